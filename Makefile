@@ -1,0 +1,111 @@
+# `make help` lists the targets.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+
+# Every build, test and check uses the same flags, so that all share one build cache.
+export CGO_ENABLED ?= 0
+override GOFLAGS := $(shell go env GOFLAGS) -trimpath
+export GOFLAGS
+
+MODULE := github.com/super-scheduling/super-scheduling
+VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.1.0-dev)
+COMMIT := $(shell git rev-parse -q --verify HEAD 2>/dev/null || echo unknown)
+KUBE_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" {print $$2}' go.mod)
+
+# Kubernetes derives its feature gates from the version in component-base, so that
+# one is always Kubernetes'. Ours has its own variable.
+kube_stamp = -X k8s.io/component-base/version.$(1)=$(2)
+KUBE_LDFLAGS := -s -w $(call kube_stamp,gitVersion,$(KUBE_VERSION)) $(call kube_stamp,gitMajor,1) \
+	$(call kube_stamp,gitMinor,$(word 2,$(subst ., ,$(KUBE_VERSION))))
+LDFLAGS := $(KUBE_LDFLAGS) $(call kube_stamp,gitCommit,$(COMMIT)) -X $(MODULE)/pkg/version.Version=$(VERSION)
+
+TOOLS := bin/tools
+CONTROL_PLANE := $(addprefix $(TOOLS)/,etcd kube-apiserver kube-controller-manager kube-scheduler kwok)
+GENERATORS := $(addprefix $(TOOLS)/,controller-gen client-gen lister-gen informer-gen conversion-gen defaulter-gen)
+
+# $(call step,WHAT,COMMAND) runs a long command between a line that says so and a tick or a cross.
+step = @echo "• $(1) ..."; if $(2); then echo "✓ $(1)"; else echo "✗ $(1)"; exit 1; fi
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+.PHONY: demo
+demo: build $(CONTROL_PLANE) bin/dev/demo ## Show exact placement on a local cluster
+	@bin/dev/demo
+
+.PHONY: sandbox
+sandbox: build $(CONTROL_PLANE) $(TOOLS)/kubectl bin/dev/demo ## Keep that cluster running, with a kubeconfig
+	@bin/dev/demo --sandbox
+
+.PHONY: test
+test: test-unit test-integration ## Run the unit and integration tests
+
+.PHONY: test-unit
+test-unit: ## Run the unit and property tests
+	$(call step,Running the unit tests,go test $(TESTFLAGS) $$(go list ./... | grep -v -e /test/integration -e /test/e2e))
+
+.PHONY: test-integration
+test-integration: build $(CONTROL_PLANE) ## Run the integration tests; TESTFLAGS='-run X' picks some
+	$(call step,Running the integration tests,go test -count=1 -timeout=30m -v $(TESTFLAGS) ./test/integration)
+
+.PHONY: build
+build: ## Build our binaries into bin/
+	$(call step,Building our binaries (minutes the first time),go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...)
+
+.PHONY: tools
+tools: $(CONTROL_PLANE) $(TOOLS)/kubectl $(TOOLS)/helm ## Build the control plane, kubectl, kwok and helm into bin/tools/
+
+.PHONY: generate
+generate: $(GENERATORS) ## Regenerate the generated files
+	$(call step,Generating,hack/generate.sh)
+
+.PHONY: verify
+verify: verify-generated verify-modules vet lint ## Lint, vet and fail on stale generated files
+
+.PHONY: verify-generated
+verify-generated: $(GENERATORS)
+	$(call step,Checking the generated files,hack/verify-generated.sh)
+
+.PHONY: verify-modules
+verify-modules:
+	$(call step,Checking that the module files are tidy,(for m in . hack/tools/*/; do go -C $$m mod tidy -diff || exit; done))
+
+.PHONY: vet
+vet:
+	$(call step,Running go vet,go vet ./...)
+
+.PHONY: lint
+lint: $(TOOLS)/golangci-lint
+	$(call step,Running golangci-lint,$< run ./...)
+
+.PHONY: clean
+clean: ## Remove what was built
+	rm -rf bin _output
+
+bin/dev/%: FORCE
+	@go build -ldflags '$(LDFLAGS)' -o $@ ./hack/$*
+
+.PHONY: FORCE
+FORCE:
+
+# $(call tool,MODULE_DIR,PACKAGE) builds the target from the version in that module file.
+tool = $(call step,Building $(@F) (once; it can take minutes),go -C $(1) build -ldflags '$(KUBE_LDFLAGS)' -o '$(CURDIR)/$@' $(2) && touch $@)
+
+$(TOOLS)/kube%: go.mod
+	$(call tool,.,k8s.io/kubernetes/cmd/$(@F))
+$(TOOLS)/etcd: go.mod
+	$(call tool,.,go.etcd.io/etcd/server/v3)
+$(TOOLS)/kwok: hack/tools/kwok/go.mod
+	$(call tool,$(<D),sigs.k8s.io/kwok/cmd/kwok)
+$(TOOLS)/helm: hack/tools/helm/go.mod
+	$(call tool,$(<D),helm.sh/helm/v4/cmd/helm)
+$(TOOLS)/golangci-lint: hack/tools/golangci-lint/go.mod
+	$(call tool,$(<D),github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
+$(TOOLS)/controller-gen: hack/tools/controller-gen/go.mod
+	$(call tool,$(<D),sigs.k8s.io/controller-tools/cmd/controller-gen)
+$(TOOLS)/%-gen: hack/tools/code-generator/go.mod
+	$(call tool,$(<D),k8s.io/code-generator/cmd/$(@F))

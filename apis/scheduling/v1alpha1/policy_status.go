@@ -1,0 +1,112 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// TopologySchedulingPolicyStatus counts the newest revision of each of a policy's workloads.
+type TopologySchedulingPolicyStatus struct {
+	// observedGeneration is the generation of the spec that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// shape is placement in one line, such as "a 6/6, b 0/1, c 2/2". A long one is cut short.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Shape string `json:"shape,omitempty"`
+
+	// placement has an entry for each domain of deployPlacement, then for each further fallback domain.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=1024
+	Placement []DomainStatus `json:"placement,omitempty"`
+
+	// pending is the number of pods that have no node yet.
+	// +optional
+	Pending int32 `json:"pending"`
+
+	// outside is the number of pods on nodes that are in no domain.
+	// +optional
+	Outside int32 `json:"outside,omitempty"`
+
+	// older is the number of pods of older revisions, which no other field counts.
+	// +optional
+	Older int32 `json:"older,omitempty"`
+
+	// conditions are Satisfied, DomainsFound and Overlapping.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=16
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// DomainStatus counts the pods of one domain.
+type DomainStatus struct {
+	// name is the domain's name.
+	// +required
+	Name DomainName `json:"name"`
+
+	// replicas is the number of pods on the domain's nodes.
+	// +required
+	Replicas int32 `json:"replicas"`
+
+	// desired is the number that the policy wants there, at the workloads' current size.
+	// +required
+	Desired int32 `json:"desired"`
+
+	// ready is the number of those pods that are Ready.
+	// +required
+	Ready int32 `json:"ready"`
+
+	// pinned is the number of pods above desired whose volumes keep them in the domain.
+	// +optional
+	Pinned int32 `json:"pinned,omitempty"`
+}
+
+// Condition types.
+const (
+	// ConditionSatisfied is true when every domain has its desired pods and no pod is anywhere else or waiting.
+	ConditionSatisfied = "Satisfied"
+	// ConditionDomainsFound is false when a domain has no node.
+	ConditionDomainsFound = "DomainsFound"
+	// ConditionOverlapping is true when this policy's selector and another's match the same pod.
+	ConditionOverlapping = "Overlapping"
+)
+
+// Reasons of the Satisfied condition.
+const (
+	// ReasonOnTarget is the reason when the condition is true.
+	ReasonOnTarget = "OnTarget"
+	// ReasonInvalid means that the spec cannot be used.
+	ReasonInvalid = "Invalid"
+	// ReasonNoMembers means that no pod belongs to the policy.
+	ReasonNoMembers = "NoMembers"
+	// ReasonDomainHasNoNodes means that a domain that should have pods has no node.
+	ReasonDomainHasNoNodes = "DomainHasNoNodes"
+	// ReasonNoSlot means that the workloads ask for more pods than the policy has slots.
+	ReasonNoSlot = "NoSlot"
+	// ReasonRolloutStalled means that a new revision's pod waits for room that an older one holds.
+	ReasonRolloutStalled = "RolloutStalled"
+	// ReasonPodsPending means that pods wait for a node.
+	ReasonPodsPending = "PodsPending"
+	// ReasonAboveMaxReplicas means that a domain has more pods than its cap.
+	ReasonAboveMaxReplicas = "AboveMaxReplicas"
+	// ReasonPinned means that the only misplaced pods are held by their volumes.
+	ReasonPinned = "Pinned"
+	// ReasonMisplaced means that pods run above a domain's target or outside all domains.
+	ReasonMisplaced = "Misplaced"
+	// ReasonRollingOut means that the newest revision does not have all its pods yet.
+	ReasonRollingOut = "RollingOut"
+	// ReasonPodsMissing means that the workloads have not created all the pods that they ask for.
+	ReasonPodsMissing = "PodsMissing"
+)
+
+// Reasons of the other conditions. DomainsFound is false with ReasonDomainHasNoNodes.
+const (
+	// ReasonAllDomainsHaveNodes is the reason when DomainsFound is true.
+	ReasonAllDomainsHaveNodes = "AllDomainsHaveNodes"
+	// ReasonSharedPods is the reason when Overlapping is true.
+	ReasonSharedPods = "SharedPods"
+	// ReasonNoSharedPods is the reason when Overlapping is false.
+	ReasonNoSharedPods = "NoSharedPods"
+)

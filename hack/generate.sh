@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Writes every generated file. Run it as `make generate`, which builds the generators.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PWD/bin/tools:$PATH
+module=$(go list -m)
+api=$module/apis/scheduling/v1alpha1
+
+controller-gen object paths=./apis/...
+defaulter-gen --output-file zz_generated.defaults.go ./apis/config/v1
+conversion-gen --output-file zz_generated.conversion.go ./apis/config/v1
+
+rm -rf manifests/crds pkg/generated
+controller-gen crd paths=./apis/scheduling/... output:crd:dir=manifests/crds
+client-gen --clientset-name versioned --input-base '' --input "$api" \
+  --output-dir pkg/generated/clientset --output-pkg "$module/pkg/generated/clientset"
+lister-gen --output-dir pkg/generated/listers --output-pkg "$module/pkg/generated/listers" "$api"
+informer-gen --output-dir pkg/generated/informers --output-pkg "$module/pkg/generated/informers" \
+  --versioned-clientset-package "$module/pkg/generated/clientset/versioned" \
+  --listers-package "$module/pkg/generated/listers" "$api"
