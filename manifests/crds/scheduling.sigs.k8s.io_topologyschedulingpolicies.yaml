@@ -99,10 +99,12 @@ spec:
                               key:
                                 description: key is the label's key.
                                 maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                 type: string
                                 x-kubernetes-validations:
-                                - message: must be a label key, such as app or example.com/tier
-                                  rule: '!format.qualifiedName().validate(self).hasValue()'
+                                - message: the prefix of a label key has at most 253
+                                    characters
+                                  rule: self.indexOf('/') <= 253
                               operator:
                                 description: operator is In, NotIn, Exists or DoesNotExist.
                                 enum:
@@ -233,10 +235,11 @@ spec:
                         key:
                           description: key is the label's key.
                           maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                           x-kubernetes-validations:
-                          - message: must be a label key, such as app or example.com/tier
-                            rule: '!format.qualifiedName().validate(self).hasValue()'
+                          - message: the prefix of a label key has at most 253 characters
+                            rule: self.indexOf('/') <= 253
                         operator:
                           description: operator is In, NotIn, Exists or DoesNotExist.
                           enum:

@@ -1,0 +1,120 @@
+// Package inventory feeds package placement from informer caches.
+package inventory
+
+import (
+	"context"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
+	appslisters "k8s.io/client-go/listers/apps/v1"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/component-helpers/storage/ephemeral"
+
+	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+const byController = "placement/controller"
+
+// Inventory looks up policies, workloads and volumes. It is safe for concurrent use.
+type Inventory struct {
+	*policyIndex
+
+	replicaSets  cache.Indexer
+	statefulSets appslisters.StatefulSetLister
+	claims       corelisters.PersistentVolumeClaimLister
+	volumes      corelisters.PersistentVolumeLister
+}
+
+var _ placement.Workloads = &Inventory{}
+
+// New adds the informers that it needs to the factory, which the caller then starts.
+// Inventories of one factory share them.
+func New(factory informers.SharedInformerFactory, client versioned.Interface) (*Inventory, error) {
+	replicaSets := factory.Apps().V1().ReplicaSets().Informer()
+	if _, indexed := replicaSets.GetIndexer().GetIndexers()[byController]; !indexed {
+		if err := replicaSets.AddIndexers(cache.Indexers{byController: controllerUID}); err != nil {
+			return nil, fmt.Errorf("indexing ReplicaSets: %w", err)
+		}
+	}
+	policies, err := newPolicyIndex(PolicyInformer(factory, client))
+	if err != nil {
+		return nil, err
+	}
+	return &Inventory{
+		policyIndex:  policies,
+		replicaSets:  replicaSets.GetIndexer(),
+		statefulSets: factory.Apps().V1().StatefulSets().Lister(),
+		claims:       factory.Core().V1().PersistentVolumeClaims().Lister(),
+		volumes:      factory.Core().V1().PersistentVolumes().Lister(),
+	}, nil
+}
+
+func controllerUID(object any) ([]string, error) {
+	if ref := metav1.GetControllerOfNoCopy(object.(*appsv1.ReplicaSet)); ref != nil {
+		return []string{string(ref.UID)}, nil
+	}
+	return nil, nil
+}
+
+// WaitForPolicies returns when Policies has all those of the informer's first list.
+func (inv *Inventory) WaitForPolicies(ctx context.Context) error {
+	return WaitFor(ctx, inv.registration)
+}
+
+// ReplicaSet implements [placement.Workloads].
+func (inv *Inventory) ReplicaSet(namespace string, owner placement.Owner) *appsv1.ReplicaSet {
+	if owner.Kind == placement.KindReplicaSet {
+		if rs, err := appslisters.NewReplicaSetLister(inv.replicaSets).ReplicaSets(namespace).Get(owner.Name); err == nil && rs.UID == owner.UID {
+			return rs
+		}
+	}
+	return nil
+}
+
+// StatefulSet implements [placement.Workloads].
+func (inv *Inventory) StatefulSet(namespace string, owner placement.Owner) *appsv1.StatefulSet {
+	if owner.Kind == placement.KindStatefulSet {
+		if set, err := inv.statefulSets.StatefulSets(namespace).Get(owner.Name); err == nil && set.UID == owner.UID {
+			return set
+		}
+	}
+	return nil
+}
+
+// Revisions implements [placement.Workloads].
+func (inv *Inventory) Revisions(controller types.UID) []*appsv1.ReplicaSet {
+	objects, _ := inv.replicaSets.ByIndex(byController, string(controller)) // New made the index.
+	revisions := make([]*appsv1.ReplicaSet, len(objects))
+	for i, object := range objects {
+		revisions[i] = object.(*appsv1.ReplicaSet)
+	}
+	return revisions
+}
+
+// BoundVolumes returns the volumes that the pod's claims are bound to.
+func (inv *Inventory) BoundVolumes(pod *corev1.Pod) []*corev1.PersistentVolume {
+	var bound []*corev1.PersistentVolume
+	for i := range pod.Spec.Volumes {
+		var name string
+		switch volume := &pod.Spec.Volumes[i]; {
+		case volume.PersistentVolumeClaim != nil:
+			name = volume.PersistentVolumeClaim.ClaimName
+		case volume.Ephemeral != nil:
+			name = ephemeral.VolumeClaimName(pod, volume)
+		default:
+			continue
+		}
+		if claim, err := inv.claims.PersistentVolumeClaims(pod.Namespace).Get(name); err == nil {
+			if volume, err := inv.volumes.Get(claim.Spec.VolumeName); err == nil {
+				bound = append(bound, volume)
+			}
+		}
+	}
+	return bound
+}

@@ -1,0 +1,105 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	policyinformers "github.com/super-scheduling/super-scheduling/pkg/generated/informers/externalversions/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// PolicyInformer returns the informer for policies. It lives in the factory of the built-in
+// types, so that whoever starts those and waits for them, as kube-scheduler does, covers it too.
+func PolicyInformer(factory informers.SharedInformerFactory, client versioned.Interface) cache.SharedIndexInformer {
+	return factory.InformerFor(&v1alpha1.TopologySchedulingPolicy{}, func(_ kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
+		return policyinformers.NewTopologySchedulingPolicyInformer(client, metav1.NamespaceAll, resync, cache.Indexers{})
+	})
+}
+
+// CheckPolicyAccess says what to fix if policies cannot be read. An informer would retry forever.
+func CheckPolicyAccess(ctx context.Context, client versioned.Interface) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	policies := client.SchedulingV1alpha1().TopologySchedulingPolicies(metav1.NamespaceAll)
+	list, err := policies.List(ctx, metav1.ListOptions{Limit: 1})
+	if err == nil {
+		watch, watchErr := policies.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion})
+		if err = watchErr; err == nil {
+			watch.Stop()
+			return nil
+		}
+	}
+	resource := v1alpha1.PolicyResource.GroupResource()
+	switch {
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("the CRD %s is not installed: run `kubectl apply -f manifests/crds`", resource)
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("grant list and watch on %s in a ClusterRole: %w", resource, err)
+	}
+	return fmt.Errorf("reading %s: %w", resource, err)
+}
+
+// policyIndex keeps the informer's policies compiled. A change to status alone is no change to it.
+type policyIndex struct {
+	registration cache.ResourceEventHandlerRegistration
+
+	mu        sync.Mutex
+	compiled  map[cache.ObjectName]*placement.Policy
+	index     *placement.Policies // nil after a change, until someone asks
+	listeners []func(namespace string)
+}
+
+func newPolicyIndex(informer cache.SharedIndexInformer) (*policyIndex, error) {
+	x := &policyIndex{compiled: map[cache.ObjectName]*placement.Policy{}}
+	var err error
+	x.registration, err = Handle(informer, x.update)
+	return x, err
+}
+
+// Policies returns the current policies. It returns the same pointer until one changes.
+func (x *policyIndex) Policies() *placement.Policies {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.index == nil {
+		x.index = placement.NewPolicies(slices.Collect(maps.Values(x.compiled))...)
+	}
+	return x.index
+}
+
+// OnPolicyChange registers a function that is called once Policies shows a change in a namespace.
+func (x *policyIndex) OnPolicyChange(listener func(namespace string)) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.listeners = append(x.listeners, listener)
+}
+
+func (x *policyIndex) update(before, after *v1alpha1.TopologySchedulingPolicy) {
+	if before != nil && after != nil && before.UID == after.UID && before.Generation == after.Generation {
+		return
+	}
+	name := cache.MetaObjectToName(Latest(before, after))
+	x.mu.Lock()
+	if after == nil {
+		delete(x.compiled, name)
+	} else {
+		x.compiled[name] = placement.Compile(after)
+	}
+	x.index = nil
+	listeners := x.listeners
+	x.mu.Unlock()
+	for _, listener := range listeners {
+		listener(name.Namespace)
+	}
+}

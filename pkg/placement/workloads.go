@@ -1,0 +1,82 @@
+package placement
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+)
+
+// The Deployment controller keeps these annotations on its ReplicaSets.
+const (
+	RevisionAnnotation        = "deployment.kubernetes.io/revision"
+	DesiredReplicasAnnotation = "deployment.kubernetes.io/desired-replicas"
+)
+
+// The kinds of Owner.
+const (
+	KindReplicaSet  = "ReplicaSet"
+	KindStatefulSet = "StatefulSet"
+)
+
+// Owner is the ReplicaSet or StatefulSet that controls a pod. All other pods share the zero Owner.
+type Owner struct {
+	Kind string
+	Name string
+	UID  types.UID
+}
+
+// OwnerOf returns the pod's Owner.
+func OwnerOf(pod *corev1.Pod) Owner {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	if ref == nil || !strings.HasPrefix(ref.APIVersion, "apps/") || (ref.Kind != KindReplicaSet && ref.Kind != KindStatefulSet) {
+		return Owner{}
+	}
+	return Owner{Kind: ref.Kind, Name: ref.Name, UID: ref.UID}
+}
+
+// Workloads looks up the objects behind Owners.
+type Workloads interface {
+	// ReplicaSet returns nil if the owner is no ReplicaSet or is not known.
+	ReplicaSet(namespace string, owner Owner) *appsv1.ReplicaSet
+	// StatefulSet returns nil if the owner is no StatefulSet or is not known.
+	StatefulSet(namespace string, owner Owner) *appsv1.StatefulSet
+	// Revisions returns the ReplicaSets that have this controller.
+	Revisions(controller types.UID) []*appsv1.ReplicaSet
+}
+
+// compareRevisions puts older revisions first. An undo makes an old ReplicaSet the newest
+// revision, so age decides only between those that have no revision number.
+func compareRevisions(a, b *appsv1.ReplicaSet) int {
+	numberA, _ := strconv.Atoi(a.Annotations[RevisionAnnotation])
+	numberB, _ := strconv.Atoi(b.Annotations[RevisionAnnotation])
+	return cmp.Or(cmp.Compare(numberA, numberB), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+}
+
+// AsksFor returns the size that a ReplicaSet's workload wants. A Deployment's does not dip in a rollout.
+func AsksFor(rs *appsv1.ReplicaSet) int {
+	if metav1.GetControllerOfNoCopy(rs) != nil {
+		if desired, err := strconv.ParseInt(rs.Annotations[DesiredReplicasAnnotation], 10, 32); err == nil {
+			return int(desired)
+		}
+	}
+	return int(ptr.Deref(rs.Spec.Replicas, 1))
+}
+
+// Ordinal returns the position of a StatefulSet's pod among its siblings, counting from zero.
+func Ordinal(pod *corev1.Pod, workloads Workloads) (int, bool) {
+	owner := OwnerOf(pod)
+	if owner.Kind != KindStatefulSet {
+		return 0, false
+	}
+	ordinal, err := strconv.ParseInt(strings.TrimPrefix(pod.Name, owner.Name+"-"), 10, 32)
+	if set := workloads.StatefulSet(pod.Namespace, owner); set != nil && set.Spec.Ordinals != nil {
+		ordinal -= int64(set.Spec.Ordinals.Start)
+	}
+	return int(ordinal), err == nil && ordinal >= 0
+}
