@@ -1,0 +1,65 @@
+// The scheduler is kube-scheduler with our plugins.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/component-base/cli"
+	_ "k8s.io/component-base/logs/json/register"
+	_ "k8s.io/component-base/metrics/prometheus/clientgo"
+	_ "k8s.io/component-base/metrics/prometheus/version"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app"
+
+	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
+	"github.com/super-scheduling/super-scheduling/pkg/version"
+)
+
+func main() {
+	var plugins []app.Option
+	for name, factory := range schedulerconfig.Plugins() {
+		plugins = append(plugins, app.WithPlugin(name, factory))
+	}
+	cmd := app.NewSchedulerCommand(plugins...)
+	cmd.Use = "scheduler"
+	cmd.Long = "kube-scheduler with super-scheduling's plugins. Without --config it runs one profile, super-scheduler:\n" +
+		"Kubernetes' default plugins and TopologyScheduling."
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if version.PrintIfRequested(cmd) {
+			return nil
+		}
+		if err := prepare(cmd); err != nil {
+			return err
+		}
+		return run(cmd, args)
+	}
+	os.Exit(cli.Run(cmd))
+}
+
+// prepare loads and checks the configuration, and hands it to kube-scheduler.
+func prepare(cmd *cobra.Command) error {
+	flag := func(name string) string { return cmd.Flags().Lookup(name).Value.String() }
+	config, err := schedulerconfig.Load(flag("config"))
+	if err != nil {
+		return err
+	}
+	if err := schedulerconfig.ApplyFlags(config, cmd.Flags()); err != nil {
+		return err
+	}
+	for _, warning := range schedulerconfig.Warnings(config) {
+		klog.Warning(warning)
+	}
+	connection, err := clientcmd.BuildConfigFromFlags(flag("master"), config.ClientConnection.Kubeconfig)
+	if err != nil {
+		return fmt.Errorf("loading --kubeconfig or clientConnection.kubeconfig: %w", err)
+	}
+	if err := component.RequirePermissions(cmd.Context(), connection, schedulerconfig.Permissions(config)); err != nil {
+		return err
+	}
+	return schedulerconfig.HandOver(config, cmd.Flags())
+}

@@ -1,0 +1,9 @@
+// Package manifests gives the binaries the shipped files that they use as defaults.
+package manifests
+
+import _ "embed"
+
+// SchedulerConfig is the shipped KubeSchedulerConfiguration.
+//
+//go:embed topologyscheduling/scheduler-config.yaml
+var SchedulerConfig []byte

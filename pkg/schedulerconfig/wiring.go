@@ -1,0 +1,72 @@
+package schedulerconfig
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	schedulerv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
+)
+
+// Plugins returns our scheduler plugins.
+func Plugins() frameworkruntime.Registry {
+	return frameworkruntime.Registry{topologyscheduling.Name: topologyscheduling.New}
+}
+
+// checkWiring refuses what kube-scheduler would accept and then get wrong.
+func checkWiring(c *config.KubeSchedulerConfiguration) error {
+	known := plugins.NewInTreeRegistry()
+	if err := known.Merge(Plugins()); err != nil {
+		return err
+	}
+	for i, profile := range c.Profiles {
+		for j, pluginConfig := range profile.PluginConfig {
+			if known[pluginConfig.Name] == nil {
+				return fmt.Errorf("profiles[%d].pluginConfig[%d].name: there is no plugin %q: correct the spelling or remove it", i, j, pluginConfig.Name)
+			}
+		}
+		set := profile.Plugins
+		if enabled(set, set.PreFilter, topologyscheduling.Name) != enabled(set, set.Filter, topologyscheduling.Name) {
+			return fmt.Errorf("profiles[%d].plugins: enable %s at both preFilter and filter, or at multiPoint", i, topologyscheduling.Name)
+		}
+	}
+	return nil
+}
+
+// Warnings returns what is allowed in a configuration, but seldom meant.
+func Warnings(c *config.KubeSchedulerConfiguration) []string {
+	var warnings []string
+	for _, profile := range c.Profiles {
+		set := profile.Plugins
+		off := slices.DeleteFunc(
+			[]string{names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodeResourcesFit, names.VolumeBinding},
+			func(name string) bool { return enabled(set, set.Filter, name) })
+		if len(off) > 0 {
+			warnings = append(warnings, fmt.Sprintf("Profile %s turns off built-in filters, among them %v, so it binds pods to nodes "+
+				"that cannot run them. Remove them, or \"*\", from plugins.filter.disabled", profile.SchedulerName, off))
+		}
+	}
+	lease := c.LeaderElection
+	replacesStock := slices.ContainsFunc(c.Profiles, func(p config.KubeSchedulerProfile) bool { return p.SchedulerName == corev1.DefaultSchedulerName })
+	if lease.LeaderElect && !replacesStock &&
+		lease.ResourceNamespace == metav1.NamespaceSystem && lease.ResourceName == schedulerv1.SchedulerDefaultLockObjectName {
+		warnings = append(warnings, "Leader election uses kube-scheduler's own lease, so only one of the two can schedule. "+
+			"If both run, set leaderElection.resourceName")
+	}
+	return warnings
+}
+
+// enabled tells whether a plugin runs at an extension point that it implements.
+func enabled(all *config.Plugins, point config.PluginSet, name string) bool {
+	has := func(list []config.Plugin, name string) bool {
+		return slices.ContainsFunc(list, func(p config.Plugin) bool { return p.Name == name })
+	}
+	return has(point.Enabled, name) || (has(all.MultiPoint.Enabled, name) && !has(point.Disabled, name) && !has(point.Disabled, "*"))
+}

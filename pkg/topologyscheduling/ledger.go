@@ -1,0 +1,195 @@
+package topologyscheduling
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// ledger keeps every policy's tallies up to date at a cost that does not depend on the number
+// of pods. Placed members come from the scheduler's snapshot, which includes assumed pods;
+// waiting ones come from the pod informer. A pod that is in both counts as placed.
+//
+// The scheduling cycle and informer handlers share it. Exported methods take the lock.
+type ledger struct {
+	workloads placement.Workloads
+
+	mu       sync.Mutex
+	policies *placement.Policies // those that the tallies were counted with
+	tallies  map[*placement.Policy]placement.Tallies
+	nodes    []*nodeEntry // in the snapshot's order
+	placed   map[types.UID]int
+	waiters  map[types.UID]*waiter
+	domains  map[string]nodesByDomain // by Policy.Topology; dropped when nodes or policies change
+}
+
+// nodeEntry is a node as it was last counted.
+type nodeEntry struct {
+	info    fwk.NodeInfo
+	version nodeVersion
+	node    *corev1.Node
+	members []placedMember
+}
+
+// nodeVersion differs whenever a node or its pods do. The generation alone is not
+// enough: Snapshot.AssumePod appends a pod and puts the generation back.
+type nodeVersion struct {
+	generation int64
+	pods       int
+	lastPod    fwk.PodInfo
+}
+
+type placedMember struct {
+	uid    types.UID
+	policy *placement.Policy
+	owner  placement.Owner
+	domain int
+}
+
+// nodesByDomain has an entry for each domain with nodes, and one for placement.Outside.
+type nodesByDomain map[int]*domainNodes
+
+type domainNodes struct {
+	infos []fwk.NodeInfo
+	names sets.Set[string]
+	// lastFit is where the probe looks first. Only the scheduling cycle uses it.
+	lastFit int
+}
+
+func newLedger(workloads placement.Workloads) *ledger {
+	return &ledger{
+		workloads: workloads,
+		policies:  placement.NewPolicies(),
+		tallies:   map[*placement.Policy]placement.Tallies{},
+		placed:    map[types.UID]int{},
+		waiters:   map[types.UID]*waiter{},
+		domains:   map[string]nodesByDomain{},
+	}
+}
+
+// Sync brings the tallies in line with a snapshot's nodes, recounting only those that changed.
+func (l *ledger) Sync(policies *placement.Policies, infos []fwk.NodeInfo) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var changed sets.Set[string]
+	if policies != l.policies {
+		changed = policies.ChangedNamespaces(l.policies)
+		l.policies = policies
+		clear(l.domains)
+		l.rejoinWaiters(changed)
+	}
+	if !slices.EqualFunc(l.nodes, infos, func(e *nodeEntry, info fwk.NodeInfo) bool { return e.info == info }) {
+		l.replaceNodes(infos)
+	}
+	for _, entry := range l.nodes {
+		if entry.node == nil || entry.version != versionOf(entry.info) || hasPodIn(entry.info, changed) {
+			l.recount(entry)
+		}
+	}
+}
+
+// CensusFor returns the census for a pod that Enroll has seen, and the nodes of its policy's domains.
+func (l *ledger) CensusFor(pod *corev1.Pod, policy *placement.Policy) (*placement.Census, nodesByDomain) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	domains := l.domains[policy.Topology()]
+	if domains == nil {
+		domains = l.groupNodes(policy)
+		l.domains[policy.Topology()] = domains
+	}
+	return policy.CensusFor(pod, l.tallies[policy], l.workloads), domains
+}
+
+func versionOf(info fwk.NodeInfo) nodeVersion {
+	pods := info.GetPods()
+	version := nodeVersion{generation: info.GetGeneration(), pods: len(pods)}
+	if len(pods) > 0 {
+		version.lastPod = pods[len(pods)-1]
+	}
+	return version
+}
+
+func hasPodIn(info fwk.NodeInfo, namespaces sets.Set[string]) bool {
+	return len(namespaces) > 0 &&
+		slices.ContainsFunc(info.GetPods(), func(p fwk.PodInfo) bool { return namespaces.Has(p.GetPod().Namespace) })
+}
+
+// replaceNodes follows the snapshot after nodes came or went. A node keeps its NodeInfo for life.
+func (l *ledger) replaceNodes(infos []fwk.NodeInfo) {
+	gone := make(map[fwk.NodeInfo]*nodeEntry, len(l.nodes))
+	for _, entry := range l.nodes {
+		gone[entry.info] = entry
+	}
+	l.nodes = make([]*nodeEntry, len(infos))
+	for i, info := range infos {
+		if l.nodes[i] = gone[info]; l.nodes[i] == nil {
+			l.nodes[i] = &nodeEntry{info: info}
+		}
+		delete(gone, info)
+	}
+	for _, entry := range gone {
+		l.countPlaced(entry.members, -1)
+	}
+	clear(l.domains)
+}
+
+func (l *ledger) recount(entry *nodeEntry) {
+	node := entry.info.Node()
+	if entry.node != nil && entry.node != node && !maps.Equal(entry.node.Labels, node.Labels) {
+		clear(l.domains)
+	}
+	var members []placedMember
+	for _, info := range entry.info.GetPods() {
+		pod := info.GetPod()
+		if policy, _ := l.policies.Of(pod); policy != nil && placement.HoldsSlot(pod) {
+			members = append(members, placedMember{pod.UID, policy, placement.OwnerOf(pod), policy.DomainOf(node)})
+		}
+	}
+	// Adding first spares the tallies of the pods that stay from being dropped and made again.
+	l.countPlaced(members, 1)
+	l.countPlaced(entry.members, -1)
+	entry.node, entry.version, entry.members = node, versionOf(entry.info), members
+}
+
+func (l *ledger) countPlaced(members []placedMember, delta int) {
+	for _, m := range members {
+		l.count(m.policy, m.owner, m.domain, delta)
+		if l.placed[m.uid] += delta; l.placed[m.uid] == 0 {
+			delete(l.placed, m.uid)
+		}
+		if w := l.waiters[m.uid]; w != nil {
+			l.recountWaiter(w)
+		}
+	}
+}
+
+func (l *ledger) count(policy *placement.Policy, owner placement.Owner, domain, delta int) {
+	tallies := l.tallies[policy]
+	if tallies == nil {
+		tallies = placement.Tallies{}
+		l.tallies[policy] = tallies
+	}
+	if tallies.Add(policy, owner, domain, delta); len(tallies) == 0 {
+		delete(l.tallies, policy)
+	}
+}
+
+func (l *ledger) groupNodes(policy *placement.Policy) nodesByDomain {
+	domains := nodesByDomain{}
+	for _, entry := range l.nodes {
+		d := policy.DomainOf(entry.node)
+		if domains[d] == nil {
+			domains[d] = &domainNodes{names: sets.New[string]()}
+		}
+		domains[d].infos = append(domains[d].infos, entry.info)
+		domains[d].names.Insert(entry.node.Name)
+	}
+	return domains
+}

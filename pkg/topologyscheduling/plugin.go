@@ -1,0 +1,120 @@
+// Package topologyscheduling is the scheduler plugin that places pods as their
+// TopologySchedulingPolicy says.
+//
+// PreFilter makes the whole decision: it counts the policy's members, asks package placement
+// for the domains that the pod may enter, and picks the first in which a node passes the
+// profile's other filters. Filter only enforces that choice.
+package topologyscheduling
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/workqueue"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/utils/clock"
+
+	"github.com/super-scheduling/super-scheduling/apis/config"
+	"github.com/super-scheduling/super-scheduling/apis/config/validation"
+	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+)
+
+// Name is the plugin's name in a KubeSchedulerConfiguration.
+const Name = "TopologyScheduling"
+
+// TopologyScheduling is the plugin. Each profile has its own; all count from the same snapshot.
+type TopologyScheduling struct {
+	framework framework.Framework
+	clock     clock.PassiveClock
+	inventory *inventory.Inventory
+	pods      corelisters.PodLister
+	podEvents cache.ResourceEventHandlerRegistration
+	ledger    *ledger
+	outages   outages
+	wakeUps   workqueue.TypedDelayingInterface[wakeUp]
+}
+
+var (
+	_ fwk.PreFilterPlugin     = &TopologyScheduling{}
+	_ fwk.PreFilterExtensions = &TopologyScheduling{}
+	_ fwk.FilterPlugin        = &TopologyScheduling{}
+	_ fwk.PostFilterPlugin    = &TopologyScheduling{}
+	_ fwk.PreScorePlugin      = &TopologyScheduling{}
+	_ fwk.ScorePlugin         = &TopologyScheduling{}
+	_ fwk.ReservePlugin       = &TopologyScheduling{}
+	_ fwk.EnqueueExtensions   = &TopologyScheduling{}
+	_ fwk.SignPlugin          = &TopologyScheduling{}
+)
+
+// Name implements [fwk.Plugin].
+func (*TopologyScheduling) Name() string { return Name }
+
+// New builds the plugin. It fails if policies cannot be read.
+func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	args, ok := object.(*config.TopologySchedulingArgs)
+	if !ok {
+		return nil, fmt.Errorf("want args of type TopologySchedulingArgs, got %T: import apis/config/scheme", object)
+	}
+	if err := validation.ValidateTopologySchedulingArgs(field.NewPath("args"), args); err != nil {
+		return nil, err
+	}
+	client, err := policyClient(args, handle.KubeConfig())
+	if err != nil {
+		return nil, err
+	}
+	if err := inventory.CheckPolicyAccess(ctx, client); err != nil {
+		return nil, err
+	}
+	return NewWithClient(ctx, handle, client, clock.RealClock{})
+}
+
+// NewWithClient builds the plugin on a given source of policies and of time.
+func NewWithClient(ctx context.Context, handle fwk.Handle, client versioned.Interface, clock clock.WithTicker) (*TopologyScheduling, error) {
+	// The probe runs the profile's PreFilter plugins, which fwk.Handle does not offer.
+	profile, ok := handle.(framework.Framework)
+	if !ok {
+		return nil, fmt.Errorf("want a handle that is a framework.Framework, got %T", handle)
+	}
+	inv, err := inventory.New(handle.SharedInformerFactory(), client)
+	if err != nil {
+		return nil, err
+	}
+	pl := &TopologyScheduling{
+		framework: profile,
+		clock:     clock,
+		inventory: inv,
+		pods:      handle.SharedInformerFactory().Core().V1().Pods().Lister(),
+		ledger:    newLedger(inv),
+		outages:   outages{},
+		wakeUps:   workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[wakeUp]{Clock: clock}),
+	}
+	context.AfterFunc(ctx, pl.wakeUps.ShutDown)
+	if err := pl.watch(); err != nil {
+		return nil, err
+	}
+	go pl.wakePods(ctx)
+	return pl, nil
+}
+
+func policyClient(args *config.TopologySchedulingArgs, own *rest.Config) (versioned.Interface, error) {
+	connection := rest.CopyConfig(own)
+	if args.KubeConfigPath != "" {
+		var err error
+		if connection, err = clientcmd.BuildConfigFromFlags(args.KubeMaster, args.KubeConfigPath); err != nil {
+			return nil, fmt.Errorf("args.kubeConfigPath: %w", err)
+		}
+	} else if args.KubeMaster != "" {
+		connection.Host = args.KubeMaster
+	}
+	// The scheduler speaks protobuf, which custom resources do not.
+	connection.ContentType, connection.AcceptContentTypes = runtime.ContentTypeJSON, ""
+	return versioned.NewForConfig(connection)
+}

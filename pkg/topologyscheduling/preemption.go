@@ -1,0 +1,56 @@
+package topologyscheduling
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// preemptionDomains returns the options that are below target even after the members
+// that have already preempted there arrive. Without that, two pods would evict for one slot.
+func (pl *TopologyScheduling) preemptionDomains(a *attempt, options []placement.Option) []placement.Option {
+	return slices.DeleteFunc(slices.Clone(options), func(o placement.Option) bool {
+		return o.Step != placement.BelowTarget || a.domains[o.Domain] == nil ||
+			a.census.Placed[o.Domain]+pl.nominatedRivals(a, a.domains[o.Domain]) >= a.census.Target[o.Domain]
+	})
+}
+
+// nominatedRivals counts the other members that are nominated to a domain and would not give way to the pod.
+func (pl *TopologyScheduling) nominatedRivals(a *attempt, domain *domainNodes) int {
+	policies := pl.inventory.Policies()
+	rivals := 0
+	for name := range domain.names {
+		for _, info := range pl.framework.NominatedPodsForNode(name) {
+			other := info.GetPod()
+			if policy, _ := policies.Of(other); policy == a.census.Policy && other.UID != a.pod.UID &&
+				!a.census.Uncounted.Has(placement.OwnerOf(other)) && corehelpers.PodPriority(other) >= corehelpers.PodPriority(a.pod) {
+				rivals++
+			}
+		}
+	}
+	return rivals
+}
+
+// PreFilterExtensions implements [fwk.PreFilterPlugin].
+func (pl *TopologyScheduling) PreFilterExtensions() fwk.PreFilterExtensions { return pl }
+
+// AddPod changes nothing. It sees only the pods nominated to one node, so PreFilter counts those of the whole domain.
+func (*TopologyScheduling) AddPod(context.Context, fwk.CycleState, *corev1.Pod, fwk.PodInfo, fwk.NodeInfo) *fwk.Status {
+	return nil
+}
+
+// RemovePod narrows the pod's options to those in which it may evict: only preemption removes
+// pods, and on a clone of the state. Evicting a fellow member opens no slot, as that would only move the gap.
+func (*TopologyScheduling) RemovePod(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
+	s := readState(state)
+	if s == nil {
+		return missingState()
+	}
+	s.options = s.preemptable
+	return nil
+}

@@ -1,0 +1,121 @@
+package topologyscheduling
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+)
+
+// ownerLag is how long a pod waits for its ReplicaSet to reach our cache. Without it the pod's
+// revision is unknown. After that the owner is taken to be gone, and its pods count on their own.
+const ownerLag = 2 * time.Second
+
+// attempt is what one scheduling cycle knows about a member.
+type attempt struct {
+	pod       *corev1.Pod
+	since     time.Time
+	census    *placement.Census
+	domains   nodesByDomain
+	applicant placement.Applicant
+}
+
+// PreFilter chooses the pod's domain.
+func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if isProbe(state) {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
+	// The scheduler has waited for the informers, but not for our handlers.
+	if err := errors.Join(pl.inventory.WaitForPolicies(ctx), inventory.WaitFor(ctx, pl.podEvents)); err != nil {
+		return nil, fwk.AsStatus(err)
+	}
+	if pl.ignores(pod) {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
+	a, status := pl.begin(pod, nodes)
+	if a == nil {
+		return nil, status
+	}
+
+	options := a.census.Options(a.applicant)
+	probe := pl.newProbe(ctx, pod)
+	var fallbackIn time.Duration
+	for i, option := range options {
+		if option.Step == placement.Fallback && (i == 0 || options[i-1].Step != placement.Fallback) {
+			if fallbackIn = pl.fallbackIn(a); fallbackIn > 0 {
+				pl.wakePolicy(a.census.Policy, fallbackIn)
+				options = options[:i]
+				break
+			}
+		}
+		if domain := a.domains[option.Domain]; probe.fits(ctx, domain) {
+			pl.outages.record(a, option, pl.clock.Now())
+			state.Write(stateKey, chosen(a, option))
+			return &fwk.PreFilterResult{NodeNames: domain.names}, nil
+		}
+	}
+
+	// No node fits. The real filters still run on the open domains: they give the reasons,
+	// have the pod woken when those pass, and tell preemption where it may help.
+	reason := whyWaiting(a, options, fallbackIn > 0)
+	if !slices.ContainsFunc(options, func(o placement.Option) bool { return a.domains[o.Domain] != nil }) {
+		return nil, refuse(reason)
+	}
+	state.Write(stateKey, waiting(a, options, pl.preemptionDomains(a, options), reason))
+	return nil, nil
+}
+
+// ignores tells whether a pod has nothing to do with policies.
+func (pl *TopologyScheduling) ignores(pod *corev1.Pod) bool {
+	policy, err := pl.inventory.Policies().Of(pod)
+	return policy == nil && err == nil
+}
+
+// begin gathers the facts about a pod, or returns the status that ends PreFilter without them.
+func (pl *TopologyScheduling) begin(pod *corev1.Pod, nodes []fwk.NodeInfo) (*attempt, *fwk.Status) {
+	// Enrolling comes before reading anything, or a change in between would wake nobody.
+	now := pl.clock.Now()
+	a := &attempt{pod: pod, since: pl.ledger.Enroll(pod, pl.pods, now)}
+	policies := pl.inventory.Policies()
+	policy, err := policies.Of(pod)
+	switch {
+	case err != nil:
+		return nil, refuse(err.Error())
+	case policy == nil:
+		return nil, fwk.NewStatus(fwk.Skip)
+	case policy.Err != nil:
+		return nil, refuse(fmt.Sprintf("policy %s is invalid: %v", policy.Name(), policy.Err))
+	}
+	pl.ledger.Sync(policies, nodes)
+
+	owner := placement.OwnerOf(pod)
+	if left := a.since.Add(ownerLag).Sub(now); left > 0 && owner.Kind == placement.KindReplicaSet && pl.inventory.ReplicaSet(pod.Namespace, owner) == nil {
+		pl.wakePolicy(policy, left)
+		return nil, refuse(fmt.Sprintf("policy %s: waiting to see ReplicaSet %s", policy.Name(), owner.Name))
+	}
+
+	a.census, a.domains = pl.ledger.CensusFor(pod, policy)
+	if ordinal, ok := placement.Ordinal(pod, pl.inventory); ok {
+		a.applicant.Ordinal = &ordinal
+	}
+	if name := pod.Status.NominatedNodeName; name != "" {
+		if info, err := pl.framework.SnapshotSharedLister().NodeInfos().Get(name); err == nil {
+			a.applicant.Nominated = new(policy.DomainOf(info.Node()))
+		}
+	}
+	a.applicant.Reach = policy.Reach(pl.inventory.BoundVolumes(pod), func(yield func(*corev1.Node) bool) {
+		for _, info := range nodes {
+			if !yield(info.Node()) {
+				return
+			}
+		}
+	})
+	return a, nil
+}

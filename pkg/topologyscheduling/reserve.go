@@ -1,0 +1,32 @@
+package topologyscheduling
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// ReasonOffTarget is the reason of the event on a pod that is placed above a domain's target.
+const ReasonOffTarget = "PlacedOffTarget"
+
+// Reserve says why, if a pod goes off target. It books nothing: the next snapshot has the assumed pod.
+func (pl *TopologyScheduling) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
+	s := readState(state)
+	if s == nil {
+		return nil
+	}
+	info, err := pl.framework.SnapshotSharedLister().NodeInfos().Get(nodeName)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	if option, ok := s.optionFor(info.Node()); ok && option.Step != placement.BelowTarget {
+		pl.framework.EventRecorder().Eventf(pod, nil, corev1.EventTypeNormal, ReasonOffTarget, "Scheduling", "%s", whyOffTarget(s.census, option))
+	}
+	return nil
+}
+
+// Unreserve has nothing to undo.
+func (*TopologyScheduling) Unreserve(context.Context, fwk.CycleState, *corev1.Pod, string) {}
