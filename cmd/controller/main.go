@@ -1,0 +1,40 @@
+// The controller reports each policy's status and orders its pods for scale-in.
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apiserver/pkg/server"
+	"k8s.io/component-base/cli"
+
+	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers/policy"
+	"github.com/super-scheduling/super-scheduling/pkg/version"
+)
+
+func main() {
+	options := component.NewOptions("super-scheduling-controller", 10262)
+	cmd := &cobra.Command{
+		Use:  "controller",
+		Long: "Reports the status of each TopologySchedulingPolicy, and gives its pods deletion costs that keep the shape on scale-in.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if version.PrintIfRequested(cmd) {
+				return nil
+			}
+			ctx := server.SetupSignalContext()
+			connection, err := options.Connect(ctx)
+			if err != nil {
+				return err
+			}
+			controller, err := policy.New(ctx, connection)
+			if err != nil {
+				return err
+			}
+			return options.Run(ctx, connection, controller)
+		},
+	}
+	options.AddFlags(cmd.Flags())
+	os.Exit(cli.Run(cmd))
+}

@@ -1,0 +1,88 @@
+package policy
+
+import (
+	"errors"
+	"maps"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+)
+
+// These delays gather a burst of events into one sync. A change of nodes concerns every policy.
+const (
+	eventDelay     = 100 * time.Millisecond
+	nodeEventDelay = time.Second
+)
+
+func (c *Controller) watch() error {
+	c.inventory.OnPolicyChange(func(namespace string) { c.enqueue(key{namespace: namespace}) })
+	core := c.factory.Core().V1()
+	_, policyErr := inventory.Handle(inventory.PolicyInformer(c.factory, c.client), func(_, after *v1alpha1.TopologySchedulingPolicy) {
+		if after != nil {
+			c.enqueue(key{after.Namespace, after.Name})
+		}
+	})
+	_, podErr := inventory.Handle(core.Pods().Informer(), c.podChanged)
+	_, nodeErr := inventory.Handle(core.Nodes().Informer(), c.nodeChanged)
+	_, claimErr := inventory.Handle(core.PersistentVolumeClaims().Informer(), func(before, after *corev1.PersistentVolumeClaim) {
+		if before != nil && after != nil && before.Spec.VolumeName != after.Spec.VolumeName {
+			for _, policy := range c.inventory.Policies().In(after.Namespace) {
+				c.enqueue(keyOf(policy))
+			}
+		}
+	})
+	workloadErr := c.inventory.OnWorkloadChange(c.factory, func(policy *placement.Policy) { c.enqueue(keyOf(policy)) })
+	return errors.Join(policyErr, podErr, nodeErr, claimErr, workloadErr)
+}
+
+func (c *Controller) enqueue(k key) { c.queue.AddAfter(k, eventDelay) }
+
+func (c *Controller) podChanged(before, after *corev1.Pod) {
+	policies := c.inventory.Policies()
+	for _, pod := range []*corev1.Pod{before, after} {
+		if pod != nil {
+			for _, policy := range policies.Concerned(pod) {
+				c.enqueue(keyOf(policy))
+			}
+		}
+	}
+	if after != nil && needsRelease(after, policies) {
+		c.enqueue(key{namespace: after.Namespace})
+	}
+}
+
+func (c *Controller) nodeChanged(before, after *corev1.Node) {
+	if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) {
+		return
+	}
+	objects, _ := c.objects.List(labels.Everything()) // A lister's List does not fail.
+	for _, object := range objects {
+		c.queue.AddAfter(key{object.Namespace, object.Name}, nodeEventDelay)
+	}
+}
+
+// trim drops from cached objects the large parts that we never read.
+func trim(object any) (any, error) {
+	if meta, ok := object.(metav1.Object); ok {
+		meta.SetManagedFields(nil)
+	}
+	switch o := object.(type) {
+	case *corev1.Pod:
+		o.Spec = corev1.PodSpec{NodeName: o.Spec.NodeName, SchedulerName: o.Spec.SchedulerName, Volumes: o.Spec.Volumes}
+		o.Status = corev1.PodStatus{Phase: o.Status.Phase, Conditions: o.Status.Conditions}
+	case *corev1.Node:
+		o.Annotations, o.Spec, o.Status = nil, corev1.NodeSpec{}, corev1.NodeStatus{}
+	case *appsv1.ReplicaSet:
+		o.Spec.Template.Spec = corev1.PodSpec{}
+	case *appsv1.StatefulSet:
+		o.Spec.Template.Spec = corev1.PodSpec{}
+	}
+	return object, nil
+}
