@@ -1,0 +1,104 @@
+// Demo starts a local cluster and shows exact placement on it, or keeps the cluster running.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/super-scheduling/super-scheduling/test/localcluster"
+)
+
+func main() {
+	sandbox := flag.Bool("sandbox", false, "Keep the cluster running until Ctrl-C.")
+	flag.Parse()
+	// Signals stay caught to the end, so that a second Ctrl-C does not cut the clean-up short.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	err := run(ctx, *sandbox)
+	interrupted := ctx.Err() != nil
+	stop()
+	switch {
+	case interrupted && !*sandbox:
+		os.Exit(130)
+	case err != nil && !errors.Is(err, context.Canceled):
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	case !*sandbox:
+		fmt.Println("\nTry it yourself: make sandbox")
+	}
+}
+
+func run(ctx context.Context, sandbox bool) (err error) {
+	var cluster *localcluster.Cluster
+	err = step("Starting a local control plane, our scheduler and our controller", func() (err error) {
+		cluster, err = localcluster.Start(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, step("Stopping the cluster", cluster.Stop)) }()
+
+	if err := step("Adding six simulated nodes in zones a, b and c", func() error { return furnish(ctx, cluster) }); err != nil {
+		return err
+	}
+	if sandbox {
+		return keepRunning(ctx, cluster)
+	}
+	return show(ctx, cluster)
+}
+
+// furnish adds nodes with the labels that the examples use, and kube-scheduler for pods that do not ask for ours.
+func furnish(ctx context.Context, cluster *localcluster.Cluster) error {
+	for zone, region := range map[string]string{"a": "east", "b": "east", "c": "west"} {
+		labels := map[string]string{corev1.LabelTopologyZone: zone, corev1.LabelTopologyRegion: region}
+		onDemand := localcluster.Node(zone+"-1", labels)
+		spot := localcluster.Node(zone+"-2", labels)
+		spot.Labels["example.com/spot"] = "true"
+		if err := errors.Join(cluster.Create(ctx, onDemand), cluster.Create(ctx, spot)); err != nil {
+			return err
+		}
+	}
+	_, err := cluster.Run("tools/kube-scheduler", "--kubeconfig="+cluster.Kubeconfig, "--secure-port=0", "--leader-elect=false")
+	return err
+}
+
+func keepRunning(ctx context.Context, cluster *localcluster.Cluster) error {
+	fmt.Printf(`
+The cluster runs until you press Ctrl-C. Its logs are beside the kubeconfig.
+In another terminal:
+
+  export KUBECONFIG=%s
+  export PATH=%s:$PATH
+  kubectl apply -f manifests/examples/zones.yaml
+  kubectl get tsp
+
+`, cluster.Kubeconfig, cluster.Path("bin/tools"))
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+			if err := cluster.Failure(); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func step(what string, do func() error) error {
+	fmt.Printf("• %s ... ", what)
+	if err := do(); err != nil {
+		fmt.Println("✗")
+		return err
+	}
+	fmt.Println("✓")
+	return nil
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/super-scheduling/super-scheduling/test/kube"
+	"github.com/super-scheduling/super-scheduling/test/localcluster"
+)
+
+const (
+	namespace = metav1.NamespaceDefault
+	// ours and stock name the two Deployments. The policy has the name of ours.
+	ours, stock = "web", "stock"
+	patience    = time.Minute
+)
+
+// act is something done to both Deployments, and what ours must be afterwards.
+type act struct {
+	title string
+	do    func(deployment string) error
+	pods  int
+	want  string
+}
+
+func show(ctx context.Context, cluster *localcluster.Cluster) error {
+	examples := map[string]string{ours: "manifests/examples/zones.yaml", stock: "manifests/examples/stock-spread.yaml"}
+	fmt.Printf("\nLeft:  %s, a policy of 6/1/2.\nRight: %s, on kube-scheduler.\n", examples[ours], examples[stock])
+	for _, a := range []act{
+		{"Create 9 replicas", func(d string) error { return cluster.CreateFile(ctx, namespace, cluster.Path(examples[d])) }, 9, "6/1/2"},
+		{"Roll out a new version", func(d string) error { return cluster.Restart(ctx, namespace, d) }, 9, "6/1/2"},
+		{"Scale in to 5", func(d string) error { return cluster.Scale(ctx, namespace, d, 5) }, 5, "3/1/1"},
+	} {
+		if err := a.perform(ctx, cluster); err != nil {
+			return fmt.Errorf("%s: %w", a.title, err)
+		}
+	}
+	fmt.Println()
+	return nil
+}
+
+func (a act) perform(ctx context.Context, cluster *localcluster.Cluster) error {
+	fmt.Printf("\n%s\n", a.title)
+	if err := errors.Join(a.do(ours), a.do(stock)); err != nil {
+		return err
+	}
+	settled := kube.Eventually(ctx, patience, func() error {
+		if err := cluster.Failure(); err != nil {
+			return kube.Final(err)
+		}
+		return errors.Join(cluster.RolledOut(ctx, namespace, ours), cluster.RolledOut(ctx, namespace, stock), cluster.Satisfied(ctx, namespace, ours, a.pods))
+	})
+	left, leftErr := cluster.Shape(ctx, namespace, "app="+ours, kube.Zones)
+	right, rightErr := cluster.Shape(ctx, namespace, "app="+stock, kube.Zones)
+	if err := errors.Join(leftErr, rightErr); err != nil {
+		return err
+	}
+	draw(left, right)
+	if left.String() != a.want {
+		return errors.Join(fmt.Errorf("want %s, but the API server has %s", a.want, left), settled)
+	}
+	if placed := right.Counts[0] + right.Counts[1] + right.Counts[2]; placed != a.pods {
+		return errors.Join(fmt.Errorf("want %d stock pods, but the API server has %s", a.pods, right), settled)
+	}
+	return settled
+}
+
+func draw(left, right kube.Shape) {
+	const row = "  %-8s %-24s %s\n"
+	bar := func(pods int) string { return fmt.Sprintf("%d %s", pods, strings.TrimSpace(strings.Repeat("■ ", pods))) }
+	fmt.Printf(row, "", "super-scheduling", "stock spreading")
+	for i, zone := range kube.Zones.Values {
+		fmt.Printf(row, "zone "+zone, bar(left.Counts[i]), bar(right.Counts[i]))
+	}
+}

@@ -1,0 +1,176 @@
+// Package localcluster runs a real control plane on loopback, with kwok in place of kubelets.
+// The integration tests, `make demo` and `make sandbox` share it.
+package localcluster
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/test/kube"
+)
+
+//go:embed kwok.yaml
+var kwokStages []byte
+
+// controllers are those of kube-controller-manager that run. Without the node
+// lifecycle controller, nodes need no heartbeats and stay as tests set them.
+var controllers = []string{
+	"deployment", "replicaset", "statefulset", "daemonset", "job", "disruption", "namespace", "serviceaccount",
+	"garbagecollector", "podgc", "persistentvolume-binder", "pvc-protection", "pv-protection", "clusterrole-aggregation",
+}
+
+// Cluster is a running control plane.
+type Cluster struct {
+	*kube.Client
+	// Dir holds logs, data and kubeconfigs until Stop.
+	Dir string
+	// Kubeconfig is the path of the administrator's kubeconfig.
+	Kubeconfig string
+
+	root        string
+	environment *envtest.Environment
+	logs        []*os.File
+	processes   []*Process
+}
+
+// StartAPIServer starts etcd and kube-apiserver, and nothing else.
+func StartAPIServer() (_ *Cluster, err error) {
+	c := &Cluster{}
+	if c.root, err = kube.RepositoryRoot(); err != nil {
+		return nil, err
+	}
+	if c.Dir, err = os.MkdirTemp("", "super-scheduling-"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, c.Stop())
+		}
+	}()
+
+	etcd := &envtest.Etcd{DataDir: filepath.Join(c.Dir, "etcd-data")}
+	apiServer := &envtest.APIServer{CertDir: c.Dir}
+	if etcd.Path, etcd.Out, err = c.prepare("tools/etcd"); err != nil {
+		return nil, err
+	}
+	if apiServer.Path, apiServer.Out, err = c.prepare("tools/kube-apiserver"); err != nil {
+		return nil, err
+	}
+	etcd.Err, apiServer.Err = etcd.Out, apiServer.Out
+	// Nothing would remove the not-ready taint of a new node. The address is for machines with no route.
+	apiServer.Configure().Append("disable-admission-plugins", "TaintNodesByCondition").
+		Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+
+	log.SetLogger(logr.Discard())
+	c.environment = &envtest.Environment{
+		ControlPlane:             envtest.ControlPlane{Etcd: etcd, APIServer: apiServer},
+		UseExistingCluster:       new(false),
+		ControlPlaneStartTimeout: 2 * time.Minute,
+	}
+	config, err := c.environment.Start()
+	if err != nil {
+		return nil, fmt.Errorf("starting the control plane: %w\n%s", err, tail(c.logs[len(c.logs)-1].Name()))
+	}
+	if c.Client, err = kube.NewClient(config); err != nil {
+		return nil, err
+	}
+	c.Kubeconfig = filepath.Join(c.Dir, "kubeconfig")
+	return c, os.WriteFile(c.Kubeconfig, c.environment.KubeConfig, 0o600)
+}
+
+// Start starts a whole cluster with our CRDs, our scheduler on its shipped profile and our controller. It has no nodes.
+func Start(ctx context.Context) (*Cluster, error) {
+	c, err := StartAPIServer()
+	if err != nil {
+		return nil, err
+	}
+	if err := c.startComponents(ctx); err != nil {
+		return nil, errors.Join(err, c.Stop())
+	}
+	return c, nil
+}
+
+func (c *Cluster) startComponents(ctx context.Context) error {
+	if err := c.InstallCRDs(); err != nil {
+		return err
+	}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: component.DefaultNamespace}}
+	if err := c.Create(ctx, namespace); err != nil {
+		return err
+	}
+	stages := filepath.Join(c.Dir, "kwok.yaml")
+	if err := os.WriteFile(stages, kwokStages, 0o600); err != nil {
+		return err
+	}
+	const quiet, fast, burst = "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"
+	for _, command := range [][]string{
+		{"tools/kube-controller-manager", quiet, fast, burst, "--leader-elect=false", "--controllers=" + strings.Join(controllers, ",")},
+		{"tools/kwok", "--manage-all-nodes", "--node-lease-duration-seconds=0", "--config=" + stages},
+		{"scheduler", quiet, fast, burst},
+		{"controller", quiet, fast, burst},
+	} {
+		if _, err := c.Run(command[0], append(command[1:], "--kubeconfig="+c.Kubeconfig)...); err != nil {
+			return err
+		}
+	}
+	return kube.Eventually(ctx, time.Minute, func() error {
+		if err := c.Failure(); err != nil {
+			return kube.Final(err)
+		}
+		_, err := c.Core.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
+		return err
+	})
+}
+
+// InstallCRDs installs our CRDs and waits until they are served.
+func (c *Cluster) InstallCRDs() error {
+	_, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Paths: []string{c.Path("manifests/crds")}, ErrorIfPathMissing: true})
+	return err
+}
+
+// Path returns the absolute path of a file in the repository.
+func (c *Cluster) Path(relative string) string { return filepath.Join(c.root, relative) }
+
+// AddUser returns the connection and the kubeconfig of a new user who has no roles.
+func (c *Cluster) AddUser(name string, groups ...string) (*rest.Config, string, error) {
+	user, err := c.environment.AddUser(envtest.User{Name: name, Groups: groups}, nil)
+	if err != nil {
+		return nil, "", err
+	}
+	kubeconfig, err := user.KubeConfig()
+	if err != nil {
+		return nil, "", err
+	}
+	path := filepath.Join(c.Dir, "kubeconfig-"+name)
+	return user.Config(), path, os.WriteFile(path, kubeconfig, 0o600)
+}
+
+// Stop ends every process and removes Dir.
+func (c *Cluster) Stop() error {
+	for _, process := range slices.Backward(c.processes) {
+		process.Stop()
+	}
+	var errs []error
+	if c.environment != nil {
+		errs = append(errs, c.environment.ControlPlane.Stop())
+	}
+	for _, file := range c.logs {
+		errs = append(errs, file.Close())
+	}
+	return errors.Join(append(errs, os.RemoveAll(c.Dir))...)
+}
