@@ -49,7 +49,7 @@ test-unit: ## Run the unit and property tests
 	$(call step,Running the unit tests,go test $(TESTFLAGS) $$(go list ./... | grep -v -e /test/integration -e /test/e2e))
 
 .PHONY: test-integration
-test-integration: build $(CONTROL_PLANE) ## Run the integration tests; TESTFLAGS='-run X' picks some
+test-integration: build $(CONTROL_PLANE) $(TOOLS)/kubectl ## Run the integration tests; TESTFLAGS='-run X' picks some
 	$(call step,Running the integration tests,go test -count=1 -timeout=30m -v $(TESTFLAGS) ./test/integration)
 
 .PHONY: build

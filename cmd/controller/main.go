@@ -2,11 +2,8 @@
 package main
 
 import (
-	"os"
-
 	"github.com/spf13/cobra"
 	"k8s.io/apiserver/pkg/server"
-	"k8s.io/component-base/cli"
 
 	"github.com/super-scheduling/super-scheduling/pkg/component"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/policy"
@@ -36,5 +33,5 @@ func main() {
 		},
 	}
 	options.AddFlags(cmd.Flags())
-	os.Exit(cli.Run(cmd))
+	component.Main(cmd)
 }

@@ -2,12 +2,11 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/component-base/cli"
 	_ "k8s.io/component-base/logs/json/register"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo"
 	_ "k8s.io/component-base/metrics/prometheus/version"
@@ -38,7 +37,7 @@ func main() {
 		}
 		return run(cmd, args)
 	}
-	os.Exit(cli.Run(cmd))
+	component.Main(cmd)
 }
 
 // prepare loads and checks the configuration, and hands it to kube-scheduler.
@@ -60,6 +59,12 @@ func prepare(cmd *cobra.Command) error {
 	}
 	if err := component.RequirePermissions(cmd.Context(), connection, schedulerconfig.Permissions(config)); err != nil {
 		return err
+	}
+	// Callers of /metrics are checked against the cluster that we schedule for.
+	for _, name := range []string{"authentication-kubeconfig", "authorization-kubeconfig"} {
+		if err := cmd.Flags().Set(name, cmp.Or(flag(name), config.ClientConnection.Kubeconfig)); err != nil {
+			return err
+		}
 	}
 	return schedulerconfig.HandOver(config, cmd.Flags())
 }

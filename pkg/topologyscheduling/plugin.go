@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -20,6 +21,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 
 	"github.com/super-scheduling/super-scheduling/apis/config"
 	"github.com/super-scheduling/super-scheduling/apis/config/validation"
@@ -39,10 +41,12 @@ type TopologyScheduling struct {
 	podEvents cache.ResourceEventHandlerRegistration
 	ledger    *ledger
 	outages   outages
+	newcomers newcomers
 	wakeUps   workqueue.TypedDelayingInterface[wakeUp]
 }
 
 var (
+	_ fwk.PreEnqueuePlugin    = &TopologyScheduling{}
 	_ fwk.PreFilterPlugin     = &TopologyScheduling{}
 	_ fwk.PreFilterExtensions = &TopologyScheduling{}
 	_ fwk.FilterPlugin        = &TopologyScheduling{}
@@ -94,6 +98,7 @@ func NewWithClient(ctx context.Context, handle fwk.Handle, client versioned.Inte
 		pods:      handle.SharedInformerFactory().Core().V1().Pods().Lister(),
 		ledger:    newLedger(inv),
 		outages:   outages{},
+		newcomers: newcomers{cleared: lru.New(rememberedOwners), held: map[string]map[string]*corev1.Pod{}},
 		wakeUps:   workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[wakeUp]{Clock: clock}),
 	}
 	context.AfterFunc(ctx, pl.wakeUps.ShutDown)

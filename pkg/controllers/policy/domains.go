@@ -70,7 +70,9 @@ func didYouMean(word string, values sets.Set[string]) string {
 	if values.Len() == 0 {
 		return ""
 	}
-	distance := func(value string) int { return levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(value)) }
+	distance := func(value string) int {
+		return levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(value))
+	}
 	nearest := slices.MinFunc(sets.List(values), func(a, b string) int { return distance(a) - distance(b) })
 	if distance(nearest) > min(2, len(word)/2) {
 		return ""

@@ -25,6 +25,7 @@ const byController = "placement/controller"
 type Inventory struct {
 	*policyIndex
 
+	client       versioned.Interface
 	replicaSets  cache.Indexer
 	statefulSets appslisters.StatefulSetLister
 	claims       corelisters.PersistentVolumeClaimLister
@@ -48,6 +49,7 @@ func New(factory informers.SharedInformerFactory, client versioned.Interface) (*
 	}
 	return &Inventory{
 		policyIndex:  policies,
+		client:       client,
 		replicaSets:  replicaSets.GetIndexer(),
 		statefulSets: factory.Apps().V1().StatefulSets().Lister(),
 		claims:       factory.Core().V1().PersistentVolumeClaims().Lister(),

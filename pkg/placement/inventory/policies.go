@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -49,6 +50,23 @@ func CheckPolicyAccess(ctx context.Context, client versioned.Interface) error {
 		return fmt.Errorf("grant list and watch on %s in a ClusterRole: %w", resource, err)
 	}
 	return fmt.Errorf("reading %s: %w", resource, err)
+}
+
+// CatchUp returns when Policies has every policy that the API server has in a namespace now.
+func (inv *Inventory) CatchUp(ctx context.Context, namespace string, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	stored, err := inv.client.SchedulingV1alpha1().TopologySchedulingPolicies(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
+		policies := inv.Policies()
+		return !slices.ContainsFunc(stored.Items, func(object v1alpha1.TopologySchedulingPolicy) bool {
+			cached := policies.Get(namespace, object.Name)
+			return cached == nil || cached.Object.UID != object.UID || cached.Object.Generation < object.Generation
+		}), nil
+	})
 }
 
 // policyIndex keeps the informer's policies compiled. A change to status alone is no change to it.

@@ -1,0 +1,241 @@
+package topologyscheduling
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/backend/queue"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	clocktesting "k8s.io/utils/clock/testing"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	policyfake "github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned/fake"
+	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
+)
+
+var epoch = time.Unix(1_000_000, 0)
+
+// profile is a real framework with our plugin and NodeUnschedulable, on a clock that the test moves.
+type profile struct {
+	testing.TB
+	framework.Framework
+	plugin   *TopologyScheduling
+	cache    schedulercache.Cache
+	snapshot *schedulercache.Snapshot
+	clock    *clocktesting.FakeClock
+}
+
+func newProfile(t testing.TB, policy pt.PolicyBuilder, rs *appsv1.ReplicaSet, nodes ...*corev1.Node) *profile {
+	ctx := klog.NewContext(t.Context(), quiet)
+	p := &profile{TB: t, cache: schedulercache.New(ctx, nil, false), snapshot: schedulercache.NewEmptySnapshot(), clock: clocktesting.NewFakeClock(epoch)}
+	for _, node := range nodes {
+		p.cache.AddNode(quiet, node)
+	}
+	registry := plugins.NewInTreeRegistry()
+	registry[Name] = func(ctx context.Context, _ runtime.Object, handle fwk.Handle) (_ fwk.Plugin, err error) {
+		p.plugin, err = NewWithClient(ctx, handle, policyfake.NewSimpleClientset(policy.Obj()), p.clock)
+		return p.plugin, err
+	}
+	enabled := []config.Plugin{{Name: names.PrioritySort}, {Name: names.NodeUnschedulable}, {Name: Name}, {Name: names.DefaultBinder}}
+	factory, pods := informers.NewSharedInformerFactory(fake.NewClientset(rs), 0), queue.NewTestQueue(ctx, nil)
+	var err error
+	p.Framework, err = frameworkruntime.NewFramework(ctx, registry,
+		&config.KubeSchedulerProfile{Plugins: &config.Plugins{MultiPoint: config.PluginSet{Enabled: enabled}}},
+		frameworkruntime.WithInformerFactory(factory), frameworkruntime.WithSnapshotSharedLister(p.snapshot),
+		frameworkruntime.WithPodNominator(pods), frameworkruntime.WithPodActivator(pods))
+	p.must(err)
+	factory.Start(ctx.Done())
+	factory.WaitForCacheSync(ctx.Done())
+	return p
+}
+
+func (p *profile) must(err error) {
+	p.Helper()
+	if err != nil {
+		p.Fatal(err)
+	}
+}
+
+// newPod returns a pod that was created now.
+func (p *profile) newPod(name string, rs *appsv1.ReplicaSet) *corev1.Pod {
+	pod := pt.Pod(name, "", rs)
+	pod.CreationTimestamp = metav1.NewTime(p.clock.Now())
+	p.must(p.SharedInformerFactory().Core().V1().Pods().Informer().GetStore().Add(pod))
+	return pod
+}
+
+// try filters every node, as for a nominated one. It returns those that pass, or else all the reasons.
+func (p *profile) try(pod *corev1.Pod) string {
+	p.must(p.cache.UpdateSnapshot(quiet, p.snapshot))
+	state := framework.NewCycleState()
+	if _, status, _ := p.RunPreFilterPlugins(p.Context(), state, pod); !status.IsSuccess() {
+		return status.Message()
+	}
+	infos, err := p.snapshot.List()
+	p.must(err)
+	passed, reasons := sets.New[string](), sets.New[string]()
+	for _, info := range infos {
+		if status := p.RunFilterPlugins(p.Context(), state, pod, info); status.IsSuccess() {
+			passed.Insert(info.Node().Name)
+		} else {
+			reasons.Insert(status.Message())
+		}
+	}
+	if passed.Len() > 0 {
+		return strings.Join(sets.List(passed), ",")
+	}
+	_, status := p.RunPostFilterPlugins(p.Context(), state, pod, framework.NewDefaultNodeToStatus())
+	return strings.Join(sets.List(reasons.Insert(status.Reasons()...)), " + ")
+}
+
+func (p *profile) expect(pod *corev1.Pod, want string) {
+	p.Helper()
+	if got := p.try(pod); got != want {
+		p.Fatalf("pod %s: got %q, want %q", pod.Name, got, want)
+	}
+}
+
+func (p *profile) place(pod *corev1.Pod, node string) {
+	p.Helper()
+	p.expect(pod, node)
+	pod = pod.DeepCopy()
+	pod.Spec.NodeName = node
+	p.must(p.cache.AssumePod(quiet, pod))
+}
+
+func cordoned(zone string) *corev1.Node {
+	node := pt.Node(zone)
+	node.Spec.Unschedulable = true
+	return node
+}
+
+const unschedulable = "node(s) were unschedulable"
+
+func TestTheFallbackWaitIsOncePerOutage(t *testing.T) {
+	rs := pt.Revision("web", 1, 0)
+	p := newProfile(t, pt.Policy("web", "0/0").Weights("1/0").Fallback(time.Minute, "b"), rs, cordoned("a"), pt.Node("b"))
+	waits := func(pod *corev1.Pod, shape string) {
+		t.Helper()
+		p.expect(pod, unschedulable+" + policy web: zone a has "+shape+"; falls back after 1m0s")
+	}
+	first := p.newPod("first", rs)
+	waits(first, "0 of 1 (b 0/0)")
+	p.clock.Step(59 * time.Second)
+	second := p.newPod("second", rs)
+	waits(second, "0 of 2 (b 0/0)")
+
+	// The oldest pod's wait counts for all, also for those that come after it has gone.
+	p.clock.Step(time.Second)
+	p.place(second, "b")
+	p.place(first, "b")
+	p.clock.Step(outageMemory)
+	p.place(p.newPod("third", rs), "b")
+
+	p.clock.Step(outageMemory + time.Second)
+	waits(p.newPod("much-later", rs), "0 of 4 (b 3/0)")
+}
+
+func TestAnOutageEndsWhenItsDomainIsOnTarget(t *testing.T) {
+	rs := pt.Revision("web", 1, 0)
+	p := newProfile(t, pt.Policy("web", "1/0").Weights("0/1").Fallback(time.Minute), rs, cordoned("a"), pt.Node("b"))
+	first := p.newPod("first", rs)
+	p.clock.Step(time.Minute + time.Second)
+	p.place(first, "b")
+	p.cache.UpdateNode(quiet, cordoned("a"), pt.Node("a"))
+	second := p.newPod("second", rs)
+	p.expect(second, "a")
+	p.cache.UpdateNode(quiet, pt.Node("a"), cordoned("a"))
+	p.expect(second, unschedulable+" + policy web: zone a has 0 of 1 (b 1/1); falls back after 1m0s")
+}
+
+func TestAPodWaitsBrieflyForItsReplicaSet(t *testing.T) {
+	p := newProfile(t, pt.Policy("web", "1"), pt.Revision("web", 1, 1), pt.Node("a"))
+	pod := p.newPod("early", pt.Revision("web", 2, 1))
+	p.expect(pod, "policy web: waiting to see ReplicaSet web-2")
+	p.clock.Step(ownerLag)
+	p.expect(pod, "a")
+}
+
+func TestTheReasonIsGivenWhenOtherFiltersRefuseFirst(t *testing.T) {
+	rs := pt.Revision("web", 1, 1)
+	p := newProfile(t, pt.Policy("web", "1"), rs, cordoned("a"), cordoned("b"))
+	p.expect(p.newPod("pod", rs), unschedulable+" + policy web: zone a has 0 of 1")
+}
+
+func TestAnInvalidPolicyHoldsOnlyItsOwnPods(t *testing.T) {
+	rs := pt.Revision("web", 1, 1)
+	invalid := pt.Policy("web", "1")
+	invalid.Spec.DeployPlacement[0].NodeSelector = pt.Selector("100%", "x")
+	p := newProfile(t, invalid, rs, pt.Node("a"), pt.Node("b"))
+	if got := p.try(p.newPod("member", rs)); !strings.HasPrefix(got, "policy web is invalid: spec.deployPlacement[0]") || strings.Contains(got, "%") {
+		t.Errorf("got %q, want the cause, in a text that is safe as a format string", got)
+	}
+	other := pt.Pod("other", "", nil)
+	other.Labels = nil
+	p.expect(other, "a,b")
+}
+
+func TestOnlyIgnoredPodsAreSigned(t *testing.T) {
+	p := newProfile(t, pt.Policy("web", "1"), pt.Revision("web", 1, 1))
+	p.must(p.plugin.inventory.WaitForPolicies(t.Context()))
+	for _, tc := range []struct {
+		labels map[string]string
+		signed bool
+	}{{nil, true}, {map[string]string{"app": "web"}, false}, {map[string]string{v1alpha1.PolicyLabel: "missing"}, false}} {
+		pod := pt.Pod("pod", "", nil)
+		pod.Labels = tc.labels
+		if _, status := p.plugin.SignPod(t.Context(), pod); status.IsSuccess() != tc.signed {
+			t.Errorf("labels %v: got %v, want signed: %t", tc.labels, status, tc.signed)
+		}
+	}
+}
+
+// BenchmarkPreFilter shows that the cost per pod follows the number of nodes and not of pods.
+// Every pod is a member, and one is added between iterations.
+func BenchmarkPreFilter(b *testing.B) {
+	for _, pods := range []int{15_000, 150_000} {
+		b.Run(fmt.Sprintf("nodes=5000/pods=%d", pods), func(b *testing.B) {
+			nodes := make([]*corev1.Node, 5000)
+			for i := range nodes {
+				nodes[i] = pt.Node(pt.Zone(i % 3))
+				nodes[i].Name = fmt.Sprint(i)
+			}
+			rs := pt.Revision("web", 1, 1_000_000)
+			p := newProfile(b, pt.Policy("web", "6/1/2"), rs, nodes...)
+			add := func(i int) { p.must(p.cache.AddPod(quiet, pt.Pod(fmt.Sprint(i), fmt.Sprint(i%len(nodes)), rs))) }
+			for i := range pods {
+				add(i)
+			}
+			pod := p.newPod("new", rs)
+			p.try(pod)
+			for i := pods; b.Loop(); i++ {
+				b.StopTimer()
+				add(i)
+				p.must(p.cache.UpdateSnapshot(quiet, p.snapshot))
+				infos, err := p.snapshot.List()
+				p.must(err)
+				b.StartTimer()
+				if result, status := p.plugin.PreFilter(b.Context(), framework.NewCycleState(), pod, infos); result.AllNodes() {
+					b.Fatalf("no domain was chosen: %v", status)
+				}
+			}
+		})
+	}
+}

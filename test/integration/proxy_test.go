@@ -1,0 +1,51 @@
+package integration
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// proxy returns a kubeconfig whose requests go to handle, which may pass them on.
+func (w *world) proxy(handle func(response http.ResponseWriter, request *http.Request, apiServer http.Handler)) string {
+	w.Helper()
+	apiServer, err := url.Parse(cluster.Config.Host)
+	w.must(err)
+	forward := httputil.NewSingleHostReverseProxy(apiServer)
+	forward.ErrorHandler = func(response http.ResponseWriter, _ *http.Request, err error) {
+		http.Error(response, err.Error(), http.StatusBadGateway)
+	}
+	forward.Transport, err = rest.TransportFor(cluster.Config)
+	w.must(err)
+	server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		handle(response, request, forward)
+	}))
+	w.Cleanup(server.Close)
+	path := filepath.Join(w.TempDir(), "kubeconfig")
+	w.must(clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"proxy": {Server: server.URL}},
+		Contexts:       map[string]*clientcmdapi.Context{"proxy": {Cluster: "proxy"}},
+		CurrentContext: "proxy",
+	}, path))
+	return path
+}
+
+// laggingWriter delays the events of a watch that add an object.
+type laggingWriter struct{ http.ResponseWriter }
+
+func (w laggingWriter) Write(data []byte) (int, error) {
+	if strings.Contains(string(data), `"type":"ADDED"`) {
+		time.Sleep(700 * time.Millisecond)
+	}
+	return w.ResponseWriter.Write(data)
+}
+
+func (w laggingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

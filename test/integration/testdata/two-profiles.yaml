@@ -1,0 +1,13 @@
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+leaderElection: {leaderElect: false}
+clientConnection: {kubeconfig: KUBECONFIG_PATH, qps: 500, burst: 1000}
+profiles:
+- schedulerName: first
+  plugins:
+    multiPoint:
+      enabled: [{name: TopologyScheduling}]
+- schedulerName: second
+  plugins:
+    multiPoint:
+      enabled: [{name: TopologyScheduling}]
