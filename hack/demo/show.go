@@ -72,7 +72,9 @@ func (a act) perform(ctx context.Context, cluster *localcluster.Cluster) error {
 
 func draw(left, right kube.Shape) {
 	const row = "  %-8s %-24s %s\n"
-	bar := func(pods int) string { return fmt.Sprintf("%d %s", pods, strings.TrimSpace(strings.Repeat("■ ", pods))) }
+	bar := func(pods int) string {
+		return fmt.Sprintf("%d %s", pods, strings.TrimSpace(strings.Repeat("■ ", pods)))
+	}
 	fmt.Printf(row, "", "super-scheduling", "stock spreading")
 	for i, zone := range kube.Zones.Values {
 		fmt.Printf(row, "zone "+zone, bar(left.Counts[i]), bar(right.Counts[i]))
