@@ -3,10 +3,8 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 	_ "k8s.io/component-base/logs/json/register"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo"
 	_ "k8s.io/component-base/metrics/prometheus/version"
@@ -47,17 +45,17 @@ func prepare(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := schedulerconfig.ApplyFlags(config, cmd.Flags()); err != nil {
+	if err := config.ApplyFlags(cmd.Flags()); err != nil {
 		return err
 	}
-	for _, warning := range schedulerconfig.Warnings(config) {
+	for _, warning := range config.Warnings() {
 		klog.Warning(warning)
 	}
-	connection, err := clientcmd.BuildConfigFromFlags(flag("master"), config.ClientConnection.Kubeconfig)
+	connection, err := component.Connection(flag("master"), config.ClientConnection.Kubeconfig)
 	if err != nil {
-		return fmt.Errorf("loading --kubeconfig or clientConnection.kubeconfig: %w", err)
+		return err
 	}
-	if err := component.RequirePermissions(cmd.Context(), connection, schedulerconfig.Permissions(config)); err != nil {
+	if err := component.Preflight(cmd.Context(), connection, schedulerconfig.Permissions(), config.LeaderElection); err != nil {
 		return err
 	}
 	// Callers of /metrics are checked against the cluster that we schedule for.
@@ -66,5 +64,5 @@ func prepare(cmd *cobra.Command) error {
 			return err
 		}
 	}
-	return schedulerconfig.HandOver(config, cmd.Flags())
+	return config.HandOver(cmd.Flags())
 }

@@ -72,8 +72,8 @@ func furnish(ctx context.Context, cluster *localcluster.Cluster) error {
 
 func keepRunning(ctx context.Context, cluster *localcluster.Cluster) error {
 	fmt.Printf(`
-The cluster runs until you press Ctrl-C. Its logs are beside the kubeconfig.
-In another terminal:
+The cluster runs until you press Ctrl-C, or one of its processes ends.
+Its logs are beside the kubeconfig. In another terminal:
 
   export KUBECONFIG=%s
   export PATH=%s:$PATH

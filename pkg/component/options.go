@@ -5,14 +5,12 @@ package component
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	serveroptions "k8s.io/apiserver/pkg/server/options"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	componentconfig "k8s.io/component-base/config"
 	componentoptions "k8s.io/component-base/config/options"
@@ -89,9 +87,9 @@ func (o *Options) Connect(ctx context.Context) (*rest.Config, error) {
 		return nil, err
 	}
 	klog.FromContext(ctx).Info("Starting", "component", o.name, "version", version.String())
-	connection, err := clientcmd.BuildConfigFromFlags("", o.Connection.Kubeconfig)
+	connection, err := Connection("", o.Connection.Kubeconfig)
 	if err != nil {
-		return nil, fmt.Errorf("loading --kubeconfig: %w", err)
+		return nil, err
 	}
 	connection.QPS, connection.Burst = o.Connection.QPS, int(o.Connection.Burst)
 	return rest.AddUserAgent(connection, o.name), nil

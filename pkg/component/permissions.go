@@ -2,17 +2,22 @@ package component
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	componentconfig "k8s.io/component-base/config"
 )
 
@@ -45,8 +50,8 @@ func Watching(resources ...string) []Permission {
 	return permissions
 }
 
-// Electing returns the permissions of leader election, if it is on.
-func Electing(election componentconfig.LeaderElectionConfiguration) []Permission {
+// electing returns the permissions of leader election, if it is on.
+func electing(election componentconfig.LeaderElectionConfiguration) []Permission {
 	if !election.LeaderElect {
 		return nil
 	}
@@ -58,9 +63,44 @@ func Electing(election componentconfig.LeaderElectionConfiguration) []Permission
 	}
 }
 
-// RequirePermissions names every permission that the connection lacks.
+// Preflight says what to fix if a component could not work or could never lead.
 // Informers and leader election would retry forever instead.
-func RequirePermissions(ctx context.Context, connection *rest.Config, permissions []Permission) error {
+func Preflight(ctx context.Context, connection *rest.Config, permissions []Permission, election componentconfig.LeaderElectionConfiguration) error {
+	if err := requirePermissions(ctx, connection, slices.Concat(permissions, electing(election))); err != nil || !election.LeaderElect {
+		return err
+	}
+	client, err := coordinationclient.NewForConfig(connection)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	// A dry run finds a missing namespace without a permission on namespaces. Leader election retries any other error.
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: election.ResourceName}}
+	_, err = client.Leases(election.ResourceNamespace).Create(ctx, lease, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("the namespace %s of the lease does not exist: create it, or set --leader-elect-resource-namespace", election.ResourceNamespace)
+	}
+	return nil
+}
+
+// Connection loads a kubeconfig, or without one the pod's service account.
+func Connection(master, kubeconfig string) (*rest.Config, error) {
+	if master != "" || kubeconfig != "" {
+		connection, err := clientcmd.BuildConfigFromFlags(master, kubeconfig)
+		if err != nil {
+			return nil, fmt.Errorf("loading the kubeconfig: %w", err)
+		}
+		return connection, nil
+	}
+	connection, err := rest.InClusterConfig()
+	if errors.Is(err, rest.ErrNotInCluster) {
+		return nil, errors.New("outside a pod, give --kubeconfig; $KUBECONFIG is not read")
+	}
+	return connection, err
+}
+
+func requirePermissions(ctx context.Context, connection *rest.Config, permissions []Permission) error {
 	connection = rest.CopyConfig(connection)
 	connection.QPS = -1
 	client, err := authorizationclient.NewForConfig(connection)

@@ -29,8 +29,7 @@ type Loop interface {
 // Run checks the permissions, serves the endpoints, and runs the loop while this replica leads.
 // The process must exit when it returns.
 func (o *Options) Run(ctx context.Context, connection *rest.Config, loop Loop) error {
-	permissions := slices.Concat(loop.Permissions(), Electing(o.LeaderElection), o.servingPermissions())
-	if err := RequirePermissions(ctx, connection, permissions); err != nil {
+	if err := Preflight(ctx, connection, slices.Concat(loop.Permissions(), o.servingPermissions()), o.LeaderElection); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)

@@ -21,6 +21,8 @@ import (
 // MaxSize is the size of the largest file that is read. It is also that of the largest ConfigMap.
 const MaxSize = 1 << 20
 
+var newline = []byte("\n")
+
 // Document is one object of a file.
 type Document struct {
 	metav1.TypeMeta
@@ -47,8 +49,17 @@ func Parse(r io.Reader, kind string) (Document, error) {
 	var found []Document
 	var others []string
 	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
-	for number := 1; ; number++ {
-		document, err := next(reader)
+	for number, offset := 1, 0; ; number++ {
+		var document Document
+		part, err := reader.Read()
+		if err == nil {
+			offset += max(bytes.Index(text[offset:], bytes.TrimSuffix(part, newline)), 0)
+			if document, err = parseDocument(part); err != nil {
+				// Leading newlines make the parser count lines from the top of the file.
+				_, err = parseDocument(append(bytes.Repeat(newline, bytes.Count(text[:offset], newline)), part...))
+			}
+			offset = min(offset+len(part), len(text))
+		}
 		switch {
 		case errors.Is(err, io.EOF):
 			return theOne(found, others, kind)
@@ -76,15 +87,10 @@ func readText(r io.Reader) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
+	return bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), newline), []byte("\r"), newline), nil
 }
 
-func next(reader *utilyaml.YAMLReader) (Document, error) {
-	var document Document
-	text, err := reader.Read()
-	if err != nil {
-		return document, err
-	}
+func parseDocument(text []byte) (document Document, err error) {
 	if document.JSON, err = yaml.YAMLToJSONStrict(text); err != nil {
 		return document, err
 	}

@@ -34,14 +34,15 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestErrorsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"# nothing\n":                        "the file is empty",
-		"kind: Other\n":                      `no document has kind Thing; found ["Other"]`,
-		clean + "---\n" + clean:              "2 documents have kind Thing",
-		clean + "---\nmore: settings\n":      "document 2 has no kind",
-		clean + "list: []\n":                 `key "list" already set`,
-		"kind: Thing\nlist:\n\t- tab\n":      "line 3",
-		"- a list\n":                         "want an object",
-		clean + strings.Repeat("#", MaxSize): "limit of 1 MiB",
+		"# nothing\n":                                   "the file is empty",
+		"kind: Other\n":                                 `no document has kind Thing; found ["Other"]`,
+		clean + "---\n" + clean:                         "2 documents have kind Thing",
+		clean + "---\nmore: settings\n":                 "document 2 has no kind",
+		clean + "list: []\n":                            `key "list" already set`,
+		"kind: Thing\nlist:\n\t- tab\n":                 "line 3",
+		"kind: Other\n---\nkind: Thing\nlist:\n\t- tab": "line 5",
+		"- a list\n":                                    "want an object",
+		clean + strings.Repeat("#", MaxSize):            "limit of 1 MiB",
 	} {
 		if _, err := Parse(strings.NewReader(text), "Thing"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)

@@ -10,13 +10,13 @@ import (
 // maxListed bounds the lists in messages, which must stay readable with 512 domains.
 const maxListed = 8
 
-// Describe names a domain as its users do: "zone b" under topology.kubernetes.io/zone.
+// Describe names a domain as its users do: "zone b", "region east", or else "domain spot".
 func (p *Policy) Describe(domain int) string {
 	if domain == Outside {
 		return "no domain of the policy"
 	}
 	noun := path.Base(p.Object.Spec.TopologyKey)
-	if p.Domains[domain].NodeSelector != nil || strings.Contains(noun, ".") {
+	if p.Domains[domain].NodeSelector != nil || (noun != "zone" && noun != "region") {
 		noun = "domain"
 	}
 	return noun + " " + p.Domains[domain].Name

@@ -92,3 +92,25 @@ func TestRolloutFillsTheSlotsInReverse(t *testing.T) {
 		}
 	})
 }
+
+func TestReachOfADomainWithoutNodes(t *testing.T) {
+	policy := pt.Policy("web", "1/1/1").Compile()
+	anyLinux := pt.ZonalVolume("v", "linux")
+	anyLinux.Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Key = corev1.LabelOSStable
+	nodes := []*corev1.Node{pt.Node("a"), pt.Node("b")}
+	for _, node := range nodes {
+		node.Labels[corev1.LabelOSStable] = "linux"
+	}
+	for name, tc := range map[string]struct {
+		volume *corev1.PersistentVolume
+		want   placement.Reach
+	}{
+		"the volume names it":       {pt.ZonalVolume("v", "a", "c"), placement.Reach{0: true, 2: true}},
+		"the volume is in one zone": {pt.ZonalVolume("v", "a"), placement.Reach{0: true}},
+		"the volume is in no zone":  {anyLinux, placement.Reach{0: true, 1: true, 2: true}},
+	} {
+		if diff := cmp.Diff(tc.want, policy.Reach([]*corev1.PersistentVolume{tc.volume}, slices.Values(nodes))); diff != "" {
+			t.Errorf("%s:\n%s", name, diff)
+		}
+	}
+}

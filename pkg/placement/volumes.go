@@ -29,7 +29,7 @@ func (r Reach) Confines(p *Policy) bool {
 // OnlyOutside tells whether the volumes can be used, but in none of the policy's domains.
 func (r Reach) OnlyOutside() bool { return len(r) == 1 && r[Outside] }
 
-// Reach returns the domains that have a node on which all of the volumes can be used.
+// Reach returns the domains in which all of the volumes can be used.
 func (p *Policy) Reach(volumes []*corev1.PersistentVolume, nodes iter.Seq[*corev1.Node]) Reach {
 	var rules []func(*corev1.Node) bool
 	for _, volume := range volumes {
@@ -38,10 +38,37 @@ func (p *Policy) Reach(volumes []*corev1.PersistentVolume, nodes iter.Seq[*corev
 	if len(rules) == 0 {
 		return nil
 	}
-	reach := Reach{}
+	usable := func(node *corev1.Node) bool {
+		return !slices.ContainsFunc(rules, func(allows func(*corev1.Node) bool) bool { return !allows(node) })
+	}
+	reach, hasNodes := Reach{}, make([]bool, len(p.Domains))
 	for node := range nodes {
-		forbids := func(allows func(*corev1.Node) bool) bool { return !allows(node) }
-		if d := p.DomainOf(node); !reach[d] && !slices.ContainsFunc(rules, forbids) {
+		d := p.DomainOf(node)
+		if d != Outside {
+			hasNodes[d] = true
+		}
+		if !reach[d] && usable(node) {
+			reach[d] = true
+		}
+	}
+
+	// A domain that has lost its nodes is not thereby ruled out, or its outage would pin every pod.
+	// It is allowed if the volumes name it, or are evidently not tied to a domain.
+	allowed, refused := 0, 0
+	for d := range p.Domains {
+		if reach[d] {
+			allowed++
+		} else if hasNodes[d] {
+			refused++
+		}
+	}
+	for d, domain := range p.Domains {
+		imagined := &corev1.Node{}
+		imagined.Labels = map[string]string{p.Object.Spec.TopologyKey: domain.Name}
+		if standIn, has := standIns[p.Object.Spec.TopologyKey]; has {
+			imagined.Labels[standIn] = domain.Name
+		}
+		if !hasNodes[d] && ((allowed > 1 && refused == 0) || (domain.NodeSelector == nil && usable(imagined))) {
 			reach[d] = true
 		}
 	}

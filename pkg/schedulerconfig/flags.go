@@ -1,6 +1,7 @@
 package schedulerconfig
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -9,13 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	componentoptions "k8s.io/component-base/config/options"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
-	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 )
 
 // ApplyFlags lets those of kube-scheduler's flags that were given override the configuration.
 // kube-scheduler itself ignores --kubeconfig and its like when there is a file.
-func ApplyFlags(c *config.KubeSchedulerConfiguration, given *pflag.FlagSet) error {
+func (c *Configuration) ApplyFlags(given *pflag.FlagSet) error {
 	bound := pflag.NewFlagSet("", pflag.ContinueOnError)
 	componentoptions.BindLeaderElectionFlags(&c.LeaderElection, bound)
 	connection := &c.ClientConnection
@@ -36,8 +36,8 @@ func ApplyFlags(c *config.KubeSchedulerConfiguration, given *pflag.FlagSet) erro
 
 // HandOver points kube-scheduler's --config flag at the configuration. kube-scheduler
 // takes only a path, and our file system is read-only, so the path is that of a pipe.
-func HandOver(c *config.KubeSchedulerConfiguration, flags *pflag.FlagSet) error {
-	data, err := runtime.Encode(scheme.Codecs.LegacyCodec(schedulerv1.SchemeGroupVersion), c)
+func (c *Configuration) HandOver(flags *pflag.FlagSet) error {
+	data, err := c.encode()
 	if err != nil {
 		return err
 	}
@@ -56,3 +56,18 @@ func HandOver(c *config.KubeSchedulerConfiguration, flags *pflag.FlagSet) error 
 
 // handedOver keeps the garbage collector from closing the pipe.
 var handedOver *os.File
+
+// encode returns the profiles as they were written, because defaulting them
+// a second time logs each default plugin as overridden, and the rest as it is in force.
+func (c *Configuration) encode() ([]byte, error) {
+	data, err := runtime.Encode(scheme.Codecs.LegacyCodec(schedulerv1.SchemeGroupVersion), c.KubeSchedulerConfiguration)
+	if err != nil {
+		return nil, err
+	}
+	var inForce, written map[string]json.RawMessage
+	if err := errors.Join(json.Unmarshal(data, &inForce), json.Unmarshal(c.written, &written)); err != nil {
+		return nil, err
+	}
+	inForce["profiles"] = written["profiles"]
+	return json.Marshal(inForce)
+}

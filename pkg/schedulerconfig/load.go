@@ -20,8 +20,15 @@ import (
 
 const kind = "KubeSchedulerConfiguration"
 
-// Load returns a file's configuration, defaulted and validated. An empty path gives the shipped one.
-func Load(path string) (*config.KubeSchedulerConfiguration, error) {
+// Configuration is a file's configuration, defaulted and validated.
+type Configuration struct {
+	*config.KubeSchedulerConfiguration
+	// written is the file's own text, as JSON.
+	written []byte
+}
+
+// Load reads a file. An empty path gives the shipped one.
+func Load(path string) (*Configuration, error) {
 	document, err := configfile.Parse(bytes.NewReader(manifests.SchedulerConfig), kind)
 	if path != "" {
 		document, err = configfile.Read(path, kind)
@@ -33,12 +40,12 @@ func Load(path string) (*config.KubeSchedulerConfiguration, error) {
 	if err != nil {
 		return nil, fmt.Errorf("scheduler configuration %s: %w", path, err)
 	}
-	return loaded, nil
+	return &Configuration{loaded, document.JSON}, nil
 }
 
 func decode(document configfile.Document) (*config.KubeSchedulerConfiguration, error) {
 	if want := schedulerv1.SchemeGroupVersion.String(); document.APIVersion != want {
-		return nil, fmt.Errorf("apiVersion %q is not supported (Kubernetes has removed the beta versions): write `apiVersion: %s`", document.APIVersion, want)
+		return nil, fmt.Errorf("apiVersion %q is not supported: write `apiVersion: %s`", document.APIVersion, want)
 	}
 	loaded := &config.KubeSchedulerConfiguration{}
 	if err := runtime.DecodeInto(scheme.Codecs.UniversalDecoder(), document.JSON, loaded); err != nil {

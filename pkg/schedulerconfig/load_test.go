@@ -10,10 +10,9 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
-	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 )
 
-func load(t *testing.T, body string) (*config.KubeSchedulerConfiguration, error) {
+func load(t *testing.T, body string) (*Configuration, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	if err := os.WriteFile(path, []byte("apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"+body), 0o600); err != nil {
@@ -24,7 +23,8 @@ func load(t *testing.T, body string) (*config.KubeSchedulerConfiguration, error)
 
 func TestBadConfigurationIsNamed(t *testing.T) {
 	for body, want := range map[string]string{
-		"profils: []":     `unknown field "profils": correct the spelling`,
+		"profils: []": `unknown field "profils": correct the spelling`,
+		"profiles: [{plugins: {score: {enabled: [{name: Topology}]}}}]": `plugins: there is no plugin "Topology"`,
 		"parallelism: -1": "parallelism: Invalid value",
 		"profiles: [{pluginConfig: [{name: TopologySheduling, args: {}}]}]":                                               `pluginConfig[0].name: there is no plugin "TopologySheduling"`,
 		"profiles: [{pluginConfig: [{name: TopologyScheduling, args: {kubeMaster: []}}]}]":                                "kubeMaster of type string",
@@ -39,15 +39,17 @@ func TestBadConfigurationIsNamed(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for body, want := range map[string]string{
-		"":                                    "",
-		"profiles: [{schedulerName: second}]": "kube-scheduler's own lease",
-		"profiles: [{plugins: {filter: {disabled: [{name: NodeAffinity}]}}}]": "among them [NodeAffinity]",
+		"": "No profile enables TopologyScheduling",
+		"profiles: [{plugins: {multiPoint: {enabled: [{name: TopologyScheduling}]}}}]":               "",
+		"profiles: [{plugins: {preFilter: &p {enabled: [{name: TopologyScheduling}]}, filter: *p}}]": "at preEnqueue",
+		"profiles: [{schedulerName: second}]":                                                        "kube-scheduler's own lease",
+		"profiles: [{plugins: {filter: {disabled: [{name: NodeAffinity}]}}}]":                        "among them [NodeAffinity]",
 	} {
 		c, err := load(t, body)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := strings.Join(Warnings(c), "\n"); !strings.Contains(got, want) || (want == "" && got != "") {
+		if got := strings.Join(c.Warnings(), "\n"); !strings.Contains(got, want) || (want == "" && got != "") {
 			t.Errorf("%s: got %q, want %q", body, got, want)
 		}
 	}
@@ -62,21 +64,21 @@ func TestKubeSchedulerGetsTheShippedConfigurationWithItsFlags(t *testing.T) {
 	if err := flags.Parse([]string{"--kubeconfig=/path", "--leader-elect-resource-namespace=other"}); err != nil {
 		t.Fatal(err)
 	}
-	if err := ApplyFlags(c, flags); err != nil {
+	if err := c.ApplyFlags(flags); err != nil {
 		t.Fatal(err)
 	}
-	if err := HandOver(c, flags); err != nil {
+	if err := c.HandOver(flags); err != nil {
 		t.Fatal(err)
 	}
 	got, err := options.LoadConfigFromFile(klog.Background(), flags.Lookup("config").Value.String())
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(c, got); diff != "" {
+	if diff := cmp.Diff(c.KubeSchedulerConfiguration, got); diff != "" {
 		t.Error(diff)
 	}
 	summary := []string{got.Profiles[0].SchedulerName, got.ClientConnection.Kubeconfig, got.LeaderElection.ResourceNamespace, got.LeaderElection.ResourceName}
-	if diff := cmp.Diff([]string{"super-scheduler", "/path", "other", "super-scheduler"}, append(summary, Warnings(got)...)); diff != "" {
+	if diff := cmp.Diff([]string{"super-scheduler", "/path", "other", "super-scheduler"}, append(summary, c.Warnings()...)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -33,6 +33,11 @@ func checkWiring(c *config.KubeSchedulerConfiguration) error {
 			}
 		}
 		set := profile.Plugins
+		for _, name := range slices.Concat(set.Names(), namesOf(set.MultiPoint.Enabled)) {
+			if known[name] == nil {
+				return fmt.Errorf("profiles[%d].plugins: there is no plugin %q: correct the spelling or remove it", i, name)
+			}
+		}
 		if enabled(set, set.PreFilter, topologyscheduling.Name) != enabled(set, set.Filter, topologyscheduling.Name) {
 			return fmt.Errorf("profiles[%d].plugins: enable %s at both preFilter and filter, or at multiPoint", i, topologyscheduling.Name)
 		}
@@ -41,10 +46,18 @@ func checkWiring(c *config.KubeSchedulerConfiguration) error {
 }
 
 // Warnings returns what is allowed in a configuration, but seldom meant.
-func Warnings(c *config.KubeSchedulerConfiguration) []string {
+func (c *Configuration) Warnings() []string {
 	var warnings []string
+	obeysPolicies := false
 	for _, profile := range c.Profiles {
 		set := profile.Plugins
+		if enabled(set, set.Filter, topologyscheduling.Name) {
+			obeysPolicies = true
+			if !enabled(set, set.PreEnqueue, topologyscheduling.Name) {
+				warnings = append(warnings, fmt.Sprintf("Profile %s does not enable %s at preEnqueue, so pods that are created together "+
+					"with their policy, and do not name it by label, may be placed before it is seen", profile.SchedulerName, topologyscheduling.Name))
+			}
+		}
 		off := slices.DeleteFunc(
 			[]string{names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodeResourcesFit, names.VolumeBinding},
 			func(name string) bool { return enabled(set, set.Filter, name) })
@@ -52,6 +65,9 @@ func Warnings(c *config.KubeSchedulerConfiguration) []string {
 			warnings = append(warnings, fmt.Sprintf("Profile %s turns off built-in filters, among them %v, so it binds pods to nodes "+
 				"that cannot run them. Remove them, or \"*\", from plugins.filter.disabled", profile.SchedulerName, off))
 		}
+	}
+	if !obeysPolicies {
+		warnings = append(warnings, "No profile enables "+topologyscheduling.Name+", so policies are ignored. Add it to plugins.multiPoint.enabled")
 	}
 	lease := c.LeaderElection
 	replacesStock := slices.ContainsFunc(c.Profiles, func(p config.KubeSchedulerProfile) bool { return p.SchedulerName == corev1.DefaultSchedulerName })
@@ -65,8 +81,14 @@ func Warnings(c *config.KubeSchedulerConfiguration) []string {
 
 // enabled tells whether a plugin runs at an extension point that it implements.
 func enabled(all *config.Plugins, point config.PluginSet, name string) bool {
-	has := func(list []config.Plugin, name string) bool {
-		return slices.ContainsFunc(list, func(p config.Plugin) bool { return p.Name == name })
-	}
+	has := func(list []config.Plugin, name string) bool { return slices.Contains(namesOf(list), name) }
 	return has(point.Enabled, name) || (has(all.MultiPoint.Enabled, name) && !has(point.Disabled, name) && !has(point.Disabled, "*"))
+}
+
+func namesOf(list []config.Plugin) []string {
+	names := make([]string, len(list))
+	for i, plugin := range list {
+		names[i] = plugin.Name
+	}
+	return names
 }

@@ -116,6 +116,7 @@ func policyClient(args *config.TopologySchedulingArgs, own *rest.Config) (versio
 		if connection, err = clientcmd.BuildConfigFromFlags(args.KubeMaster, args.KubeConfigPath); err != nil {
 			return nil, fmt.Errorf("args.kubeConfigPath: %w", err)
 		}
+		connection.QPS, connection.Burst = own.QPS, own.Burst
 	} else if args.KubeMaster != "" {
 		connection.Host = args.KubeMaster
 	}

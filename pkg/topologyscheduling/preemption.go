@@ -3,6 +3,7 @@ package topologyscheduling
 import (
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
@@ -34,6 +35,22 @@ func (pl *TopologyScheduling) nominatedRivals(a *attempt, domain *domainNodes) i
 		}
 	}
 	return rivals
+}
+
+// victimsGoneIn returns how much longer the pods that this one has preempted may take to stop.
+// One that overstays its grace period, as on a dead node, is not waited for.
+func (pl *TopologyScheduling) victimsGoneIn(a *attempt, options []placement.Option) time.Duration {
+	if a.nominated == nil || !slices.Contains(options, placement.Option{Domain: *a.applicant.Nominated, Step: placement.BelowTarget}) {
+		return 0
+	}
+	const kubeletLag = 5 * time.Second
+	var wait time.Duration
+	for _, info := range a.nominated.GetPods() {
+		if other := info.GetPod(); other.DeletionTimestamp != nil && corehelpers.PodPriority(other) < corehelpers.PodPriority(a.pod) {
+			wait = max(wait, other.DeletionTimestamp.Add(kubeletLag).Sub(pl.clock.Now()))
+		}
+	}
+	return wait
 }
 
 // PreFilterExtensions implements [fwk.PreFilterPlugin].

@@ -25,6 +25,7 @@ type attempt struct {
 	census    *placement.Census
 	domains   nodesByDomain
 	applicant placement.Applicant
+	nominated fwk.NodeInfo // nil unless the pod has preempted there
 }
 
 // PreFilter chooses the pod's domain.
@@ -45,6 +46,11 @@ func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleStat
 	}
 
 	options := a.census.Options(a.applicant)
+	if wait := pl.victimsGoneIn(a, options); wait > 0 {
+		// Going off target now would waste the evictions.
+		options = slices.DeleteFunc(options, func(o placement.Option) bool { return o.Step != placement.BelowTarget })
+		pl.wakePolicy(a.census.Policy, wait)
+	}
 	probe := pl.newProbe(ctx, pod)
 	var fallbackIn time.Duration
 	for i, option := range options {
@@ -107,7 +113,7 @@ func (pl *TopologyScheduling) begin(pod *corev1.Pod, nodes []fwk.NodeInfo) (*att
 	}
 	if name := pod.Status.NominatedNodeName; name != "" {
 		if info, err := pl.framework.SnapshotSharedLister().NodeInfos().Get(name); err == nil {
-			a.applicant.Nominated = new(policy.DomainOf(info.Node()))
+			a.nominated, a.applicant.Nominated = info, new(policy.DomainOf(info.Node()))
 		}
 	}
 	a.applicant.Reach = policy.Reach(pl.inventory.BoundVolumes(pod), func(yield func(*corev1.Node) bool) {

@@ -140,3 +140,11 @@ func TestEndpointsOfAStandbyReplica(t *testing.T) {
 		})
 	}
 }
+
+func TestStartUpWithoutTheLeasesNamespace(t *testing.T) {
+	w := emptyWorld(t)
+	for _, binary := range []string{"scheduler", "controller"} {
+		w.expectRefusal(w.run(binary, "--secure-port=0", "--kubeconfig="+cluster.Kubeconfig, "--leader-elect-resource-namespace=missing"),
+			"the namespace missing of the lease does not exist")
+	}
+}

@@ -183,3 +183,11 @@ func TestTwoPodsDoNotPreemptForOneSlot(t *testing.T) {
 	w.expect(web, "0/1/0 +1 pending")
 	w.must(w.hasShape("app=filler", "0/1/0"))
 }
+
+func TestAPodThatHasPreemptedDoesNotFallBack(t *testing.T) {
+	w := newWorld(t)
+	for _, filler := range w.fill("b") {
+		edit(w, filler.GetName(), func(pod *corev1.Pod) { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, localcluster.StopAfter, "5s") })
+	}
+	w.start(pt.Policy("web", "0/1").Fallback(3*time.Second, "a"), deployment("web", 1, w.urgent()), "0/1/0")
+}

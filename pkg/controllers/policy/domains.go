@@ -36,7 +36,12 @@ func (o *observation) domainsFound(empty []int) metav1.Condition {
 	case len(empty) == 0:
 		return newCondition(v1alpha1.ConditionDomainsFound, true, v1alpha1.ReasonAllDomainsHaveNodes, "every domain has a node")
 	}
+	return newCondition(v1alpha1.ConditionDomainsFound, false, v1alpha1.ReasonDomainHasNoNodes, o.describeEmpty(empty))
+}
 
+// describeEmpty names domains that have no node, with what may have been meant.
+func (o *observation) describeEmpty(empty []int) string {
+	policy := o.survey.Policy
 	key := policy.Object.Spec.TopologyKey
 	keyInUse := false
 	keys, unlisted := sets.New[string](), sets.New[string]()
@@ -61,7 +66,7 @@ func (o *observation) domainsFound(empty []int) metav1.Condition {
 	if key != "" && !keyInUse {
 		message += "; no node has the label " + key + didYouMean(key, keys)
 	}
-	return newCondition(v1alpha1.ConditionDomainsFound, false, v1alpha1.ReasonDomainHasNoNodes, message)
+	return message
 }
 
 // didYouMean suggests the nearest real value if it differs only by case, or by a slip

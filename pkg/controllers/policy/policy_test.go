@@ -103,7 +103,7 @@ func TestConditions(t *testing.T) {
 		"a typo in case": {pt.Policy("web", "1").Fallback(0, "B"), nil, v1alpha1.ConditionDomainsFound,
 			`DomainHasNoNodes: no node is in zone B (did you mean "b"?)`},
 		"a typo in the key": {wrongKey, nil, v1alpha1.ConditionDomainsFound,
-			`DomainHasNoNodes: no node is in zoen a; no node has the label topology.kubernetes.io/zoen (did you mean "topology.kubernetes.io/zone"?)`},
+			`DomainHasNoNodes: no node is in domain a; no node has the label topology.kubernetes.io/zoen (did you mean "topology.kubernetes.io/zone"?)`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			seen := &observation{

@@ -27,7 +27,7 @@ func (o *observation) satisfied(empty []int, pinned map[int]int) metav1.Conditio
 			"no pod belongs to the policy; pods join by labelSelector, or by the label %s=%s", v1alpha1.PolicyLabel, s.Policy.Name()))
 	}
 	causes := slices.DeleteFunc(
-		[]cause{noNodes(s, empty), noSlot(s), pending(s), aboveMax(s), surplus(s, pinned), missing(s)},
+		[]cause{o.noNodes(empty), noSlot(s), pending(s), aboveMax(s), surplus(s, pinned), missing(s)},
 		func(c cause) bool { return c == cause{} })
 	if len(causes) == 0 {
 		return newCondition(v1alpha1.ConditionSatisfied, true, v1alpha1.ReasonOnTarget, "every domain has its pods")
@@ -42,12 +42,12 @@ func (o *observation) satisfied(empty []int, pinned map[int]int) metav1.Conditio
 	return newCondition(v1alpha1.ConditionSatisfied, false, causes[0].reason, strings.Join(texts, "; "))
 }
 
-func noNodes(s *placement.Survey, empty []int) cause {
-	short := slices.DeleteFunc(s.Short(), func(d int) bool { return !slices.Contains(empty, d) })
+func (o *observation) noNodes(empty []int) cause {
+	short := slices.DeleteFunc(o.survey.Short(), func(d int) bool { return !slices.Contains(empty, d) })
 	if len(short) == 0 {
 		return cause{}
 	}
-	return cause{v1alpha1.ReasonDomainHasNoNodes, "no node is in " + placement.List(short, s.Policy.Describe)}
+	return cause{v1alpha1.ReasonDomainHasNoNodes, o.describeEmpty(short)}
 }
 
 func noSlot(s *placement.Survey) cause {
@@ -57,6 +57,9 @@ func noSlot(s *placement.Survey) cause {
 	return cause{v1alpha1.ReasonNoSlot, fmt.Sprintf(
 		"the workloads have %s but the policy has slots for %d: raise a maxReplicas or a weight", placement.Pods(s.Size), s.Slots())}
 }
+
+// roomReasons are those of the scheduler's reasons that another pod's leaving can cure.
+var roomReasons = []string{"Insufficient", "Too many pods", "free ports", "anti-affinity"}
 
 func pending(s *placement.Survey) cause {
 	counted := s.Counted()
@@ -71,12 +74,15 @@ func pending(s *placement.Survey) cause {
 		return cause{v1alpha1.ReasonPodsPending, fmt.Sprintf("%s, not yet tried by scheduler %s", text, pod.Spec.SchedulerName)}
 	}
 	refusal := pod.Status.Conditions[i]
+	// The rest is from the PostFilter plugins, and seldom helps.
 	why, _, _ := strings.Cut(refusal.Message, " preemption: ")
+	why = strings.TrimSuffix(why, " no new claims to deallocate,")
 	text += fmt.Sprintf(" (%s: %s)", pod.Name, shorten(why, 512))
 
 	short := s.Short()
 	holdsRoom := func(m placement.Member) bool { return s.Uncounted.Has(m.Owner) && slices.Contains(short, m.Domain) }
-	if refusal.Reason == corev1.PodReasonUnschedulable && slices.ContainsFunc(s.Members, holdsRoom) {
+	lacksRoom := slices.ContainsFunc(roomReasons, func(reason string) bool { return strings.Contains(why, reason) })
+	if lacksRoom && s.Policy.Object.Spec.Fallback == nil && slices.ContainsFunc(s.Members, holdsRoom) {
 		return cause{v1alpha1.ReasonRolloutStalled, text +
 			"; the rollout needs spare room there: give the policy a fallback, or the Deployment a maxUnavailable above 0"}
 	}
@@ -126,7 +132,9 @@ func surplus(s *placement.Survey, pinned map[int]int) cause {
 			schedulers.Insert(m.Pod.Spec.SchedulerName)
 		}
 	}
-	return cause{v1alpha1.ReasonMisplaced, text + "; the pods there have schedulerName " + placement.List(sets.List(schedulers), func(name string) string { return name })}
+	return cause{v1alpha1.ReasonMisplaced, text + "; the pods there have schedulerName " +
+		placement.List(sets.List(schedulers), func(name string) string { return name }) +
+		". If that scheduler lacks the TopologyScheduling plugin, change it; otherwise the descheduler or a restart of the workload restores the shape"}
 }
 
 func missing(s *placement.Survey) cause {
