@@ -18,3 +18,13 @@ lister-gen --output-dir pkg/generated/listers --output-pkg "$module/pkg/generate
 informer-gen --output-dir pkg/generated/informers --output-pkg "$module/pkg/generated/informers" \
   --versioned-clientset-package "$module/pkg/generated/clientset/versioned" \
   --listers-package "$module/pkg/generated/listers" "$api"
+
+# The chart is the source of the plain manifests. It can read only files inside itself.
+chart=manifests/charts/super-scheduling
+rm -rf $chart/files
+mkdir $chart/files
+cp -r manifests/crds manifests/topologyscheduling/scheduler-config.yaml $chart/files/
+{
+  echo "# Generated from $chart by \`make generate\`. Do not edit."
+  hack/render.sh $chart
+} >manifests/install/generated.yaml

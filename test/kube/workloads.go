@@ -156,3 +156,12 @@ func (c *Client) Shape(ctx context.Context, namespace, selector string, domains 
 	}
 	return shape, nil
 }
+
+// Admit returns the scheduler that a pod would get at admission. It creates nothing, and supplies a name and a container.
+func (c *Client) Admit(ctx context.Context, pod *corev1.Pod) (string, error) {
+	pod = pod.DeepCopy()
+	pod.Name, pod.UID = "admitted", ""
+	pod.Spec.Containers = []corev1.Container{{Name: "main", Image: "example.com/app"}}
+	err := c.Create(ctx, pod, client.DryRunAll)
+	return pod.Spec.SchedulerName, err
+}

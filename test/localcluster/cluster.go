@@ -14,8 +14,9 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -48,8 +49,8 @@ type Cluster struct {
 	processes   []*Process
 }
 
-// StartAPIServer starts etcd and kube-apiserver, and nothing else.
-func StartAPIServer() (_ *Cluster, err error) {
+// StartAPIServer starts etcd and kube-apiserver, and nothing else. Its flags are written name=value.
+func StartAPIServer(flags ...string) (_ *Cluster, err error) {
 	c := &Cluster{}
 	if c.root, err = kube.RepositoryRoot(); err != nil {
 		return nil, err
@@ -75,6 +76,10 @@ func StartAPIServer() (_ *Cluster, err error) {
 	// Nothing would remove the not-ready taint of a new node. The address is for machines with no route.
 	apiServer.Configure().Append("disable-admission-plugins", "TaintNodesByCondition").
 		Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	for _, flag := range flags {
+		name, value, _ := strings.Cut(flag, "=")
+		apiServer.Configure().Append(name, value)
+	}
 
 	log.SetLogger(logr.Discard())
 	c.environment = &envtest.Environment{
@@ -109,8 +114,7 @@ func (c *Cluster) startComponents(ctx context.Context) error {
 	if err := c.InstallCRDs(); err != nil {
 		return err
 	}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: component.DefaultNamespace}}
-	if err := c.Create(ctx, namespace); err != nil {
+	if err := c.installRoles(ctx); err != nil {
 		return err
 	}
 	stages := filepath.Join(c.Dir, "kwok.yaml")
@@ -121,10 +125,13 @@ func (c *Cluster) startComponents(ctx context.Context) error {
 	for _, command := range [][]string{
 		{"tools/kube-controller-manager", quiet, fast, burst, "--leader-elect=false", "--controllers=" + strings.Join(controllers, ",")},
 		{"tools/kwok", "--manage-all-nodes", "--node-lease-duration-seconds=0", "--config=" + stages},
-		{"scheduler", quiet, fast, burst},
-		{"controller", quiet, fast, burst},
 	} {
 		if _, err := c.Run(command[0], append(command[1:], "--kubeconfig="+c.Kubeconfig)...); err != nil {
+			return err
+		}
+	}
+	for _, binary := range []string{"scheduler", "controller"} {
+		if _, err := c.RunAsShipped(binary, quiet, fast, burst); err != nil {
 			return err
 		}
 	}
@@ -135,6 +142,29 @@ func (c *Cluster) startComponents(ctx context.Context) error {
 		_, err := c.Core.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
 		return err
 	})
+}
+
+// installRoles creates our namespace and the roles of manifests/install.
+func (c *Cluster) installRoles(ctx context.Context) error {
+	if err := c.CreateFile(ctx, "", c.Path("manifests/install/namespace.yaml")); err != nil {
+		return err
+	}
+	objects, err := kube.ReadObjects(c.Path("manifests/install/generated.yaml"))
+	for _, object := range objects {
+		if object.GroupVersionKind().Group == rbacv1.GroupName {
+			err = errors.Join(err, c.Create(ctx, object))
+		}
+	}
+	return err
+}
+
+// RunAsShipped starts one of our binaries as the service account that manifests/install gives it.
+func (c *Cluster) RunAsShipped(binary string, args ...string) (*Process, error) {
+	_, kubeconfig, err := c.AddUser(serviceaccount.MakeUsername(component.DefaultNamespace, "super-scheduling-"+binary))
+	if err != nil {
+		return nil, err
+	}
+	return c.Run(binary, append(args, "--kubeconfig="+kubeconfig)...)
 }
 
 // InstallCRDs installs our CRDs and waits until they are served.
@@ -167,7 +197,7 @@ func (c *Cluster) Stop() error {
 	}
 	var errs []error
 	if c.environment != nil {
-		errs = append(errs, c.environment.ControlPlane.Stop())
+		errs = append(errs, c.environment.ControlPlane.Stop(), c.environment.WebhookInstallOptions.Cleanup())
 	}
 	for _, file := range c.logs {
 		errs = append(errs, file.Close())

@@ -1,0 +1,183 @@
+{{/*
+A component's Deployment, with its budget and Service.
+Takes root, component, port, args, and optionally config: the text of its ConfigMap's config.yaml.
+*/}}
+{{- define "super-scheduling.workload" -}}
+{{- $all := .root.Values }}
+{{- $own := get $all .component }}
+{{- $name := printf "%s-%s" (include "super-scheduling.name" .root) .component }}
+{{- with .config }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "super-scheduling.metadata" $ | nindent 2 }}
+data:
+  config.yaml: |
+    {{- . | nindent 4 }}
+{{- end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "super-scheduling.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ $own.replicas }}
+  selector:
+    matchLabels:
+      {{- include "super-scheduling.componentLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "super-scheduling.componentLabels" . | fromYaml) $own.podLabels | toYaml | nindent 8 }}
+      {{- $annotations := deepCopy $own.podAnnotations }}
+      {{- with .config }}
+      {{- $_ := set $annotations "checksum/config" (sha256sum .) }}
+      {{- end }}
+      {{- with $annotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      priorityClassName: {{ $all.priorityClassName | default (include "super-scheduling.name" .root) | quote }}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: {{ .component }}
+        image: {{ printf "%s/%s:%s" $all.image.registry .component ($all.image.tag | default .root.Chart.AppVersion) | quote }}
+        imagePullPolicy: {{ $all.image.pullPolicy }}
+        command:
+        - /bin/{{ .component }}
+        args:
+        {{- concat .args $own.extraArgs | toYaml | nindent 8 }}
+        ports:
+        - name: https
+          containerPort: {{ .port }}
+        # Serving starts after the start-up checks, which may wait 25 seconds for the API server.
+        startupProbe:
+          httpGet: {path: /healthz, port: https, scheme: HTTPS}
+          periodSeconds: 2
+          timeoutSeconds: 5
+          failureThreshold: 30
+        livenessProbe:
+          httpGet: {path: /healthz, port: https, scheme: HTTPS}
+          timeoutSeconds: 10
+        readinessProbe:
+          httpGet: {path: /readyz, port: https, scheme: HTTPS}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        resources:
+          {{- toYaml $own.resources | nindent 10 }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        terminationMessagePolicy: FallbackToLogsOnError
+      {{- if .config }}
+        volumeMounts:
+        - {name: config, mountPath: /etc/super-scheduling, readOnly: true}
+      volumes:
+      - name: config
+        configMap:
+          name: {{ $name }}
+      {{- end }}
+      topologySpreadConstraints:
+      {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+      - topologyKey: {{ . }}
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            {{- include "super-scheduling.componentLabels" $ | nindent 12 }}
+      {{- end }}
+      {{- range $field, $value := dict "nodeSelector" $own.nodeSelector "tolerations" $own.tolerations "affinity" $own.affinity "imagePullSecrets" $all.imagePullSecrets }}
+      {{- with $value }}
+      {{ $field }}:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}
+{{- if $all.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "super-scheduling.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "super-scheduling.componentLabels" . | nindent 6 }}
+{{- end }}
+{{- if or $all.service.enabled $all.serviceMonitor.enabled }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "super-scheduling.metadata" . | nindent 2 }}
+spec:
+  selector:
+    {{- include "super-scheduling.componentLabels" . | nindent 4 }}
+  ports:
+  - {name: https, port: {{ .port }}, targetPort: https}
+{{- end }}
+{{- end }}
+
+{{/*
+A component's ServiceAccount, bound to the ClusterRole of the same name and allowed to hold one lease.
+Takes root, component and lease.
+*/}}
+{{- define "super-scheduling.account" -}}
+{{- $name := printf "%s-%s" (include "super-scheduling.name" .root) .component }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "super-scheduling.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "super-scheduling.componentLabels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+- {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .root.Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "super-scheduling.metadata" . | nindent 2 }}
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ .lease | quote }}]
+  verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "super-scheduling.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects:
+- {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .root.Release.Namespace | quote }}}
+{{- end }}
+
+{{/* The rules with which a component checks the callers of /metrics. */}}
+{{- define "super-scheduling.servingRules" -}}
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+{{- end }}

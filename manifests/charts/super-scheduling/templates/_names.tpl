@@ -1,0 +1,31 @@
+{{/* The prefix of every object's name. */}}
+{{- define "super-scheduling.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-super-scheduling" .Release.Name) (contains "super-scheduling" .Release.Name) -}}
+{{- $name | trunc 48 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "super-scheduling.labels" -}}
+app.kubernetes.io/name: super-scheduling
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Takes root and component. */}}
+{{- define "super-scheduling.componentLabels" -}}
+{{ include "super-scheduling.labels" .root }}
+app.kubernetes.io/component: {{ .component }}
+{{- end }}
+
+{{/* The metadata of a component's namespaced objects. Takes root and component. */}}
+{{- define "super-scheduling.metadata" -}}
+name: {{ include "super-scheduling.name" .root }}-{{ .component }}
+namespace: {{ .root.Release.Namespace | quote }}
+labels:
+  {{- include "super-scheduling.componentLabels" . | nindent 2 }}
+{{- end }}
+
+{{/* "true" if pods are routed to our scheduler. */}}
+{{- define "super-scheduling.routes" -}}
+{{- if and (eq .Values.mode "Second") .Values.routing.enabled (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy") -}}
+true
+{{- end -}}
+{{- end }}

@@ -1,0 +1,29 @@
+{{- $name := printf "%s-controller" (include "super-scheduling.name" .) }}
+{{- $args := list (printf "--leader-elect-resource-namespace=%s" .Release.Namespace) }}
+{{- include "super-scheduling.workload" (dict "root" . "component" "controller" "port" 10262 "args" $args) }}
+{{- include "super-scheduling.account" (dict "root" . "component" "controller" "lease" "super-scheduling-controller") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "super-scheduling.componentLabels" (dict "root" . "component" "controller") | nindent 4 }}
+rules:
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [topologyschedulingpolicies]
+  verbs: [list, watch]
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [topologyschedulingpolicies/status]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [nodes, persistentvolumeclaims, persistentvolumes, pods]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [replicasets, statefulsets]
+  verbs: [list, watch]
+# Deletion costs.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]
+{{ include "super-scheduling.servingRules" . }}

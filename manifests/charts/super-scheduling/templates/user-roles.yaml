@@ -1,0 +1,15 @@
+{{- /* Whoever may view or edit a namespace's workloads may do the same with its policies. */}}
+{{- range $role, $verbs := dict "view" "get, list, watch" "edit" "create, delete, deletecollection, patch, update" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "super-scheduling.name" $ }}-{{ $role }}
+  labels:
+    {{- include "super-scheduling.labels" $ | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+rules:
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [topologyschedulingpolicies]
+  verbs: [{{ $verbs }}]
+{{- end }}

@@ -1,0 +1,63 @@
+# Second: our scheduler runs as a Deployment beside kube-scheduler. This works on managed clusters.
+# Replacement: the chart has no scheduler. You swap kube-scheduler's static pod for ours, and the
+# chart lets it read policies.
+mode: Second
+
+image:
+  # Each component's image is REGISTRY/COMPONENT:TAG.
+  registry: ghcr.io/super-scheduling
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+crds:
+  # The CRDs are upgraded with the chart, and stay when it is uninstalled.
+  install: true
+
+routing:
+  # Send pods that belong to a policy, and that ask for the default scheduler, to ours.
+  # It needs MutatingAdmissionPolicy, and is left out where the cluster has none.
+  enabled: true
+
+# Empty creates a PriorityClass just below the system's own.
+priorityClassName: ""
+
+scheduler:
+  # The schedulerName of the shipped profile, and the name of the lease.
+  name: super-scheduler
+  # Merged over the shipped KubeSchedulerConfiguration. A list such as profiles replaces the shipped one.
+  config: {}
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  extraArgs: []
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  podAnnotations: {}
+  podLabels: {}
+
+controller:
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+  extraArgs: []
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  podAnnotations: {}
+  podLabels: {}
+
+podDisruptionBudget:
+  enabled: true
+
+# A Service for each component's /metrics.
+service:
+  enabled: false
+
+# A ServiceMonitor for the Prometheus Operator, with the Services that it needs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}

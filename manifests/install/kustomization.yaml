@@ -1,0 +1,6 @@
+# super-scheduling as a second scheduler: the chart with its default values.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- namespace.yaml
+- generated.yaml

@@ -1,0 +1,166 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
+	"github.com/super-scheduling/super-scheduling/test/localcluster"
+)
+
+// installWorld has an API server of its own, with no controllers, to install the chart into.
+func installWorld(t *testing.T, flags ...string) (*world, *localcluster.Cluster) {
+	t.Helper()
+	w := emptyWorld(t)
+	server, err := localcluster.StartAPIServer(flags...)
+	w.must(err)
+	t.Cleanup(func() { w.must(server.Stop()) })
+	return w, server
+}
+
+// helm returns the exit code and the output.
+func (w *world) helm(args ...string) (int, string) {
+	w.Helper()
+	process := w.run("tools/helm", args...)
+	code, err := process.Wait(patience)
+	w.must(err)
+	return code, process.Output()
+}
+
+func (w *world) install(server *localcluster.Cluster, args ...string) string {
+	w.Helper()
+	code, notes := w.helm(append([]string{"install", "super-scheduling", cluster.Path("manifests/charts/super-scheduling"),
+		"--kubeconfig", server.Kubeconfig, "--namespace", "ours", "--create-namespace"}, args...)...)
+	if code != 0 {
+		w.Fatal("the install failed")
+	}
+	return notes
+}
+
+func TestAdmissionRoutesExactlyTheMembers(t *testing.T) {
+	w, server := installWorld(t)
+	// The API server looks for new kinds of parameters only every 30 s.
+	w.must(server.InstallCRDs())
+	w.must(containsAll(w.install(server, "--set", "crds.install=false,scheduler.name=routed"), "need no edit"))
+
+	expression := func(key string, operator metav1.LabelSelectorOperator, values ...v1alpha1.LabelValue) []v1alpha1.LabelSelectorRequirement {
+		return []v1alpha1.LabelSelectorRequirement{{Key: key, Operator: operator, Values: values}}
+	}
+	both := pt.Selector("app", "web")
+	both.MatchExpressions = slices.Concat(expression("tier", "Exists"), expression("tier", "NotIn", "back"))
+	// Each namespace has these selectors, and a policy that matches nothing.
+	selectors := map[string]*v1alpha1.LabelSelector{
+		"none": nil, "empty": {}, "labels": pt.Selector("app", "web"), "empty-value": pt.Selector("tier", ""), "both": both,
+		"in":      {MatchExpressions: expression("app", "In", "web", "api")},
+		"not-in":  {MatchExpressions: expression("app", "NotIn", "web")},
+		"exists":  {MatchExpressions: expression("tier", "Exists")},
+		"missing": {MatchExpressions: expression("tier", "DoesNotExist")},
+	}
+	var policies []*placement.Policy
+	for namespace, selector := range selectors {
+		w.must(server.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
+		selecting, idle := policy().Obj(), pt.Policy("idle", "1").Obj()
+		selecting.Spec.LabelSelector = selector
+		for _, p := range []*v1alpha1.TopologySchedulingPolicy{selecting, idle} {
+			p.Namespace = namespace
+			w.must(server.Create(t.Context(), p))
+			policies = append(policies, placement.Compile(p))
+		}
+	}
+	index := placement.NewPolicies(policies...)
+
+	admits := func(pod *corev1.Pod, want string) error {
+		pod.Spec.AutomountServiceAccountToken = new(false)
+		got, err := server.Admit(t.Context(), pod)
+		if err == nil && got != want {
+			err = fmt.Errorf("in %s, a pod with %v and the owners %v gets %s, want %s", pod.Namespace, pod.Labels, pod.OwnerReferences, got, want)
+		}
+		return err
+	}
+	member := func() *corev1.Pod {
+		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "labels", Labels: map[string]string{"app": "web"}}}
+	}
+	w.eventually(func() error { return admits(member(), "routed") })
+
+	for _, namespace := range append(slices.Collect(maps.Keys(selectors)), metav1.NamespaceDefault) {
+		for _, labels := range []map[string]string{
+			nil, {"app": "web"}, {"app": "db"}, {"tier": ""}, {"app": "web", "tier": "front"}, {"app": "web", "tier": "back"},
+			{v1alpha1.PolicyLabel: "web"}, {v1alpha1.PolicyLabel: "gone"}, {v1alpha1.PolicyLabel: "", "app": "api"},
+		} {
+			for _, kind := range []string{"", "ReplicaSet", "Job", "DaemonSet"} {
+				pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Labels: labels}}
+				if kind != "" {
+					pod.OwnerReferences = pt.ControlledBy("apps/v1", kind, "owner")
+				}
+				want := corev1.DefaultSchedulerName
+				if p, err := index.Of(pod); p != nil || err != nil {
+					want = "routed"
+				}
+				if err := admits(pod, want); err != nil {
+					t.Error(err)
+				}
+			}
+		}
+	}
+
+	chosen, own := member(), member()
+	chosen.Spec.SchedulerName = "another"
+	own.Namespace, own.Labels[v1alpha1.PolicyLabel] = "ours", "web"
+	w.must(errors.Join(admits(chosen, "another"), admits(own, corev1.DefaultSchedulerName)))
+}
+
+func TestChartInstallsWithoutAdmissionPolicies(t *testing.T) {
+	const group = "runtime-config=admissionregistration.k8s.io/v1/"
+	w, server := installWorld(t, group+"mutatingadmissionpolicies=false", group+"mutatingadmissionpolicybindings=false",
+		"disable-admission-plugins=MutatingAdmissionPolicy")
+	w.must(containsAll(w.install(server), "This cluster has no MutatingAdmissionPolicy", "schedulerName: super-scheduler"))
+	w.must(server.Get(t.Context(), client.ObjectKey{Namespace: "ours", Name: "super-scheduling-scheduler"}, &appsv1.Deployment{}))
+}
+
+func TestChartValues(t *testing.T) {
+	for values, tc := range map[string]struct {
+		refused bool
+		want    []string
+	}{
+		"schedulr.replicas=3":      {true, []string{"schedulr"}},
+		"controller.replicas=many": {true, []string{"controller/replicas"}},
+		"mode=Both":                {true, []string{"Second", "Replacement"}},
+		"scheduler.name=it's":      {true, []string{"scheduler/name"}},
+		"scheduler.config.profiles[0].schedulerName=other":                {true, []string{"one must be scheduler.name"}},
+		"image.registry=example.com:5000/team,image.tag=v9":               {false, []string{`"example.com:5000/team/scheduler:v9"`, `"example.com:5000/team/controller:v9"`}},
+		"serviceMonitor.enabled=true":                                     {false, []string{"kind: ServiceMonitor", "kind: Service\n"}},
+		"scheduler.config.leaderElection.resourceName=lease":              {false, []string{`resourceNames: ["lease"]`, "TopologyScheduling"}},
+		"controller.tolerations[0].key=arm,imagePullSecrets[0].name=pull": {false, []string{"- key: arm", "- name: pull"}},
+	} {
+		t.Run(values, func(t *testing.T) {
+			w := emptyWorld(t)
+			code, output := w.helm("template", cluster.Path("manifests/charts/super-scheduling"), "--set", values)
+			if (code != 0) != tc.refused {
+				t.Errorf("the exit code is %d", code)
+			}
+			w.must(containsAll(output, tc.want...))
+		})
+	}
+}
+
+func TestKustomizeOverlayChangesTheRegistry(t *testing.T) {
+	w := emptyWorld(t)
+	images := regexp.MustCompile(`(?m)^ *image: .*`).FindAllString(w.kubectl("kustomize", cluster.Path("manifests/examples/own-registry")), -1)
+	if len(images) == 0 {
+		t.Fatal("there are no images")
+	}
+	for _, image := range images {
+		w.must(containsAll(image, "image: registry.example.com/team/"))
+	}
+}
