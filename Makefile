@@ -11,7 +11,10 @@ override GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export GOFLAGS
 
 MODULE := github.com/super-scheduling/super-scheduling
-VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.1.0-dev)
+# The manifests in the repository name the images of these defaults.
+CHART := manifests/charts/super-scheduling
+VERSION := $(shell awk '$$1 == "appVersion:" {print $$2}' $(CHART)/Chart.yaml)
+REGISTRY := $(shell awk '$$1 == "registry:" {print $$2}' $(CHART)/values.yaml)
 COMMIT := $(shell git rev-parse -q --verify HEAD 2>/dev/null || echo unknown)
 KUBE_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" {print $$2}' go.mod)
 
@@ -24,7 +27,7 @@ LDFLAGS := $(KUBE_LDFLAGS) $(call kube_stamp,gitCommit,$(COMMIT)) -X $(MODULE)/p
 
 TOOLS := bin/tools
 CONTROL_PLANE := $(addprefix $(TOOLS)/,etcd kube-apiserver kube-controller-manager kube-scheduler kwok)
-GENERATORS := $(addprefix $(TOOLS)/,controller-gen client-gen lister-gen informer-gen conversion-gen defaulter-gen)
+GENERATORS := $(addprefix $(TOOLS)/,controller-gen client-gen lister-gen informer-gen conversion-gen defaulter-gen helm)
 
 # $(call step,WHAT,COMMAND) runs a long command between a line that says so and a tick or a cross.
 step = @echo "• $(1) ..."; if $(2); then echo "✓ $(1)"; else echo "✗ $(1)"; exit 1; fi
@@ -46,10 +49,10 @@ test: test-unit test-integration ## Run the unit and integration tests
 
 .PHONY: test-unit
 test-unit: ## Run the unit and property tests
-	$(call step,Running the unit tests,go test $(TESTFLAGS) $$(go list ./... | grep -v -e /test/integration -e /test/e2e))
+	$(call step,Running the unit tests,go test $(TESTFLAGS) $$(go list ./... | grep -v -e /test/integration -e '/test/e2e$$'))
 
 .PHONY: test-integration
-test-integration: build $(CONTROL_PLANE) $(TOOLS)/kubectl ## Run the integration tests; TESTFLAGS='-run X' picks some
+test-integration: build tools ## Run the integration tests; TESTFLAGS='-run X' picks some
 	$(call step,Running the integration tests,go test -count=1 -timeout=30m -v $(TESTFLAGS) ./test/integration)
 
 .PHONY: build
@@ -64,7 +67,7 @@ generate: $(GENERATORS) ## Regenerate the generated files
 	$(call step,Generating,hack/generate.sh)
 
 .PHONY: verify
-verify: verify-generated verify-modules vet lint ## Lint, vet and fail on stale generated files
+verify: verify-generated verify-modules verify-charts vet lint ## Lint, vet and fail on stale generated files
 
 .PHONY: verify-generated
 verify-generated: $(GENERATORS)
@@ -74,6 +77,10 @@ verify-generated: $(GENERATORS)
 verify-modules:
 	$(call step,Checking that the module files are tidy,(for m in . hack/tools/*/; do go -C $$m mod tidy -diff || exit; done))
 
+.PHONY: verify-charts
+verify-charts: $(TOOLS)/helm
+	$(call step,Linting the charts,$< lint --strict --quiet manifests/charts/*)
+
 .PHONY: vet
 vet:
 	$(call step,Running go vet,go vet ./...)
@@ -81,6 +88,8 @@ vet:
 .PHONY: lint
 lint: $(TOOLS)/golangci-lint
 	$(call step,Running golangci-lint,$< run ./...)
+
+include hack/images.mk hack/kind.mk
 
 .PHONY: clean
 clean: ## Remove what was built

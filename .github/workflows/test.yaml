@@ -1,0 +1,30 @@
+name: Test
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_call:
+permissions:
+  contents: read
+jobs:
+  make:
+    name: make ${{ matrix.target }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [verify, test, e2e]
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/setup-go@v6
+      with:
+        go-version: "1.26"
+    - run: make ${{ matrix.target }}
+    - if: failure() && matrix.target == 'e2e'
+      uses: actions/upload-artifact@v4
+      with:
+        name: e2e-logs
+        path: _output/e2e/logs

@@ -1,0 +1,45 @@
+# kind clusters. E2E_ISOLATED=1 runs the suites in private namespaces with no route out,
+# and implies KIND_OFFLINE=1: a node image that is built here, for machines that reach no registry.
+
+KIND_DEFINITION := kind/multi-region.yaml
+KIND_KUBECONFIG := _output/kind/kubeconfig
+ifeq ($(E2E_ISOLATED),1)
+KIND_OFFLINE := 1
+ISOLATE := kind/isolated
+endif
+OFFLINE_NODE_IMAGE := localhost/super-scheduling/kind-node:$(KUBE_VERSION)
+ifeq ($(KIND_OFFLINE),1)
+KIND_FLAGS := -offline -node-image '$(OFFLINE_NODE_IMAGE)'
+KIND_NEEDS := node-image
+else
+KIND_FLAGS := -node-image '$(NODE_IMAGE)'
+endif
+KIND := bin/dev/kind $(KIND_FLAGS) -write-kubeconfig $(KIND_KUBECONFIG)
+
+.PHONY: e2e
+e2e: container-engine $(KIND_NEEDS) $(TOOLS)/kubectl bin/dev/images ## Run the e2e suites on kind (Docker or Podman)
+	@rm -rf _output/e2e
+	@$(MAKE) --no-print-directory release PLATFORMS=$(HOST_PLATFORM) RELEASE_DIR=_output/e2e/release
+	$(call step,Building the suites,go test -c -o _output/e2e/e2e.test ./test/e2e && \
+		bin/dev/images -registry localhost/e2e -tag latest -platforms $(HOST_PLATFORM) -out _output/e2e/images ./test/e2e/workload)
+	$(call step,Running the e2e suites,$(ISOLATE) _output/e2e/e2e.test -test.v $(KIND_FLAGS) $(E2E_FLAGS))
+
+.PHONY: kind-up
+kind-up: container-engine $(KIND_NEEDS) images $(TOOLS)/kubectl $(TOOLS)/helm ## Create a kind cluster with super-scheduling installed
+	@mkdir -p $(dir $(KIND_KUBECONFIG))
+	$(call step,Creating the cluster,$(KIND) -definition '$(KIND_DEFINITION)' -images _output/images up)
+	$(call step,Installing the chart,$(TOOLS)/helm --kubeconfig $(KIND_KUBECONFIG) install super-scheduling $(CHART) \
+		--namespace super-scheduling --create-namespace --wait --set image.registry='$(REGISTRY)' --set image.tag='$(VERSION)')
+	@printf '\nNext:\n  export KUBECONFIG=%s\n  kubectl apply -f manifests/examples/zones.yaml\n' '$(CURDIR)/$(KIND_KUBECONFIG)'
+
+.PHONY: kind-down
+kind-down: bin/dev/kind ## Delete that cluster
+	$(call step,Deleting the cluster,$(KIND) down)
+
+.PHONY: node-image
+node-image: $(addprefix $(TOOLS)/,etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubelet kubeadm kubectl) ## Build the offline kind node image (root, Podman)
+	$(call step,Building the offline node image (minutes the first time),kind/node-image/build '$(OFFLINE_NODE_IMAGE)')
+
+.PHONY: container-engine
+container-engine: bin/dev/kind
+	@$(KIND) check
