@@ -400,6 +400,87 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              moves:
+                description: moves is written by the descheduler, for the workloads
+                  that have a move in flight or a miss.
+                items:
+                  description: WorkloadMoves is what the descheduler must remember
+                    about one workload across restarts.
+                  properties:
+                    inFlight:
+                      description: inFlight are the moves whose replacements have
+                        not landed yet.
+                      items:
+                        description: Move is an eviction. It is recorded just before
+                          it is made.
+                        properties:
+                          deadline:
+                            description: deadline is when a replacement that has no
+                              node yet counts as a miss.
+                            format: date-time
+                            type: string
+                          node:
+                            description: node is where room is booked for the replacement.
+                            maxLength: 253
+                            type: string
+                          openAfter:
+                            description: openAfter is how many of the target's slots
+                              should still be open once the replacement has landed.
+                            format: int32
+                            type: integer
+                          pod:
+                            description: pod is the name of the evicted pod.
+                            maxLength: 253
+                            type: string
+                          uid:
+                            description: uid is that of the evicted pod.
+                            maxLength: 128
+                            type: string
+                        required:
+                        - deadline
+                        - node
+                        - openAfter
+                        - pod
+                        - uid
+                        type: object
+                      maxItems: 16
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    misses:
+                      description: |-
+                        misses counts the evictions in a row whose replacement did not land where it should.
+                        At three, the workload is left alone.
+                      format: int32
+                      type: integer
+                    retryAfter:
+                      description: retryAfter is when the workload may be tried again
+                        after a miss.
+                      format: date-time
+                      type: string
+                    uid:
+                      description: uid is that of the controller of the workload's
+                        pods.
+                      maxLength: 128
+                      type: string
+                    version:
+                      description: version identifies the policy's spec and the pod
+                        template. A change of it forgives the misses.
+                      maxLength: 320
+                      type: string
+                    workload:
+                      description: workload is that controller's kind and name.
+                      maxLength: 320
+                      type: string
+                  required:
+                  - uid
+                  - version
+                  - workload
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-map-keys:
+                - uid
+                x-kubernetes-list-type: map
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
                   this status describes.

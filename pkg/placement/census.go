@@ -158,6 +158,20 @@ func (c *Census) AboveMax() []int {
 	return c.domainsWhere(func(d int) bool { return c.Placed[d] > c.Policy.Domains[d].Max })
 }
 
+// Misplaced tells whether a member in a domain, which may be Outside or Unplaced, is one of too many there.
+func (c *Census) Misplaced(domain int) bool {
+	return domain == Outside || (domain != Unplaced && c.Placed[domain] > c.Target[domain])
+}
+
+// Open returns the number of the target's slots that have no pod.
+func (c *Census) Open() int {
+	open := 0
+	for _, d := range c.Short() {
+		open += c.Target[d] - c.Placed[d]
+	}
+	return open
+}
+
 // Slots returns the number of slots in the target. It is below Size if the sequence ends early.
 func (c *Census) Slots() int { return sum(c.Target) }
 

@@ -81,6 +81,15 @@ func (ps *Policies) In(namespace string) []*Policy {
 	return nil
 }
 
+// All returns every policy, by namespace and then oldest first.
+func (ps *Policies) All() []*Policy {
+	var all []*Policy
+	for _, namespace := range slices.Sorted(maps.Keys(ps.namespaces)) {
+		all = append(all, ps.In(namespace)...)
+	}
+	return all
+}
+
 // ChangedNamespaces returns the namespaces whose policies are not the same in both indexes.
 func (ps *Policies) ChangedNamespaces(other *Policies) sets.Set[string] {
 	changed := sets.KeySet(ps.namespaces).Union(sets.KeySet(other.namespaces))

@@ -1,6 +1,11 @@
 package placement
 
-import "slices"
+import (
+	"iter"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // Step is the ground on which a pod may enter a domain. Earlier steps are tried first.
 type Step int
@@ -30,6 +35,15 @@ type Applicant struct {
 	Nominated *int
 	// Reach is where its bound volumes can be used.
 	Reach Reach
+}
+
+// Applicant describes a pod that has not preempted.
+func (p *Policy) Applicant(pod *corev1.Pod, workloads Workloads, volumes []*corev1.PersistentVolume, nodes iter.Seq[*corev1.Node]) Applicant {
+	applicant := Applicant{Reach: p.Reach(volumes, nodes)}
+	if ordinal, ok := Ordinal(pod, workloads); ok {
+		applicant.Ordinal = &ordinal
+	}
+	return applicant
 }
 
 // Options returns the domains that a pod may enter, best first. The pod goes to

@@ -108,20 +108,17 @@ func (pl *TopologyScheduling) begin(pod *corev1.Pod, nodes []fwk.NodeInfo) (*att
 	}
 
 	a.census, a.domains = pl.ledger.CensusFor(pod, policy)
-	if ordinal, ok := placement.Ordinal(pod, pl.inventory); ok {
-		a.applicant.Ordinal = &ordinal
-	}
-	if name := pod.Status.NominatedNodeName; name != "" {
-		if info, err := pl.framework.SnapshotSharedLister().NodeInfos().Get(name); err == nil {
-			a.nominated, a.applicant.Nominated = info, new(policy.DomainOf(info.Node()))
-		}
-	}
-	a.applicant.Reach = policy.Reach(pl.inventory.BoundVolumes(pod), func(yield func(*corev1.Node) bool) {
+	a.applicant = policy.Applicant(pod, pl.inventory, pl.inventory.BoundVolumes(pod), func(yield func(*corev1.Node) bool) {
 		for _, info := range nodes {
 			if !yield(info.Node()) {
 				return
 			}
 		}
 	})
+	if name := pod.Status.NominatedNodeName; name != "" {
+		if info, err := pl.framework.SnapshotSharedLister().NodeInfos().Get(name); err == nil {
+			a.nominated, a.applicant.Nominated = info, new(policy.DomainOf(info.Node()))
+		}
+	}
 	return a, nil
 }

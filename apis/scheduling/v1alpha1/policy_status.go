@@ -32,6 +32,13 @@ type TopologySchedulingPolicyStatus struct {
 	// +optional
 	Older int32 `json:"older,omitempty"`
 
+	// moves is written by the descheduler, for the workloads that have a move in flight or a miss.
+	// +optional
+	// +listType=map
+	// +listMapKey=uid
+	// +kubebuilder:validation:MaxItems=128
+	Moves []WorkloadMoves `json:"moves,omitempty"`
+
 	// conditions are Satisfied, DomainsFound and Overlapping.
 	// +optional
 	// +listType=map

@@ -128,7 +128,7 @@ func surplus(s *placement.Survey, pinned map[int]int) cause {
 	}
 	schedulers := sets.New[string]()
 	for _, m := range s.Counted() {
-		if misplaced(s.Census, m.Domain) {
+		if s.Misplaced(m.Domain) {
 			schedulers.Insert(m.Pod.Spec.SchedulerName)
 		}
 	}

@@ -76,7 +76,7 @@ func (o *observation) pinned() map[int]int {
 	short := s.Short()
 	pinned := map[int]int{}
 	for _, m := range s.Counted() {
-		if !misplaced(s.Census, m.Domain) {
+		if !s.Misplaced(m.Domain) {
 			continue
 		}
 		reach := s.Policy.Reach(o.volumes(m.Pod), slices.Values(o.nodes))
@@ -90,11 +90,6 @@ func (o *observation) pinned() map[int]int {
 		}
 	}
 	return pinned
-}
-
-// misplaced tells whether a member's domain has too many pods.
-func misplaced(census *placement.Census, domain int) bool {
-	return domain == placement.Outside || (domain >= 0 && census.Placed[domain] > census.Target[domain])
 }
 
 func (o *observation) overlapping() metav1.Condition {

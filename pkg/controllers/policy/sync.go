@@ -95,6 +95,7 @@ func (c *Controller) observe(policies *placement.Policies, policy *placement.Pol
 }
 
 func (c *Controller) writeStatus(ctx context.Context, k key, mem *memory, object *v1alpha1.TopologySchedulingPolicy, status v1alpha1.TopologySchedulingPolicyStatus) error {
+	status.Moves = object.Status.Moves // The descheduler's. The resource version protects them.
 	if equality.Semantic.DeepEqual(status, object.Status) {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -180,4 +181,21 @@ func (w ReplicaSets) Revisions(controller types.UID) []*appsv1.ReplicaSet {
 		}
 	}
 	return revisions
+}
+
+// RoomyNode returns a node that has long been Ready, with room for a number of pods.
+func RoomyNode(name, zone string, pods int) *corev1.Node {
+	node := Node(zone)
+	node.Name, node.Labels[corev1.LabelHostname] = name, name
+	node.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(pods), resource.DecimalSI)}
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	return node
+}
+
+// Ready marks pods as Ready, and returns them.
+func Ready(pods ...*corev1.Pod) []*corev1.Pod {
+	for _, pod := range pods {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	}
+	return pods
 }

@@ -1,0 +1,75 @@
+package fit
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+)
+
+// Cluster is nodes and the pods on them. It never changes: With and Without return
+// another, which shares every node but one.
+type Cluster struct {
+	infos []fwk.NodeInfo // by name
+	index map[string]int
+}
+
+// NewCluster leaves out pods that are finished, or on none of the nodes. Terminating pods still take room.
+func NewCluster(nodes []*corev1.Node, pods []*corev1.Pod) *Cluster {
+	c := &Cluster{index: make(map[string]int, len(nodes))}
+	for i, node := range slices.SortedFunc(slices.Values(nodes), func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) }) {
+		info := framework.NewNodeInfo()
+		info.SetNode(node)
+		c.infos, c.index[node.Name] = append(c.infos, info), i
+	}
+	for _, pod := range pods {
+		if i, ok := c.index[pod.Spec.NodeName]; ok && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+			c.infos[i].AddPodInfo(podInfo(pod))
+		}
+	}
+	return c
+}
+
+// podInfo keeps a pod whose affinity does not parse, without the bad terms, as the scheduler's cache does.
+func podInfo(pod *corev1.Pod) fwk.PodInfo {
+	info, _ := framework.NewPodInfo(pod)
+	return info
+}
+
+// Nodes returns the nodes in the order of their names.
+func (c *Cluster) Nodes() iter.Seq[*corev1.Node] {
+	return func(yield func(*corev1.Node) bool) {
+		for _, info := range c.infos {
+			if !yield(info.Node()) {
+				return
+			}
+		}
+	}
+}
+
+// With returns the cluster with a pod added to a node. The pod needs a UID that no other on the node has.
+func (c *Cluster) With(pod *corev1.Pod, node string) *Cluster {
+	placed := *pod
+	placed.Spec.NodeName = node
+	return c.change(node, func(info fwk.NodeInfo) { info.AddPodInfo(podInfo(&placed)) })
+}
+
+// Without returns the cluster with a pod removed from its node, if it is there.
+func (c *Cluster) Without(pod *corev1.Pod) *Cluster {
+	return c.change(pod.Spec.NodeName, func(info fwk.NodeInfo) { _ = info.RemovePod(klog.Background(), pod) })
+}
+
+func (c *Cluster) change(node string, edit func(fwk.NodeInfo)) *Cluster {
+	i, ok := c.index[node]
+	if !ok {
+		return c
+	}
+	changed := &Cluster{infos: slices.Clone(c.infos), index: c.index}
+	changed.infos[i] = c.infos[i].Snapshot()
+	edit(changed.infos[i])
+	return changed
+}
