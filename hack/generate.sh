@@ -19,11 +19,15 @@ informer-gen --output-dir pkg/generated/informers --output-pkg "$module/pkg/gene
   --versioned-clientset-package "$module/pkg/generated/clientset/versioned" \
   --listers-package "$module/pkg/generated/listers" "$api"
 
+# The descheduler plugins' arguments. Their packages import the clients.
+controller-gen object paths=./pkg/descheduler/moves paths=./pkg/descheduler/topologypolicy
+
 # The chart is the source of the plain manifests. It can read only files inside itself.
 chart=manifests/charts/super-scheduling
 rm -rf $chart/files
 mkdir $chart/files
 cp -r manifests/crds manifests/topologyscheduling/scheduler-config.yaml $chart/files/
+cp manifests/kubeadm/scheduler-config.yaml $chart/files/kubeadm-scheduler-config.yaml
 {
   echo "# Generated from $chart by \`make generate\`. Do not edit."
   hack/render.sh $chart

@@ -3,6 +3,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/spf13/cobra"
 	_ "k8s.io/component-base/logs/json/register"
@@ -12,6 +13,8 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 
 	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
 	"github.com/super-scheduling/super-scheduling/pkg/version"
 )
@@ -56,6 +59,10 @@ func prepare(cmd *cobra.Command) error {
 		return err
 	}
 	if err := component.Preflight(cmd.Context(), connection, schedulerconfig.Permissions(), config.LeaderElection); err != nil {
+		// The plugin checks this itself, but only once the rest is in order. Say everything at once.
+		if client, clientErr := versioned.NewForConfig(connection); clientErr == nil {
+			err = errors.Join(inventory.CheckPolicyAccess(cmd.Context(), client), err)
+		}
 		return err
 	}
 	// Callers of /metrics are checked against the cluster that we schedule for.

@@ -30,6 +30,8 @@ const DefaultNamespace = "super-scheduling"
 type Options struct {
 	Connection     componentconfig.ClientConnectionConfiguration
 	LeaderElection componentconfig.LeaderElectionConfiguration
+	// DisableMetrics takes /metrics away, and EnableHTTP2 offers HTTP/2 on the secure port.
+	DisableMetrics, EnableHTTP2 bool
 
 	name           string
 	logging        *logsapi.LoggingConfiguration

@@ -18,7 +18,7 @@ import (
 )
 
 func (o *Options) servingPermissions() []Permission {
-	if o.serving.BindPort == 0 || o.authentication.RemoteKubeConfigFile != "" || o.authorization.RemoteKubeConfigFile != "" {
+	if o.serving.BindPort == 0 || o.DisableMetrics || o.authentication.RemoteKubeConfigFile != "" || o.authorization.RemoteKubeConfigFile != "" {
 		return nil
 	}
 	return []Permission{
@@ -56,12 +56,15 @@ func (o *Options) serve(ctx context.Context, checks ...healthz.HealthChecker) er
 	healthz.InstallHandler(endpoints, checks...)
 	healthz.InstallLivezHandler(endpoints, checks...)
 	healthz.InstallReadyzHandler(endpoints, checks...)
-	endpoints.Handle("/metrics", legacyregistry.Handler())
+	if !o.DisableMetrics {
+		endpoints.Handle("/metrics", legacyregistry.Handler())
+	}
 
 	requests := &request.RequestInfoFactory{}
 	handler := filters.WithAuthorization(endpoints, authorization.Authorizer, scheme.Codecs)
 	handler = filters.WithAuthentication(handler, authentication.Authenticator, filters.Unauthorized(scheme.Codecs), nil, nil)
 	handler = serverfilters.WithPanicRecovery(filters.WithRequestInfo(handler, requests), requests)
+	serving.DisableHTTP2 = !o.EnableHTTP2
 	_, _, err := serving.Serve(handler, time.Second, ctx.Done())
 	return err
 }

@@ -48,15 +48,11 @@ func checkWiring(c *config.KubeSchedulerConfiguration) error {
 // Warnings returns what is allowed in a configuration, but seldom meant.
 func (c *Configuration) Warnings() []string {
 	var warnings []string
-	obeysPolicies := false
 	for _, profile := range c.Profiles {
 		set := profile.Plugins
-		if enabled(set, set.Filter, topologyscheduling.Name) {
-			obeysPolicies = true
-			if !enabled(set, set.PreEnqueue, topologyscheduling.Name) {
-				warnings = append(warnings, fmt.Sprintf("Profile %s does not enable %s at preEnqueue, so pods that are created together "+
-					"with their policy, and do not name it by label, may be placed before it is seen", profile.SchedulerName, topologyscheduling.Name))
-			}
+		if enabled(set, set.Filter, topologyscheduling.Name) && !enabled(set, set.PreEnqueue, topologyscheduling.Name) {
+			warnings = append(warnings, fmt.Sprintf("Profile %s does not enable %s at preEnqueue, so pods that are created together "+
+				"with their policy, and do not name it by label, may be placed before it is seen", profile.SchedulerName, topologyscheduling.Name))
 		}
 		off := slices.DeleteFunc(
 			[]string{names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodeResourcesFit, names.VolumeBinding},
@@ -66,7 +62,7 @@ func (c *Configuration) Warnings() []string {
 				"that cannot run them. Remove them, or \"*\", from plugins.filter.disabled", profile.SchedulerName, off))
 		}
 	}
-	if !obeysPolicies {
+	if len(c.SchedulersWith(topologyscheduling.Name)) == 0 {
 		warnings = append(warnings, "No profile enables "+topologyscheduling.Name+", so policies are ignored. Add it to plugins.multiPoint.enabled")
 	}
 	lease := c.LeaderElection
@@ -77,6 +73,17 @@ func (c *Configuration) Warnings() []string {
 			"If both run, set leaderElection.resourceName")
 	}
 	return warnings
+}
+
+// SchedulersWith returns the names of the profiles that filter with a plugin.
+func (c *Configuration) SchedulersWith(plugin string) []string {
+	var schedulers []string
+	for _, profile := range c.Profiles {
+		if enabled(profile.Plugins, profile.Plugins.Filter, plugin) {
+			schedulers = append(schedulers, profile.SchedulerName)
+		}
+	}
+	return schedulers
 }
 
 // enabled tells whether a plugin runs at an extension point that it implements.

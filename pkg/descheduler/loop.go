@@ -1,0 +1,157 @@
+package descheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/descheduler/metrics"
+	nodeutil "sigs.k8s.io/descheduler/pkg/descheduler/node"
+	"sigs.k8s.io/descheduler/pkg/tracing"
+)
+
+const (
+	// A pass comes this long after the change that asks for it, so that
+	// the rest of a `kubectl apply` has arrived and a burst makes one pass.
+	settleTime = 500 * time.Millisecond
+	// errorRetry is when a pass that failed is tried again.
+	errorRetry = 10 * time.Second
+	// passTimeout ends a pass whose requests hang.
+	passTimeout = 15 * time.Minute
+)
+
+// Run implements [component.Loop].
+func (d *Descheduler) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	t := d.options.Tracing
+	if err := tracing.NewTracerProvider(ctx, t.CollectorEndpoint, t.TransportCert, t.ServiceName, t.ServiceNamespace, t.SampleRate, t.FallbackToNoOpProviderOnError); err != nil {
+		return fmt.Errorf("setting up tracing: %w", err)
+	}
+	defer func() {
+		flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+		defer cancel()
+		_ = tracing.Shutdown(flush) // It logs its own error.
+	}()
+	err := d.start(ctx)
+	select {
+	case <-ctx.Done():
+		return nil // Whatever failed was cut short.
+	default:
+	}
+	if err != nil {
+		return err
+	}
+	logger := klog.FromContext(ctx)
+	logger.Info("Descheduling", "interval", d.options.Interval, "dryRun", d.options.DryRun)
+	if d.options.Interval == 0 {
+		return d.pass(ctx, true)
+	}
+
+	interval := d.clock.NewTicker(d.options.Interval)
+	defer interval.Stop()
+	for whole := true; ; {
+		if err := d.pass(ctx, whole); err != nil && ctx.Err() == nil {
+			logger.Error(err, "The pass failed in part")
+			d.alarm.unsettle(errorRetry)
+		}
+		changed, due := d.alarm.wait()
+		if d.options.DryRun {
+			changed, due = nil, nil // Nothing that it does changes the cluster, so each pass would print the same.
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-interval.C():
+			whole = true
+			continue
+		case <-changed:
+		case <-due:
+		}
+		whole = false
+		d.clock.Sleep(settleTime)
+	}
+}
+
+// start returns when every cache is filled.
+func (d *Descheduler) start(ctx context.Context) error {
+	if err := d.setUp(ctx); err != nil {
+		return err
+	}
+	d.factory.Start(ctx.Done())
+	d.factory.WaitForCacheSync(ctx.Done())
+	err := d.evictor.WaitForEventHandlersSync(ctx)
+	if d.env.Inventory != nil {
+		err = errors.Join(err, d.env.Inventory.WaitForPolicies(ctx))
+	}
+	if err != nil || d.collector == nil {
+		return err
+	}
+	go d.collector.Run(ctx)
+	synced := func(context.Context) (bool, error) { return d.collector.HasSynced(), nil }
+	if wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, synced) != nil {
+		return errors.New("metrics-server gave no node metrics within a minute: check that it runs, or remove it from metricsProviders")
+	}
+	return nil
+}
+
+// pass runs our plugins. If it is a whole one, it starts an interval and runs upstream's too.
+func (d *Descheduler) pass(ctx context.Context, whole bool) error {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	start := d.clock.Now()
+	d.passStart.Store(&start)
+	defer func() {
+		d.room = nil
+		d.passStart.Store(nil)
+	}()
+	d.alarm.reset()
+	if whole {
+		// The limits on evictions hold per interval, however many passes it has.
+		d.evictor.ResetCounters()
+		d.evictions.Reset()
+		defer func() { metrics.LoopDuration.With(nil).Observe(d.clock.Since(start).Seconds()) }()
+	}
+	nodes, err := d.factory.Core().V1().Nodes().Lister().List(d.nodeSelector)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+
+	// Ours also get the nodes that are not Ready, to evacuate a broken zone.
+	if err = run(ctx, d.ours, nodes); !whole || len(d.upstream) == 0 {
+		return err
+	}
+	ready := slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return !nodeutil.IsReady(node) })
+	if len(ready) < 2 {
+		klog.FromContext(ctx).Info("Upstream's plugins need two Ready nodes, and do not run", "nodes", len(ready))
+		return err
+	}
+	return errors.Join(err, run(ctx, d.upstream, ready))
+}
+
+// run keeps upstream's order: every profile's deschedule plugins, then every profile's balance plugins.
+func run(ctx context.Context, profiles []runnableProfile, nodes []*corev1.Node) error {
+	var errs []error
+	for _, profile := range profiles {
+		errs = append(errs, profile.RunDeschedulePlugins(ctx, nodes).Err)
+	}
+	for _, profile := range profiles {
+		errs = append(errs, profile.RunBalancePlugins(ctx, nodes).Err)
+	}
+	return errors.Join(errs...)
+}
+
+// Healthy implements [component.Loop].
+func (d *Descheduler) Healthy() error {
+	if start := d.passStart.Load(); start != nil && d.clock.Since(*start) > passTimeout+time.Minute {
+		return fmt.Errorf("a pass has been stuck since %s", start.Format(time.RFC3339))
+	}
+	return nil
+}

@@ -1,0 +1,57 @@
+package moves
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/kubectl/pkg/util/podutils"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+)
+
+// Filters are those of a profile's evictor plugins. Upstream's Evict does not apply them.
+type Filters interface {
+	Filter(*corev1.Pod) bool
+	PreEvictionFilter(*corev1.Pod) bool
+}
+
+// Check returns why a pod may not be evicted now, or nil. The workload is nil if the pod has none.
+func (l *Limits) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMoves, filters Filters, now time.Time) *Obstacle {
+	switch {
+	case w == nil:
+		return blocked("nothing would replace a pod that has no controller")
+	case !l.MoveJobs && isBatch(pod):
+		return blocked("%s is a Job or a gang, and moveJobs is off", w.Name)
+	case record.Misses >= MaxMisses:
+		return blocked("%s is left alone after %d misses, until its policy or pod template changes", w.Name, record.Misses)
+	case record.RetryAfter != nil && now.Before(record.RetryAfter.Time):
+		obstacle := delayed("%s is backing off after a miss", w.Name)
+		obstacle.RetryIn = record.RetryAfter.Sub(now)
+		return obstacle
+	case !filters.Filter(pod) || !filters.PreEvictionFilter(pod):
+		return blocked("DefaultEvictor protects pods of %s, for example for their local storage or priority; -v=4 logs the rule", w.Name)
+	case !podutils.IsPodReady(pod):
+		return nil // It serves nobody, and its zone may be broken.
+	case w.Busy != "":
+		return delayed("%s is %s", w.Name, w.Busy)
+	}
+	allowed, _ := intstr.GetScaledValueFromIntOrPercent(l.MaxUnavailable, w.Size, false) // It is validated.
+	if allowed = max(allowed, 1); w.Size-w.Ready >= allowed {
+		return delayed("%s has as many pods not Ready as maxUnavailable allows (%d)", w.Name, allowed)
+	}
+	return nil
+}
+
+// The ways in which a pod joins a gang of scheduler-plugins or of Volcano.
+const (
+	podGroupLabel          = "scheduling.x-k8s.io/pod-group"
+	groupAnnotation        = "scheduling.k8s.io/group-name"
+	volcanoGroupAnnotation = "scheduling.volcano.sh/group-name"
+)
+
+func isBatch(pod *corev1.Pod) bool {
+	return metav1.GetControllerOfNoCopy(pod).Kind == "Job" || pod.Spec.SchedulingGroup != nil ||
+		pod.Labels[podGroupLabel] != "" || pod.Annotations[groupAnnotation] != "" || pod.Annotations[volcanoGroupAnnotation] != ""
+}

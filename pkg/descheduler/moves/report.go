@@ -1,0 +1,83 @@
+package moves
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	eventsclient "k8s.io/client-go/kubernetes/typed/events/v1"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+)
+
+// Event is a kind of thing that we tell.
+type Event struct{ Type, Reason string }
+
+// The events of our plugins.
+var (
+	Moving  = Event{corev1.EventTypeNormal, "Moving"}
+	Delayed = Event{corev1.EventTypeNormal, "MoveDelayed"}
+	Blocked = Event{corev1.EventTypeWarning, "MoveBlocked"}
+	Missed  = Event{corev1.EventTypeWarning, "MoveMissed"}
+	GaveUp  = Event{corev1.EventTypeWarning, "MovesStopped"}
+)
+
+const (
+	// remindAfter is how soon we check that an event whose cause lasts has not expired.
+	remindAfter = 10 * time.Minute
+	// maxNote is the API server's limit.
+	maxNote = 1024
+)
+
+// Reporter writes each event once. Its name follows from its text, so a restart does not repeat it.
+// It writes at once, because a broadcaster's queue would be lost when a single run ends.
+type Reporter struct {
+	client eventsclient.EventsV1Interface
+	clock  clock.Clock
+	dryRun io.Writer
+	told   *cache.Expiring
+}
+
+// NewReporter returns a Reporter. If dryRun is not nil, events are printed to it and not written.
+func NewReporter(client eventsclient.EventsV1Interface, clock clock.Clock, dryRun io.Writer) *Reporter {
+	return &Reporter{client: client, clock: clock, dryRun: dryRun, told: cache.NewExpiringWithClock(clock)}
+}
+
+// Report tells something about an object. A failure is logged, and the next report tries again.
+func (r *Reporter) Report(ctx context.Context, about corev1.ObjectReference, event Event, note string) {
+	name := fmt.Sprintf("move.%x", sha256.Sum224([]byte(string(about.UID)+event.Reason+note)))
+	if _, told := r.told.Get(name); told {
+		return
+	}
+	logger := klog.FromContext(ctx).WithValues("object", klog.KRef(about.Namespace, about.Name), "reason", event.Reason, "note", note)
+	var err error
+	if r.dryRun != nil {
+		_, err = fmt.Fprintf(r.dryRun, "%s %s/%s: %s\n", event.Reason, about.Namespace, about.Name, note)
+	} else {
+		logger.Info("Reporting")
+		_, err = r.client.Events(about.Namespace).Create(ctx, &eventsv1.Event{
+			ObjectMeta:          metav1.ObjectMeta{Name: name},
+			EventTime:           metav1.NewMicroTime(r.clock.Now()),
+			ReportingController: "scheduling.sigs.k8s.io/descheduler",
+			ReportingInstance:   "descheduler",
+			Action:              "Descheduling",
+			Regarding:           about,
+			Type:                event.Type,
+			Reason:              event.Reason,
+			Note:                strings.ToValidUTF8(note[:min(len(note), maxNote)], ""),
+		}, metav1.CreateOptions{})
+	}
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		logger.Error(err, "Could not write the event")
+		return
+	}
+	r.told.Set(name, nil, remindAfter)
+}

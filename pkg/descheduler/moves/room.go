@@ -1,0 +1,39 @@
+package moves
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
+)
+
+// Room is the cluster as one pass sees it, with the room that has been promised. All plugins of a pass share it.
+type Room struct {
+	Checker *fit.Checker
+	Cluster *fit.Cluster
+}
+
+// Find returns a wanted node for the replacement of a pod, or for a pending pod itself.
+func (r *Room) Find(ctx context.Context, pod *corev1.Pod, wanted func(*corev1.Node) bool) (fit.Result, error) {
+	return r.Checker.Find(ctx, r.Cluster.Without(pod), replacement(pod), wanted)
+}
+
+// Book promises room on a node to the replacement of a pod. The pod keeps its own room until it has stopped.
+func (r *Room) Book(pod *corev1.Pod, node string) {
+	booked := replacement(pod)
+	booked.UID += "-replacement"
+	r.Cluster = r.Cluster.With(booked, node)
+}
+
+// Vacate frees a pod's room, for a plan that looks beyond the time it takes to stop.
+func (r *Room) Vacate(pod *corev1.Pod) { r.Cluster = r.Cluster.Without(pod) }
+
+// replacement is the pod as its controller would create it again. It keeps the pod's name and UID, and so its
+// claims. Ephemeral volumes and devices that are bound to a place therefore keep the pod there.
+func replacement(pod *corev1.Pod) *corev1.Pod {
+	again := *pod
+	again.Spec.NodeName, again.DeletionTimestamp = "", nil
+	again.Status = corev1.PodStatus{ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}
+	return &again
+}

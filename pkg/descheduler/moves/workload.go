@@ -1,0 +1,87 @@
+package moves
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/kubectl/pkg/util/podutils"
+	"k8s.io/utils/ptr"
+
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// Workload is the pods of one controller.
+type Workload struct {
+	// Name is the controller's kind and name.
+	Name string
+	UID  types.UID
+	// Template differs when the pod template does. A ReplicaSet has only one.
+	Template string
+	// Size is the number of pods that it should have, and Ready of those that are.
+	Size, Ready int
+	// Busy says what it is in the middle of, if anything.
+	Busy string
+}
+
+// ControllerOf returns the UID of a pod's controller, or none.
+func ControllerOf(pod *corev1.Pod) types.UID {
+	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
+		return ref.UID
+	}
+	return ""
+}
+
+// WorkloadOf describes the workload of pods that hold slots and have the same controller. It is nil if they have none.
+func WorkloadOf(pods []*corev1.Pod, workloads placement.Workloads) *Workload {
+	ref := metav1.GetControllerOfNoCopy(pods[0])
+	if ref == nil {
+		return nil
+	}
+	return Describe(pods[0].Namespace, placement.Owner{Kind: ref.Kind, Name: ref.Name, UID: ref.UID}, pods, workloads)
+}
+
+// Describe describes the workload of a controller of any kind, given its pods that hold slots.
+// Unless it is a ReplicaSet or a StatefulSet, its size is taken to be their number.
+func Describe(namespace string, owner placement.Owner, pods []*corev1.Pod, workloads placement.Workloads) *Workload {
+	w := &Workload{Name: owner.Kind + "/" + owner.Name, UID: owner.UID, Size: len(pods)}
+	for _, pod := range pods {
+		if podutils.IsPodReady(pod) {
+			w.Ready++
+		}
+	}
+	if rs := workloads.ReplicaSet(namespace, owner); rs != nil {
+		w.Size = int(ptr.Deref(rs.Spec.Replicas, 1))
+		if rollingOut(rs, workloads) {
+			w.Busy = "rolling out"
+		}
+	} else if set := workloads.StatefulSet(namespace, owner); set != nil {
+		w.Size, w.Template = int(ptr.Deref(set.Spec.Replicas, 1)), set.Status.UpdateRevision
+		outdated := func(pod *corev1.Pod) bool {
+			return pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
+		}
+		if set.Status.ObservedGeneration < set.Generation || slices.ContainsFunc(pods, outdated) {
+			w.Busy = "rolling out"
+		}
+	} else if owner.Kind == placement.KindReplicaSet {
+		w.Busy = "not yet seen, or being deleted"
+	}
+	if len(pods) > w.Size && w.Busy == "" {
+		w.Busy = "scaling in"
+	}
+	return w
+}
+
+func rollingOut(rs *appsv1.ReplicaSet, workloads placement.Workloads) bool {
+	controller := metav1.GetControllerOfNoCopy(rs)
+	if controller == nil {
+		return false
+	}
+	// Between two steps of a rollout the other revision may be empty, but then this one is not at full size.
+	return placement.AsksFor(rs) != int(ptr.Deref(rs.Spec.Replicas, 1)) ||
+		slices.ContainsFunc(workloads.Revisions(controller.UID), func(other *appsv1.ReplicaSet) bool {
+			return other.UID != rs.UID && (ptr.Deref(other.Spec.Replicas, 1) > 0 || other.Status.Replicas > 0)
+		})
+}

@@ -1,0 +1,77 @@
+package descheduler
+
+import (
+	"slices"
+
+	"sigs.k8s.io/descheduler/pkg/api"
+	"sigs.k8s.io/descheduler/pkg/framework/plugins/defaultevictor"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
+)
+
+// Permissions implements [component.Loop]. It asks only for what the policy needs, and in a dry run for no write.
+func (d *Descheduler) Permissions() []component.Permission {
+	watched := []string{"pods", "nodes"}
+	var reads []component.Permission
+	writes := []component.Permission{{Verb: "create", Resource: "pods/eviction"}, {Verb: "create", Resource: "events.events.k8s.io"}}
+	if d.usesPolicies() {
+		watched = append(append(watched, fit.Resources...), budgets)
+		writes = append(writes, component.Permission{Verb: "patch", Resource: v1alpha1.PolicyResource.GroupResource().String() + "/status"})
+	}
+	for _, args := range d.evictorArgs() {
+		if needsBudgets(args) {
+			watched = append(watched, budgets)
+		}
+		if needsClaims(args) {
+			watched = append(watched, "persistentvolumeclaims")
+		}
+		if args.NamespaceLabelSelector != nil {
+			watched = append(watched, "namespaces")
+		}
+		if args.PriorityThreshold != nil && args.PriorityThreshold.Name != "" {
+			reads = append(reads, component.Permission{Verb: "get", Resource: "priorityclasses.scheduling.k8s.io", Name: args.PriorityThreshold.Name})
+		}
+	}
+	if d.usesMetricsServer() {
+		reads = append(reads, component.Permission{Verb: "get", Resource: "nodes.metrics.k8s.io"}, component.Permission{Verb: "get", Resource: "pods.metrics.k8s.io"})
+	}
+	if prometheus := d.prometheus(); prometheus != nil && prometheus.AuthToken != nil {
+		secret := prometheus.AuthToken.SecretReference
+		reads = append(reads, component.Permission{Verb: "get", Resource: "secrets", Namespace: secret.Namespace, Name: secret.Name})
+	}
+	if d.options.DryRun {
+		writes = nil
+	}
+	slices.Sort(watched)
+	return slices.Concat(component.Watching(slices.Compact(watched)...), reads, writes)
+}
+
+const budgets = "poddisruptionbudgets.policy"
+
+// evictorArgs returns the arguments of each profile's DefaultEvictor.
+func (d *Descheduler) evictorArgs() []*defaultevictor.DefaultEvictorArgs {
+	var all []*defaultevictor.DefaultEvictorArgs
+	for _, profile := range d.policy.Profiles {
+		for _, config := range profile.PluginConfigs {
+			if args, ok := config.Args.(*defaultevictor.DefaultEvictorArgs); ok {
+				all = append(all, args)
+			}
+		}
+	}
+	return all
+}
+
+func needsBudgets(args *defaultevictor.DefaultEvictorArgs) bool {
+	return args.IgnorePodsWithoutPDB || slices.Contains(args.PodProtections.ExtraEnabled, defaultevictor.PodsWithoutPDB) //nolint:staticcheck // Users' files have it.
+}
+
+func needsClaims(args *defaultevictor.DefaultEvictorArgs) bool {
+	return args.PodProtections.Config != nil
+}
+
+func (d *Descheduler) usesMetricsServer() bool {
+	return (d.policy.MetricsCollector != nil && d.policy.MetricsCollector.Enabled) ||
+		slices.ContainsFunc(d.policy.MetricsProviders, func(p api.MetricsProvider) bool { return p.Source == api.KubernetesMetrics })
+}

@@ -1,0 +1,186 @@
+package descheduler
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	promapi "github.com/prometheus/client_golang/api"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/events"
+	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned"
+	"sigs.k8s.io/descheduler/metrics"
+	"sigs.k8s.io/descheduler/pkg/api"
+	"sigs.k8s.io/descheduler/pkg/descheduler/evictions"
+	"sigs.k8s.io/descheduler/pkg/descheduler/metricscollector"
+	podutil "sigs.k8s.io/descheduler/pkg/descheduler/pod"
+	"sigs.k8s.io/descheduler/pkg/features"
+	"sigs.k8s.io/descheduler/pkg/framework/profile"
+	frameworktypes "sigs.k8s.io/descheduler/pkg/framework/types"
+	"sigs.k8s.io/descheduler/pkg/utils"
+
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/eviction"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
+)
+
+// runnableProfile is what upstream's NewProfile returns.
+type runnableProfile interface {
+	RunDeschedulePlugins(context.Context, []*corev1.Node) *frameworktypes.Status
+	RunBalancePlugins(context.Context, []*corev1.Node) *frameworktypes.Status
+}
+
+// setUp builds everything that asks for an informer. The factory starts after it.
+func (d *Descheduler) setUp(ctx context.Context) error {
+	metrics.Register()
+	d.alarm = newAlarm(d.clock)
+	d.factory = informers.NewSharedInformerFactoryWithOptions(d.kube, 0, informers.WithTransform(func(object any) (any, error) {
+		if meta, ok := object.(metav1.Object); ok {
+			meta.SetManagedFields(nil)
+		}
+		return object, nil
+	}))
+	nodes := d.factory.Core().V1().Nodes().Lister()
+	if d.usesMetricsServer() {
+		client, err := metricsclient.NewForConfig(d.connection)
+		if err != nil {
+			return err
+		}
+		d.collector = metricscollector.NewMetricsCollector(nodes, client, d.nodeSelector)
+	}
+	if err := d.setUpEvictor(ctx); err != nil {
+		return err
+	}
+	if d.usesPolicies() {
+		if err := d.setUpEnvironment(ctx); err != nil {
+			return err
+		}
+	}
+	return d.setUpProfiles(ctx)
+}
+
+func (d *Descheduler) setUpEvictor(ctx context.Context) (err error) {
+	for _, args := range d.evictorArgs() {
+		// DefaultEvictor asks for these informers only at its first pod, when it is too late.
+		if needsBudgets(args) {
+			d.factory.Policy().V1().PodDisruptionBudgets().Informer()
+		}
+		if needsClaims(args) {
+			d.factory.Core().V1().PersistentVolumeClaims().Informer()
+		}
+		threshold, err := utils.GetPriorityValueFromPriorityThreshold(ctx, d.kube, args.PriorityThreshold)
+		if err != nil {
+			return fmt.Errorf("DefaultEvictor's priorityThreshold: %w", err)
+		}
+		args.PriorityThreshold = &api.PriorityThreshold{Value: &threshold}
+	}
+
+	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: d.kube.EventsV1()})
+	context.AfterFunc(ctx, broadcaster.Shutdown)
+	if !d.options.DryRun {
+		if err := broadcaster.StartRecordingToSinkWithContext(ctx); err != nil {
+			return err
+		}
+	}
+	pods := d.factory.Core().V1().Pods()
+	d.evictions = eviction.NewClient(d.kube, pods.Lister(), d.dryRun)
+	d.evictor, err = evictions.NewPodEvictor(ctx, d.evictions, broadcaster.NewRecorder(scheme.Scheme, "sigs.k8s.io.descheduler"),
+		pods.Informer(), features.DefaultMutableFeatureGate, evictions.NewOptions().
+			WithPolicyGroupVersion(policyv1.SchemeGroupVersion.String()).
+			WithMaxPodsToEvictPerNode(d.policy.MaxNoOfPodsToEvictPerNode).
+			WithMaxPodsToEvictPerNamespace(d.policy.MaxNoOfPodsToEvictPerNamespace).
+			WithMaxPodsToEvictTotal(d.policy.MaxNoOfPodsToEvictTotal).
+			WithEvictionFailureEventNotification(d.policy.EvictionFailureEventNotification).
+			WithGracePeriodSeconds(d.policy.GracePeriodSeconds).
+			WithDryRun(d.options.DryRun).
+			WithMetricsEnabled(!d.options.DisableMetrics))
+	return err
+}
+
+func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
+	*d.env = topologypolicy.Environment{
+		Clock:     d.clock,
+		Journal:   topologypolicy.NewJournal(d.client),
+		Reporter:  moves.NewReporter(d.kube.EventsV1(), d.clock, d.dryRun),
+		Evicted:   d.evictions.Evicted,
+		Unsettled: d.alarm.unsettle,
+		DryRun:    d.options.DryRun,
+	}
+	var filters fit.Options
+	if d.scheduler != nil {
+		filters.Profiles = d.scheduler.Profiles
+		d.env.Schedulers = sets.New(d.scheduler.SchedulersWith(topologyscheduling.Name)...)
+	}
+	checker, err := fit.New(ctx, d.kube, d.factory, filters)
+	if err != nil {
+		return err
+	}
+	core := d.factory.Core().V1()
+	d.env.Room = func() *moves.Room {
+		if d.room == nil {
+			// A lister's List does not fail.
+			nodes, _ := core.Nodes().Lister().List(labels.Everything())
+			pods, _ := core.Pods().Lister().List(labels.Everything())
+			d.room = &moves.Room{Checker: checker, Cluster: fit.NewCluster(nodes, pods)}
+		}
+		return d.room
+	}
+	if d.env.Inventory, err = inventory.New(d.factory, d.client); err != nil {
+		return err
+	}
+	return d.alarm.watch(d.factory, d.env.Inventory)
+}
+
+// setUpProfiles splits each profile in two, because our plugins run more often than upstream's.
+func (d *Descheduler) setUpProfiles(ctx context.Context) error {
+	onNode, err := podutil.BuildGetPodsAssignedToNodeFunc(d.factory.Core().V1().Pods().Informer())
+	if err != nil {
+		return err
+	}
+	// One plugin must not count a pod that another has just evicted, least of all in a dry run.
+	stillOnNode := func(node string, filter podutil.FilterFunc) ([]*corev1.Pod, error) {
+		pods, err := onNode(node, filter)
+		return slices.DeleteFunc(pods, d.evictions.Evicted), err
+	}
+	prometheus, err := d.prometheusClient()
+	if err != nil {
+		return err
+	}
+	for i, whole := range d.policy.Profiles {
+		for ours, profiles := range map[bool]*[]runnableProfile{true: &d.ours, false: &d.upstream} {
+			part := whole
+			part.Plugins.Deschedule.Enabled, part.Plugins.Balance.Enabled = only(ours, whole.Plugins.Deschedule), only(ours, whole.Plugins.Balance)
+			if len(part.Plugins.Deschedule.Enabled)+len(part.Plugins.Balance.Enabled) == 0 {
+				continue
+			}
+			built, err := profile.NewProfile(ctx, part, d.registry,
+				profile.WithClientSet(d.kube),
+				profile.WithSharedInformerFactory(d.factory),
+				profile.WithPodEvictor(d.evictor),
+				profile.WithGetPodsAssignedToNodeFnc(stillOnNode),
+				profile.WithMetricsCollector(d.collector),
+				profile.WithPrometheusClient(func() promapi.Client { return prometheus }),
+				profile.WithProfileInstanceID(strconv.Itoa(i)))
+			if err != nil {
+				return fmt.Errorf("profile %s: %w", whole.Name, err)
+			}
+			*profiles = append(*profiles, built)
+		}
+	}
+	return nil
+}
+
+// only returns either our plugins of a set or upstream's.
+func only(ours bool, set api.PluginSet) []string {
+	return slices.DeleteFunc(slices.Clone(set.Enabled), func(name string) bool { return (name == topologypolicy.Name) != ours })
+}

@@ -1,0 +1,108 @@
+package topologypolicy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// follow brings each record of the policy up to date. A dry run leaves them to the descheduler that wrote them.
+func (c *policyCase) follow(ctx context.Context) error {
+	if c.DryRun {
+		return nil
+	}
+	var errs []error
+	for _, record := range c.Journal.of(c.survey.Policy) {
+		next, verdict := c.judge(record)
+		if err := c.Journal.put(ctx, c.survey.Policy, next); err != nil {
+			errs = append(errs, err)
+			continue
+		}
+		c.mover.Count(verdict)
+		c.tell(ctx, record, next, verdict)
+	}
+	return errors.Join(errs...)
+}
+
+// judge returns the record as it should be now.
+func (c *policyCase) judge(record v1alpha1.WorkloadMoves) (v1alpha1.WorkloadMoves, moves.Verdict) {
+	kind, name, _ := strings.Cut(record.Workload, "/")
+	controller, pods := placement.Owner{Kind: kind, Name: name, UID: record.UID}, c.byController[record.UID]
+	w := moves.Describe(c.survey.Policy.Namespace(), controller, pods, c.Inventory)
+
+	next, verdict := record, moves.Verdict{}
+	if len(record.InFlight) > 0 {
+		var left time.Duration
+		if next, verdict, left = c.args.Follow(record, c.progress(record, w), c.Clock.Now()); left > 0 {
+			c.Unsettled(left)
+			return record, verdict
+		}
+	}
+	if w.Size == 0 || record.Version != c.versionOf(w) {
+		return v1alpha1.WorkloadMoves{UID: record.UID}, moves.Verdict{}
+	}
+	return next, verdict
+}
+
+// progress judges by counts, because nothing ties a replacement to the pod that it replaces.
+func (c *policyCase) progress(record v1alpha1.WorkloadMoves, w *moves.Workload) moves.Progress {
+	pods := c.byController[record.UID]
+	if len(pods) == 0 {
+		// No census knows a workload without pods, but none of its replacements can have landed.
+		return moves.Progress{Unplaced: len(record.InFlight), Open: math.MaxInt32}
+	}
+	progress := moves.Progress{Unplaced: w.Size, Open: c.survey.Policy.CensusFor(pods[0], c.survey.Tallies, c.Inventory).Open()}
+	if placement.OwnerOf(pods[0]) == (placement.Owner{}) {
+		// We cannot ask another kind of controller how many pods are still to come, so only the deadline ends the wait.
+		progress.Unplaced++
+	}
+	for _, pod := range pods {
+		if pod.Spec.NodeName != "" {
+			progress.Unplaced = max(progress.Unplaced-1, 0)
+		}
+		if slices.ContainsFunc(record.InFlight, func(m v1alpha1.Move) bool { return m.UID == pod.UID }) {
+			progress.Standing++
+		}
+	}
+	return progress
+}
+
+func (c *policyCase) versionOf(w *moves.Workload) string {
+	return fmt.Sprintf("%d/%s", c.survey.Policy.Object.Generation, w.Template)
+}
+
+func (c *policyCase) tell(ctx context.Context, before, after v1alpha1.WorkloadMoves, verdict moves.Verdict) {
+	if verdict.Missed == 0 {
+		return
+	}
+	outcome := "did not go to a domain below its target; check that its scheduler has the TopologyScheduling plugin"
+	if verdict.Waited {
+		outcome = "found no node in time"
+	}
+	evicted := placement.List(before.InFlight, func(m v1alpha1.Move) string { return m.Pod })
+	c.report(ctx, moves.Missed, fmt.Sprintf("miss %d of %d for %s: after the eviction of %s, a replacement %s",
+		after.Misses, moves.MaxMisses, after.Workload, evicted, outcome))
+	if after.Misses >= moves.MaxMisses {
+		c.report(ctx, moves.GaveUp, fmt.Sprintf("%s is left alone until its policy or pod template changes (the last eviction was of %s)", after.Workload, evicted))
+	}
+}
+
+// bookInFlight keeps the room that earlier passes have promised.
+func (c *policyCase) bookInFlight() {
+	for _, record := range c.Journal.of(c.survey.Policy) {
+		// Any pod of the workload has the replacement's size.
+		if like := slices.Concat(c.leaving[record.UID], c.byController[record.UID]); len(like) > 0 {
+			for _, move := range record.InFlight {
+				c.Room().Book(like[0], move.Node)
+			}
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package topologypolicy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/kubectl/pkg/util/podutils"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+)
+
+// gate takes one policy's planned moves through the check and the eviction.
+type gate struct {
+	*policyCase
+	sources   sets.Set[string]
+	workloads map[types.UID]*moves.Workload
+	refused   map[string]*moves.Obstacle // by budgetKey
+	// moving is the one workload whose pods this pass has evicted.
+	moving *moves.Workload
+}
+
+var silent = &moves.Obstacle{}
+
+// Check implements [Gate].
+func (g *gate) Check(pod *corev1.Pod) *moves.Obstacle {
+	// A pod whose node is gone is about to be deleted anyway.
+	if !g.sources.Has(pod.Spec.NodeName) || !g.selector.Matches(labels.Set(pod.Labels)) {
+		return silent
+	}
+	if g.Schedulers != nil && !g.Schedulers.Has(pod.Spec.SchedulerName) {
+		return &moves.Obstacle{Text: fmt.Sprintf("pods have the scheduler %s, which --scheduler-config does not show to obey policies", pod.Spec.SchedulerName)}
+	}
+	w := g.workloadOf(pod)
+	record := g.recordOf(w)
+	if g.moving != nil && (w != g.moving || moves.Spent(record)) {
+		return silent
+	}
+	return cmp.Or(g.args.Check(pod, w, record, g.mover.Evictor, g.Clock.Now()), g.refused[budgetKey(pod)])
+}
+
+// CarryOut implements [Gate].
+func (g *gate) CarryOut(ctx context.Context, move moves.Move) *moves.Obstacle {
+	policy, w := g.survey.Policy, g.workloadOf(move.Pod)
+	before := g.recordOf(w)
+	// The planner's tallies already have this pod as waiting, and every earlier move as landed.
+	openAfter := policy.CensusFor(move.Pod, g.survey.Tallies, g.Inventory).Open() - 1
+	move.Reason = "policy " + policy.Name() + ": " + move.Reason
+	obstacle := g.mover.Evict(ctx, move,
+		func(ctx context.Context) error {
+			return g.Journal.put(ctx, policy, g.args.Begin(before, move, openAfter, g.Clock.Now()))
+		},
+		func(ctx context.Context) error { return g.Journal.put(ctx, policy, before) })
+
+	// An eviction of unknown outcome stays in flight, and counts as made.
+	if len(g.recordOf(w).InFlight) > len(before.InFlight) {
+		if g.moving = w; podutils.IsPodReady(move.Pod) {
+			w.Ready--
+		}
+		g.Unsettled(g.args.ReplacementTimeout.Duration)
+	}
+	switch {
+	case obstacle == nil && !g.DryRun:
+		g.report(ctx, moves.Moving, fmt.Sprintf("evicted pod %s; %s", move.Pod.Name, move.Reason))
+	case obstacle != nil && obstacle.ByBudget:
+		g.refused[budgetKey(move.Pod)] = obstacle
+	}
+	return obstacle
+}
+
+func budgetKey(pod *corev1.Pod) string { return fmt.Sprint(pod.Labels, podutils.IsPodReady(pod)) }
+
+func (g *gate) workloadOf(pod *corev1.Pod) *moves.Workload {
+	controller := moves.ControllerOf(pod)
+	if g.workloads[controller] == nil {
+		g.workloads[controller] = moves.WorkloadOf(g.byController[controller], g.Inventory)
+	}
+	return g.workloads[controller]
+}
+
+// recordOf returns the journal's record of a workload, or a new one if that is about another version.
+func (g *gate) recordOf(w *moves.Workload) v1alpha1.WorkloadMoves {
+	if w == nil {
+		return v1alpha1.WorkloadMoves{}
+	}
+	version := g.versionOf(w)
+	for _, record := range g.Journal.of(g.survey.Policy) {
+		if record.UID == w.UID && record.Version == version {
+			return record
+		}
+	}
+	return v1alpha1.WorkloadMoves{UID: w.UID, Workload: w.Name, Version: version}
+}

@@ -1,0 +1,178 @@
+package topologypolicy
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// Sources looks up what a plan needs besides pods and nodes.
+type Sources interface {
+	placement.Workloads
+	BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume
+}
+
+// Planner finds the moves that bring one policy to its target. Each takes a pod from a domain
+// with too many to the domain that the scheduler will pick, which must be below its target.
+// So every eviction fills one open slot, and no plan has fewer.
+type Planner struct {
+	// Survey's tallies follow the plan.
+	Survey  *placement.Survey
+	Sources Sources
+	Room    *moves.Room
+	// StableSince is the latest time at which a destination may have become Ready.
+	StableSince time.Time
+	// LookAhead takes evicted pods to be gone already, to show the whole plan at once.
+	LookAhead bool
+}
+
+// Gate decides about each pod of a plan. An Obstacle with no text passes over a pod in silence.
+type Gate interface {
+	// Check is asked before a destination is looked for.
+	Check(*corev1.Pod) *moves.Obstacle
+	// CarryOut makes the move.
+	CarryOut(context.Context, moves.Move) *moves.Obstacle
+}
+
+// Run offers the gate each useful move, best first. It returns what keeps the other misplaced pods in place.
+func (p *Planner) Run(ctx context.Context, gate Gate) []*moves.Obstacle {
+	p.placeWaitingPods(ctx)
+	for candidates := p.candidates(); ; {
+		var stuck []placement.Member
+		var obstacles []*moves.Obstacle
+		known := map[likeness]*moves.Obstacle{}
+		moved := false
+		for _, m := range candidates {
+			if !p.censusFor(m).Misplaced(m.Domain) {
+				continue
+			}
+			if obstacle := p.try(ctx, m, gate, known); obstacle != nil {
+				if stuck, obstacles = append(stuck, m), append(obstacles, obstacle); obstacle.Outdates {
+					return obstacles
+				}
+			} else {
+				moved = true
+				clear(known)
+			}
+		}
+		// One move can clear the way for a pod that came before it.
+		if candidates = stuck; !moved || !p.LookAhead {
+			return obstacles
+		}
+	}
+}
+
+// likeness is shared by pods that would find the same destination, or none.
+type likeness struct {
+	owner  placement.Owner
+	domain int
+	name   string // unless they are one ReplicaSet's, and have no volumes or devices of their own
+}
+
+func (p *Planner) try(ctx context.Context, m placement.Member, gate Gate, known map[likeness]*moves.Obstacle) *moves.Obstacle {
+	if obstacle := gate.Check(m.Pod); obstacle != nil {
+		return obstacle
+	}
+	like := likeness{owner: m.Owner, domain: m.Domain}
+	if m.Owner.Kind != placement.KindReplicaSet || len(m.Pod.Spec.ResourceClaims) > 0 || len(p.Sources.BoundVolumes(m.Pod)) > 0 {
+		like.name = m.Pod.Name
+	}
+	if known[like] != nil {
+		return known[like]
+	}
+
+	before := p.censusFor(m)
+	p.shift(m, m.Domain, placement.Unplaced)
+	to, node, obstacle := p.destination(ctx, m)
+	if known[like] = obstacle; obstacle == nil {
+		obstacle = gate.CarryOut(ctx, moves.Move{Pod: m.Pod, Node: node, Reason: fmt.Sprintf("from %s to %s, because %s",
+			before.Policy.Describe(m.Domain), before.Policy.Describe(to), before.Explain([]int{to}))})
+	}
+	if obstacle != nil {
+		p.shift(m, placement.Unplaced, m.Domain)
+		return obstacle
+	}
+	p.shift(m, placement.Unplaced, to)
+	if p.Room.Book(m.Pod, node); p.LookAhead {
+		p.Room.Vacate(m.Pod)
+	}
+	return nil
+}
+
+// placeWaitingPods gives the members that are pending anyway the slots and the room that they are about to take.
+func (p *Planner) placeWaitingPods(ctx context.Context) {
+	hopeless := map[placement.Owner]bool{}
+	for _, m := range p.Survey.Members {
+		if m.Domain != placement.Unplaced || hopeless[m.Owner] || len(m.Pod.Spec.SchedulingGates) > 0 {
+			continue
+		}
+		if to, node, obstacle := p.destination(ctx, m); obstacle == nil {
+			p.shift(m, placement.Unplaced, to)
+			p.Room.Book(m.Pod, node)
+		} else {
+			hopeless[m.Owner] = m.Owner.Kind == placement.KindReplicaSet
+		}
+	}
+}
+
+// destination predicts the scheduler's choice for a member that the tallies have as waiting.
+func (p *Planner) destination(ctx context.Context, m placement.Member) (domain int, node string, _ *moves.Obstacle) {
+	policy, census := p.Survey.Policy, p.censusFor(m)
+	var reasons []string
+	for _, option := range census.Options(policy.Applicant(m.Pod, p.Sources, p.Sources.BoundVolumes(m.Pod), p.Room.Cluster.Nodes())) {
+		if option.Step != placement.BelowTarget {
+			break
+		}
+		inDomain := func(node *corev1.Node) bool { return policy.DomainOf(node) == option.Domain }
+		anyNode, err := p.Room.Find(ctx, m.Pod, inDomain)
+		if err != nil {
+			return 0, "", &moves.Obstacle{Text: err.Error()}
+		}
+		if anyNode.Node == nil {
+			reasons = append(reasons, policy.Describe(option.Domain)+": "+anyNode.String())
+			continue
+		}
+		// The scheduler would pick this domain, so a later one that is stable does not help.
+		stable, err := p.Room.Find(ctx, m.Pod, func(node *corev1.Node) bool { return inDomain(node) && p.unstableFor(node) == 0 })
+		if err != nil || stable.Node == nil {
+			return 0, "", &moves.Obstacle{Passing: true, RetryIn: min(p.unstableFor(anyNode.Node), recheckNodes),
+				Text: "no node with room in " + policy.Describe(option.Domain) + " has been Ready for nodeStableFor"}
+		}
+		return option.Domain, stable.Node.Name, nil
+	}
+	switch {
+	case len(reasons) > 0:
+		return 0, "", &moves.Obstacle{Text: placement.List(reasons, strings.Clone)}
+	case census.Open() > 0:
+		return 0, "", &moves.Obstacle{Text: "volumes pin pods to " + policy.Describe(m.Domain)}
+	}
+	return 0, "", &moves.Obstacle{Text: "no domain has an open slot"}
+}
+
+// recheckNodes bounds the wait for a node, because another may become stable sooner.
+const recheckNodes = 5 * time.Second
+
+// unstableFor returns how much longer a node must stay Ready.
+func (p *Planner) unstableFor(node *corev1.Node) time.Duration {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue {
+			return max(condition.LastTransitionTime.Sub(p.StableSince), 0)
+		}
+	}
+	return recheckNodes
+}
+
+func (p *Planner) censusFor(m placement.Member) *placement.Census {
+	return p.Survey.Policy.CensusFor(m.Pod, p.Survey.Tallies, p.Sources)
+}
+
+func (p *Planner) shift(m placement.Member, from, to int) {
+	p.Survey.Tallies.Add(p.Survey.Policy, m.Owner, to, 1)
+	p.Survey.Tallies.Add(p.Survey.Policy, m.Owner, from, -1)
+}

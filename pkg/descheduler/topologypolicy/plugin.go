@@ -1,0 +1,202 @@
+// Package topologypolicy is the descheduler plugin that moves pods to where their TopologySchedulingPolicy wants them.
+package topologypolicy
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/descheduler/pkg/framework/pluginregistry"
+	frameworktypes "sigs.k8s.io/descheduler/pkg/framework/types"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+)
+
+// Name is the plugin's name in a DeschedulerPolicy.
+const Name = "RemovePodsViolatingTopologySchedulingPolicy"
+
+// Environment is what the plugin needs beyond upstream's handle. Its instances in all profiles share one.
+type Environment struct {
+	Clock     clock.PassiveClock
+	Inventory *inventory.Inventory
+	Journal   *Journal
+	Reporter  *moves.Reporter
+	// Room returns the room of the current pass. The first call is costly.
+	Room func() *moves.Room
+	// Evicted tells whether we have evicted a pod that the cache may still show as running.
+	Evicted func(*corev1.Pod) bool
+	// Unsettled asks for a pass when room may have appeared, and after a time if that is not 0.
+	Unsettled func(retryIn time.Duration)
+	// Schedulers are those that obey policies, or nil if that is not known.
+	Schedulers sets.Set[string]
+	DryRun     bool
+}
+
+// Plugin can be enabled at balance or at deschedule.
+type Plugin struct {
+	*Environment
+	args     *Args
+	selector labels.Selector
+	mover    moves.Mover
+	pods     corelisters.PodLister
+	nodes    corelisters.NodeLister
+}
+
+var (
+	_ frameworktypes.BalancePlugin    = &Plugin{}
+	_ frameworktypes.DeschedulePlugin = &Plugin{}
+)
+
+// Register adds the plugin to a registry. The environment may be filled in later, until a profile is built.
+func Register(registry pluginregistry.Registry, env *Environment) {
+	build := func(_ context.Context, object runtime.Object, handle frameworktypes.Handle) (frameworktypes.Plugin, error) {
+		core := handle.SharedInformerFactory().Core().V1()
+		pl := &Plugin{
+			Environment: env, args: object.(*Args), selector: labels.Everything(),
+			mover: moves.Mover{Plugin: Name, Evictor: handle.Evictor()}, pods: core.Pods().Lister(), nodes: core.Nodes().Lister(),
+		}
+		var err error
+		if pl.args.LabelSelector != nil {
+			pl.selector, err = metav1.LabelSelectorAsSelector(pl.args.LabelSelector)
+		}
+		return pl, err
+	}
+	pluginregistry.Register(Name, build, &Plugin{}, &Args{}, Validate, SetDefaults, registry)
+}
+
+// Name implements [frameworktypes.Plugin].
+func (*Plugin) Name() string { return Name }
+
+// Deschedule is Balance.
+func (pl *Plugin) Deschedule(ctx context.Context, nodes []*corev1.Node) *frameworktypes.Status {
+	return pl.Balance(ctx, nodes)
+}
+
+// Balance makes one pass over the policies. It evicts only from the nodes given.
+func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworktypes.Status {
+	// 1. Count every policy's members.
+	cases, err := pl.survey()
+	if err != nil {
+		return &frameworktypes.Status{Err: err}
+	}
+	// 2. Judge the moves in flight.
+	var errs []error
+	for _, c := range cases {
+		errs = append(errs, c.follow(ctx))
+	}
+	// 3. Keep the room of those that are not over. Their policies wait, so that each verdict has one cause.
+	due := slices.DeleteFunc(slices.Clone(cases), func(c *policyCase) bool { return !c.needsMoves() })
+	if len(due) > 0 {
+		for _, c := range cases {
+			c.bookInFlight()
+		}
+	}
+	// 4. Plan, check and evict.
+	sources := sets.New[string]()
+	for _, node := range nodes {
+		sources.Insert(node.Name)
+	}
+	for _, c := range due {
+		c.rebalance(ctx, sources)
+	}
+	return &frameworktypes.Status{Err: errors.Join(errs...)}
+}
+
+// policyCase is one policy during one pass.
+type policyCase struct {
+	*Plugin
+	survey *placement.Survey
+	// byController has the pods of the survey, and leaving those that are terminating or just evicted.
+	byController, leaving map[types.UID][]*corev1.Pod
+}
+
+func (pl *Plugin) survey() ([]*policyCase, error) {
+	policies := pl.Inventory.Policies()
+	pods, err := pl.pods.List(labels.Everything())
+	if err != nil {
+		return nil, err
+	}
+	members := map[*placement.Policy][]*corev1.Pod{}
+	for _, pod := range pods {
+		if policy, _ := policies.Of(pod); policy != nil {
+			members[policy] = append(members[policy], pod)
+		}
+	}
+	node := func(name string) *corev1.Node {
+		node, _ := pl.nodes.Get(name)
+		return node
+	}
+	all := policies.All()
+	pl.Journal.keepOnly(all)
+	var cases []*policyCase
+	for _, policy := range all {
+		if policy.Err != nil || !pl.args.Namespaces.has(policy.Namespace()) {
+			continue
+		}
+		c := &policyCase{Plugin: pl, byController: map[types.UID][]*corev1.Pod{}, leaving: map[types.UID][]*corev1.Pod{}}
+		staying := slices.DeleteFunc(members[policy], func(pod *corev1.Pod) bool {
+			leaves, controller := !placement.HoldsSlot(pod) || pl.Evicted(pod), moves.ControllerOf(pod)
+			if leaves {
+				c.leaving[controller] = append(c.leaving[controller], pod)
+			} else {
+				c.byController[controller] = append(c.byController[controller], pod)
+			}
+			return leaves
+		})
+		c.survey = policy.Survey(staying, node, pl.Inventory)
+		cases = append(cases, c)
+	}
+	return cases, nil
+}
+
+func (c *policyCase) needsMoves() bool {
+	policy := c.survey.Policy
+	return policy.Object.Spec.Rebalance != v1alpha1.RebalanceNever &&
+		!slices.ContainsFunc(c.Journal.of(policy), func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 }) &&
+		len(misplacedMembers(c.survey, c.Inventory)) > 0
+}
+
+func (c *policyCase) rebalance(ctx context.Context, sources sets.Set[string]) {
+	g := &gate{policyCase: c, sources: sources, workloads: map[types.UID]*moves.Workload{}, refused: map[string]*moves.Obstacle{}}
+	planner := &Planner{Survey: c.survey, Sources: c.Inventory, Room: c.Room(), StableSince: c.Clock.Now().Add(-c.args.NodeStableFor.Duration), LookAhead: c.DryRun}
+	obstacles := planner.Run(ctx, g)
+	c.Unsettled(0)
+
+	texts, event := sets.New[string](), moves.Delayed
+	for _, obstacle := range obstacles {
+		c.Unsettled(obstacle.RetryIn)
+		if obstacle.Text != "" {
+			if texts.Insert(obstacle.Text); !obstacle.Passing {
+				event = moves.Blocked
+			}
+		}
+	}
+	if texts.Len() == 0 || g.moving != nil {
+		return
+	}
+	note := strings.Join(sets.List(texts), "; ")
+	if short := c.survey.Short(); event == moves.Blocked && len(short) > 0 {
+		note = c.survey.Explain(short) + "; " + note
+	}
+	c.report(ctx, event, note)
+}
+
+func (c *policyCase) report(ctx context.Context, event moves.Event, note string) {
+	object := c.survey.Policy.Object
+	c.Reporter.Report(ctx, corev1.ObjectReference{
+		APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "TopologySchedulingPolicy", Namespace: object.Namespace, Name: object.Name, UID: object.UID,
+	}, event, note)
+}
