@@ -32,6 +32,24 @@ spec:
       app.kubernetes.io/component: controller
 
 ---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: super-scheduling-descheduler
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "descheduler"
+      app.kubernetes.io/instance: "super-scheduling"
+
+---
 # Source: super-scheduling/templates/scheduler.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -64,6 +82,17 @@ metadata:
     app.kubernetes.io/component: controller
 
 ---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: "super-scheduling-descheduler"
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+
+---
 # Source: super-scheduling/templates/scheduler.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -74,6 +103,52 @@ metadata:
     app.kubernetes.io/name: super-scheduling
     app.kubernetes.io/instance: "super-scheduling"
     app.kubernetes.io/component: scheduler
+
+---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: super-scheduling-descheduler
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+data:
+  policy.yaml: |
+    apiVersion: descheduler/v1alpha2
+    kind: DeschedulerPolicy
+    profiles:
+    - name: default
+      plugins:
+        balance:
+          enabled:
+          - RemovePodsViolatingTopologySchedulingPolicy
+  scheduler-config.yaml: |
+    apiVersion: kubescheduler.config.k8s.io/v1
+    kind: KubeSchedulerConfiguration
+    leaderElection:
+      leaderElect: true
+      resourceName: super-scheduler
+      resourceNamespace: super-scheduling
+    profiles:
+    - plugins:
+        filter:
+          enabled:
+          - name: TopologyScheduling
+        multiPoint:
+          enabled:
+          - name: TopologyScheduling
+      schedulerName: super-scheduler
+    - plugins:
+        filter:
+          enabled:
+          - name: TopologyScheduling
+        multiPoint:
+          enabled:
+          - name: TopologyScheduling
+      schedulerName: default-scheduler
+
 
 ---
 # Source: super-scheduling/templates/scheduler.yaml
@@ -508,6 +583,87 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              moves:
+                description: moves is written by the descheduler, for the workloads
+                  that have a move in flight or a miss.
+                items:
+                  description: WorkloadMoves is what the descheduler must remember
+                    about one workload across restarts.
+                  properties:
+                    inFlight:
+                      description: inFlight are the moves whose replacements have
+                        not landed yet.
+                      items:
+                        description: Move is an eviction. It is recorded just before
+                          it is made.
+                        properties:
+                          deadline:
+                            description: deadline is when a replacement that has no
+                              node yet counts as a miss.
+                            format: date-time
+                            type: string
+                          node:
+                            description: node is where room is booked for the replacement.
+                            maxLength: 253
+                            type: string
+                          openAfter:
+                            description: openAfter is how many of the target's slots
+                              should still be open once the replacement has landed.
+                            format: int32
+                            type: integer
+                          pod:
+                            description: pod is the name of the evicted pod.
+                            maxLength: 253
+                            type: string
+                          uid:
+                            description: uid is that of the evicted pod.
+                            maxLength: 128
+                            type: string
+                        required:
+                        - deadline
+                        - node
+                        - openAfter
+                        - pod
+                        - uid
+                        type: object
+                      maxItems: 16
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    misses:
+                      description: |-
+                        misses counts the evictions in a row whose replacement did not land where it should.
+                        At three, the workload is left alone.
+                      format: int32
+                      type: integer
+                    retryAfter:
+                      description: retryAfter is when the workload may be tried again
+                        after a miss.
+                      format: date-time
+                      type: string
+                    uid:
+                      description: uid is that of the controller of the workload's
+                        pods.
+                      maxLength: 128
+                      type: string
+                    version:
+                      description: version identifies the policy's spec and the pod
+                        template. A change of it forgives the misses.
+                      maxLength: 320
+                      type: string
+                    workload:
+                      description: workload is that controller's kind and name.
+                      maxLength: 320
+                      type: string
+                  required:
+                  - uid
+                  - version
+                  - workload
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-map-keys:
+                - uid
+                x-kubernetes-list-type: map
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
                   this status describes.
@@ -618,6 +774,59 @@ rules:
   verbs: [create]
 
 ---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+  name: super-scheduling-descheduler
+rules:
+- apiGroups: [""]
+  resources: [namespaces, nodes, persistentvolumeclaims, pods]
+  verbs: [list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+# Checking the callers of /metrics.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [topologyschedulingpolicies]
+  verbs: [list, watch]
+# The record of moves.
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [topologyschedulingpolicies/status]
+  verbs: [patch]
+# What the scheduler's filters read.
+- apiGroups: [""]
+  resources: [persistentvolumes, replicationcontrollers, services]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [replicasets, statefulsets]
+  verbs: [list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
+  verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, resourceclaims, resourceslices]
+  verbs: [list, watch]
+
+---
 # Source: super-scheduling/templates/scheduler-role.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -726,6 +935,19 @@ subjects:
 - {kind: ServiceAccount, name: super-scheduling-controller, namespace: "super-scheduling"}
 
 ---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+  name: super-scheduling-descheduler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "super-scheduling-descheduler"}
+subjects:
+- {kind: ServiceAccount, name: "super-scheduling-descheduler", namespace: "super-scheduling"}
+
+---
 # Source: super-scheduling/templates/scheduler.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -757,6 +979,25 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: ["super-scheduling-controller"]
+  verbs: [get, update]
+
+---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+  name: super-scheduling-descheduler
+  namespace: super-scheduling
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: ["super-scheduling-descheduler"]
   verbs: [get, update]
 
 ---
@@ -793,6 +1034,21 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: super-scheduling-controller}
 subjects:
 - {kind: ServiceAccount, name: super-scheduling-controller, namespace: "super-scheduling"}
+
+---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+  name: super-scheduling-descheduler
+  namespace: super-scheduling
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "super-scheduling-descheduler"}
+subjects:
+- {kind: ServiceAccount, name: "super-scheduling-descheduler", namespace: "super-scheduling"}
+
 
 ---
 # Source: super-scheduling/templates/scheduler.yaml
@@ -893,6 +1149,112 @@ spec:
             app.kubernetes.io/name: super-scheduling
             app.kubernetes.io/instance: "super-scheduling"
             app.kubernetes.io/component: controller
+
+---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: super-scheduling-descheduler
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "descheduler"
+      app.kubernetes.io/instance: "super-scheduling"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: super-scheduling
+        app.kubernetes.io/name: descheduler
+      annotations:
+        checksum/config: 13ed3afb16f64be9bf30602461bd6472a1e67017fcfe33bf45a0d6f82067c8e5
+    spec:
+      serviceAccountName: "super-scheduling-descheduler"
+      containers:
+      - name: descheduler
+        image: "ghcr.io/super-scheduling/descheduler:v0.1.0"
+        imagePullPolicy: IfNotPresent
+        command:
+        - /bin/descheduler
+        args:
+        - "--descheduling-interval=5m"
+        - "--leader-elect=true"
+        - "--leader-elect-resource-name=super-scheduling-descheduler"
+        - "--leader-elect-resource-namespace=super-scheduling"
+        - "--policy-config-file=/policy-dir/policy.yaml"
+        - "--scheduler-config=/policy-dir/scheduler-config.yaml"
+        - "--v=2"
+        ports:
+        - name: https
+          containerPort: 10258
+        # Serving starts after the start-up checks, which may wait 25 seconds for the API server.
+        startupProbe:
+          failureThreshold: 30
+          httpGet:
+            path: /healthz
+            port: 10258
+            scheme: HTTPS
+          periodSeconds: 2
+          timeoutSeconds: 10
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: 10258
+            scheme: HTTPS
+          timeoutSeconds: 10
+        readinessProbe:
+          httpGet:
+            path: /healthz
+            port: 10258
+            scheme: HTTPS
+          timeoutSeconds: 10
+        resources:
+          requests:
+            cpu: 50m
+            memory: 128Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - {name: policy, mountPath: /policy-dir, readOnly: true}
+      volumes:
+      - name: policy
+        configMap:
+          name: super-scheduling-descheduler
+      priorityClassName: super-scheduling
+      securityContext:
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/instance: super-scheduling
+            app.kubernetes.io/name: descheduler
+        matchLabelKeys:
+        - pod-template-hash
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/instance: super-scheduling
+            app.kubernetes.io/name: descheduler
+        matchLabelKeys:
+        - pod-template-hash
+        maxSkew: 1
+        topologyKey: topology.kubernetes.io/zone
+        whenUnsatisfiable: ScheduleAnyway
+
 
 ---
 # Source: super-scheduling/templates/scheduler.yaml

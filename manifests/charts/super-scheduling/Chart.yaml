@@ -6,3 +6,8 @@ version: 0.1.0
 appVersion: v0.1.0
 home: https://github.com/super-scheduling/super-scheduling
 keywords: [scheduler, topology]
+dependencies:
+# charts/descheduler is a link to the chart beside this one.
+- name: descheduler
+  version: 0.1.0
+  condition: descheduler.enabled

@@ -49,6 +49,13 @@ controller:
   podAnnotations: {}
   podLabels: {}
 
+# It takes every value of the descheduler chart, except that its image follows the values above.
+descheduler:
+  enabled: true
+  replicas: 2
+  # Leave this on: it lets the subchart use this chart's image, priority and scheduler configuration.
+  renderedByParent: true
+
 podDisruptionBudget:
   enabled: true
 

@@ -8,3 +8,5 @@ images:
   newName: registry.example.com/team/scheduler
 - name: ghcr.io/super-scheduling/controller
   newName: registry.example.com/team/controller
+- name: ghcr.io/super-scheduling/descheduler
+  newName: registry.example.com/team/descheduler

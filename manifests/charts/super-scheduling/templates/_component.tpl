@@ -86,15 +86,7 @@ spec:
           name: {{ $name }}
       {{- end }}
       topologySpreadConstraints:
-      {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-      - topologyKey: {{ . }}
-        maxSkew: 1
-        whenUnsatisfiable: ScheduleAnyway
-        matchLabelKeys: [pod-template-hash]
-        labelSelector:
-          matchLabels:
-            {{- include "super-scheduling.componentLabels" $ | nindent 12 }}
-      {{- end }}
+      {{- include "super-scheduling.spread" (include "super-scheduling.componentLabels" .) | trim | nindent 6 }}
       {{- range $field, $value := dict "nodeSelector" $own.nodeSelector "tolerations" $own.tolerations "affinity" $own.affinity "imagePullSecrets" $all.imagePullSecrets }}
       {{- with $value }}
       {{ $field }}:
@@ -102,17 +94,7 @@ spec:
       {{- end }}
       {{- end }}
 {{- if $all.podDisruptionBudget.enabled }}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  {{- include "super-scheduling.metadata" . | nindent 2 }}
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      {{- include "super-scheduling.componentLabels" . | nindent 6 }}
+{{- include "super-scheduling.budget" (dict "metadata" (include "super-scheduling.metadata" .) "selector" (include "super-scheduling.componentLabels" .)) }}
 {{- end }}
 {{- if or $all.service.enabled $all.serviceMonitor.enabled }}
 ---
@@ -180,4 +162,32 @@ subjects:
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
+{{- end }}
+
+{{/* Constraints that keep a component's replicas apart where they can. Takes its selector. */}}
+{{- define "super-scheduling.spread" -}}
+{{- range $key := list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+- topologyKey: {{ $key }}
+  maxSkew: 1
+  whenUnsatisfiable: ScheduleAnyway
+  matchLabelKeys: [pod-template-hash]
+  labelSelector:
+    matchLabels:
+      {{- $ | nindent 6 }}
+{{- end }}
+{{- end }}
+
+{{/* Takes metadata and selector. */}}
+{{- define "super-scheduling.budget" }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- .metadata | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- .selector | nindent 6 }}
 {{- end }}

@@ -1,0 +1,29 @@
+{{- define "descheduler.policy" -}}
+{{- $policy := deepCopy .Values.deschedulerPolicy -}}
+{{- $version := .Values.deschedulerPolicyAPIVersion | default (ternary "descheduler/v1alpha1" "descheduler/v1alpha2" (hasKey $policy "strategies")) -}}
+{{- $ours := "RemovePodsViolatingTopologySchedulingPolicy" -}}
+{{- if and (hasKey $policy "strategies") (hasKey $policy "profiles") -}}
+{{- fail "deschedulerPolicy has both strategies and profiles: keep one" -}}
+{{- else if or (hasKey $policy "strategies") (hasKey $policy "profiles") -}}
+{{- else if eq $version "descheduler/v1alpha1" -}}
+{{- $_ := set $policy "strategies" (dict $ours (dict "enabled" true)) -}}
+{{- else -}}
+{{- $_ := set $policy "profiles" (list (dict "name" "default" "plugins" (dict "balance" (dict "enabled" (list $ours))))) -}}
+{{- end -}}
+{{- merge (dict "apiVersion" $version "kind" "DeschedulerPolicy") $policy | toYaml -}}
+{{- end }}
+
+{{- define "descheduler.configMap" }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "descheduler.metadata" . | nindent 2 }}
+data:
+  policy.yaml: |
+    {{- include "descheduler.policy" . | nindent 4 }}
+  {{- with .Values.schedulerConfig }}
+  scheduler-config.yaml: |
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,44 @@
+{{- define "descheduler.objects" -}}
+{{ include "descheduler.configMap" . }}
+{{ include "descheduler.workload" . }}
+{{ include "descheduler.access" . }}
+{{ include "descheduler.monitoring" . }}
+{{- end }}
+
+{{- define "descheduler.fullname" -}}
+{{- $name := .Values.nameOverride | default .Chart.Name -}}
+{{- $full := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) -}}
+{{- .Values.fullnameOverride | default $full | trunc 52 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "descheduler.namespace" -}}
+{{ .Values.namespaceOverride | default .Release.Namespace }}
+{{- end }}
+
+{{- define "descheduler.account" -}}
+{{ .Values.serviceAccount.name | default (ternary (include "descheduler.fullname" .) "default" .Values.serviceAccount.create) }}
+{{- end }}
+
+{{- define "descheduler.selector" -}}
+app.kubernetes.io/name: {{ .Values.nameOverride | default .Chart.Name | quote }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "descheduler.labels" -}}
+{{ merge (include "descheduler.selector" . | fromYaml) .Values.commonLabels | toYaml }}
+{{- end }}
+
+{{- define "descheduler.metadata" -}}
+name: {{ include "descheduler.fullname" . }}
+namespace: {{ include "descheduler.namespace" . | quote }}
+labels:
+  {{- include "descheduler.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* The lease's name and namespace, or nothing without leader election. */}}
+{{- define "descheduler.lease" -}}
+{{- if and (eq .Values.kind "Deployment") .Values.leaderElection.enabled -}}
+name: {{ .Values.leaderElection.resourceName | default (include "descheduler.fullname" .) | quote }}
+namespace: {{ .Values.leaderElection.resourceNamespace | default (include "descheduler.namespace" .) | quote }}
+{{- end -}}
+{{- end }}

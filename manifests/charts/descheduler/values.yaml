@@ -1,0 +1,86 @@
+# The names are those of kubernetes-sigs/descheduler's chart, except for schedulerConfig.
+
+# Deployment reacts to changes within seconds. CronJob makes one pass on each run.
+kind: Deployment
+
+image:
+  repository: ghcr.io/super-scheduling/descheduler
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The policy file, without its apiVersion and kind. It takes profiles (v1alpha2) or strategies (v1alpha1).
+# With neither, only RemovePodsViolatingTopologySchedulingPolicy runs.
+deschedulerPolicy: {}
+# Empty follows from which of the two the policy has.
+deschedulerPolicyAPIVersion: ""
+# A KubeSchedulerConfiguration. Moves are then planned with its filters, and only for its pods.
+schedulerConfig: {}
+
+command: [/bin/descheduler]
+# Further flags, without their dashes.
+cmdOptions:
+  v: 2
+
+# For a Deployment.
+deschedulingInterval: 5m
+replicas: 1
+leaderElection:
+  # Also with one replica: an upgrade runs two for a moment.
+  enabled: true
+
+# For a CronJob.
+schedule: "*/2 * * * *"
+suspend: false
+
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+podSecurityContext:
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  runAsNonRoot: true
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+livenessProbe:
+  httpGet: {path: /healthz, port: 10258, scheme: HTTPS}
+  timeoutSeconds: 10
+priorityClassName: ""
+nodeSelector: {}
+affinity: {}
+topologySpreadConstraints: []
+tolerations: []
+dnsConfig: {}
+podAnnotations: {}
+podLabels: {}
+
+nameOverride: ""
+fullnameOverride: ""
+namespaceOverride: ""
+commonLabels: {}
+
+rbac:
+  create: true
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+# For a Deployment.
+service:
+  enabled: false
+  ipFamilyPolicy: ""
+  # With PreferDualStack, a family that the cluster lacks is left out.
+  ipFamilies: []
+# For a Deployment, where the cluster has the Prometheus Operator. It brings the Service with it.
+serviceMonitor:
+  enabled: false
+  apiVersion: monitoring.coreos.com/v1
+  additionalLabels: {}
+  interval: ""
+  insecureSkipVerify: true
+  metricRelabelings: []
+  relabelings: []

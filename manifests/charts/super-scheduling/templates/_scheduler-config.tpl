@@ -1,0 +1,16 @@
+{{/* The shipped configuration with the values applied. */}}
+{{- define "super-scheduling.schedulerConfig" }}
+{{- $config := .Files.Get "files/scheduler-config.yaml" | fromYaml }}
+{{- $_ := set (first $config.profiles) "schedulerName" .Values.scheduler.name }}
+{{- $_ = set $config.leaderElection "resourceName" .Values.scheduler.name }}
+{{- $_ = set $config.leaderElection "resourceNamespace" .Release.Namespace }}
+{{- $config = mergeOverwrite $config .Values.scheduler.config }}
+{{- $served := list }}
+{{- range $config.profiles }}
+{{- $served = append $served (.schedulerName | default "default-scheduler") }}
+{{- end }}
+{{- if or (not (has .Values.scheduler.name $served)) (has "default-scheduler" $served) }}
+{{- fail (printf "scheduler.config.profiles has the schedulerNames %v: one must be scheduler.name (%s), and default-scheduler is kube-scheduler's" $served .Values.scheduler.name) }}
+{{- end }}
+{{- toYaml $config }}
+{{- end }}

@@ -1,0 +1,37 @@
+{{- if .Values.descheduler.enabled }}
+{{- $chart := .Subcharts.descheduler }}
+{{- $image := dict "repository" (printf "%s/descheduler" .Values.image.registry) "tag" .Values.image.tag "pullPolicy" .Values.image.pullPolicy }}
+{{- $values := set (deepCopy $chart.Values) "image" $image }}
+
+{{- /* The descheduler moves only the pods of the schedulers that it is told about. */}}
+{{- $config := .Files.Get "files/kubeadm-scheduler-config.yaml" | fromYaml }}
+{{- if eq .Values.mode "Second" }}
+{{- $config = include "super-scheduling.schedulerConfig" . | fromYaml }}
+{{- if include "super-scheduling.routes" . }}
+{{- /* A member from before its policy has the default scheduler, but its replacement is routed to ours. */}}
+{{- range $config.profiles }}
+{{- if eq .schedulerName $.Values.scheduler.name }}
+{{- $_ := set $config "profiles" (append $config.profiles (set (deepCopy .) "schedulerName" "default-scheduler")) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- $name := include "super-scheduling.name" . }}
+{{- $inherited := dict
+  "schedulerConfig" $config
+  "fullnameOverride" (printf "%s-descheduler" $name)
+  "imagePullSecrets" .Values.imagePullSecrets
+  "priorityClassName" (.Values.priorityClassName | default $name)
+  "topologySpreadConstraints" (include "super-scheduling.spread" (include "descheduler.selector" $chart) | fromYamlArray) }}
+{{- range $key, $value := $inherited }}
+{{- $_ := set $values $key (get $values $key | default $value) }}
+{{- end }}
+{{- $_ := merge $values.service .Values.service }}
+{{- $_ = merge $values.serviceMonitor (pick .Values.serviceMonitor "enabled" "interval") (dict "additionalLabels" .Values.serviceMonitor.labels) }}
+{{- $context := dict "Values" $values "Chart" $chart.Chart "Release" .Release "Capabilities" .Capabilities }}
+{{- include "descheduler.objects" $context }}
+{{- if and .Values.podDisruptionBudget.enabled (eq $values.kind "Deployment") }}
+{{- include "super-scheduling.budget" (dict "metadata" (include "descheduler.metadata" $context) "selector" (include "descheduler.selector" $context)) }}
+{{- end }}
+{{- end }}
