@@ -46,7 +46,7 @@ func run(ctx context.Context, sandbox bool) (err error) {
 	}
 	defer func() { err = errors.Join(err, step("Stopping the cluster", cluster.Stop)) }()
 
-	if err := step("Adding six simulated nodes in zones a, b and c", func() error { return furnish(ctx, cluster) }); err != nil {
+	if err := step("Adding six simulated nodes in zones a, b and c, and our descheduler", func() error { return furnish(ctx, cluster) }); err != nil {
 		return err
 	}
 	if sandbox {
@@ -55,7 +55,7 @@ func run(ctx context.Context, sandbox bool) (err error) {
 	return show(ctx, cluster)
 }
 
-// furnish adds nodes with the labels that the examples use, and kube-scheduler for pods that do not ask for ours.
+// furnish adds nodes with the labels that the examples use, kube-scheduler for pods that do not ask for ours, and the descheduler.
 func furnish(ctx context.Context, cluster *localcluster.Cluster) error {
 	for zone, region := range map[string]string{"a": "east", "b": "east", "c": "west"} {
 		labels := map[string]string{corev1.LabelTopologyZone: zone, corev1.LabelTopologyRegion: region}
@@ -67,6 +67,9 @@ func furnish(ctx context.Context, cluster *localcluster.Cluster) error {
 		}
 	}
 	_, err := cluster.Run("tools/kube-scheduler", "--kubeconfig="+cluster.Kubeconfig, "--secure-port=0", "--leader-elect=false")
+	if err == nil {
+		_, err = cluster.RunAsShipped("descheduler", "--secure-port=0")
+	}
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
@@ -26,15 +27,18 @@ type act struct {
 	do    func(deployment string) error
 	pods  int
 	want  string
+	// evictions is how many of our pods it may cost.
+	evictions int
 }
 
 func show(ctx context.Context, cluster *localcluster.Cluster) error {
 	examples := map[string]string{ours: "manifests/examples/zones.yaml", stock: "manifests/examples/stock-spread.yaml"}
 	fmt.Printf("\nLeft:  %s, a policy of 6/1/2.\nRight: %s, on kube-scheduler.\n", examples[ours], examples[stock])
 	for _, a := range []act{
-		{"Create 9 replicas", func(d string) error { return cluster.CreateFile(ctx, namespace, cluster.Path(examples[d])) }, 9, "6/1/2"},
-		{"Roll out a new version", func(d string) error { return cluster.Restart(ctx, namespace, d) }, 9, "6/1/2"},
-		{"Scale in to 5", func(d string) error { return cluster.Scale(ctx, namespace, d, 5) }, 5, "3/1/1"},
+		{"Create 9 replicas", func(d string) error { return cluster.CreateFile(ctx, namespace, cluster.Path(examples[d])) }, 9, "6/1/2", 0},
+		{"Roll out a new version", func(d string) error { return cluster.Restart(ctx, namespace, d) }, 9, "6/1/2", 0},
+		{"Scale in to 5", func(d string) error { return cluster.Scale(ctx, namespace, d, 5) }, 5, "3/1/1", 0},
+		{"Edit the policy to 1/2/2 (stock spreading has nothing to edit)", func(d string) error { return reshape(ctx, cluster, d, 1, 2, 2) }, 5, "1/2/2", 2},
 	} {
 		if err := a.perform(ctx, cluster); err != nil {
 			return fmt.Errorf("%s: %w", a.title, err)
@@ -46,6 +50,12 @@ func show(ctx context.Context, cluster *localcluster.Cluster) error {
 
 func (a act) perform(ctx context.Context, cluster *localcluster.Cluster) error {
 	fmt.Printf("\n%s\n", a.title)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	evictions, err := cluster.WatchEvictions(ctx, namespace)
+	if err != nil {
+		return err
+	}
 	if err := errors.Join(a.do(ours), a.do(stock)); err != nil {
 		return err
 	}
@@ -57,10 +67,17 @@ func (a act) perform(ctx context.Context, cluster *localcluster.Cluster) error {
 	})
 	left, leftErr := cluster.Shape(ctx, namespace, "app="+ours, kube.Zones)
 	right, rightErr := cluster.Shape(ctx, namespace, "app="+stock, kube.Zones)
-	if err := errors.Join(leftErr, rightErr); err != nil {
+	evicted, err := evictions.UpToNow(ctx)
+	if err := errors.Join(leftErr, rightErr, err); err != nil {
 		return err
 	}
 	draw(left, right)
+	if len(evicted) > 0 {
+		fmt.Printf("  The descheduler moved %d pods.\n", len(evicted))
+	}
+	if len(evicted) != a.evictions {
+		return errors.Join(fmt.Errorf("want %d evictions, but the API server has made %d", a.evictions, len(evicted)), settled)
+	}
 	if left.String() != a.want {
 		return errors.Join(fmt.Errorf("want %s, but the API server has %s", a.want, left), settled)
 	}
@@ -68,6 +85,17 @@ func (a act) perform(ctx context.Context, cluster *localcluster.Cluster) error {
 		return errors.Join(fmt.Errorf("want %d stock pods, but the API server has %s", a.pods, right), settled)
 	}
 	return settled
+}
+
+func reshape(ctx context.Context, cluster *localcluster.Cluster, deployment string, replicas ...int32) error {
+	if deployment != ours {
+		return nil
+	}
+	return kube.Edit(ctx, cluster.Client, namespace, ours, func(policy *v1alpha1.TopologySchedulingPolicy) {
+		for i, n := range replicas {
+			policy.Spec.DeployPlacement[i].Replicas = n
+		}
+	})
 }
 
 func draw(left, right kube.Shape) {

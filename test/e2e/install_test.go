@@ -29,25 +29,29 @@ func TestReleaseManifest(t *testing.T) {
 			u.kubectl("apply", "-f", manifest)
 			u.awaitInstall()
 		}},
-		step{"exact counts", func(u *user) {
+		step{"exact counts", unaided(func(u *user) {
 			u.apply("zones.yaml")
 			u.settle("web", kube.Zones, "6/1/2")
-		}},
+		})},
 	)
 }
 
 // useChart returns the release's chart, and makes a namespace for it that enforces the restricted level.
 func useChart(t *testing.T) string {
 	u := &user{T: t}
-	charts, err := filepath.Glob(output("release", "super-scheduling-*.tgz"))
-	if err != nil || len(charts) != 1 {
-		t.Fatalf("want one chart in the release, got %v, %v", charts, err)
-	}
 	u.kubectl("apply", "-f", filepath.Join(root, "manifests", "install", "namespace.yaml"))
 	t.Cleanup(func() {
 		u.helm("uninstall", ours, "--ignore-not-found")
 		u.kubectl("delete", "--ignore-not-found", "namespace/"+ours, "crd/"+v1alpha1.PolicyResource.GroupResource().String())
 	})
+	return releasedChart(t, ours)
+}
+
+func releasedChart(t *testing.T, name string) string {
+	charts, err := filepath.Glob(output("release", name+"-*.tgz"))
+	if err != nil || len(charts) != 1 {
+		t.Fatalf("want one chart %s in the release, got %v, %v", name, charts, err)
+	}
 	return charts[0]
 }
 
@@ -71,7 +75,7 @@ func TestHelm(t *testing.T) {
 		}},
 		step{"upgrades, and policies and pods survive", func(u *user) {
 			old := u.identities(ours)
-			u.helm("upgrade", ours, chart, "--wait", "--set", "scheduler.config.percentageOfNodesToScore=100,controller.extraArgs={-v=2},service.enabled=true")
+			u.helm("upgrade", ours, chart, "--wait", "--set", "scheduler.config.percentageOfNodesToScore=100,controller.extraArgs={-v=2},descheduler.cmdOptions.v=3,service.enabled=true")
 			u.awaitInstall()
 			for uid := range u.identities(ours) {
 				if _, kept := old[uid]; kept {
@@ -112,17 +116,17 @@ func TestReplacementScheduler(t *testing.T) {
 			u.helm("install", ours, chart, "--wait", "--set", "mode=Replacement")
 			u.swapScheduler("/scheduler:")
 		}},
-		step{"exact counts under the default scheduler's name", func(u *user) {
+		step{"exact counts under the default scheduler's name", unaided(func(u *user) {
 			u.apply("zones.yaml")
 			u.settle("web", kube.Zones, "6/1/2")
 			u.expectScheduler("web", corev1.DefaultSchedulerName)
-		}},
-		step{"a rollout and scale-in keep the shape", func(u *user) {
+		})},
+		step{"a rollout and scale-in keep the shape", unaided(func(u *user) {
 			u.restart("web")
 			u.settle("web", kube.Zones, "6/1/2")
 			u.scale("web", 5)
 			u.settle("web", kube.Zones, "3/1/1")
-		}},
+		})},
 		step{"other pods are scheduled too", func(u *user) {
 			u.apply("stock-spread.yaml")
 			u.eventually(func() error { return cluster.RolledOut(interrupted, u.namespace, "stock") })

@@ -31,33 +31,33 @@ func TestSecondScheduler(t *testing.T) {
 			u.kubectl("apply", "-k", url)
 			u.awaitInstall()
 		}},
-		step{"exact counts by zone", func(u *user) {
+		step{"exact counts by zone", unaided(func(u *user) {
 			u.apply("zones.yaml")
 			u.settle("web", kube.Zones, "6/1/2")
 			u.expectScheduler("web", "super-scheduler")
-		}},
-		step{"exact counts by region", func(u *user) {
+		})},
+		step{"exact counts by region", unaided(func(u *user) {
 			u.apply("regions.yaml")
 			u.settle("api", regions, "7/3")
-		}},
+		})},
 		step{"other pods stay with kube-scheduler", func(u *user) {
 			u.apply("stock-spread.yaml")
 			u.eventually(func() error { return cluster.RolledOut(interrupted, u.namespace, "stock") })
 			u.expectScheduler("stock", corev1.DefaultSchedulerName)
 			u.kubectl("delete", "deployment", "stock", "api", "--namespace", u.namespace)
 		}},
-		step{"a rollout keeps the shape", func(u *user) {
+		step{"a rollout keeps the shape", unaided(func(u *user) {
 			u.restart("web")
 			u.settle("web", kube.Zones, "6/1/2")
-		}},
-		step{"scale-in keeps the shape", func(u *user) {
+		})},
+		step{"scale-in keeps the shape", unaided(func(u *user) {
 			u.scale("web", 5)
 			u.settle("web", kube.Zones, "3/1/1")
 			u.scale("web", 3)
 			u.settle("web", kube.Zones, "2/0/1")
-		}},
-		step{"a cordoned zone holds only its own pod", cordonedZone},
-		step{"the leader is deleted in a burst", leaderDeletedInABurst},
+		})},
+		step{"a cordoned zone holds only its own pod", unaided(cordonedZone)},
+		step{"the leader is deleted in a burst", unaided(leaderDeletedInABurst)},
 		step{"the roles suffice", (*user).expectNoRefusals},
 	)
 }

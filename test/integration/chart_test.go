@@ -6,16 +6,20 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
+	"github.com/super-scheduling/super-scheduling/test/kube"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
@@ -138,7 +142,7 @@ func TestChartValues(t *testing.T) {
 		"mode=Both":                {true, []string{"Second", "Replacement"}},
 		"scheduler.name=it's":      {true, []string{"scheduler/name"}},
 		"scheduler.config.profiles[0].schedulerName=other":                {true, []string{"one must be scheduler.name"}},
-		"image.registry=example.com:5000/team,image.tag=v9":               {false, []string{`"example.com:5000/team/scheduler:v9"`, `"example.com:5000/team/controller:v9"`}},
+		"image.registry=example.com:5000/team,image.tag=v9":               {false, []string{`"example.com:5000/team/scheduler:v9"`, `"example.com:5000/team/controller:v9"`, `"example.com:5000/team/descheduler:v9"`}},
 		"serviceMonitor.enabled=true":                                     {false, []string{"kind: ServiceMonitor", "kind: Service\n"}},
 		"scheduler.config.leaderElection.resourceName=lease":              {false, []string{`resourceNames: ["lease"]`, "TopologyScheduling"}},
 		"controller.tolerations[0].key=arm,imagePullSecrets[0].name=pull": {false, []string{"- key: arm", "- name: pull"}},
@@ -162,5 +166,58 @@ func TestKustomizeOverlayChangesTheRegistry(t *testing.T) {
 	}
 	for _, image := range images {
 		w.must(containsAll(image, "image: registry.example.com/team/"))
+	}
+}
+
+func TestDeschedulerChartValues(t *testing.T) {
+	for values, tc := range map[string]struct {
+		refused      bool
+		want, absent []string
+	}{
+		"kind=Deployment": {false, []string{"kind: Deployment", "descheduler/v1alpha2", "- " + ourPlugin, "--leader-elect=true"}, []string{"kind: Service\n", "LowNodeUtilization"}},
+		"kind=CronJob,timeZone=UTC,service.enabled=true":                        {false, []string{"kind: CronJob", "timeZone: UTC", `"--descheduling-interval=0"`}, []string{"leader-elect", "kind: Service\n"}},
+		"deschedulerPolicy.strategies.RemoveDuplicates.enabled=true":            {false, []string{"descheduler/v1alpha1"}, []string{ourPlugin, "topologyschedulingpolicies"}},
+		"cmdOptions.dry-run=true,leaderElection.leaseDuration=1m":               {false, []string{`"--dry-run=true"`, `"--leader-elect-lease-duration=1m"`}, nil},
+		"deschedulerPolicy.strategies.a=b,deschedulerPolicy.profiles[0].name=p": {true, []string{"both strategies and profiles"}, nil},
+		"replicas=2,leaderElection.enabled=false":                               {true, []string{"needs leaderElection.enabled"}, nil},
+		"deschedulingInterval=0s":                                               {true, []string{"deschedulingInterval"}, nil},
+		"toleration[0].key=a":                                                   {true, []string{"toleration"}, nil},
+	} {
+		t.Run(values, func(t *testing.T) {
+			w := emptyWorld(t)
+			code, output := w.helm("template", cluster.Path("manifests/charts/descheduler"), "--set", values)
+			if (code != 0) != tc.refused || slices.ContainsFunc(tc.absent, func(text string) bool { return strings.Contains(output, text) }) {
+				t.Errorf("the exit code is %d, or the output has one of %q", code, tc.absent)
+			}
+			w.must(containsAll(output, tc.want...))
+		})
+	}
+}
+
+func TestDeschedulerChartOnADualStackCluster(t *testing.T) {
+	w, server := installWorld(t, "service-cluster-ip-range=10.0.0.0/24,fd00::/112")
+	example, err := kube.ReadObjects(cluster.Path("manifests/examples/flux-descheduler.yaml"))
+	w.must(err)
+	values, _, err := unstructured.NestedMap(example[1].Object, "spec", "values")
+	w.must(err)
+	flux, err := yaml.Marshal(values)
+	w.must(err)
+
+	for release, tc := range map[string]struct {
+		values string
+		want   []corev1.IPFamily
+	}{
+		"upstream": {cluster.Path("test/e2e/testdata/upstream-chart-values.yaml"), []corev1.IPFamily{corev1.IPv6Protocol, corev1.IPv4Protocol}},
+		"flux":     {w.save(string(flux)), []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol}},
+	} {
+		if code, _ := w.helm("install", release, cluster.Path("manifests/charts/descheduler"), "--kubeconfig", server.Kubeconfig, "--values", tc.values); code != 0 {
+			t.Fatalf("%s: the install failed", release)
+		}
+		key, service, config := client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: release + "-descheduler"}, &corev1.Service{}, &corev1.ConfigMap{}
+		w.must(errors.Join(server.Get(t.Context(), key, service), server.Get(t.Context(), key, config)))
+		if !slices.Equal(service.Spec.IPFamilies, tc.want) {
+			t.Errorf("%s: the Service has %v, want %v", release, service.Spec.IPFamilies, tc.want)
+		}
+		w.descheduleOnce("--dry-run", "--policy-config-file="+w.save(config.Data["policy.yaml"]))
 	}
 }

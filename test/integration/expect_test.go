@@ -140,6 +140,14 @@ func containsAll(text string, parts ...string) error {
 // podsByName is the state of a namespace's pods at one moment.
 type podsByName map[string]*corev1.Pod
 
+func byName(pods []corev1.Pod) podsByName {
+	named := podsByName{}
+	for _, pod := range pods {
+		named[pod.Name] = &pod
+	}
+	return named
+}
+
 // always checks an invariant after every change to the pods of app=web, until the function that it returns is called.
 // That function first waits for the changes made so far.
 func (w *world) always(invariant func(podsByName) error) (stop func()) {
@@ -147,10 +155,7 @@ func (w *world) always(invariant func(podsByName) error) (stop func()) {
 	api := cluster.Core.CoreV1().Pods(w.namespace)
 	list, err := api.List(w.Context(), metav1.ListOptions{LabelSelector: web})
 	w.must(err)
-	pods := podsByName{}
-	for _, pod := range list.Items {
-		pods[pod.Name] = &pod
-	}
+	pods := byName(list.Items)
 	watcher, err := watchtools.NewRetryWatcherWithContext(w.Context(), list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: api.Watch})
 	w.must(err)
 

@@ -32,10 +32,12 @@ func TestStartUpWithoutTheCRD(t *testing.T) {
 	}
 	w := emptyWorld(t)
 	t.Cleanup(func() { w.must(bare.Stop()) })
-	for _, binary := range []string{"scheduler", "controller"} {
+	for _, binary := range []string{"scheduler", "controller", "descheduler"} {
 		w.expectRefusal(w.run(binary, "--secure-port=0", "--kubeconfig="+bare.Kubeconfig),
 			"the CRD topologyschedulingpolicies.scheduling.sigs.k8s.io is not installed", "kubectl apply -f manifests/crds")
 	}
+	// Upstream's plugins need no CRD.
+	w.descheduleOnce("--kubeconfig="+bare.Kubeconfig, w.policyFlag("profiles: [{name: p, plugins: {balance: {enabled: [RemoveDuplicates]}}}]"))
 }
 
 func TestStartUpWithoutPermission(t *testing.T) {
@@ -109,15 +111,21 @@ func (w *world) get(port, path, token string) (int, string, error) {
 	return response.StatusCode, string(body), errors.Join(err, response.Body.Close())
 }
 
+// scraperToken returns the token of an account that may read /metrics.
+func (w *world) scraperToken() string {
+	w.Helper()
+	w.kubectl("create", "serviceaccount", "scraper")
+	w.kubectl("create", "clusterrolebinding", w.namespace, "--clusterrole=system:monitoring", "--serviceaccount="+w.namespace+":scraper")
+	return strings.TrimSpace(w.kubectl("create", "token", "scraper"))
+}
+
 func TestEndpointsOfAStandbyReplica(t *testing.T) {
 	for _, binary := range []string{"scheduler", "controller"} {
 		t.Run(binary, func(t *testing.T) {
 			w := emptyWorld(t)
 			port := w.freePort()
 			process := w.run(binary, "--kubeconfig="+cluster.Kubeconfig, "--bind-address=127.0.0.1", "--secure-port="+port, "--logging-format=json")
-			w.kubectl("create", "serviceaccount", "scraper")
-			w.kubectl("create", "clusterrolebinding", w.namespace, "--clusterrole=system:monitoring", "--serviceaccount="+w.namespace+":scraper")
-			scraper := strings.TrimSpace(w.kubectl("create", "token", "scraper"))
+			scraper := w.scraperToken()
 			for _, tc := range []struct {
 				path, token string
 				status      int

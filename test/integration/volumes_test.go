@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -17,7 +18,7 @@ import (
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
 
-// withVolumes gives a StatefulSet's pods bound volumes, one in each of the zones given.
+// withVolumes gives a StatefulSet's pods bound volumes, one for each of the zones given. "a,b" is a volume for both.
 func (w *world) withVolumes(set *appsv1.StatefulSet, zones ...string) *appsv1.StatefulSet {
 	w.Helper()
 	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
@@ -28,7 +29,7 @@ func (w *world) withVolumes(set *appsv1.StatefulSet, zones ...string) *appsv1.St
 	set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: spec}}
 	for i, zone := range zones {
 		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("data-web-%d", i)}, Spec: spec}
-		volume := pt.ZonalVolume(w.namespace+"-"+claim.Name, zone)
+		volume := pt.ZonalVolume(w.namespace+"-"+claim.Name, strings.Split(zone, ",")...)
 		volume.Spec.Capacity, volume.Spec.AccessModes = size, spec.AccessModes
 		volume.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: "disks.example.com", VolumeHandle: volume.Name}
 		volume.Spec.ClaimRef = &corev1.ObjectReference{Namespace: w.namespace, Name: claim.Name}

@@ -226,12 +226,16 @@ func (w *world) run(binary string, args ...string) *localcluster.Process {
 	w.Helper()
 	process, err := cluster.Run(binary, args...)
 	w.must(err)
+	w.own(binary, process)
+	return process
+}
+
+func (w *world) own(name string, process *localcluster.Process) {
 	w.Cleanup(func() {
 		if process.Stop(); w.Failed() {
-			w.Logf("%s printed:\n%s", binary, process.Output())
+			w.Logf("%s printed:\n%s", name, process.Output())
 		}
 	})
-	return process
 }
 
 // runScheduler starts a further scheduler on a file of testdata, with its paths filled in.

@@ -78,7 +78,7 @@ func StartAPIServer(flags ...string) (_ *Cluster, err error) {
 		Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
 	for _, flag := range flags {
 		name, value, _ := strings.Cut(flag, "=")
-		apiServer.Configure().Append(name, value)
+		apiServer.Configure().Set(name, slices.Concat(apiServer.Configure().Get(name).Get(nil), []string{value})...)
 	}
 
 	log.SetLogger(logr.Discard())

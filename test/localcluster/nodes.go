@@ -2,6 +2,7 @@ package localcluster
 
 import (
 	"maps"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -21,7 +22,7 @@ const (
 // NodeCPUs is the size of a node.
 const NodeCPUs = 32
 
-// Node returns a Ready node for kwok to simulate.
+// Node returns a node for kwok to simulate, which has been Ready for an hour.
 func Node(name string, labels map[string]string) *corev1.Node {
 	room := corev1.ResourceList{
 		corev1.ResourceCPU:    *resource.NewQuantity(NodeCPUs, resource.DecimalSI),
@@ -33,7 +34,7 @@ func Node(name string, labels map[string]string) *corev1.Node {
 		Status: corev1.NodeStatus{
 			Capacity:    room,
 			Allocatable: room.DeepCopy(),
-			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}},
+			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Hour))}},
 		},
 	}
 	maps.Copy(node.Labels, labels)
