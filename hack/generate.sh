@@ -20,7 +20,8 @@ informer-gen --output-dir pkg/generated/informers --output-pkg "$module/pkg/gene
   --listers-package "$module/pkg/generated/listers" "$api"
 
 # The descheduler plugins' arguments. Their packages import the clients.
-controller-gen object paths=./pkg/descheduler/moves paths=./pkg/descheduler/topologypolicy
+controller-gen object paths=./pkg/loadwatcher paths=./pkg/descheduler/moves \
+  paths=./pkg/descheduler/topologypolicy paths=./pkg/descheduler/overload
 
 # The chart is the source of the plain manifests. It can read only files inside itself.
 chart=manifests/charts/super-scheduling

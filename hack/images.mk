@@ -1,6 +1,6 @@
 # Images and releases. None of this needs a container engine.
 
-IMAGE_PACKAGES := ./cmd/scheduler ./cmd/controller ./cmd/descheduler
+IMAGE_PACKAGES := ./cmd/scheduler ./cmd/controller ./cmd/descheduler ./cmd/loadwatcher
 HOST_PLATFORM := linux/$(shell go env GOHOSTARCH)
 RELEASE_PLATFORMS := linux/amd64,linux/arm64
 RELEASE_DIR := _output/release

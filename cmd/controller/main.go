@@ -6,6 +6,7 @@ import (
 	"k8s.io/apiserver/pkg/server"
 
 	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/pkg/component/command"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/policy"
 	"github.com/super-scheduling/super-scheduling/pkg/version"
 )
@@ -33,5 +34,5 @@ func main() {
 		},
 	}
 	options.AddFlags(cmd.Flags())
-	component.Main(cmd)
+	command.Main(cmd)
 }

@@ -2,12 +2,16 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 	"k8s.io/apiserver/pkg/server"
+	"k8s.io/client-go/kubernetes"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/pkg/component/command"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/policyfile"
+	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
 	"github.com/super-scheduling/super-scheduling/pkg/version"
 )
 
@@ -15,7 +19,7 @@ func main() {
 	options := descheduler.NewOptions()
 	cmd := &cobra.Command{
 		Use:  "descheduler",
-		Long: "Moves pods to where their TopologySchedulingPolicy wants them, and runs the plugins of kubernetes-sigs/descheduler.",
+		Long: "Moves pods to where their TopologySchedulingPolicy wants them, relieves nodes under load, and runs the plugins of kubernetes-sigs/descheduler.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if version.PrintIfRequested(cmd) {
@@ -42,12 +46,40 @@ func main() {
 		Short: "Check a policy file, and print it as descheduler/v1alpha2",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			converted, err := policyfile.Convert(args[0], descheduler.Registry(nil))
+			converted, err := policyfile.Convert(args[0], descheduler.Registry())
 			if err == nil {
 				_, err = cmd.OutOrStdout().Write(converted)
 			}
 			return err
 		},
 	})
-	component.Main(cmd)
+	cmd.AddCommand(untaintCommand())
+	command.Main(cmd)
+}
+
+func untaintCommand() *cobra.Command {
+	var kubeconfig string
+	cmd := &cobra.Command{
+		Use:   "untaint",
+		Short: "Remove the load taint from every node, after an uninstall",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			connection, err := command.Connection("", kubeconfig)
+			if err != nil {
+				return err
+			}
+			connection.QPS, connection.Burst = 50, 100
+			client, err := kubernetes.NewForConfig(connection)
+			if err != nil {
+				return err
+			}
+			cleared, err := loadwatcher.UntaintAll(cmd.Context(), client)
+			for _, node := range cleared {
+				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "node/%s untainted\n", node)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "Path to a kubeconfig. In a pod, omit it to use the service account.")
+	return cmd
 }

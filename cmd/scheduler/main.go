@@ -13,6 +13,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 
 	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/pkg/component/command"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
@@ -38,7 +39,7 @@ func main() {
 		}
 		return run(cmd, args)
 	}
-	component.Main(cmd)
+	command.Main(cmd)
 }
 
 // prepare loads and checks the configuration, and hands it to kube-scheduler.
@@ -54,7 +55,7 @@ func prepare(cmd *cobra.Command) error {
 	for _, warning := range config.Warnings() {
 		klog.Warning(warning)
 	}
-	connection, err := component.Connection(flag("master"), config.ClientConnection.Kubeconfig)
+	connection, err := command.Connection(flag("master"), config.ClientConnection.Kubeconfig)
 	if err != nil {
 		return err
 	}

@@ -15,16 +15,13 @@ import (
 	componentconfig "k8s.io/component-base/config"
 	componentoptions "k8s.io/component-base/config/options"
 	logsapi "k8s.io/component-base/logs/api/v1"
-	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // Metrics of clients, queues and leader election.
 	"k8s.io/component-base/version/verflag"
 	"k8s.io/klog/v2"
 
+	"github.com/super-scheduling/super-scheduling/pkg/component/command"
 	"github.com/super-scheduling/super-scheduling/pkg/version"
 )
-
-// DefaultNamespace is where our components run.
-const DefaultNamespace = "super-scheduling"
 
 // Options are the settings that every component has.
 type Options struct {
@@ -50,7 +47,7 @@ func NewOptions(name string, securePort int) *Options {
 			RenewDeadline:     metav1.Duration{Duration: 10 * time.Second},
 			RetryPeriod:       metav1.Duration{Duration: 2 * time.Second},
 			ResourceLock:      resourcelock.LeasesResourceLock,
-			ResourceNamespace: DefaultNamespace,
+			ResourceNamespace: command.DefaultNamespace,
 			ResourceName:      name,
 		},
 		name:           name,
@@ -89,7 +86,7 @@ func (o *Options) Connect(ctx context.Context) (*rest.Config, error) {
 		return nil, err
 	}
 	klog.FromContext(ctx).Info("Starting", "component", o.name, "version", version.String())
-	connection, err := Connection("", o.Connection.Kubeconfig)
+	connection, err := command.Connection("", o.Connection.Kubeconfig)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package component
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +16,6 @@ import (
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	componentconfig "k8s.io/component-base/config"
 )
 
@@ -82,22 +80,6 @@ func Preflight(ctx context.Context, connection *rest.Config, permissions []Permi
 		return fmt.Errorf("the namespace %s of the lease does not exist: create it, or set --leader-elect-resource-namespace", election.ResourceNamespace)
 	}
 	return nil
-}
-
-// Connection loads a kubeconfig, or without one the pod's service account.
-func Connection(master, kubeconfig string) (*rest.Config, error) {
-	if master != "" || kubeconfig != "" {
-		connection, err := clientcmd.BuildConfigFromFlags(master, kubeconfig)
-		if err != nil {
-			return nil, fmt.Errorf("loading the kubeconfig: %w", err)
-		}
-		return connection, nil
-	}
-	connection, err := rest.InClusterConfig()
-	if errors.Is(err, rest.ErrNotInCluster) {
-		return nil, errors.New("outside a pod, give --kubeconfig; $KUBECONFIG is not read")
-	}
-	return connection, err
 }
 
 func requirePermissions(ctx context.Context, connection *rest.Config, permissions []Permission) error {

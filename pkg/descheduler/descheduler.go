@@ -4,6 +4,8 @@ package descheduler
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"sync/atomic"
@@ -13,7 +15,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/clock"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/descheduler/pkg/api"
 	upstream "sigs.k8s.io/descheduler/pkg/descheduler"
@@ -23,6 +25,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/eviction"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/overload"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/policyfile"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
@@ -36,17 +39,20 @@ type Descheduler struct {
 	policy    *api.DeschedulerPolicy
 	scheduler *schedulerconfig.Configuration // nil without --scheduler-config
 	registry  pluginregistry.Registry
-	env       *topologypolicy.Environment
+	topology  *topologypolicy.Environment
+	load      *overload.Environment
+	// loadArgs is nil if that plugin is off.
+	loadArgs *overload.Args
 	// dryRun gets what would be done, and is nil in a real run.
 	dryRun io.Writer
-	clock  clock.WithTicker
 
 	// Set by Connect.
 	connection *rest.Config
 	kube       kubernetes.Interface
-	client     versioned.Interface
+	client     versioned.Interface // nil if policies are not read
 
-	// Set by Run.
+	// Set by Start.
+	env            *moves.Environment // nil if our plugins are off
 	factory        informers.SharedInformerFactory
 	nodeSelector   labels.Selector
 	evictions      *eviction.Client
@@ -60,11 +66,17 @@ type Descheduler struct {
 	passStart atomic.Pointer[time.Time]
 }
 
-// Registry returns upstream's plugins and ours. The environment may be nil if no plugin will be built.
-func Registry(env *topologypolicy.Environment) pluginregistry.Registry {
+// ours are the plugins that go through package moves, and that also run between intervals.
+var ours = []string{topologypolicy.Name, overload.Name}
+
+// Registry returns upstream's plugins and ours, for loading a policy. Ours cannot be built from it.
+func Registry() pluginregistry.Registry { return newRegistry(nil, nil) }
+
+func newRegistry(topology *topologypolicy.Environment, load *overload.Environment) pluginregistry.Registry {
 	registry := pluginregistry.NewRegistry()
 	upstream.RegisterDefaultPlugins(registry)
-	topologypolicy.Register(registry, env)
+	topologypolicy.Register(registry, topology)
+	overload.Register(registry, load)
 	return registry
 }
 
@@ -73,8 +85,8 @@ func New(options *Options, out io.Writer) (*Descheduler, error) {
 	if err := options.Complete(); err != nil {
 		return nil, err
 	}
-	d := &Descheduler{options: options, env: &topologypolicy.Environment{}, clock: clock.RealClock{}}
-	d.registry = Registry(d.env)
+	d := &Descheduler{options: options, topology: &topologypolicy.Environment{}, load: &overload.Environment{}}
+	d.registry = newRegistry(d.topology, d.load)
 	if options.DryRun {
 		d.dryRun = out
 	}
@@ -87,6 +99,9 @@ func New(options *Options, out io.Writer) (*Descheduler, error) {
 	if err != nil {
 		return nil, err
 	}
+	if d.loadArgs, err = d.findLoadArgs(); err != nil {
+		return nil, fmt.Errorf("descheduler policy %s: %w", options.PolicyFile, err)
+	}
 	if d.nodeSelector, err = labels.Parse(ptr.Deref(d.policy.NodeSelector, "")); err != nil {
 		return nil, err
 	}
@@ -96,20 +111,27 @@ func New(options *Options, out io.Writer) (*Descheduler, error) {
 	return d, err
 }
 
-// Connect makes the clients. It fails if our plugin is on and policies cannot be read.
+// Connect makes the clients. It fails if one of our plugins is on and policies cannot be read.
 func (d *Descheduler) Connect(ctx context.Context, connection *rest.Config) (err error) {
 	d.connection = connection
-	if d.kube, err = kubernetes.NewForConfig(connection); err != nil || !d.usesPolicies() {
+	if d.kube, err = kubernetes.NewForConfig(connection); err != nil || !d.uses(ours...) {
 		return err
 	}
 	if d.client, err = versioned.NewForConfig(connection); err != nil {
 		return err
 	}
-	return inventory.CheckPolicyAccess(ctx, d.client)
+	if err = inventory.CheckPolicyAccess(ctx, d.client); errors.Is(err, inventory.ErrNoCRD) && !d.uses(topologypolicy.Name) {
+		klog.FromContext(ctx).Info("The cluster has no TopologySchedulingPolicy CRD. Restart the descheduler if you install it")
+		d.client, err = nil, nil
+	}
+	return err
 }
 
-func (d *Descheduler) usesPolicies() bool {
-	return slices.ContainsFunc(d.policy.Profiles, func(p api.DeschedulerProfile) bool {
-		return slices.Contains(slices.Concat(p.Plugins.Balance.Enabled, p.Plugins.Deschedule.Enabled), topologypolicy.Name)
-	})
+// uses tells whether any profile enables one of some plugins.
+func (d *Descheduler) uses(plugins ...string) bool {
+	return slices.ContainsFunc(d.policy.Profiles, func(p api.DeschedulerProfile) bool { return enables(p, plugins...) })
+}
+
+func enables(p api.DeschedulerProfile, plugins ...string) bool {
+	return slices.ContainsFunc(slices.Concat(p.Plugins.Balance.Enabled, p.Plugins.Deschedule.Enabled), func(name string) bool { return slices.Contains(plugins, name) })
 }

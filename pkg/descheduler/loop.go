@@ -39,7 +39,7 @@ func (d *Descheduler) Run(ctx context.Context) error {
 		defer cancel()
 		_ = tracing.Shutdown(flush) // It logs its own error.
 	}()
-	err := d.start(ctx)
+	err := d.Start(ctx)
 	select {
 	case <-ctx.Done():
 		return nil // Whatever failed was cut short.
@@ -51,10 +51,14 @@ func (d *Descheduler) Run(ctx context.Context) error {
 	logger := klog.FromContext(ctx)
 	logger.Info("Descheduling", "interval", d.options.Interval, "dryRun", d.options.DryRun)
 	if d.options.Interval == 0 {
-		return d.pass(ctx, true)
+		return d.Once(ctx)
+	}
+	if d.loadArgs != nil {
+		d.pollAndLog(ctx)
+		go d.watchLoad(ctx)
 	}
 
-	interval := d.clock.NewTicker(d.options.Interval)
+	interval := d.options.Clock.NewTicker(d.options.Interval)
 	defer interval.Stop()
 	for whole := true; ; {
 		if err := d.pass(ctx, whole); err != nil && ctx.Err() == nil {
@@ -75,19 +79,24 @@ func (d *Descheduler) Run(ctx context.Context) error {
 		case <-due:
 		}
 		whole = false
-		d.clock.Sleep(settleTime)
+		d.options.Clock.Sleep(settleTime)
 	}
 }
 
-// start returns when every cache is filled.
-func (d *Descheduler) start(ctx context.Context) error {
+// Once reads the nodes' load and makes one whole pass. It comes after Start.
+func (d *Descheduler) Once(ctx context.Context) error {
+	return errors.Join(d.poll(ctx), d.pass(ctx, true))
+}
+
+// Start returns when every cache is filled. They are kept up until the context ends. Run calls it.
+func (d *Descheduler) Start(ctx context.Context) error {
 	if err := d.setUp(ctx); err != nil {
 		return err
 	}
 	d.factory.Start(ctx.Done())
 	d.factory.WaitForCacheSync(ctx.Done())
 	err := d.evictor.WaitForEventHandlersSync(ctx)
-	if d.env.Inventory != nil {
+	if d.env != nil {
 		err = errors.Join(err, d.env.Inventory.WaitForPolicies(ctx))
 	}
 	if err != nil || d.collector == nil {
@@ -105,7 +114,7 @@ func (d *Descheduler) start(ctx context.Context) error {
 func (d *Descheduler) pass(ctx context.Context, whole bool) error {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	start := d.clock.Now()
+	start := d.options.Clock.Now()
 	d.passStart.Store(&start)
 	defer func() {
 		d.room = nil
@@ -116,7 +125,7 @@ func (d *Descheduler) pass(ctx context.Context, whole bool) error {
 		// The limits on evictions hold per interval, however many passes it has.
 		d.evictor.ResetCounters()
 		d.evictions.Reset()
-		defer func() { metrics.LoopDuration.With(nil).Observe(d.clock.Since(start).Seconds()) }()
+		defer func() { metrics.LoopDuration.With(nil).Observe(d.options.Clock.Since(start).Seconds()) }()
 	}
 	nodes, err := d.factory.Core().V1().Nodes().Lister().List(d.nodeSelector)
 	if err != nil {
@@ -150,7 +159,7 @@ func run(ctx context.Context, profiles []runnableProfile, nodes []*corev1.Node) 
 
 // Healthy implements [component.Loop].
 func (d *Descheduler) Healthy() error {
-	if start := d.passStart.Load(); start != nil && d.clock.Since(*start) > passTimeout+time.Minute {
+	if start := d.passStart.Load(); start != nil && d.options.Clock.Since(*start) > passTimeout+time.Minute {
 		return fmt.Errorf("a pass has been stuck since %s", start.Format(time.RFC3339))
 	}
 	return nil

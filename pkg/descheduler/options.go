@@ -7,18 +7,23 @@ import (
 
 	"github.com/spf13/pflag"
 	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/descheduler/pkg/apis/componentconfig"
 	"sigs.k8s.io/descheduler/pkg/features"
 	"sigs.k8s.io/descheduler/pkg/tracing"
 
 	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/pkg/component/command"
 )
 
-// Options are upstream descheduler's flags, and --scheduler-config.
+// Options are upstream descheduler's flags, with --scheduler-config and --namespace.
 type Options struct {
 	*component.Options
 	PolicyFile      string
 	SchedulerConfig string
+	// Namespace has the agents' reports and the record of moves for load.
+	Namespace string
+	Clock     clock.WithTicker
 	// Interval is 0 for a single run.
 	Interval     time.Duration
 	DryRun       bool
@@ -28,7 +33,7 @@ type Options struct {
 
 // NewOptions returns the defaults. As upstream, leader election is off.
 func NewOptions() *Options {
-	o := &Options{Options: component.NewOptions("descheduler", 10258), Interval: 5 * time.Minute}
+	o := &Options{Options: component.NewOptions("descheduler", 10258), Namespace: command.DefaultNamespace, Clock: clock.RealClock{}, Interval: 5 * time.Minute}
 	o.LeaderElection.LeaderElect = false
 	return o
 }
@@ -38,6 +43,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	o.Options.AddFlags(flags)
 	flags.StringVar(&o.PolicyFile, "policy-config-file", "", "A DeschedulerPolicy, v1alpha2 or v1alpha1. Without it, only pods under a TopologySchedulingPolicy are moved.")
 	flags.StringVar(&o.SchedulerConfig, "scheduler-config", "", "The scheduler's configuration. Moves are then planned with its filters, and only for its pods.")
+	flags.StringVar(&o.Namespace, "namespace", o.Namespace, "Where RelieveOverloadedNodes finds the agents' reports, and keeps its record of moves.")
 	flags.DurationVar(&o.Interval, "descheduling-interval", o.Interval, "How often upstream's plugins run and eviction limits start again. 0 runs once and exits.")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "Print the moves and their reasons, and write nothing.")
 	flags.BoolVar(&o.DisableMetrics, "disable-metrics", false, "Do not serve /metrics.")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
 )
 
@@ -16,9 +17,15 @@ func (d *Descheduler) Permissions() []component.Permission {
 	watched := []string{"pods", "nodes"}
 	var reads []component.Permission
 	writes := []component.Permission{{Verb: "create", Resource: "pods/eviction"}, {Verb: "create", Resource: "events.events.k8s.io"}}
-	if d.usesPolicies() {
+	if d.uses(ours...) {
 		watched = append(append(watched, fit.Resources...), budgets)
+	}
+	if d.uses(topologypolicy.Name) {
 		writes = append(writes, component.Permission{Verb: "patch", Resource: v1alpha1.PolicyResource.GroupResource().String() + "/status"})
+	}
+	if d.loadArgs != nil {
+		loadReads, loadWrites := d.loadPermissions()
+		reads, writes = append(reads, loadReads...), append(writes, loadWrites...)
 	}
 	for _, args := range d.evictorArgs() {
 		if needsBudgets(args) {

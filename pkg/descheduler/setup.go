@@ -43,7 +43,7 @@ type runnableProfile interface {
 // setUp builds everything that asks for an informer. The factory starts after it.
 func (d *Descheduler) setUp(ctx context.Context) error {
 	metrics.Register()
-	d.alarm = newAlarm(d.clock)
+	d.alarm = newAlarm(d.options.Clock)
 	d.factory = informers.NewSharedInformerFactoryWithOptions(d.kube, 0, informers.WithTransform(func(object any) (any, error) {
 		if meta, ok := object.(metav1.Object); ok {
 			meta.SetManagedFields(nil)
@@ -61,10 +61,13 @@ func (d *Descheduler) setUp(ctx context.Context) error {
 	if err := d.setUpEvictor(ctx); err != nil {
 		return err
 	}
-	if d.usesPolicies() {
+	if d.uses(ours...) {
 		if err := d.setUpEnvironment(ctx); err != nil {
 			return err
 		}
+	}
+	if err := d.setUpLoad(ctx); err != nil {
+		return err
 	}
 	return d.setUpProfiles(ctx)
 }
@@ -108,14 +111,14 @@ func (d *Descheduler) setUpEvictor(ctx context.Context) (err error) {
 }
 
 func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
-	*d.env = topologypolicy.Environment{
-		Clock:     d.clock,
-		Journal:   topologypolicy.NewJournal(d.client),
-		Reporter:  moves.NewReporter(d.kube.EventsV1(), d.clock, d.dryRun),
+	d.env = &moves.Environment{
+		Clock:     d.options.Clock,
+		Reporter:  moves.NewReporter(d.kube.EventsV1(), d.options.Clock, d.dryRun),
 		Evicted:   d.evictions.Evicted,
 		Unsettled: d.alarm.unsettle,
 		DryRun:    d.options.DryRun,
 	}
+	*d.topology = topologypolicy.Environment{Environment: d.env, Journal: topologypolicy.NewJournal(d.client)}
 	var filters fit.Options
 	if d.scheduler != nil {
 		filters.Profiles = d.scheduler.Profiles
@@ -131,7 +134,11 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 			// A lister's List does not fail.
 			nodes, _ := core.Nodes().Lister().List(labels.Everything())
 			pods, _ := core.Pods().Lister().List(labels.Everything())
-			d.room = &moves.Room{Checker: checker, Cluster: fit.NewCluster(nodes, pods)}
+			records := d.topology.Journal.Of(d.env.Inventory.Policies().All()...)
+			if d.loadArgs != nil {
+				records = append(records, d.load.Journal.Records()...)
+			}
+			d.room = moves.NewRoom(checker, nodes, pods, records, d.options.Clock.Now())
 		}
 		return d.room
 	}
@@ -157,9 +164,9 @@ func (d *Descheduler) setUpProfiles(ctx context.Context) error {
 		return err
 	}
 	for i, whole := range d.policy.Profiles {
-		for ours, profiles := range map[bool]*[]runnableProfile{true: &d.ours, false: &d.upstream} {
+		for own, profiles := range map[bool]*[]runnableProfile{true: &d.ours, false: &d.upstream} {
 			part := whole
-			part.Plugins.Deschedule.Enabled, part.Plugins.Balance.Enabled = only(ours, whole.Plugins.Deschedule), only(ours, whole.Plugins.Balance)
+			part.Plugins.Deschedule.Enabled, part.Plugins.Balance.Enabled = only(own, whole.Plugins.Deschedule), only(own, whole.Plugins.Balance)
 			if len(part.Plugins.Deschedule.Enabled)+len(part.Plugins.Balance.Enabled) == 0 {
 				continue
 			}
@@ -181,6 +188,6 @@ func (d *Descheduler) setUpProfiles(ctx context.Context) error {
 }
 
 // only returns either our plugins of a set or upstream's.
-func only(ours bool, set api.PluginSet) []string {
-	return slices.DeleteFunc(slices.Clone(set.Enabled), func(name string) bool { return (name == topologypolicy.Name) != ours })
+func only(own bool, set api.PluginSet) []string {
+	return slices.DeleteFunc(slices.Clone(set.Enabled), func(name string) bool { return slices.Contains(ours, name) != own })
 }

@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/pkg/component/command"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 )
 
@@ -160,7 +160,7 @@ func (c *Cluster) installRoles(ctx context.Context) error {
 
 // RunAsShipped starts one of our binaries as the service account that manifests/install gives it.
 func (c *Cluster) RunAsShipped(binary string, args ...string) (*Process, error) {
-	_, kubeconfig, err := c.AddUser(serviceaccount.MakeUsername(component.DefaultNamespace, "super-scheduling-"+binary))
+	_, kubeconfig, err := c.AddUser(serviceaccount.MakeUsername(command.DefaultNamespace, "super-scheduling-"+binary))
 	if err != nil {
 		return nil, err
 	}

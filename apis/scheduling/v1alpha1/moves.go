@@ -69,5 +69,9 @@ type Move struct {
 	OpenAfter int32 `json:"openAfter"`
 }
 
-// LoadTaint is the key of the taint that marks a node under load.
-const LoadTaint = GroupName + "/load-exceeded"
+const (
+	// LoadTaint is the key of the taint that marks a node under load.
+	LoadTaint = GroupName + "/load-exceeded"
+	// IgnoreLoadLabel, with the value "true", keeps a node from being tainted, relieved or planned as a destination for load.
+	IgnoreLoadLabel = GroupName + "/ignore-load"
+)

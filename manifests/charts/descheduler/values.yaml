@@ -1,4 +1,4 @@
-# The names are those of kubernetes-sigs/descheduler's chart, except for schedulerConfig.
+# The names are those of kubernetes-sigs/descheduler's chart, except for schedulerConfig, extraVolumes and extraVolumeMounts.
 
 # Deployment reacts to changes within seconds. CronJob makes one pass on each run.
 kind: Deployment
@@ -56,6 +56,9 @@ tolerations: []
 dnsConfig: {}
 podAnnotations: {}
 podLabels: {}
+# For files that the policy names, such as a token for Prometheus.
+extraVolumes: []
+extraVolumeMounts: []
 
 nameOverride: ""
 fullnameOverride: ""

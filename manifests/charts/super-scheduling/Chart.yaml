@@ -7,7 +7,6 @@ appVersion: v0.1.0
 home: https://github.com/super-scheduling/super-scheduling
 keywords: [scheduler, topology]
 dependencies:
-# charts/descheduler is a link to the chart beside this one.
+# charts/descheduler is a link to the chart beside this one. It renders nothing itself, and so has no condition.
 - name: descheduler
   version: 0.1.0
-  condition: descheduler.enabled

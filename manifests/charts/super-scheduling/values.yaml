@@ -56,6 +56,32 @@ descheduler:
   # Leave this on: it lets the subchart use this chart's image, priority and scheduler configuration.
   renderedByParent: true
 
+loadwatcher:
+  # Taint hot nodes, and move a pod off overloaded ones. It adds RelieveOverloadedNodes to the descheduler's default policy.
+  enabled: true
+  # That plugin's arguments. The agent runs unless they name another source.
+  args: {}
+  agent:
+    interval: 15s
+    # A directory of the node to read in place of the container's own /proc. That needs a privileged namespace.
+    hostProc: ""
+    resources:
+      requests: {cpu: 5m, memory: 32Mi}
+      limits: {memory: 64Mi}
+    extraArgs: []
+    nodeSelector:
+      kubernetes.io/os: linux
+    tolerations:
+    - operator: Exists
+    affinity:
+      nodeAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+          nodeSelectorTerms:
+          - matchExpressions:
+            - {key: type, operator: NotIn, values: [virtual-kubelet]}
+    podAnnotations: {}
+    podLabels: {}
+
 podDisruptionBudget:
   enabled: true
 

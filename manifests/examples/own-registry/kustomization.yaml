@@ -10,3 +10,5 @@ images:
   newName: registry.example.com/team/controller
 - name: ghcr.io/super-scheduling/descheduler
   newName: registry.example.com/team/descheduler
+- name: ghcr.io/super-scheduling/loadwatcher
+  newName: registry.example.com/team/loadwatcher

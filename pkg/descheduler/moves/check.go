@@ -21,25 +21,25 @@ type Filters interface {
 func (l *Limits) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMoves, filters Filters, now time.Time) *Obstacle {
 	switch {
 	case w == nil:
-		return blocked("nothing would replace a pod that has no controller")
+		return Block("nothing would replace a pod that has no controller")
 	case !l.MoveJobs && isBatch(pod):
-		return blocked("%s is a Job or a gang, and moveJobs is off", w.Name)
+		return Block("%s is a Job or a gang, and moveJobs is off", w.Name)
 	case record.Misses >= MaxMisses:
-		return blocked("%s is left alone after %d misses, until its policy or pod template changes", w.Name, record.Misses)
+		return Block("%s is left alone after %d misses, until its policy or pod template changes", w.Name, record.Misses)
 	case record.RetryAfter != nil && now.Before(record.RetryAfter.Time):
-		obstacle := delayed("%s is backing off after a miss", w.Name)
+		obstacle := Delay("%s is backing off after a miss", w.Name)
 		obstacle.RetryIn = record.RetryAfter.Sub(now)
 		return obstacle
 	case !filters.Filter(pod) || !filters.PreEvictionFilter(pod):
-		return blocked("DefaultEvictor protects pods of %s, for example for their local storage or priority; -v=4 logs the rule", w.Name)
+		return Block("DefaultEvictor protects pods of %s, for example for their local storage or priority; -v=4 logs the rule", w.Name)
 	case !podutils.IsPodReady(pod):
 		return nil // It serves nobody, and its zone may be broken.
 	case w.Busy != "":
-		return delayed("%s is %s", w.Name, w.Busy)
+		return Delay("%s is %s", w.Name, w.Busy)
 	}
 	allowed, _ := intstr.GetScaledValueFromIntOrPercent(l.MaxUnavailable, w.Size, false) // It is validated.
 	if allowed = max(allowed, 1); w.Size-w.Ready >= allowed {
-		return delayed("%s has as many pods not Ready as maxUnavailable allows (%d)", w.Name, allowed)
+		return Delay("%s has as many pods not Ready as maxUnavailable allows (%d)", w.Name, allowed)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func (m Mover) Evict(ctx context.Context, move Move, record, forget func(context
 	case err == nil:
 		return &Obstacle{Text: "a pod is being evicted in the background", Passing: true, Outdates: true}
 	case !attempt.Sent:
-		return delayed("%v, until the next interval", err)
+		return Delay("%v, until the next interval", err)
 	}
 
 	// After a time-out or a server's error the eviction may have happened. The record then stays, and Follow finds out.

@@ -40,11 +40,13 @@ type Obstacle struct {
 	RetryIn time.Duration
 }
 
-func blocked(format string, args ...any) *Obstacle {
+// Block returns an obstacle that someone must remove.
+func Block(format string, args ...any) *Obstacle {
 	return &Obstacle{Text: fmt.Sprintf(format, args...)}
 }
 
-func delayed(format string, args ...any) *Obstacle {
+// Delay returns an obstacle that should go away by itself.
+func Delay(format string, args ...any) *Obstacle {
 	return &Obstacle{Text: fmt.Sprintf(format, args...), Passing: true}
 }
 

@@ -1,6 +1,7 @@
 package moves
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -28,6 +29,9 @@ var (
 	Blocked = Event{corev1.EventTypeWarning, "MoveBlocked"}
 	Missed  = Event{corev1.EventTypeWarning, "MoveMissed"}
 	GaveUp  = Event{corev1.EventTypeWarning, "MovesStopped"}
+
+	Tainted   = Event{corev1.EventTypeWarning, "LoadTaintAdded"}
+	Untainted = Event{corev1.EventTypeNormal, "LoadTaintRemoved"}
 )
 
 const (
@@ -60,10 +64,10 @@ func (r *Reporter) Report(ctx context.Context, about corev1.ObjectReference, eve
 	logger := klog.FromContext(ctx).WithValues("object", klog.KRef(about.Namespace, about.Name), "reason", event.Reason, "note", note)
 	var err error
 	if r.dryRun != nil {
-		_, err = fmt.Fprintf(r.dryRun, "%s %s/%s: %s\n", event.Reason, about.Namespace, about.Name, note)
+		_, err = fmt.Fprintf(r.dryRun, "%s %s: %s\n", event.Reason, klog.KRef(about.Namespace, about.Name), note)
 	} else {
 		logger.Info("Reporting")
-		_, err = r.client.Events(about.Namespace).Create(ctx, &eventsv1.Event{
+		_, err = r.client.Events(cmp.Or(about.Namespace, metav1.NamespaceDefault)).Create(ctx, &eventsv1.Event{
 			ObjectMeta:          metav1.ObjectMeta{Name: name},
 			EventTime:           metav1.NewMicroTime(r.clock.Now()),
 			ReportingController: "scheduling.sigs.k8s.io/descheduler",

@@ -2,9 +2,12 @@ package moves
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
 )
 
@@ -12,6 +15,28 @@ import (
 type Room struct {
 	Checker *fit.Checker
 	Cluster *fit.Cluster
+}
+
+// NewRoom returns the cluster as it is, with room booked for the moves in flight that are not overdue.
+func NewRoom(checker *fit.Checker, nodes []*corev1.Node, pods []*corev1.Pod, records []v1alpha1.WorkloadMoves, now time.Time) *Room {
+	r := &Room{Checker: checker, Cluster: fit.NewCluster(nodes, pods)}
+	promised := map[types.UID][]string{}
+	for _, record := range records {
+		for _, move := range record.InFlight {
+			if now.Before(move.Deadline.Time) {
+				promised[record.UID] = append(promised[record.UID], move.Node)
+			}
+		}
+	}
+	// Any pod of a workload has the replacement's size.
+	for _, pod := range pods {
+		controller := ControllerOf(pod)
+		for _, node := range promised[controller] {
+			r.Book(pod, node)
+		}
+		delete(promised, controller)
+	}
+	return r
 }
 
 // Find returns a wanted node for the replacement of a pod, or for a pending pod itself.

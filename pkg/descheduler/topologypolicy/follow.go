@@ -27,7 +27,8 @@ func (c *policyCase) follow(ctx context.Context) error {
 			continue
 		}
 		c.mover.Count(verdict)
-		c.tell(ctx, record, next, verdict)
+		c.ReportMisses(ctx, c.reference(), record, next, verdict,
+			"did not go to a domain below its target; check that its scheduler has the TopologyScheduling plugin")
 	}
 	return errors.Join(errs...)
 }
@@ -77,32 +78,4 @@ func (c *policyCase) progress(record v1alpha1.WorkloadMoves, w *moves.Workload) 
 
 func (c *policyCase) versionOf(w *moves.Workload) string {
 	return fmt.Sprintf("%d/%s", c.survey.Policy.Object.Generation, w.Template)
-}
-
-func (c *policyCase) tell(ctx context.Context, before, after v1alpha1.WorkloadMoves, verdict moves.Verdict) {
-	if verdict.Missed == 0 {
-		return
-	}
-	outcome := "did not go to a domain below its target; check that its scheduler has the TopologyScheduling plugin"
-	if verdict.Waited {
-		outcome = "found no node in time"
-	}
-	evicted := placement.List(before.InFlight, func(m v1alpha1.Move) string { return m.Pod })
-	c.report(ctx, moves.Missed, fmt.Sprintf("miss %d of %d for %s: after the eviction of %s, a replacement %s",
-		after.Misses, moves.MaxMisses, after.Workload, evicted, outcome))
-	if after.Misses >= moves.MaxMisses {
-		c.report(ctx, moves.GaveUp, fmt.Sprintf("%s is left alone until its policy or pod template changes (the last eviction was of %s)", after.Workload, evicted))
-	}
-}
-
-// bookInFlight keeps the room that earlier passes have promised.
-func (c *policyCase) bookInFlight() {
-	for _, record := range c.Journal.of(c.survey.Policy) {
-		// Any pod of the workload has the replacement's size.
-		if like := slices.Concat(c.leaving[record.UID], c.byController[record.UID]); len(like) > 0 {
-			for _, move := range record.InFlight {
-				c.Room().Book(like[0], move.Node)
-			}
-		}
-	}
 }

@@ -33,8 +33,8 @@ func (g *gate) Check(pod *corev1.Pod) *moves.Obstacle {
 	if !g.sources.Has(pod.Spec.NodeName) || !g.selector.Matches(labels.Set(pod.Labels)) {
 		return silent
 	}
-	if g.Schedulers != nil && !g.Schedulers.Has(pod.Spec.SchedulerName) {
-		return &moves.Obstacle{Text: fmt.Sprintf("pods have the scheduler %s, which --scheduler-config does not show to obey policies", pod.Spec.SchedulerName)}
+	if obstacle := g.CheckScheduler(pod); obstacle != nil {
+		return obstacle
 	}
 	w := g.workloadOf(pod)
 	record := g.recordOf(w)
@@ -66,7 +66,7 @@ func (g *gate) CarryOut(ctx context.Context, move moves.Move) *moves.Obstacle {
 	}
 	switch {
 	case obstacle == nil && !g.DryRun:
-		g.report(ctx, moves.Moving, fmt.Sprintf("evicted pod %s; %s", move.Pod.Name, move.Reason))
+		g.Reporter.Report(ctx, g.reference(), moves.Moving, fmt.Sprintf("evicted pod %s; %s", move.Pod.Name, move.Reason))
 	case obstacle != nil && obstacle.ByBudget:
 		g.refused[budgetKey(move.Pod)] = obstacle
 	}

@@ -38,6 +38,15 @@ func (j *Journal) of(policy *placement.Policy) []v1alpha1.WorkloadMoves {
 	return records
 }
 
+// Of returns the records of some policies.
+func (j *Journal) Of(policies ...*placement.Policy) []v1alpha1.WorkloadMoves {
+	var all []v1alpha1.WorkloadMoves
+	for _, policy := range policies {
+		all = append(all, j.of(policy)...)
+	}
+	return all
+}
+
 // keepOnly forgets the policies that are gone.
 func (j *Journal) keepOnly(policies []*placement.Policy) {
 	live := map[types.UID]bool{}

@@ -3,7 +3,6 @@ package topologypolicy
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,19 +11,13 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// Sources looks up what a plan needs besides pods and nodes.
-type Sources interface {
-	placement.Workloads
-	BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume
-}
-
 // Planner finds the moves that bring one policy to its target. Each takes a pod from a domain
 // with too many to the domain that the scheduler will pick, which must be below its target.
 // So every eviction fills one open slot, and no plan has fewer.
 type Planner struct {
 	// Survey's tallies follow the plan.
 	Survey  *placement.Survey
-	Sources Sources
+	Sources moves.Sources
 	Room    *moves.Room
 	// StableSince is the latest time at which a destination may have become Ready.
 	StableSince time.Time
@@ -123,36 +116,18 @@ func (p *Planner) placeWaitingPods(ctx context.Context) {
 
 // destination predicts the scheduler's choice for a member that the tallies have as waiting.
 func (p *Planner) destination(ctx context.Context, m placement.Member) (domain int, node string, _ *moves.Obstacle) {
-	policy, census := p.Survey.Policy, p.censusFor(m)
-	var reasons []string
-	for _, option := range census.Options(policy.Applicant(m.Pod, p.Sources, p.Sources.BoundVolumes(m.Pod), p.Room.Cluster.Nodes())) {
-		if option.Step != placement.BelowTarget {
-			break
-		}
-		inDomain := func(node *corev1.Node) bool { return policy.DomainOf(node) == option.Domain }
-		anyNode, err := p.Room.Find(ctx, m.Pod, inDomain)
-		if err != nil {
-			return 0, "", &moves.Obstacle{Text: err.Error()}
-		}
-		if anyNode.Node == nil {
-			reasons = append(reasons, policy.Describe(option.Domain)+": "+anyNode.String())
-			continue
-		}
-		// The scheduler would pick this domain, so a later one that is stable does not help.
-		stable, err := p.Room.Find(ctx, m.Pod, func(node *corev1.Node) bool { return inDomain(node) && p.unstableFor(node) == 0 })
-		if err != nil || stable.Node == nil {
-			return 0, "", &moves.Obstacle{Passing: true, RetryIn: min(p.unstableFor(anyNode.Node), recheckNodes),
-				Text: "no node with room in " + policy.Describe(option.Domain) + " has been Ready for nodeStableFor"}
-		}
-		return option.Domain, stable.Node.Name, nil
+	policy := p.Survey.Policy
+	domain, anyNode, obstacle := p.Room.Domain(ctx, policy, p.Survey.Tallies, p.Sources, m)
+	if obstacle != nil {
+		return 0, "", obstacle
 	}
-	switch {
-	case len(reasons) > 0:
-		return 0, "", &moves.Obstacle{Text: placement.List(reasons, strings.Clone)}
-	case census.Open() > 0:
-		return 0, "", &moves.Obstacle{Text: "volumes pin pods to " + policy.Describe(m.Domain)}
+	// The scheduler would pick this domain, so a later one that is stable does not help.
+	stable, err := p.Room.Find(ctx, m.Pod, func(node *corev1.Node) bool { return policy.DomainOf(node) == domain && p.unstableFor(node) == 0 })
+	if err != nil || stable.Node == nil {
+		return 0, "", &moves.Obstacle{Passing: true, RetryIn: min(p.unstableFor(anyNode), recheckNodes),
+			Text: "no node with room in " + policy.Describe(domain) + " has been Ready for nodeStableFor"}
 	}
-	return 0, "", &moves.Obstacle{Text: "no domain has an open slot"}
+	return domain, stable.Node.Name, nil
 }
 
 // recheckNodes bounds the wait for a node, because another may become stable sooner.

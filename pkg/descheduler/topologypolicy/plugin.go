@@ -5,24 +5,19 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/descheduler/pkg/framework/pluginregistry"
 	frameworktypes "sigs.k8s.io/descheduler/pkg/framework/types"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 )
 
 // Name is the plugin's name in a DeschedulerPolicy.
@@ -30,19 +25,8 @@ const Name = "RemovePodsViolatingTopologySchedulingPolicy"
 
 // Environment is what the plugin needs beyond upstream's handle. Its instances in all profiles share one.
 type Environment struct {
-	Clock     clock.PassiveClock
-	Inventory *inventory.Inventory
-	Journal   *Journal
-	Reporter  *moves.Reporter
-	// Room returns the room of the current pass. The first call is costly.
-	Room func() *moves.Room
-	// Evicted tells whether we have evicted a pod that the cache may still show as running.
-	Evicted func(*corev1.Pod) bool
-	// Unsettled asks for a pass when room may have appeared, and after a time if that is not 0.
-	Unsettled func(retryIn time.Duration)
-	// Schedulers are those that obey policies, or nil if that is not known.
-	Schedulers sets.Set[string]
-	DryRun     bool
+	*moves.Environment
+	Journal *Journal
 }
 
 // Plugin can be enabled at balance or at deschedule.
@@ -65,13 +49,11 @@ func Register(registry pluginregistry.Registry, env *Environment) {
 	build := func(_ context.Context, object runtime.Object, handle frameworktypes.Handle) (frameworktypes.Plugin, error) {
 		core := handle.SharedInformerFactory().Core().V1()
 		pl := &Plugin{
-			Environment: env, args: object.(*Args), selector: labels.Everything(),
+			Environment: env, args: object.(*Args),
 			mover: moves.Mover{Plugin: Name, Evictor: handle.Evictor()}, pods: core.Pods().Lister(), nodes: core.Nodes().Lister(),
 		}
 		var err error
-		if pl.args.LabelSelector != nil {
-			pl.selector, err = metav1.LabelSelectorAsSelector(pl.args.LabelSelector)
-		}
+		pl.selector, err = pl.args.Selector()
 		return pl, err
 	}
 	pluginregistry.Register(Name, build, &Plugin{}, &Args{}, Validate, SetDefaults, registry)
@@ -97,20 +79,15 @@ func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworkt
 	for _, c := range cases {
 		errs = append(errs, c.follow(ctx))
 	}
-	// 3. Keep the room of those that are not over. Their policies wait, so that each verdict has one cause.
-	due := slices.DeleteFunc(slices.Clone(cases), func(c *policyCase) bool { return !c.needsMoves() })
-	if len(due) > 0 {
-		for _, c := range cases {
-			c.bookInFlight()
-		}
-	}
-	// 4. Plan, check and evict.
+	// 3. Plan, check and evict. A policy with moves in flight waits, so that each verdict has one cause.
 	sources := sets.New[string]()
 	for _, node := range nodes {
 		sources.Insert(node.Name)
 	}
-	for _, c := range due {
-		c.rebalance(ctx, sources)
+	for _, c := range cases {
+		if c.needsMoves() {
+			c.rebalance(ctx, sources)
+		}
 	}
 	return &frameworktypes.Status{Err: errors.Join(errs...)}
 }
@@ -119,8 +96,8 @@ func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworkt
 type policyCase struct {
 	*Plugin
 	survey *placement.Survey
-	// byController has the pods of the survey, and leaving those that are terminating or just evicted.
-	byController, leaving map[types.UID][]*corev1.Pod
+	// byController has the pods of the survey.
+	byController map[types.UID][]*corev1.Pod
 }
 
 func (pl *Plugin) survey() ([]*policyCase, error) {
@@ -131,7 +108,7 @@ func (pl *Plugin) survey() ([]*policyCase, error) {
 	}
 	members := map[*placement.Policy][]*corev1.Pod{}
 	for _, pod := range pods {
-		if policy, _ := policies.Of(pod); policy != nil {
+		if policy, _ := policies.Of(pod); policy != nil && pl.Stays(pod) {
 			members[policy] = append(members[policy], pod)
 		}
 	}
@@ -143,20 +120,13 @@ func (pl *Plugin) survey() ([]*policyCase, error) {
 	pl.Journal.keepOnly(all)
 	var cases []*policyCase
 	for _, policy := range all {
-		if policy.Err != nil || !pl.args.Namespaces.has(policy.Namespace()) {
+		if policy.Err != nil || !pl.args.Namespaces.Has(policy.Namespace()) {
 			continue
 		}
-		c := &policyCase{Plugin: pl, byController: map[types.UID][]*corev1.Pod{}, leaving: map[types.UID][]*corev1.Pod{}}
-		staying := slices.DeleteFunc(members[policy], func(pod *corev1.Pod) bool {
-			leaves, controller := !placement.HoldsSlot(pod) || pl.Evicted(pod), moves.ControllerOf(pod)
-			if leaves {
-				c.leaving[controller] = append(c.leaving[controller], pod)
-			} else {
-				c.byController[controller] = append(c.byController[controller], pod)
-			}
-			return leaves
-		})
-		c.survey = policy.Survey(staying, node, pl.Inventory)
+		c := &policyCase{Plugin: pl, survey: policy.Survey(members[policy], node, pl.Inventory), byController: map[types.UID][]*corev1.Pod{}}
+		for _, pod := range members[policy] {
+			c.byController[moves.ControllerOf(pod)] = append(c.byController[moves.ControllerOf(pod)], pod)
+		}
 		cases = append(cases, c)
 	}
 	return cases, nil
@@ -174,29 +144,22 @@ func (c *policyCase) rebalance(ctx context.Context, sources sets.Set[string]) {
 	planner := &Planner{Survey: c.survey, Sources: c.Inventory, Room: c.Room(), StableSince: c.Clock.Now().Add(-c.args.NodeStableFor.Duration), LookAhead: c.DryRun}
 	obstacles := planner.Run(ctx, g)
 	c.Unsettled(0)
-
-	texts, event := sets.New[string](), moves.Delayed
 	for _, obstacle := range obstacles {
 		c.Unsettled(obstacle.RetryIn)
-		if obstacle.Text != "" {
-			if texts.Insert(obstacle.Text); !obstacle.Passing {
-				event = moves.Blocked
-			}
-		}
 	}
-	if texts.Len() == 0 || g.moving != nil {
+	event, note := moves.Summarize(obstacles)
+	if note == "" || g.moving != nil {
 		return
 	}
-	note := strings.Join(sets.List(texts), "; ")
 	if short := c.survey.Short(); event == moves.Blocked && len(short) > 0 {
 		note = c.survey.Explain(short) + "; " + note
 	}
-	c.report(ctx, event, note)
+	c.Reporter.Report(ctx, c.reference(), event, note)
 }
 
-func (c *policyCase) report(ctx context.Context, event moves.Event, note string) {
+func (c *policyCase) reference() corev1.ObjectReference {
 	object := c.survey.Policy.Object
-	c.Reporter.Report(ctx, corev1.ObjectReference{
+	return corev1.ObjectReference{
 		APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "TopologySchedulingPolicy", Namespace: object.Namespace, Name: object.Name, UID: object.UID,
-	}, event, note)
+	}
 }

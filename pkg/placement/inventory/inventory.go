@@ -35,7 +35,7 @@ type Inventory struct {
 var _ placement.Workloads = &Inventory{}
 
 // New adds the informers that it needs to the factory, which the caller then starts.
-// Inventories of one factory share them.
+// Inventories of one factory share them. Without a client there are no policies, and the CRD is not needed.
 func New(factory informers.SharedInformerFactory, client versioned.Interface) (*Inventory, error) {
 	replicaSets := factory.Apps().V1().ReplicaSets().Informer()
 	if _, indexed := replicaSets.GetIndexer().GetIndexers()[byController]; !indexed {
@@ -43,9 +43,12 @@ func New(factory informers.SharedInformerFactory, client versioned.Interface) (*
 			return nil, fmt.Errorf("indexing ReplicaSets: %w", err)
 		}
 	}
-	policies, err := newPolicyIndex(PolicyInformer(factory, client))
-	if err != nil {
-		return nil, err
+	policies := &policyIndex{compiled: map[cache.ObjectName]*placement.Policy{}}
+	if client != nil {
+		var err error
+		if policies.registration, err = Handle(PolicyInformer(factory, client), policies.update); err != nil {
+			return nil, err
+		}
 	}
 	return &Inventory{
 		policyIndex:  policies,
@@ -66,6 +69,9 @@ func controllerUID(object any) ([]string, error) {
 
 // WaitForPolicies returns when Policies has all those of the informer's first list.
 func (inv *Inventory) WaitForPolicies(ctx context.Context) error {
+	if inv.client == nil {
+		return nil
+	}
 	return WaitFor(ctx, inv.registration)
 }
 

@@ -29,6 +29,9 @@ func PolicyInformer(factory informers.SharedInformerFactory, client versioned.In
 	})
 }
 
+// ErrNoCRD is CheckPolicyAccess's error for a cluster without the CRD.
+var ErrNoCRD = fmt.Errorf("the CRD %s is not installed: run `kubectl apply -f manifests/crds`", v1alpha1.PolicyResource.GroupResource())
+
 // CheckPolicyAccess says what to fix if policies cannot be read. An informer would retry forever.
 func CheckPolicyAccess(ctx context.Context, client versioned.Interface) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
@@ -45,7 +48,7 @@ func CheckPolicyAccess(ctx context.Context, client versioned.Interface) error {
 	resource := v1alpha1.PolicyResource.GroupResource()
 	switch {
 	case apierrors.IsNotFound(err):
-		return fmt.Errorf("the CRD %s is not installed: run `kubectl apply -f manifests/crds`", resource)
+		return ErrNoCRD
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("grant list and watch on %s in a ClusterRole: %w", resource, err)
 	}
@@ -77,13 +80,6 @@ type policyIndex struct {
 	compiled  map[cache.ObjectName]*placement.Policy
 	index     *placement.Policies // nil after a change, until someone asks
 	listeners []func(namespace string)
-}
-
-func newPolicyIndex(informer cache.SharedIndexInformer) (*policyIndex, error) {
-	x := &policyIndex{compiled: map[cache.ObjectName]*placement.Policy{}}
-	var err error
-	x.registration, err = Handle(informer, x.update)
-	return x, err
 }
 
 // Policies returns the current policies. It returns the same pointer until one changes.

@@ -83,14 +83,27 @@ subjects:
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
-{{- if contains "RemovePodsViolatingTopologySchedulingPolicy" $policy }}
-- apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies]
-  verbs: [list, watch]
+{{- $topology := contains "RemovePodsViolatingTopologySchedulingPolicy" $policy }}
+{{- $load := include "descheduler.watchesLoad" . }}
+{{- if $topology }}
 # The record of moves.
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [topologyschedulingpolicies/status]
   verbs: [patch]
+{{- end }}
+{{- if $load }}
+# The load taint, and real usage.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, patch]
+- apiGroups: [metrics.k8s.io]
+  resources: [nodes, pods]
+  verbs: [list]
+{{- end }}
+{{- if or $topology $load }}
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [topologyschedulingpolicies]
+  verbs: [list, watch]
 # What the scheduler's filters read.
 - apiGroups: [""]
   resources: [persistentvolumes, replicationcontrollers, services]

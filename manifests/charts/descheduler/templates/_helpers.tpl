@@ -3,6 +3,7 @@
 {{ include "descheduler.workload" . }}
 {{ include "descheduler.access" . }}
 {{ include "descheduler.monitoring" . }}
+{{ include "descheduler.load" . }}
 {{- end }}
 
 {{- define "descheduler.fullname" -}}

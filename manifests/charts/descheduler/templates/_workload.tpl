@@ -40,6 +40,9 @@ spec:
 {{- define "descheduler.args" -}}
 {{- $flags := dict "policy-config-file" "/policy-dir/policy.yaml" -}}
 {{- $_ := set $flags "descheduling-interval" (ternary .Values.deschedulingInterval "0" (eq .Values.kind "Deployment")) -}}
+{{- if include "descheduler.watchesLoad" . -}}
+{{- $_ = set $flags "namespace" (include "descheduler.loadNamespace" .) -}}
+{{- end -}}
 {{- if .Values.schedulerConfig -}}
 {{- $_ = set $flags "scheduler-config" "/policy-dir/scheduler-config.yaml" -}}
 {{- end -}}
@@ -57,6 +60,14 @@ spec:
 {{- end }}
 {{- end }}
 
+{{/* What every container of ours has. */}}
+{{- define "descheduler.program" -}}
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{ pick .Values "command" "resources" "securityContext" | toYaml }}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
 {{- define "descheduler.pod" -}}
 metadata:
   labels:
@@ -70,10 +81,7 @@ spec:
   {{- end }}
   containers:
   - name: descheduler
-    image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-    imagePullPolicy: {{ .Values.image.pullPolicy }}
-    command:
-    {{- toYaml .Values.command | nindent 4 }}
+    {{- include "descheduler.program" . | nindent 4 }}
     args:
     {{- include "descheduler.args" . | trim | nindent 4 }}
     ports:
@@ -88,11 +96,15 @@ spec:
     readinessProbe:
       {{- toYaml . | nindent 6 }}
     {{- end }}
-    {{- pick .Values "resources" "securityContext" | toYaml | nindent 4 }}
-    terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - {name: policy, mountPath: /policy-dir, readOnly: true}
+    {{- with .Values.extraVolumeMounts }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
   volumes:
+  {{- with .Values.extraVolumes }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
   - name: policy
     configMap:
       name: {{ include "descheduler.fullname" . }}

@@ -27,56 +27,7 @@ spec:
     matchLabels:
       {{- include "super-scheduling.componentLabels" . | nindent 6 }}
   template:
-    metadata:
-      labels:
-        {{- merge (include "super-scheduling.componentLabels" . | fromYaml) $own.podLabels | toYaml | nindent 8 }}
-      {{- $annotations := deepCopy $own.podAnnotations }}
-      {{- with .config }}
-      {{- $_ := set $annotations "checksum/config" (sha256sum .) }}
-      {{- end }}
-      {{- with $annotations }}
-      annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-    spec:
-      serviceAccountName: {{ $name }}
-      priorityClassName: {{ $all.priorityClassName | default (include "super-scheduling.name" .root) | quote }}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
-      containers:
-      - name: {{ .component }}
-        image: {{ printf "%s/%s:%s" $all.image.registry .component ($all.image.tag | default .root.Chart.AppVersion) | quote }}
-        imagePullPolicy: {{ $all.image.pullPolicy }}
-        command:
-        - /bin/{{ .component }}
-        args:
-        {{- concat .args $own.extraArgs | toYaml | nindent 8 }}
-        ports:
-        - name: https
-          containerPort: {{ .port }}
-        # Serving starts after the start-up checks, which may wait 25 seconds for the API server.
-        startupProbe:
-          httpGet: {path: /healthz, port: https, scheme: HTTPS}
-          periodSeconds: 2
-          timeoutSeconds: 5
-          failureThreshold: 30
-        livenessProbe:
-          httpGet: {path: /healthz, port: https, scheme: HTTPS}
-          timeoutSeconds: 10
-        readinessProbe:
-          httpGet: {path: /readyz, port: https, scheme: HTTPS}
-          periodSeconds: 5
-          timeoutSeconds: 5
-        resources:
-          {{- toYaml $own.resources | nindent 10 }}
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities:
-            drop: [ALL]
-        terminationMessagePolicy: FallbackToLogsOnError
+    {{- include "super-scheduling.pod" (set . "own" $own) | nindent 4 }}
       {{- if .config }}
         volumeMounts:
         - {name: config, mountPath: /etc/super-scheduling, readOnly: true}
@@ -87,16 +38,15 @@ spec:
       {{- end }}
       topologySpreadConstraints:
       {{- include "super-scheduling.spread" (include "super-scheduling.componentLabels" .) | trim | nindent 6 }}
-      {{- range $field, $value := dict "nodeSelector" $own.nodeSelector "tolerations" $own.tolerations "affinity" $own.affinity "imagePullSecrets" $all.imagePullSecrets }}
-      {{- with $value }}
-      {{ $field }}:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- end }}
 {{- if $all.podDisruptionBudget.enabled }}
 {{- include "super-scheduling.budget" (dict "metadata" (include "super-scheduling.metadata" .) "selector" (include "super-scheduling.componentLabels" .)) }}
 {{- end }}
-{{- if or $all.service.enabled $all.serviceMonitor.enabled }}
+{{- include "super-scheduling.service" . }}
+{{- end }}
+
+{{/* Takes root, component and port. */}}
+{{- define "super-scheduling.service" }}
+{{- if or .root.Values.service.enabled .root.Values.serviceMonitor.enabled }}
 ---
 apiVersion: v1
 kind: Service
@@ -111,8 +61,8 @@ spec:
 {{- end }}
 
 {{/*
-A component's ServiceAccount, bound to the ClusterRole of the same name and allowed to hold one lease.
-Takes root, component and lease.
+A component's ServiceAccount, bound to the ClusterRole of the same name and to a Role.
+Takes root, component, and either the Role's rules or lease: the one lease that it may hold.
 */}}
 {{- define "super-scheduling.account" -}}
 {{- $name := printf "%s-%s" (include "super-scheduling.name" .root) .component }}
@@ -137,6 +87,9 @@ kind: Role
 metadata:
   {{- include "super-scheduling.metadata" . | nindent 2 }}
 rules:
+{{- with .rules }}
+{{ toYaml . }}
+{{- else }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]
@@ -144,6 +97,7 @@ rules:
   resources: [leases]
   resourceNames: [{{ .lease | quote }}]
   verbs: [get, update]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

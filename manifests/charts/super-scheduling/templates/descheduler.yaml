@@ -1,4 +1,3 @@
-{{- if .Values.descheduler.enabled }}
 {{- $chart := .Subcharts.descheduler }}
 {{- $image := dict "repository" (printf "%s/descheduler" .Values.image.registry) "tag" .Values.image.tag "pullPolicy" .Values.image.pullPolicy }}
 {{- $values := set (deepCopy $chart.Values) "image" $image }}
@@ -17,6 +16,20 @@
 {{- end }}
 {{- end }}
 
+{{- $policy := $values.deschedulerPolicy }}
+{{- if or (hasKey $policy "profiles") (hasKey $policy "strategies") (eq $values.deschedulerPolicyAPIVersion "descheduler/v1alpha1") }}
+{{- if .Values.loadwatcher.args }}
+{{- fail "loadwatcher.args has no effect beside your own descheduler.deschedulerPolicy: put them in its pluginConfig, and set loadwatcher.enabled=false if you need no agent" }}
+{{- end }}
+{{- else if .Values.loadwatcher.enabled }}
+{{- $load := "RelieveOverloadedNodes" }}
+{{- $plugins := dict "balance" (dict "enabled" (list "RemovePodsViolatingTopologySchedulingPolicy" $load)) }}
+{{- $_ := set $policy "profiles" (list (dict "name" "default" "pluginConfig" (list (dict "name" $load "args" .Values.loadwatcher.args)) "plugins" $plugins)) }}
+{{- end }}
+{{- if $values.namespaceOverride }}
+{{- $_ := merge $values.cmdOptions (dict "namespace" .Release.Namespace) }}
+{{- end }}
+
 {{- $name := include "super-scheduling.name" . }}
 {{- $inherited := dict
   "schedulerConfig" $config
@@ -30,6 +43,9 @@
 {{- $_ := merge $values.service .Values.service }}
 {{- $_ = merge $values.serviceMonitor (pick .Values.serviceMonitor "enabled" "interval") (dict "additionalLabels" .Values.serviceMonitor.labels) }}
 {{- $context := dict "Values" $values "Chart" $chart.Chart "Release" .Release "Capabilities" .Capabilities }}
+{{- if not $values.enabled }}
+{{- include "descheduler.untaintIfItWasOn" $context }}
+{{- else }}
 {{- include "descheduler.objects" $context }}
 {{- if and .Values.podDisruptionBudget.enabled (eq $values.kind "Deployment") }}
 {{- include "super-scheduling.budget" (dict "metadata" (include "descheduler.metadata" $context) "selector" (include "descheduler.selector" $context)) }}

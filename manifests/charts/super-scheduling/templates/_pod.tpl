@@ -1,0 +1,65 @@
+{{/*
+A component's pod template. It ends inside the container, so that the caller can add to that and then to the pod.
+Takes root, component, port, args, own: the component's values, and optionally config.
+*/}}
+{{- define "super-scheduling.pod" -}}
+{{- $all := .root.Values }}
+{{- $own := .own }}
+{{- $name := printf "%s-%s" (include "super-scheduling.name" .root) .component -}}
+metadata:
+  labels:
+    {{- merge (include "super-scheduling.componentLabels" . | fromYaml) $own.podLabels | toYaml | nindent 4 }}
+  {{- $annotations := deepCopy $own.podAnnotations }}
+  {{- with .config }}
+  {{- $_ := set $annotations "checksum/config" (sha256sum .) }}
+  {{- end }}
+  {{- with $annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  serviceAccountName: {{ $name }}
+  priorityClassName: {{ $all.priorityClassName | default (include "super-scheduling.name" .root) | quote }}
+  securityContext:
+    runAsNonRoot: true
+    seccompProfile:
+      type: RuntimeDefault
+  {{- range $field, $value := dict "nodeSelector" $own.nodeSelector "tolerations" $own.tolerations "affinity" $own.affinity "imagePullSecrets" $all.imagePullSecrets }}
+  {{- with $value }}
+  {{ $field }}:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+  {{- end }}
+  containers:
+  - name: {{ .component }}
+    image: {{ printf "%s/%s:%s" $all.image.registry .component ($all.image.tag | default .root.Chart.AppVersion) | quote }}
+    imagePullPolicy: {{ $all.image.pullPolicy }}
+    command:
+    - /bin/{{ .component }}
+    args:
+    {{- concat .args $own.extraArgs | toYaml | nindent 4 }}
+    ports:
+    - name: https
+      containerPort: {{ .port }}
+    # Serving starts after the start-up checks, which may wait 25 seconds for the API server.
+    startupProbe:
+      httpGet: {path: /healthz, port: https, scheme: HTTPS}
+      periodSeconds: 2
+      timeoutSeconds: 5
+      failureThreshold: 30
+    livenessProbe:
+      httpGet: {path: /healthz, port: https, scheme: HTTPS}
+      timeoutSeconds: 10
+    readinessProbe:
+      httpGet: {path: /readyz, port: https, scheme: HTTPS}
+      periodSeconds: 5
+      timeoutSeconds: 5
+    resources:
+      {{- toYaml $own.resources | nindent 6 }}
+    securityContext:
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities:
+        drop: [ALL]
+    terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}

@@ -1,0 +1,42 @@
+// Package command has what every one of our binaries starts with. Unlike package
+// component it links no API server code, so that the node agent stays small.
+package command
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/component-base/cli"
+	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
+)
+
+// DefaultNamespace is where our components run.
+const DefaultNamespace = "super-scheduling"
+
+// Main runs a command and exits. An error is printed as plain text, for a person to read.
+func Main(cmd *cobra.Command) {
+	if err := cli.RunNoErrOutput(cmd); err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		os.Exit(1)
+	}
+}
+
+// Connection loads a kubeconfig, or without one the pod's service account.
+func Connection(master, kubeconfig string) (*rest.Config, error) {
+	if master != "" || kubeconfig != "" {
+		connection, err := clientcmd.BuildConfigFromFlags(master, kubeconfig)
+		if err != nil {
+			return nil, fmt.Errorf("loading the kubeconfig: %w", err)
+		}
+		return connection, nil
+	}
+	connection, err := rest.InClusterConfig()
+	if errors.Is(err, rest.ErrNotInCluster) {
+		return nil, errors.New("outside a pod, give --kubeconfig; $KUBECONFIG is not read")
+	}
+	return connection, err
+}

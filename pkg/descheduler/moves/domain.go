@@ -1,0 +1,43 @@
+package moves
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// Sources looks up what a plan needs besides pods and nodes.
+type Sources interface {
+	placement.Workloads
+	BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume
+}
+
+// Domain predicts the domain that the scheduler will give a member's replacement, and returns a node there that has room.
+// It must be one below its target. The tallies must have the member as waiting.
+func (r *Room) Domain(ctx context.Context, policy *placement.Policy, tallies placement.Tallies, sources Sources, m placement.Member) (int, *corev1.Node, *Obstacle) {
+	census := policy.CensusFor(m.Pod, tallies, sources)
+	var reasons []string
+	for _, option := range census.Options(policy.Applicant(m.Pod, sources, sources.BoundVolumes(m.Pod), r.Cluster.Nodes())) {
+		if option.Step != placement.BelowTarget {
+			break
+		}
+		result, err := r.Find(ctx, m.Pod, func(node *corev1.Node) bool { return policy.DomainOf(node) == option.Domain })
+		if err != nil {
+			return 0, nil, Block("%v", err)
+		}
+		if result.Node != nil {
+			return option.Domain, result.Node, nil
+		}
+		reasons = append(reasons, policy.Describe(option.Domain)+": "+result.String())
+	}
+	switch {
+	case len(reasons) > 0:
+		return 0, nil, Block("%s", placement.List(reasons, strings.Clone))
+	case census.Open() > 0:
+		return 0, nil, Block("volumes pin pods to %s", policy.Describe(m.Domain))
+	}
+	return 0, nil, Block("no domain has an open slot")
+}

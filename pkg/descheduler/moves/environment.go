@@ -1,0 +1,72 @@
+package moves
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+)
+
+// Environment is what our plugins need beyond upstream's handle. They all share one.
+type Environment struct {
+	Clock     clock.PassiveClock
+	Inventory *inventory.Inventory
+	Reporter  *Reporter
+	// Room returns the room of the current pass, with every plugin's moves in flight booked. The first call is costly.
+	Room func() *Room
+	// Evicted tells whether we have evicted a pod that the cache may still show as running.
+	Evicted func(*corev1.Pod) bool
+	// Unsettled asks for a pass when room may have appeared, and after a time if that is not 0.
+	Unsettled func(retryIn time.Duration)
+	// Schedulers are those that obey policies, or nil if that is not known.
+	Schedulers sets.Set[string]
+	DryRun     bool
+}
+
+// Stays tells whether a pod holds its slot, as far as we know.
+func (e *Environment) Stays(pod *corev1.Pod) bool { return placement.HoldsSlot(pod) && !e.Evicted(pod) }
+
+// CheckScheduler returns an obstacle if the replacement of a policy's member would go to a scheduler that ignores the policy.
+func (e *Environment) CheckScheduler(pod *corev1.Pod) *Obstacle {
+	if e.Schedulers != nil && !e.Schedulers.Has(pod.Spec.SchedulerName) {
+		return Block("pods have the scheduler %s, which --scheduler-config does not show to obey policies", pod.Spec.SchedulerName)
+	}
+	return nil
+}
+
+// Summarize returns the event and the note that tell of some obstacles. The note is empty if all are silent.
+func Summarize(obstacles []*Obstacle) (Event, string) {
+	texts, event := sets.New[string](), Delayed
+	for _, obstacle := range obstacles {
+		if obstacle.Text != "" {
+			if texts.Insert(obstacle.Text); !obstacle.Passing {
+				event = Blocked
+			}
+		}
+	}
+	return event, strings.Join(sets.List(texts), "; ")
+}
+
+// ReportMisses tells of a verdict's misses, given the record before and after it. Astray completes "a replacement ...".
+func (e *Environment) ReportMisses(ctx context.Context, about corev1.ObjectReference, before, after v1alpha1.WorkloadMoves, verdict Verdict, astray string) {
+	if verdict.Missed == 0 {
+		return
+	}
+	if verdict.Waited {
+		astray = "found no node in time"
+	}
+	evicted := placement.List(before.InFlight, func(m v1alpha1.Move) string { return m.Pod })
+	e.Reporter.Report(ctx, about, Missed, fmt.Sprintf("miss %d of %d for %s: after the eviction of %s, a replacement %s",
+		after.Misses, MaxMisses, after.Workload, evicted, astray))
+	if after.Misses >= MaxMisses {
+		e.Reporter.Report(ctx, about, GaveUp, fmt.Sprintf("%s is left alone until its policy or pod template changes (the last eviction was of %s)", after.Workload, evicted))
+	}
+}

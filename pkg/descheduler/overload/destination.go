@@ -1,0 +1,116 @@
+package overload
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
+	nodeutil "sigs.k8s.io/descheduler/pkg/descheduler/node"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// destination returns a node that the pod's replacement may go to, that it fits on, and that stays below hot with it.
+func (p *pass) destination(ctx context.Context, pod *corev1.Pod, w *moves.Workload, usage loadwatcher.Usage) (string, *moves.Obstacle) {
+	var normal []*corev1.Node
+	for name, status := range p.load.Nodes {
+		if status.State != loadwatcher.Normal {
+			continue
+		}
+		if node := p.node(name); node != nil && nodeutil.IsReady(node) {
+			normal = append(normal, node)
+		}
+	}
+	if len(normal) == 0 {
+		return "", moves.Block("no other node is Ready and known to be below hot")
+	}
+	normal, obstacle := p.allowedByPolicy(ctx, pod, normal)
+	if obstacle != nil {
+		return "", obstacle
+	}
+	cool := sets.New[string]()
+	for _, node := range normal {
+		if p.args.Takes(node, p.load.Nodes[node.Name], usage.Plus(p.arriving[node.Name])) {
+			cool.Insert(node.Name)
+		}
+	}
+	if cool.Len() == 0 {
+		return "", moves.Block("no node would stay below hot with a pod of %s", w.Name)
+	}
+	switch result, err := p.Room().Find(ctx, pod, func(node *corev1.Node) bool { return cool.Has(node.Name) }); {
+	case err != nil:
+		return "", moves.Block("%v", err)
+	case result.Node == nil:
+		return "", moves.Block("%s fits on no cool node: %s%s", w.Name, result, untolerated(ctx, pod, normal, cool))
+	default:
+		return result.Node.Name, nil
+	}
+}
+
+// allowedByPolicy keeps the nodes of the domain that the scheduler would give the replacement, if the pod has a policy.
+// That domain is below its target with the pod gone, so the other plugin has no cause to move it again.
+func (p *pass) allowedByPolicy(ctx context.Context, pod *corev1.Pod, nodes []*corev1.Node) ([]*corev1.Node, *moves.Obstacle) {
+	policies := p.Inventory.Policies()
+	policy, err := policies.Of(pod)
+	switch {
+	case err != nil:
+		return nil, moves.Block("a replacement would wait: %v", err)
+	case policy == nil:
+		return nodes, nil
+	case policy.Err != nil:
+		return nil, moves.Block("a replacement would wait: policy %s is invalid", policy.Name())
+	}
+	if obstacle := p.CheckScheduler(pod); obstacle != nil {
+		return nil, obstacle
+	}
+	var members []*corev1.Pod
+	for _, pods := range p.podsIn(pod.Namespace) {
+		for _, other := range pods {
+			if of, _ := policies.Of(other); of == policy {
+				members = append(members, other)
+			}
+		}
+	}
+	survey := policy.Survey(members, p.node, p.Inventory)
+	i := slices.IndexFunc(survey.Members, func(m placement.Member) bool { return m.Pod.UID == pod.UID })
+	if i < 0 {
+		return nil, &moves.Obstacle{Outdates: true} // The cache has changed during the pass.
+	}
+	m := survey.Members[i]
+	survey.Tallies.Add(policy, m.Owner, placement.Unplaced, 1)
+	survey.Tallies.Add(policy, m.Owner, m.Domain, -1)
+	domain, _, obstacle := p.Room().Domain(ctx, policy, survey.Tallies, p.Inventory, m)
+	if obstacle != nil {
+		return nil, moves.Block("policy %s: %s", policy.Name(), obstacle.Text)
+	}
+	if domain != m.Domain && policy.Object.Spec.Rebalance == v1alpha1.RebalanceNever {
+		return nil, moves.Block("policy %s would put a replacement in %s, and has rebalance: Never", policy.Name(), policy.Describe(domain))
+	}
+	if nodes = slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return policy.DomainOf(node) != domain }); len(nodes) == 0 {
+		return nil, moves.Block("policy %s wants its pods in %s, where no node is known to be below hot", policy.Name(), policy.Describe(domain))
+	}
+	return nodes, nil
+}
+
+// untolerated names the taints that keep a pod off the cool nodes. Kubernetes' filter says only that there are some.
+func untolerated(ctx context.Context, pod *corev1.Pod, nodes []*corev1.Node, cool sets.Set[string]) string {
+	taints := sets.New[string]()
+	for _, node := range nodes {
+		taint, found := corev1helpers.FindMatchingUntoleratedTaint(klog.FromContext(ctx), node.Spec.Taints, pod.Spec.Tolerations, helper.DoNotScheduleTaintsFilterFunc(), true)
+		if found && cool.Has(node.Name) {
+			taints.Insert(taint.ToString())
+		}
+	}
+	if taints.Len() == 0 {
+		return ""
+	}
+	return " (" + placement.List(sets.List(taints), strings.Clone) + ")"
+}

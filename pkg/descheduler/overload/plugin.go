@@ -1,0 +1,155 @@
+// Package overload is the descheduler plugin that taints hot nodes, and moves a pod off each overloaded one to a node that can take it.
+package overload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"sigs.k8s.io/descheduler/pkg/framework/pluginregistry"
+	frameworktypes "sigs.k8s.io/descheduler/pkg/framework/types"
+
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
+)
+
+// Name is the plugin's name in a DeschedulerPolicy.
+const Name = "RelieveOverloadedNodes"
+
+// Environment is what the plugin needs beyond upstream's handle.
+type Environment struct {
+	*moves.Environment
+	// Watcher is polled by someone else, at least once before the first pass.
+	Watcher *loadwatcher.Watcher
+	Journal *Journal
+}
+
+// Plugin is enabled at balance, in one profile.
+type Plugin struct {
+	*Environment
+	args     *Args
+	selector labels.Selector
+	handle   frameworktypes.Handle
+	mover    moves.Mover
+	pods     corelisters.PodLister
+	nodes    corelisters.NodeLister
+	// actedOn is the last snapshot that led to taints and plans. Passes come more often than polls.
+	actedOn *loadwatcher.Snapshot
+}
+
+var _ frameworktypes.BalancePlugin = &Plugin{}
+
+// Register adds the plugin to a registry. The environment may be filled in later, until a profile is built.
+func Register(registry pluginregistry.Registry, env *Environment) {
+	build := func(_ context.Context, object runtime.Object, handle frameworktypes.Handle) (frameworktypes.Plugin, error) {
+		core, args := handle.SharedInformerFactory().Core().V1(), object.(*Args)
+		selector, err := args.Selector()
+		return &Plugin{
+			Environment: env, args: args, selector: selector, handle: handle,
+			mover: moves.Mover{Plugin: Name, Evictor: handle.Evictor()}, pods: core.Pods().Lister(), nodes: core.Nodes().Lister(),
+		}, err
+	}
+	pluginregistry.Register(Name, build, &Plugin{}, &Args{}, Validate, SetDefaults, registry)
+}
+
+// Name implements [frameworktypes.Plugin].
+func (*Plugin) Name() string { return Name }
+
+// pass is one call of Balance.
+type pass struct {
+	*Plugin
+	load *loadwatcher.Snapshot
+	now  time.Time
+	// arriving is the usage that recent moves take to each node. Its averages do not show all of it yet.
+	arriving map[string]loadwatcher.Usage
+	// byController has the pods of each namespace that has been asked for.
+	byController map[string]map[types.UID][]*corev1.Pod
+	// moving are the workloads that this pass has evicted a pod of. In a dry run the journal does not know them.
+	moving sets.Set[types.UID]
+}
+
+// Balance makes one pass. The watcher has already left out the nodes that the policy's nodeSelector does.
+func (pl *Plugin) Balance(ctx context.Context, _ []*corev1.Node) *frameworktypes.Status {
+	p := &pass{
+		Plugin: pl, load: pl.Watcher.Latest(), now: pl.Clock.Now(),
+		arriving: map[string]loadwatcher.Usage{}, byController: map[string]map[types.UID][]*corev1.Pod{}, moving: sets.New[types.UID](),
+	}
+	// 1. Judge the moves in flight.
+	journalErr := pl.Journal.refresh(ctx)
+	if journalErr == nil {
+		journalErr = p.follow(ctx)
+	}
+	if p.load == pl.actedOn {
+		return &frameworktypes.Status{Err: journalErr}
+	}
+	pl.actedOn = p.load
+	// 2. Taint every hot node before any pod is evicted, so that no replacement goes to one.
+	overloaded, taintErr := p.taint(ctx)
+	// 3. Plan, check and evict.
+	if journalErr == nil {
+		p.relieveAll(ctx, overloaded)
+	}
+	return &frameworktypes.Status{Err: errors.Join(journalErr, taintErr)}
+}
+
+// taint makes the taints follow the states, and returns the overloaded nodes that have theirs.
+func (p *pass) taint(ctx context.Context) ([]*corev1.Node, error) {
+	nodes, err := p.nodes.List(labels.Everything())
+	errs := []error{err}
+	var overloaded []*corev1.Node
+	for _, node := range nodes {
+		status := p.load.Nodes[node.Name]
+		if hot := status.IsHot(); hot != loadwatcher.IsTainted(node) {
+			if !p.DryRun {
+				if err := loadwatcher.SetTaint(ctx, p.handle.ClientSet(), node.Name, hot); err != nil {
+					errs = append(errs, err)
+					continue
+				}
+			}
+			switch note := fmt.Sprintf("the node is %s: %s", status.State, status.Why); {
+			case hot:
+				p.Reporter.Report(ctx, reference(node), moves.Tainted, note)
+			case status.State == "":
+				p.Reporter.Report(ctx, reference(node), moves.Untainted, "the node's load is not watched")
+			default:
+				p.Reporter.Report(ctx, reference(node), moves.Untainted, note)
+			}
+		}
+		if status.State == loadwatcher.Overloaded {
+			overloaded = append(overloaded, node)
+		}
+	}
+	return overloaded, errors.Join(errs...)
+}
+
+// podsIn returns a namespace's pods that hold a slot, by controller.
+func (p *pass) podsIn(namespace string) map[types.UID][]*corev1.Pod {
+	if p.byController[namespace] == nil {
+		grouped := map[types.UID][]*corev1.Pod{}
+		pods, _ := p.pods.Pods(namespace).List(labels.Everything()) // A lister's List does not fail.
+		for _, pod := range pods {
+			if p.Stays(pod) {
+				grouped[moves.ControllerOf(pod)] = append(grouped[moves.ControllerOf(pod)], pod)
+			}
+		}
+		p.byController[namespace] = grouped
+	}
+	return p.byController[namespace]
+}
+
+// node returns nil for one that is gone.
+func (p *pass) node(name string) *corev1.Node {
+	node, _ := p.nodes.Get(name)
+	return node
+}
+
+func reference(node *corev1.Node) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}
+}
