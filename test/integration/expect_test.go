@@ -104,19 +104,21 @@ func (w *world) expectWaiting(count int, parts ...string) {
 // expectEvent waits for an event with a reason, and a message with all the parts.
 func (w *world) expectEvent(reason string, parts ...string) {
 	w.Helper()
-	w.eventually(func() error {
-		events, err := cluster.Core.CoreV1().Events(w.namespace).List(w.Context(), metav1.ListOptions{FieldSelector: "reason=" + reason})
-		if err != nil {
-			return err
-		}
-		err = fmt.Errorf("no event has the reason %s", reason)
-		for _, event := range events.Items {
-			if err = containsAll(event.Message, parts...); err == nil {
-				break
-			}
-		}
+	w.eventually(func() error { return w.hasEvent(w.namespace, "reason="+reason, parts...) })
+}
+
+func (w *world) hasEvent(namespace, selector string, parts ...string) error {
+	events, err := cluster.Core.CoreV1().Events(namespace).List(w.Context(), metav1.ListOptions{FieldSelector: selector})
+	if err != nil {
 		return err
-	})
+	}
+	err = fmt.Errorf("no event has %s", selector)
+	for _, event := range events.Items {
+		if err = containsAll(event.Message, parts...); err == nil {
+			break
+		}
+	}
+	return err
 }
 
 func scheduled(pod *corev1.Pod) corev1.PodCondition {

@@ -111,6 +111,18 @@ func (w *world) get(port, path, token string) (int, string, error) {
 	return response.StatusCode, string(body), errors.Join(err, response.Body.Close())
 }
 
+// expectAnswer waits for an endpoint to answer with a status, and a body with all the parts.
+func (w *world) expectAnswer(port, path, token string, status int, parts ...string) {
+	w.Helper()
+	w.eventually(func() error {
+		got, body, err := w.get(port, path, token)
+		if err == nil && got != status {
+			err = fmt.Errorf("%s answers %d, want %d", path, got, status)
+		}
+		return errors.Join(err, containsAll(body, parts...))
+	})
+}
+
 // scraperToken returns the token of an account that may read /metrics.
 func (w *world) scraperToken() string {
 	w.Helper()
@@ -126,24 +138,10 @@ func TestEndpointsOfAStandbyReplica(t *testing.T) {
 			port := w.freePort()
 			process := w.run(binary, "--kubeconfig="+cluster.Kubeconfig, "--bind-address=127.0.0.1", "--secure-port="+port, "--logging-format=json")
 			scraper := w.scraperToken()
-			for _, tc := range []struct {
-				path, token string
-				status      int
-				body        string
-			}{
-				{"/healthz", "", http.StatusOK, "ok"},
-				{"/readyz", "", http.StatusOK, "ok"},
-				{"/metrics", "", http.StatusForbidden, "Forbidden"},
-				{"/metrics", scraper, http.StatusOK, "rest_client_requests_total"},
-			} {
-				w.eventually(func() error {
-					status, body, err := w.get(port, tc.path, tc.token)
-					if err == nil && status != tc.status {
-						err = fmt.Errorf("%s answers %d, want %d", tc.path, status, tc.status)
-					}
-					return errors.Join(err, containsAll(body, tc.body))
-				})
-			}
+			w.expectAnswer(port, "/healthz", "", http.StatusOK, "ok")
+			w.expectAnswer(port, "/readyz", "", http.StatusOK, "ok")
+			w.expectAnswer(port, "/metrics", "", http.StatusForbidden, "Forbidden")
+			w.expectAnswer(port, "/metrics", scraper, http.StatusOK, "rest_client_requests_total")
 			w.must(containsAll(process.Output(), `"msg":"`))
 		})
 	}
