@@ -58,8 +58,8 @@ func TestStates(t *testing.T) {
 		measure Measure
 		minutes []minute
 	}{
-		"the thresholds themselves count": {Load, []minute{{load(0.99, 0.99, 0.99), Normal}, {load(1, 1, 3.99), Hot}, {load(1, 1, 4), Overloaded}}},
-		"both loads must cool to 90%":     {Load, []minute{{load(1, 1, 1), Hot}, {load(0, 0.9, 0), Hot}, {load(0, 0, 0.9), Hot}, {load(9, 0.89, 0.89), Normal}}},
+		"the thresholds themselves count":     {Load, []minute{{load(0.99, 0.99, 0.99), Normal}, {load(1, 1, 3.99), Hot}, {load(1, 1, 4), Overloaded}}},
+		"both loads must cool to 90%":         {Load, []minute{{load(1, 1, 1), Hot}, {load(0, 0.9, 0), Hot}, {load(0, 0, 0.9), Hot}, {load(9, 0.89, 0.89), Normal}}},
 		"a load that has gone evicts nothing": {Load, []minute{{load(9, 9, 9), Overloaded}, {load(0.5, 7, 8), Hot}}},
 		"a long average alone is not hot":     {Load, []minute{{load(0, 0.5, 5), Normal}}},
 		"a sample lasts three minutes":        {Load, []minute{{nil, Unknown}, {load(2, 2, 2), Hot}, {nil, Hot}, {nil, Hot}, {nil, Unknown}, {load(0.95, 0.95, 0.95), Normal}}},
@@ -68,8 +68,8 @@ func TestStates(t *testing.T) {
 			{cpu(99), Normal}, {cpu(99), Normal}, {cpu(10), Normal}, {cpu(85), Normal}, {cpu(99), Normal}, {cpu(99), Hot}, {cpu(99), Overloaded},
 			{cpu(10), Hot}, {cpu(10), Hot}, {cpu(10), Normal},
 		}},
-		"silence does not make it last":        {CPU, []minute{{cpu(99), Normal}, {nil, Normal}, {nil, Normal}, {nil, Unknown}, {cpu(99), Normal}}},
-		"pressure on an idle node is ignored":  {CPUPressure, []minute{{pressure(20), Normal}, {pressure(20), Normal}, {pressure(20), Normal}}},
+		"silence does not make it last":          {CPU, []minute{{cpu(99), Normal}, {nil, Normal}, {nil, Normal}, {nil, Unknown}, {cpu(99), Normal}}},
+		"pressure on an idle node is ignored":    {CPUPressure, []minute{{pressure(20), Normal}, {pressure(20), Normal}, {pressure(20), Normal}}},
 		"pressure on a busy node is an overload": {CPUPressure, []minute{{pressure(70), Normal}, {pressure(70), Normal}, {pressure(70), Overloaded}}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -20,8 +20,8 @@ func parse(t *testing.T, text string) *Args {
 
 func TestDefaults(t *testing.T) {
 	for short, long := range map[string]string{
-		"":                           "source: Agent, thresholds: {load: {hot: 1, overloaded: 4}}, staleAfter: 3m, nodeBackoff: 10m, minPodAge: 5m",
-		"source: MetricsServer":      "source: MetricsServer, thresholds: {cpu: {hot: 80, overloaded: 95}, memory: {hot: 85, overloaded: 95}}, sustainFor: 2m",
+		"":                             "source: Agent, thresholds: {load: {hot: 1, overloaded: 4}}, staleAfter: 3m, nodeBackoff: 10m, minPodAge: 5m",
+		"source: MetricsServer":        "source: MetricsServer, thresholds: {cpu: {hot: 80, overloaded: 95}, memory: {hot: 85, overloaded: 95}}, sustainFor: 2m",
 		"thresholds: {cpu: {hot: 50}}": "thresholds: {cpu: {hot: 50, overloaded: 95}}",
 	} {
 		args := parse(t, short)

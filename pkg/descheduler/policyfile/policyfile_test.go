@@ -97,7 +97,7 @@ func TestBadPoliciesAreNamed(t *testing.T) {
 		newHeader + "metricsProviders: [{source: Promeus}]":                             `there is no source "Promeus"`,
 		newHeader + "metricsProviders: [{source: Prometheus, prometheus: {url: here}}]": "prometheus.url",
 
-		profile("plugins: {balancing: {}}"):                                         `unknown field "profiles[0].plugins.balancing"`,
+		profile("plugins: {balancing: {}}"):                                       `unknown field "profiles[0].plugins.balancing"`,
 		profile("plugins: {balance: {enabled: [RemoveDuplicate]}}"):               `no plugin "RemoveDuplicate"; the nearest name is RemoveDuplicates`,
 		profile("plugins: {balance: {enabled: [PodLifeTime]}}"):                   "enable it at deschedule",
 		profile("plugins: {deschedule: {enabled: [PodLifeTime]}}"):                "the arguments of PodLifeTime",
