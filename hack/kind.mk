@@ -16,12 +16,17 @@ KIND_FLAGS := -node-image '$(NODE_IMAGE)'
 endif
 KIND := bin/dev/kind $(KIND_FLAGS) -write-kubeconfig $(KIND_KUBECONFIG)
 
+E2E_IMAGES := bin/dev/images -registry localhost/e2e -tag latest -platforms $(HOST_PLATFORM) -ldflags '$(KUBE_LDFLAGS)' -out _output/e2e/images
+METRICS_SERVER := sigs.k8s.io/metrics-server
+
 .PHONY: e2e
-e2e: container-engine $(KIND_NEEDS) $(TOOLS)/kubectl bin/dev/images ## Run the e2e suites on kind (Docker or Podman)
+e2e: container-engine $(KIND_NEEDS) build $(TOOLS)/kubectl bin/dev/images ## Run the e2e suites on kind (Docker or Podman, and Prometheus)
 	@rm -rf _output/e2e
 	@$(MAKE) --no-print-directory release PLATFORMS=$(HOST_PLATFORM) RELEASE_DIR=_output/e2e/release
-	$(call step,Building the suites,go test -c -o _output/e2e/e2e.test ./test/e2e && \
-		bin/dev/images -registry localhost/e2e -tag latest -platforms $(HOST_PLATFORM) -out _output/e2e/images ./test/e2e/workload)
+	$(call step,Building metrics-server (minutes the first time),$(E2E_IMAGES) -module hack/tools/metrics-server $(METRICS_SERVER)/cmd/metrics-server && \
+		cp -R test/e2e/testdata/metrics-server _output/e2e/ && mkdir _output/e2e/metrics-server/base && \
+		cp "$$(go -C hack/tools/metrics-server list -m -f '{{.Dir}}' $(METRICS_SERVER))"/manifests/base/* _output/e2e/metrics-server/base)
+	$(call step,Building the suites,go test -c -o _output/e2e/e2e.test ./test/e2e && $(E2E_IMAGES) ./test/e2e/workload)
 	$(call step,Running the e2e suites,$(ISOLATE) _output/e2e/e2e.test -test.v $(KIND_FLAGS) $(E2E_FLAGS))
 
 .PHONY: kind-up

@@ -22,6 +22,8 @@ jobs:
     - uses: actions/setup-go@v6
       with:
         go-version: "1.26"
+    - if: matrix.target == 'e2e'
+      run: sudo apt-get update && sudo apt-get install -y --no-install-recommends prometheus prometheus-node-exporter
     - run: make ${{ matrix.target }}
     - if: failure() && matrix.target == 'e2e'
       uses: actions/upload-artifact@v4

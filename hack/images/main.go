@@ -22,8 +22,8 @@ import (
 )
 
 type options struct {
-	registry, tag, platforms, ldflags, out string
-	push                                   bool
+	registry, tag, platforms, ldflags, module, out string
+	push                                           bool
 }
 
 func main() {
@@ -32,6 +32,7 @@ func main() {
 	flag.StringVar(&o.tag, "tag", "", "The images' tag.")
 	flag.StringVar(&o.platforms, "platforms", "linux/amd64", "Platforms, separated by commas.")
 	flag.StringVar(&o.ldflags, "ldflags", "", "Flags for the Go linker.")
+	flag.StringVar(&o.module, "module", ".", "The directory of the module that has the packages, or requires them.")
 	flag.StringVar(&o.out, "out", "", "Write BINARY-OS-ARCH.tar for each image into this directory.")
 	flag.BoolVar(&o.push, "push", false, "Push one multi-platform image of each binary, with the credentials of `docker login`.")
 	flag.Parse()
@@ -92,7 +93,7 @@ func (o options) compile(pkg string, platform *v1.Platform) ([]byte, error) {
 	output := filepath.Join(dir, "binary")
 	build := exec.Command("go", "build", "-trimpath", "-ldflags", o.ldflags, "-o", output, pkg) //nolint:noctx // Ctrl-C reaches it directly.
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+platform.OS, "GOARCH="+platform.Architecture)
-	build.Stdout, build.Stderr = os.Stdout, os.Stderr
+	build.Dir, build.Stdout, build.Stderr = o.module, os.Stdout, os.Stderr
 	if err := build.Run(); err != nil {
 		return nil, fmt.Errorf("building %s for %s: %w", pkg, platform, err)
 	}

@@ -23,7 +23,7 @@ func TestReleaseManifest(t *testing.T) {
 	manifest := filepath.Join(t.TempDir(), "install.yaml")
 	outside := &user{T: t}
 	outside.run("cp", output("release", "install.yaml"), manifest)
-	t.Cleanup(func() { outside.kubectl("delete", "--ignore-not-found", "-f", manifest) })
+	t.Cleanup(func() { outside.uninstall("-f", manifest) })
 	runFeature(t, "install.yaml",
 		step{"installs", func(u *user) {
 			u.kubectl("apply", "-f", manifest)
@@ -75,7 +75,7 @@ func TestHelm(t *testing.T) {
 		}},
 		step{"upgrades, and policies and pods survive", func(u *user) {
 			old := u.identities(ours)
-			u.helm("upgrade", ours, chart, "--wait", "--set", "scheduler.config.percentageOfNodesToScore=100,controller.extraArgs={-v=2},descheduler.cmdOptions.v=3,service.enabled=true")
+			u.helm("upgrade", ours, chart, "--wait", "--set", "scheduler.config.percentageOfNodesToScore=100,controller.extraArgs={-v=2},descheduler.cmdOptions.v=3,loadwatcher.agent.interval=10s,service.enabled=true")
 			u.awaitInstall()
 			for uid := range u.identities(ours) {
 				if _, kept := old[uid]; kept {
@@ -93,7 +93,7 @@ func TestHelm(t *testing.T) {
 		step{"uninstalls, and policies and pods survive", func(u *user) {
 			u.helm("uninstall", ours, "--wait")
 			u.eventually(func() error {
-				kinds := "deployments,pods,services,configmaps,clusterroles,clusterrolebindings,priorityclasses,mutatingadmissionpolicies,mutatingadmissionpolicybindings"
+				kinds := "deployments,daemonsets,jobs,leases,validatingadmissionpolicies,validatingadmissionpolicybindings,pods,services,configmaps,clusterroles,clusterrolebindings,priorityclasses,mutatingadmissionpolicies,mutatingadmissionpolicybindings"
 				if left := u.kubectl("get", kinds, "--all-namespaces", "--selector", "app.kubernetes.io/instance="+ours, "-o", "name"); left != "" {
 					return fmt.Errorf("these are left: %s", left)
 				}

@@ -25,7 +25,7 @@ func gitURL(t *testing.T, directory string) string {
 
 func TestSecondScheduler(t *testing.T) {
 	url := gitURL(t, "manifests/install")
-	t.Cleanup(func() { (&user{T: t}).kubectl("delete", "--ignore-not-found", "-k", url) })
+	t.Cleanup(func() { (&user{T: t}).uninstall("-k", url) })
 	runFeature(t, "kustomize",
 		step{"installs from a git URL", func(u *user) {
 			u.kubectl("apply", "-k", url)

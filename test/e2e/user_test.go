@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	kindexec "sigs.k8s.io/kind/pkg/exec"
 
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 	"github.com/super-scheduling/super-scheduling/test/kube"
@@ -22,7 +23,8 @@ import (
 const (
 	patience = 3 * time.Minute
 	// ours is the namespace that we are installed in.
-	ours = "super-scheduling"
+	ours          = "super-scheduling"
+	workloadImage = "localhost/e2e/workload:latest"
 )
 
 var regions = kube.Domains{Key: corev1.LabelTopologyRegion, Values: []string{"east", "west"}}
@@ -75,6 +77,26 @@ func (u *user) helm(args ...string) string {
 	return u.run(filepath.Join(root, "bin", "tools", "helm"), append(args, "--namespace", ours)...)
 }
 
+// uninstall removes an install that kubectl made. kind's nodes all report the host's load, so they may have the taint.
+func (u *user) uninstall(source ...string) {
+	u.Helper()
+	u.kubectl(append([]string{"delete", "--ignore-not-found"}, source...)...)
+	u.run(filepath.Join(root, "bin", "descheduler"), "untaint", "--kubeconfig", cluster.Kubeconfig)
+	u.must(u.tainted())
+}
+
+// onNode runs a shell script in a node's container.
+func (u *user) onNode(name, script string, args ...string) string {
+	u.Helper()
+	node, err := cluster.Node(name)
+	u.must(err)
+	printed, err := kindexec.CombinedOutputLines(node.CommandContext(interrupted, "sh", append([]string{"-ec", script, "sh"}, args...)...))
+	if err != nil {
+		u.Fatalf("%v: %s", err, printed)
+	}
+	return strings.Join(printed, "\n")
+}
+
 // apply creates a file of manifests/examples as a user who has never heard of our
 // scheduler would have it: without schedulerName. Its pods run the test workload.
 func (u *user) apply(example string) {
@@ -82,7 +104,7 @@ func (u *user) apply(example string) {
 	u.must(cluster.CreateFile(interrupted, u.namespace, filepath.Join(root, "manifests", "examples", example), func(o *unstructured.Unstructured) {
 		if o.GetKind() == "Deployment" {
 			u.must(unstructured.SetNestedField(o.Object, map[string]any{"containers": []any{
-				map[string]any{"name": "main", "image": "localhost/e2e/workload:latest", "imagePullPolicy": "Never"},
+				map[string]any{"name": "main", "image": workloadImage, "imagePullPolicy": "Never"},
 			}}, "spec", "template", "spec"))
 		}
 	}))
@@ -151,10 +173,10 @@ func (u *user) identities(namespace string) map[types.UID]int32 {
 	return restarts
 }
 
-// awaitInstall waits for our Deployments, and for the API server to route pods by selector.
+// awaitInstall waits for our workloads, and for the API server to route pods by selector.
 func (u *user) awaitInstall() {
 	u.Helper()
-	u.kubectl("rollout", "status", "deployments", "--namespace", ours, "--timeout", patience.String())
+	u.kubectl("rollout", "status", "deployments,daemonsets", "--namespace", ours, "--timeout", patience.String())
 	probe := pt.Policy("probe", "1").Obj()
 	probe.Namespace = u.namespace
 	u.must(cluster.Create(interrupted, probe))

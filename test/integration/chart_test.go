@@ -141,11 +141,13 @@ func TestChartValues(t *testing.T) {
 		"controller.replicas=many": {true, []string{"controller/replicas"}},
 		"mode=Both":                {true, []string{"Second", "Replacement"}},
 		"scheduler.name=it's":      {true, []string{"scheduler/name"}},
-		"scheduler.config.profiles[0].schedulerName=other":                {true, []string{"one must be scheduler.name"}},
-		"image.registry=example.com:5000/team,image.tag=v9":               {false, []string{`"example.com:5000/team/scheduler:v9"`, `"example.com:5000/team/controller:v9"`, `"example.com:5000/team/descheduler:v9"`}},
-		"serviceMonitor.enabled=true":                                     {false, []string{"kind: ServiceMonitor", "kind: Service\n"}},
-		"scheduler.config.leaderElection.resourceName=lease":              {false, []string{`resourceNames: ["lease"]`, "TopologyScheduling"}},
-		"controller.tolerations[0].key=arm,imagePullSecrets[0].name=pull": {false, []string{"- key: arm", "- name: pull"}},
+		"scheduler.config.profiles[0].schedulerName=other":                               {true, []string{"one must be scheduler.name"}},
+		"image.registry=example.com:5000/team,image.tag=v9":                              {false, []string{`"example.com:5000/team/scheduler:v9"`, `"example.com:5000/team/controller:v9"`, `"example.com:5000/team/descheduler:v9"`}},
+		"loadwatcher.args.thresholds.cpu.hot=70":                                         {false, []string{"kind: DaemonSet", "- " + loadPlugin, "hot: 70"}},
+		"loadwatcher.args.minPodAge=1m,descheduler.deschedulerPolicy.profiles[0].name=p": {true, []string{"loadwatcher.args has no effect"}},
+		"serviceMonitor.enabled=true":                                                    {false, []string{"kind: ServiceMonitor", "kind: Service\n"}},
+		"scheduler.config.leaderElection.resourceName=lease":                             {false, []string{`resourceNames: ["lease"]`, "TopologyScheduling"}},
+		"controller.tolerations[0].key=arm,imagePullSecrets[0].name=pull":                {false, []string{"- key: arm", "- name: pull"}},
 	} {
 		t.Run(values, func(t *testing.T) {
 			w := emptyWorld(t)

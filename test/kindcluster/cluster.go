@@ -147,6 +147,15 @@ func (c *Cluster) ControlPlane() (nodes.Node, error) {
 	return nodeutils.BootstrapControlPlaneNode(all)
 }
 
+// Node returns the container of a node.
+func (c *Cluster) Node(name string) (nodes.Node, error) {
+	all, err := c.provider.ListNodes(c.Name)
+	if i := slices.IndexFunc(all, func(node nodes.Node) bool { return node.String() == name }); i >= 0 {
+		return all[i], nil
+	}
+	return nil, errors.Join(fmt.Errorf("cluster %s has no node %s", c.Name, name), err)
+}
+
 // Exists tells whether the cluster has any node.
 func (c *Cluster) Exists() (bool, error) {
 	names, err := c.provider.List()

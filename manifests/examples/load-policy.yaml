@@ -1,0 +1,14 @@
+# A descheduler policy that only relieves nodes, from the agents' reports.
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+profiles:
+- name: default
+  pluginConfig:
+  - name: RelieveOverloadedNodes
+    args:
+      thresholds:
+        load: {hot: 1, overloaded: 4}
+        memory: {hot: 80, overloaded: 90}
+  plugins:
+    balance:
+      enabled: [RelieveOverloadedNodes]
