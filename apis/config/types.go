@@ -14,3 +14,29 @@ type TopologySchedulingArgs struct {
 	// KubeMaster replaces the API server's address in that connection.
 	KubeMaster string
 }
+
+// MultiClusterSchedulingArgs are the arguments of the MultiClusterScheduling plugin.
+//
+// +kubebuilder:object:root=true
+type MultiClusterSchedulingArgs struct {
+	metav1.TypeMeta
+
+	// ClusterLabel is the label that tells which member a virtual node stands for.
+	ClusterLabel string
+	// ClusterConfiguration has the members, by their value of that label.
+	ClusterConfiguration map[string]MemberCluster
+	// HostFilters are built-in filters that the plugin runs in their place.
+	HostFilters []string
+}
+
+// MemberCluster says how to reach a member.
+//
+// +kubebuilder:object:generate=true
+type MemberCluster struct {
+	// Name is used in messages and metrics.
+	Name string
+	// KubeConfig is the path of a kubeconfig.
+	KubeConfig string
+	// KubeMaster replaces the API server's address in it.
+	KubeMaster string
+}

@@ -7,17 +7,13 @@ package fit
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/dynamic-resource-allocation/resourceslice/tracker"
 	"k8s.io/klog/v2"
-	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -96,6 +92,34 @@ func New(ctx context.Context, client kubernetes.Interface, factory informers.Sha
 	return c, nil
 }
 
+// NewBasic returns a Checker for a cluster of which only nodes, pods and namespaces can be read. It knows no
+// volumes, devices or default spread constraints. It adds the informer of namespaces to the factory.
+func NewBasic(ctx context.Context, factory informers.SharedInformerFactory) (*Checker, error) {
+	metrics.Register()
+	defaults, err := latest.Default()
+	if err != nil {
+		return nil, err
+	}
+	inTree, registry := plugins.NewInTreeRegistry(), frameworkruntime.Registry{}
+	for _, name := range []string{
+		names.PrioritySort, names.DefaultBinder, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity,
+		names.NodePorts, names.NodeResourcesFit, names.PodTopologySpread, names.InterPodAffinity,
+	} {
+		registry[name] = inTree[name]
+	}
+	profile := filtersOf(defaults.Profiles[0], registry)
+	profile.SchedulerName = "basic-fit" // Its runs are in the scheduler's metrics, under this profile.
+	for _, plugin := range profile.PluginConfig {
+		if args, ok := plugin.Args.(*config.PodTopologySpreadArgs); ok {
+			args.DefaultingType = config.ListDefaulting
+		}
+	}
+	c := &Checker{}
+	c.stock, err = frameworkruntime.NewFramework(ctx, registry, profile,
+		frameworkruntime.WithInformerFactory(factory), frameworkruntime.WithSnapshotSharedLister(&c.lister))
+	return c, err
+}
+
 // filtersOf keeps the known plugins of a profile's filter points, and the two others that every framework must have.
 func filtersOf(profile config.KubeSchedulerProfile, registry frameworkruntime.Registry) *config.KubeSchedulerProfile {
 	known := func(set config.PluginSet) config.PluginSet {
@@ -113,70 +137,4 @@ func filtersOf(profile config.KubeSchedulerProfile, registry frameworkruntime.Re
 		Bind:       only(names.DefaultBinder),
 	}
 	return &profile
-}
-
-// Result is the outcome of a search.
-type Result struct {
-	// Node is the first node that fits, or nil.
-	Node *corev1.Node
-	// Tried counts the nodes that did not fit, and Reasons how many gave each reason.
-	Tried   int
-	Reasons map[string]int
-}
-
-// String says why no node fits: "0/2 nodes fit: 2 Insufficient cpu".
-func (r Result) String() string {
-	switch {
-	case r.Node != nil:
-		return "fits on " + r.Node.Name
-	case r.Tried == 0:
-		return "no nodes"
-	}
-	var reasons []string
-	for _, reason := range slices.Sorted(maps.Keys(r.Reasons)) {
-		reasons = append(reasons, fmt.Sprintf("%d %s", r.Reasons[reason], reason))
-	}
-	return fmt.Sprintf("0/%d nodes fit: %s", r.Tried, strings.Join(reasons, ", "))
-}
-
-// Find returns the first of the wanted nodes on which a pod fits. A pod that
-// is in the cluster should be removed from it first, or it competes with itself.
-func (c *Checker) Find(ctx context.Context, cluster *Cluster, pod *corev1.Pod, wanted func(*corev1.Node) bool) (Result, error) {
-	profile := c.profiles[pod.Spec.SchedulerName]
-	if profile == nil {
-		profile = c.stock
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.lister.cluster = cluster
-	defer func() { c.lister.cluster = nil }()
-
-	// PreFilter runs for each search. Its AddPod extension would miss an added pod's anti-affinity.
-	state := framework.NewCycleState()
-	allowed, refusal, _ := profile.RunPreFilterPlugins(ctx, state, pod)
-	result := Result{Reasons: map[string]int{}}
-	for _, info := range cluster.infos {
-		if !wanted(info.Node()) {
-			continue
-		}
-		status := refusal
-		if status.IsSuccess() {
-			if allowed.AllNodes() || allowed.NodeNames.Has(info.Node().Name) {
-				status = profile.RunFilterPlugins(ctx, state, pod, info)
-			} else {
-				status = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) are not among those that the pod names")
-			}
-		}
-		switch {
-		case status.IsSuccess():
-			return Result{Node: info.Node()}, nil
-		case !status.IsRejected():
-			return Result{}, fmt.Errorf("checking pod %s on node %s: %w", klog.KObj(pod), info.Node().Name, status.AsError())
-		}
-		result.Tried++
-		for _, reason := range status.Reasons() {
-			result.Reasons[reason]++
-		}
-	}
-	return result, nil
 }

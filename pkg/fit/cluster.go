@@ -51,6 +51,28 @@ func (c *Cluster) Nodes() iter.Seq[*corev1.Node] {
 	}
 }
 
+// emptiestFirst yields the nodes by the share of their CPU and memory that is requested. The first mostly fits, so it sorts only after that.
+func (c *Cluster) emptiestFirst(yield func(fwk.NodeInfo) bool) {
+	if len(c.infos) == 0 {
+		return
+	}
+	shares, order := make([]float64, len(c.infos)), make([]int, len(c.infos))
+	for i, info := range c.infos {
+		used, all := info.GetNonZeroRequested(), info.GetAllocatable()
+		shares[i], order[i] = float64(used.GetMilliCPU())/float64(max(all.GetMilliCPU(), 1))+float64(used.GetMemory())/float64(max(all.GetMemory(), 1)), i
+	}
+	emptier := func(a, b int) int { return cmp.Or(cmp.Compare(shares[a], shares[b]), cmp.Compare(a, b)) }
+	if !yield(c.infos[slices.MinFunc(order, emptier)]) {
+		return
+	}
+	slices.SortFunc(order, emptier)
+	for _, i := range order[1:] {
+		if !yield(c.infos[i]) {
+			return
+		}
+	}
+}
+
 // With returns the cluster with a pod added to a node. The pod needs a UID that no other on the node has.
 func (c *Cluster) With(pod *corev1.Pod, node string) *Cluster {
 	placed := *pod
@@ -61,6 +83,27 @@ func (c *Cluster) With(pod *corev1.Pod, node string) *Cluster {
 // Without returns the cluster with a pod removed from its node, if it is there.
 func (c *Cluster) Without(pod *corev1.Pod) *Cluster {
 	return c.change(pod.Spec.NodeName, func(info fwk.NodeInfo) { _ = info.RemovePod(klog.Background(), pod) })
+}
+
+// Updated returns the cluster with the nodes of another, in place of any with their names, and without some nodes.
+func (c *Cluster) Updated(fresh *Cluster, gone ...string) *Cluster {
+	updated, reindex := &Cluster{infos: slices.Clone(c.infos), index: c.index}, len(gone) > 0
+	for _, info := range fresh.infos {
+		if i, ok := c.index[info.Node().Name]; ok {
+			updated.infos[i] = info
+		} else {
+			updated.infos, reindex = append(updated.infos, info), true
+		}
+	}
+	if reindex {
+		updated.infos = slices.DeleteFunc(updated.infos, func(info fwk.NodeInfo) bool { return slices.Contains(gone, info.Node().Name) })
+		slices.SortFunc(updated.infos, func(a, b fwk.NodeInfo) int { return cmp.Compare(a.Node().Name, b.Node().Name) })
+		updated.index = make(map[string]int, len(updated.infos))
+		for i, info := range updated.infos {
+			updated.index[info.Node().Name] = i
+		}
+	}
+	return updated
 }
 
 func (c *Cluster) change(node string, edit func(fwk.NodeInfo)) *Cluster {

@@ -9,3 +9,16 @@ func SetDefaults_TopologySchedulingArgs(args *TopologySchedulingArgs) {
 		args.KubeMaster = new("")
 	}
 }
+
+// SetDefaults_MultiClusterSchedulingArgs uses tensile-kube's label, and names each member by its key.
+func SetDefaults_MultiClusterSchedulingArgs(args *MultiClusterSchedulingArgs) {
+	if args.ClusterLabel == nil {
+		args.ClusterLabel = new("clusterID")
+	}
+	for key, member := range args.ClusterConfiguration {
+		if member.Name == "" {
+			member.Name = key
+			args.ClusterConfiguration[key] = member
+		}
+	}
+}

@@ -14,3 +14,31 @@ type TopologySchedulingArgs struct {
 	// KubeMaster replaces the API server's address in that connection. The default, empty, keeps it.
 	KubeMaster *string `json:"kubeMaster,omitempty"`
 }
+
+// MultiClusterSchedulingArgs are the arguments of the MultiClusterScheduling plugin.
+//
+// +kubebuilder:object:root=true
+type MultiClusterSchedulingArgs struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// ClusterLabel is the label that tells which member a virtual node stands for. The default is clusterID.
+	ClusterLabel *string `json:"clusterLabel,omitempty"`
+	// ClusterConfiguration has the members, by their value of that label.
+	ClusterConfiguration map[string]MemberCluster `json:"clusterConfiguration,omitempty"`
+	// HostFilters are built-in filters that would take a virtual node for one host: any of InterPodAffinity,
+	// NodePorts and PodTopologySpread. Disable them at filter, and the plugin runs them in their place,
+	// leaving to the member what only it can judge. The default is none.
+	HostFilters []string `json:"hostFilters,omitempty"`
+}
+
+// MemberCluster says how to reach a member.
+//
+// +kubebuilder:object:generate=true
+type MemberCluster struct {
+	// Name is used in messages and metrics. The default is the member's key.
+	Name string `json:"name,omitempty"`
+	// KubeConfig is the path of a kubeconfig. A change to it, or to a file that it names, needs no restart.
+	KubeConfig string `json:"kubeConfig"`
+	// KubeMaster replaces the API server's address in it. The default, empty, keeps it.
+	KubeMaster string `json:"kubeMaster,omitempty"`
+}

@@ -1,0 +1,90 @@
+package member
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/super-scheduling/super-scheduling/apis/config"
+)
+
+const maxKubeconfig = 1 << 20
+
+// credentials are a kubeconfig as it was at one time.
+type credentials struct {
+	config *rest.Config
+	// digest covers the kubeconfig and the files that it names.
+	digest [sha256.Size]byte
+}
+
+var (
+	lineNumber  = regexp.MustCompile(`yaml: (line \d+):`)
+	urlUserInfo = regexp.MustCompile(`://[^\s"]*@`)
+)
+
+// readCredentials never falls back to the pod's own service account, as an empty file would in clientcmd's usual loader.
+func readCredentials(cluster config.MemberCluster) (*credentials, error) {
+	c, err := load(cluster)
+	if err != nil {
+		return nil, fmt.Errorf("member %s: kubeconfig %s: %w", cluster.Name, cluster.KubeConfig, redact(err))
+	}
+	return c, nil
+}
+
+func load(cluster config.MemberCluster) (*credentials, error) {
+	switch info, err := os.Stat(cluster.KubeConfig); {
+	case err != nil:
+		return nil, errors.Unwrap(err) // The rest repeats the path.
+	case !info.Mode().IsRegular() || info.Size() > maxKubeconfig:
+		return nil, errors.New("it must be a file of at most 1 MiB")
+	}
+	text, err := os.ReadFile(cluster.KubeConfig)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	file, err := clientcmd.Load(text)
+	if err != nil {
+		// The parser's errors can quote the file, tokens and all.
+		where := ""
+		if match := lineNumber.FindStringSubmatch(err.Error()); match != nil {
+			where = " at " + match[1]
+		}
+		return nil, fmt.Errorf("it is malformed%s; `kubectl config view --kubeconfig FILE` says how", where)
+	}
+	if file.Contexts[file.CurrentContext] == nil {
+		return nil, errors.New("it has no current-context that names one of its contexts")
+	}
+	if err := clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(file), filepath.Dir(cluster.KubeConfig)); err != nil {
+		return nil, err
+	}
+	overrides := &clientcmd.ConfigOverrides{ClusterInfo: clientcmdapi.Cluster{Server: cluster.KubeMaster}}
+	connection, err := clientcmd.NewDefaultClientConfig(*file, overrides).ClientConfig()
+	if err != nil {
+		return nil, err
+	}
+	if err := rest.LoadTLSFiles(connection); err != nil {
+		return nil, err
+	}
+	// We watch the files ourselves.
+	connection.CAFile, connection.CertFile, connection.KeyFile, connection.BearerTokenFile = "", "", "", ""
+	connection.BearerToken = strings.TrimSpace(connection.BearerToken)
+	if _, err := rest.TLSConfigFor(connection); err != nil {
+		return nil, err
+	}
+	if _, _, err := rest.DefaultServerUrlFor(connection); err != nil {
+		return nil, err
+	}
+	return &credentials{connection, sha256.Sum256(slices.Concat(text, connection.CAData, connection.CertData, connection.KeyData, []byte(connection.BearerToken)))}, nil
+}
+
+// redact takes the user and password out of any URL in an error.
+func redact(err error) error { return errors.New(urlUserInfo.ReplaceAllString(err.Error(), "://")) }

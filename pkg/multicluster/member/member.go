@@ -1,0 +1,173 @@
+// Package member watches a member cluster, and tells whether a pod of the upper cluster would run there.
+// No answer waits for the network: a member that cannot be watched takes no pods.
+package member
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/super-scheduling/super-scheduling/apis/config"
+)
+
+// State is how a member stands. Only a ready one takes pods.
+type State string
+
+// The states.
+const (
+	Syncing      State = "syncing"
+	Ready        State = "ready"
+	Unreachable  State = "unreachable"
+	Unauthorized State = "unauthorized"
+)
+
+// refreshInterval is how often the kubeconfig is read, and a member that is not ready is tried.
+const refreshInterval = 2 * time.Second
+
+// Member is a cluster behind virtual nodes. It is safe for concurrent use.
+type Member struct {
+	cluster config.MemberCluster
+	// tried is closed when the first attempt to connect has ended.
+	tried chan struct{}
+
+	// Only the goroutine of Start uses these.
+	credentials *credentials
+	complained  map[string]time.Time
+
+	mu        sync.Mutex
+	state     State
+	session   *session // nil unless it is ready
+	listeners []func()
+}
+
+// New fails if the kubeconfig cannot be used. It sends no request.
+func New(cluster config.MemberCluster) (*Member, error) {
+	credentials, err := readCredentials(cluster)
+	return &Member{cluster: cluster, credentials: credentials, complained: map[string]time.Time{}, tried: make(chan struct{}), state: Syncing}, err
+}
+
+// Name returns the name for messages.
+func (m *Member) Name() string { return m.cluster.Name }
+
+// State returns the present state.
+func (m *Member) State() State {
+	state, _ := m.current()
+	return state
+}
+
+// Tried is closed when the member has been ready, or has failed, for the first time.
+func (m *Member) Tried() <-chan struct{} { return m.tried }
+
+// OnChange calls a function after each change of the state, or of anything that a fit depends on. It must not block.
+func (m *Member) OnChange(changed func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.listeners = append(m.listeners, changed)
+}
+
+// UnschedulableSince returns since when the member's scheduler has found no node for a pod of the upper cluster.
+func (m *Member) UnschedulableSince(upper *corev1.Pod) (time.Time, bool) {
+	if _, s := m.current(); s != nil {
+		return s.mirror.unschedulableSince(upper)
+	}
+	return time.Time{}, false
+}
+
+// Start watches the member until the context ends. It returns at once.
+func (m *Member) Start(ctx context.Context) {
+	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithValues("member", m.Name()))
+	publish(m.Name(), Syncing)
+	go func() {
+		markTried := sync.OnceFunc(func() { close(m.tried) })
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			m.refresh(ctx)
+			markTried()
+		}, refreshInterval)
+	}()
+}
+
+// refresh opens a session if there is none, or if the credentials have changed. The old one
+// serves until the new has synced, and goes on if that fails, so a rotation refuses no pod.
+func (m *Member) refresh(ctx context.Context) {
+	if fresh, err := readCredentials(m.cluster); err != nil {
+		m.complain(ctx, err, "Keeping the member's last good kubeconfig")
+	} else {
+		m.credentials = fresh
+	}
+	_, old := m.current()
+	if old != nil && old.digest == m.credentials.digest {
+		return
+	}
+	next, err := open(ctx, m.credentials, m.notify)
+	if err != nil {
+		if ctx.Err() == nil {
+			m.complain(ctx, redact(err), "Cannot watch the member")
+			m.replace(nil, nil, stateAfter(err))
+		}
+		return
+	}
+	klog.FromContext(ctx).Info("Watching the member", "rotated", old != nil)
+	clear(m.complained)
+	if !m.replace(old, next, Ready) {
+		m.replace(nil, next, Ready) // The old one has ended meanwhile.
+	}
+	if old != nil {
+		old.end(nil)
+	}
+	context.AfterFunc(next.ctx, func() {
+		if cause := context.Cause(next.ctx); ctx.Err() == nil && m.replace(next, nil, stateAfter(cause)) {
+			klog.FromContext(ctx).Error(redact(cause), "Lost the member; it takes no pods")
+		}
+	})
+}
+
+func stateAfter(err error) State {
+	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+		return Unauthorized
+	}
+	return Unreachable
+}
+
+// complain logs a problem that lasts once a minute.
+func (m *Member) complain(ctx context.Context, err error, message string) {
+	if time.Since(m.complained[message]) >= time.Minute {
+		m.complained[message] = time.Now()
+		klog.FromContext(ctx).Error(err, message)
+	}
+}
+
+// replace changes the session and the state, if the session is still the old one.
+func (m *Member) replace(old, next *session, state State) bool {
+	m.mu.Lock()
+	current := m.session == old
+	changed := current && (m.session != next || m.state != state)
+	if changed {
+		m.session, m.state = next, state
+		publish(m.Name(), state)
+	}
+	m.mu.Unlock()
+	if changed {
+		m.notify()
+	}
+	return current
+}
+
+func (m *Member) current() (State, *session) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.state, m.session
+}
+
+func (m *Member) notify() {
+	m.mu.Lock()
+	listeners := m.listeners
+	m.mu.Unlock()
+	for _, changed := range listeners {
+		changed()
+	}
+}

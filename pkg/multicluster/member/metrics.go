@@ -1,0 +1,23 @@
+package member
+
+import (
+	"k8s.io/component-base/metrics"
+	"k8s.io/component-base/metrics/legacyregistry"
+)
+
+var memberState = metrics.NewGaugeVec(&metrics.GaugeOpts{
+	Namespace: "super_scheduling", Name: "member_state", StabilityLevel: metrics.ALPHA,
+	Help: "1 for the state that each member cluster is in, and 0 for the others: syncing, ready, unreachable or unauthorized.",
+}, []string{"member", "state"})
+
+func init() { legacyregistry.MustRegister(memberState) }
+
+func publish(member string, current State) {
+	for _, state := range []State{Syncing, Ready, Unreachable, Unauthorized} {
+		value := 0.0
+		if state == current {
+			value = 1
+		}
+		memberState.WithLabelValues(member, string(state)).Set(value)
+	}
+}

@@ -1,0 +1,133 @@
+package member
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"net"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/connrotation"
+
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
+)
+
+// A watch on a network that drops packets looks like one on a quiet cluster, so we also ask.
+// Two probes in a row must fail, which takes at most 5 + 7 + 1 + 7 seconds.
+const (
+	probeInterval = 5 * time.Second
+	probeTimeout  = 7 * time.Second
+	probeRetry    = time.Second
+)
+
+// session is one unbroken watch of a member. After a failure nothing of it is trusted: the next one lists again.
+type session struct {
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	digest  [sha256.Size]byte
+	mirror  *mirror
+	checker *fit.Checker
+}
+
+// open returns a session that has synced.
+func open(ctx context.Context, credentials *credentials, changed func()) (_ *session, err error) {
+	s := &session{digest: credentials.digest, mirror: newMirror(changed)}
+	s.ctx, s.end = context.WithCancelCause(ctx)
+	defer func() {
+		if err != nil {
+			s.end(err)
+		}
+	}()
+
+	// The session has connections of its own, so that the next does not inherit a dead one.
+	keepAlive := net.KeepAliveConfig{Enable: true, Idle: probeInterval, Interval: probeInterval, Count: 3}
+	dialer := connrotation.NewDialer((&net.Dialer{Timeout: probeTimeout, KeepAliveConfig: keepAlive}).DialContext)
+	context.AfterFunc(s.ctx, dialer.CloseAll)
+	config := rest.CopyConfig(credentials.config)
+	config.Dial, config.QPS = dialer.DialContext, -1
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	if err := probe(s.ctx, client); err != nil {
+		return nil, err
+	}
+	go wait.UntilWithContext(s.ctx, func(ctx context.Context) {
+		if probe(ctx, client) != nil {
+			time.Sleep(probeRetry)
+			if err := probe(ctx, client); err != nil {
+				s.end(err)
+			}
+		}
+	}, probeInterval)
+	return s, s.watch(client)
+}
+
+func probe(ctx context.Context, client kubernetes.Interface) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	_, err := client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{Limit: 1})
+	return err
+}
+
+func (s *session) watch(client kubernetes.Interface) (err error) {
+	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(slim))
+	if s.checker, err = fit.NewBasic(s.ctx, factory); err != nil {
+		return err
+	}
+	core := factory.Core().V1()
+	pods := factory.InformerFor(&corev1.Pod{}, unfinishedPods)
+	var synced []cache.DoneChecker
+	for informer, handler := range map[cache.SharedIndexInformer]cache.ResourceEventHandler{
+		pods:                         handle(s.mirror.podChanged),
+		core.Nodes().Informer():      handle(s.mirror.nodeChanged),
+		core.Namespaces().Informer(): handle(s.mirror.namespaceChanged),
+	} {
+		registration, err := informer.AddEventHandler(handler)
+		// An informer that cannot list or watch keeps its old objects, and says so only here.
+		if err := errors.Join(err, informer.SetWatchErrorHandlerWithContext(s.watchFailed)); err != nil {
+			return err
+		}
+		synced = append(synced, registration.HasSyncedChecker())
+	}
+	factory.StartWithContext(s.ctx)
+	cache.WaitFor(s.ctx, "", synced...)
+	return context.Cause(s.ctx)
+}
+
+func (s *session) watchFailed(_ context.Context, _ *cache.Reflector, err error) {
+	if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+		s.end(err)
+	}
+}
+
+func unfinishedPods(client kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
+	return coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, resync, cache.Indexers{}, func(options *metav1.ListOptions) {
+		options.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
+	})
+}
+
+// handle calls changed with the latest state of each object, and whether that is gone.
+func handle[T any](changed func(object *T, gone bool)) cache.ResourceEventHandler {
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(object any) { changed(object.(*T), false) },
+		UpdateFunc: func(_, object any) { changed(object.(*T), false) },
+		DeleteFunc: func(object any) {
+			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+				object = tombstone.Obj
+			}
+			changed(object.(*T), true)
+		},
+	}
+}

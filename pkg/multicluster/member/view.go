@@ -1,0 +1,94 @@
+package member
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
+)
+
+// View is a member at one moment, with room held for the pods that are on their way to it. It never changes.
+type View struct {
+	member  *Member
+	state   State
+	session *session
+	version int64
+	cluster *fit.Cluster
+}
+
+// View takes the pods that the upper cluster has on the member's virtual nodes.
+func (m *Member) View(ctx context.Context, upper iter.Seq[*corev1.Pod]) *View {
+	v := &View{member: m}
+	if v.state, v.session = m.current(); v.session != nil {
+		var coming []*corev1.Pod
+		v.cluster, v.version, coming = v.session.mirror.look(upper)
+		v.hold(ctx, coming)
+	}
+	return v
+}
+
+// hold puts pods where the member's scheduler probably will. One that fits nowhere takes no room, but has the first claim on any that appears.
+func (v *View) hold(ctx context.Context, coming []*corev1.Pod) {
+	slices.SortFunc(coming, func(a, b *corev1.Pod) int {
+		return cmp.Or(cmp.Compare(corev1helpers.PodPriority(b), corev1helpers.PodPriority(a)),
+			a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.UID, b.UID))
+	})
+	hopeless := sets.New[types.UID]()
+	for _, upper := range coming {
+		if hopeless.Has(Likeness(upper)) {
+			continue
+		}
+		pod, _ := Translate(upper) // It has been bound, malformed or not.
+		if result, err := v.session.checker.FindEmptiest(ctx, v.cluster, pod); err == nil && result.Node != nil {
+			v.cluster = v.cluster.With(pod, result.Node.Name)
+		} else {
+			hopeless.Insert(Likeness(upper))
+		}
+	}
+}
+
+// Likeness is shared by the pods of one ReplicaSet, which fit in the same places.
+func Likeness(pod *corev1.Pod) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "ReplicaSet" {
+		return owner.UID
+	}
+	return pod.UID
+}
+
+// State returns the member's state at the view's moment.
+func (v *View) State() State { return v.state }
+
+// Outdated tells whether the member has changed since.
+func (v *View) Outdated() bool {
+	state, s := v.member.current()
+	return state != v.state || s != v.session || (s != nil && s.mirror.version.Load() != v.version)
+}
+
+var refusals = map[State]string{
+	Syncing:      "the member is not synced yet",
+	Unreachable:  "the member is unreachable",
+	Unauthorized: "the member refuses our credentials",
+}
+
+// Refusal returns why no node of the member can run a pod, or nothing if one can. The pod comes from [Translate].
+func (v *View) Refusal(ctx context.Context, pod *corev1.Pod) string {
+	prefix := v.member.Name() + ": "
+	if v.session == nil {
+		return prefix + refusals[v.state]
+	}
+	switch result, err := v.session.checker.Find(ctx, v.cluster, pod, func(*corev1.Node) bool { return true }); {
+	case err != nil:
+		return prefix + err.Error() // It must not keep the pod from the other members.
+	case result.Node == nil:
+		return prefix + result.String()
+	}
+	return ""
+}

@@ -1,0 +1,114 @@
+// Package multicluster is the scheduler plugin that admits a pod to a virtual node
+// only if a real node of the member cluster behind it can run the pod.
+//
+// It works at Filter alone. The first virtual node of a member that a cycle tries makes the
+// decision for all of them, from the watched member and the snapshot's pods on those nodes.
+package multicluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/super-scheduling/super-scheduling/apis/config"
+	"github.com/super-scheduling/super-scheduling/apis/config/validation"
+	"github.com/super-scheduling/super-scheduling/pkg/multicluster/member"
+)
+
+// Name is the plugin's name in a KubeSchedulerConfiguration.
+const Name = "MultiClusterScheduling"
+
+// A node is virtual if it has this label.
+const (
+	typeLabel   = "type"
+	virtualType = "virtual-kubelet"
+)
+
+// MultiClusterScheduling is the plugin.
+type MultiClusterScheduling struct {
+	handle       fwk.Handle
+	nodes        corelisters.NodeLister
+	clusterLabel string
+	// links has the members by their value of clusterLabel.
+	links       map[string]*link
+	hostFilters []hostFilter
+	// waiters is nil outside a scheduler.
+	waiters *waiters
+	// stateMu lets one of the Filter calls of a cycle create its state.
+	stateMu sync.Mutex
+}
+
+var (
+	_ fwk.FilterPlugin      = &MultiClusterScheduling{}
+	_ fwk.EnqueueExtensions = &MultiClusterScheduling{}
+	_ fwk.SignPlugin        = &MultiClusterScheduling{}
+)
+
+// Name implements [fwk.Plugin].
+func (*MultiClusterScheduling) Name() string { return Name }
+
+// New builds the plugin with watches of its own. It fails for a bad kubeconfig, but not for a member that is down.
+func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	return new(Members).New(ctx, object, handle)
+}
+
+// New builds the plugin for one profile of a scheduler.
+func (ms *Members) New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	pl, err := ms.build(ctx, object, handle)
+	if err != nil {
+		return nil, err
+	}
+	pl.waiters, err = newWaiters(ctx, handle, slices.Collect(maps.Values(pl.links)))
+	return pl, err
+}
+
+// NewCheck builds the plugin for a framework that only filters, and has no queue to wake.
+func (ms *Members) NewCheck(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	return ms.build(ctx, object, handle)
+}
+
+func (ms *Members) build(ctx context.Context, object runtime.Object, handle fwk.Handle) (*MultiClusterScheduling, error) {
+	args, ok := object.(*config.MultiClusterSchedulingArgs)
+	if !ok {
+		return nil, fmt.Errorf("want args of type MultiClusterSchedulingArgs, got %T: import apis/config/scheme", object)
+	}
+	if err := validation.ValidateMultiClusterSchedulingArgs(field.NewPath("args"), args); err != nil {
+		return nil, err
+	}
+	pl := &MultiClusterScheduling{handle: handle, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister(), clusterLabel: args.ClusterLabel, links: map[string]*link{}}
+	for _, key := range slices.Sorted(maps.Keys(args.ClusterConfiguration)) {
+		m, err := ms.watch(ctx, args.ClusterLabel, key, args.ClusterConfiguration[key])
+		if err != nil {
+			return nil, err
+		}
+		pl.links[key] = &link{Member: m}
+	}
+	var err error
+	pl.hostFilters, err = newHostFilters(ctx, args.HostFilters, handle)
+	return pl, err
+}
+
+// linkOf returns nil for a real node, after one look-up, and for a virtual node of an unknown cluster.
+func (pl *MultiClusterScheduling) linkOf(node *corev1.Node) *link {
+	if node.Labels[typeLabel] != virtualType {
+		return nil
+	}
+	return pl.links[node.Labels[pl.clusterLabel]]
+}
+
+// SignPod adds the annotations that we read. Built-in plugins sign the rest, and a batch's hint is filtered like any node.
+func (*MultiClusterScheduling) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	return []fwk.SignFragment{{Key: "v1.Pod.Annotations." + Name, Value: annotationsOf(pod)}}, nil
+}
+
+func annotationsOf(pod *corev1.Pod) [2]string {
+	return [2]string{pod.Annotations[member.SelectorAnnotation], pod.Annotations[member.TrippedLabelsAnnotation]}
+}

@@ -1,0 +1,156 @@
+package multicluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
+
+	"github.com/super-scheduling/super-scheduling/pkg/multicluster/member"
+)
+
+// Changes in the upper cluster wake pods through queueing hints. The queue knows nothing of members, so for those we call Activate.
+
+// wakeDelay gathers a burst of a member's changes into one look at its waiting pods.
+const wakeDelay = 200 * time.Millisecond
+
+// waiters are the pods that members have refused. Only a scheduling cycle adds
+// one, which keeps Activate from being called before the scheduler is built.
+type waiters struct {
+	activator fwk.PodActivator
+	changed   workqueue.TypedDelayingInterface[*link]
+
+	mu      sync.Mutex
+	refused map[*link]map[types.UID]waiter
+}
+
+type waiter struct {
+	pod *corev1.Pod
+	// state is the member's when it refused. If it is empty, the pod is woken whatever the member says.
+	state member.State
+}
+
+func newWaiters(ctx context.Context, handle fwk.Handle, links []*link) (*waiters, error) {
+	w := &waiters{activator: handle, changed: workqueue.TypedNewDelayingQueue[*link](), refused: map[*link]map[types.UID]waiter{}}
+	context.AfterFunc(ctx, w.changed.ShutDown)
+	for _, l := range links {
+		w.refused[l] = map[types.UID]waiter{}
+		l.OnChange(func() { w.changed.AddAfter(l, wakeDelay) })
+	}
+	go func() {
+		for l, shutDown := w.changed.Get(); !shutDown; l, shutDown = w.changed.Get() {
+			w.wake(ctx, l)
+			w.changed.Done(l)
+		}
+	}()
+	// The filter turns a pod that is bound into a deletion.
+	_, err := handle.SharedInformerFactory().Core().V1().Pods().Informer().AddEventHandler(cache.FilteringResourceEventHandler{
+		FilterFunc: func(object any) bool {
+			pod, ok := object.(*corev1.Pod)
+			return !ok || pod.Spec.NodeName == ""
+		},
+		Handler: cache.ResourceEventHandlerFuncs{DeleteFunc: func(object any) {
+			if pod, _, err := schedulerutil.As[*corev1.Pod](object, nil); err == nil && pod != nil {
+				w.forget(pod.UID)
+			}
+		}},
+	})
+	return w, err
+}
+
+func (w *waiters) add(pod *corev1.Pod, l *link, view *member.View, retry bool) {
+	entry := waiter{pod: pod}
+	if !retry {
+		entry.state = view.State()
+	}
+	w.mu.Lock()
+	w.refused[l][pod.UID] = entry
+	w.mu.Unlock()
+	// A change since the view was taken has found no waiter.
+	if retry || view.Outdated() {
+		w.changed.AddAfter(l, wakeDelay)
+	}
+}
+
+func (w *waiters) forget(pod types.UID) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, refused := range w.refused {
+		delete(refused, pod)
+	}
+}
+
+// wake retries the pods that now fit in a member, held room aside, and all of them if its state has changed.
+// A busy member changes all the time, and each retry asks every member and holds up other pods.
+func (w *waiters) wake(ctx context.Context, l *link) {
+	w.mu.Lock()
+	refused := slices.Collect(maps.Values(w.refused[l]))
+	w.mu.Unlock()
+	if len(refused) == 0 {
+		return
+	}
+	view, fits, pods := l.View(ctx, slices.Values([]*corev1.Pod{})), map[types.UID]bool{}, map[string]*corev1.Pod{}
+	for _, r := range refused {
+		like := member.Likeness(r.pod)
+		if _, known := fits[like]; !known {
+			translated, _ := member.Translate(r.pod) // A malformed pod is refused before any member is asked.
+			fits[like] = view.Refusal(ctx, translated) == ""
+		}
+		if fits[like] || r.state != view.State() {
+			w.forget(r.pod.UID)
+			pods[string(r.pod.UID)] = r.pod
+		}
+	}
+	if len(pods) > 0 {
+		w.activator.Activate(klog.FromContext(ctx), pods)
+	}
+}
+
+// EventsToRegister implements [fwk.EnqueueExtensions]. The host filters' refusals count as ours, so their events do too.
+func (pl *MultiClusterScheduling) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
+	events := []fwk.ClusterEventWithHint{
+		// Setting deletionTimestamp is only a generic Update.
+		{Event: fwk.ClusterEvent{Resource: fwk.Pod, ActionType: fwk.Update | fwk.Delete}, QueueingHintFn: pl.afterPodChange},
+		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeLabel | fwk.UpdateNodeTaint | fwk.Delete}},
+	}
+	for _, filter := range pl.hostFilters {
+		theirs, err := filter.EventsToRegister(ctx)
+		if err != nil {
+			return nil, err
+		}
+		events = append(events, theirs...)
+	}
+	return events, nil
+}
+
+func (pl *MultiClusterScheduling) afterPodChange(_ klog.Logger, pod *corev1.Pod, oldObject, newObject any) (fwk.QueueingHint, error) {
+	before, after, err := schedulerutil.As[*corev1.Pod](oldObject, newObject)
+	if err != nil || pl.podChangeHelps(pod, before, after) {
+		return fwk.Queue, err
+	}
+	return fwk.QueueSkip, nil
+}
+
+func (pl *MultiClusterScheduling) podChangeHelps(pod, before, after *corev1.Pod) bool {
+	switch {
+	case before == nil:
+		return false
+	case before.UID == pod.UID:
+		return after != nil && (annotationsOf(before) != annotationsOf(after) || !maps.Equal(before.Labels, after.Labels) || before.Generation != after.Generation)
+	case before.Status.Phase == corev1.PodRunning:
+		return false // It holds no room, and the member will tell when it frees some.
+	case after != nil && after.Status.Phase != corev1.PodRunning && after.DeletionTimestamp.Equal(before.DeletionTimestamp):
+		return false
+	}
+	node, err := pl.nodes.Get(before.Spec.NodeName)
+	return err == nil && pl.linkOf(node) != nil
+}
