@@ -93,6 +93,18 @@ metadata:
     app.kubernetes.io/name: descheduler
 
 ---
+# Source: super-scheduling/templates/loadwatcher.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: super-scheduling-loadwatcher
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: loadwatcher
+
+---
 # Source: super-scheduling/templates/scheduler.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -120,10 +132,14 @@ data:
     kind: DeschedulerPolicy
     profiles:
     - name: default
+      pluginConfig:
+      - args: {}
+        name: RelieveOverloadedNodes
       plugins:
         balance:
           enabled:
           - RemovePodsViolatingTopologySchedulingPolicy
+          - RelieveOverloadedNodes
   scheduler-config.yaml: |
     apiVersion: kubescheduler.config.k8s.io/v1
     kind: KubeSchedulerConfiguration
@@ -149,6 +165,18 @@ data:
           - name: TopologyScheduling
       schedulerName: default-scheduler
 
+
+---
+# Source: super-scheduling/templates/descheduler.yaml
+# The descheduler fills it with its record of moves for load.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: load-moves
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
 
 ---
 # Source: super-scheduling/templates/scheduler.yaml
@@ -805,13 +833,20 @@ rules:
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
-- apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies]
-  verbs: [list, watch]
 # The record of moves.
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [topologyschedulingpolicies/status]
   verbs: [patch]
+# The load taint, and real usage.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, patch]
+- apiGroups: [metrics.k8s.io]
+  resources: [nodes, pods]
+  verbs: [list]
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [topologyschedulingpolicies]
+  verbs: [list, watch]
 # What the scheduler's filters read.
 - apiGroups: [""]
   resources: [persistentvolumes, replicationcontrollers, services]
@@ -825,6 +860,24 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses, resourceclaims, resourceslices]
   verbs: [list, watch]
+
+---
+# Source: super-scheduling/templates/loadwatcher.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: super-scheduling-loadwatcher
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: loadwatcher
+rules:
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
 
 ---
 # Source: super-scheduling/templates/scheduler-role.yaml
@@ -948,6 +1001,20 @@ subjects:
 - {kind: ServiceAccount, name: "super-scheduling-descheduler", namespace: "super-scheduling"}
 
 ---
+# Source: super-scheduling/templates/loadwatcher.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: super-scheduling-loadwatcher
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: loadwatcher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: super-scheduling-loadwatcher}
+subjects:
+- {kind: ServiceAccount, name: super-scheduling-loadwatcher, namespace: "super-scheduling"}
+
+---
 # Source: super-scheduling/templates/scheduler.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -1001,6 +1068,46 @@ rules:
   verbs: [get, update]
 
 ---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+  name: super-scheduling-descheduler-load
+  namespace: super-scheduling
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [load-moves]
+  verbs: [get, update]
+# The agents' reports.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [list]
+
+---
+# Source: super-scheduling/templates/loadwatcher.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: super-scheduling-loadwatcher
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: loadwatcher
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+  - patch
+
+---
 # Source: super-scheduling/templates/scheduler.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -1050,6 +1157,36 @@ subjects:
 - {kind: ServiceAccount, name: "super-scheduling-descheduler", namespace: "super-scheduling"}
 
 
+
+---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+  name: super-scheduling-descheduler-load
+  namespace: super-scheduling
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "super-scheduling-descheduler-load"}
+subjects:
+- {kind: ServiceAccount, name: "super-scheduling-descheduler", namespace: "super-scheduling"}
+
+---
+# Source: super-scheduling/templates/loadwatcher.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: super-scheduling-loadwatcher
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: loadwatcher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: super-scheduling-loadwatcher}
+subjects:
+- {kind: ServiceAccount, name: super-scheduling-loadwatcher, namespace: "super-scheduling"}
+
 ---
 # Source: super-scheduling/templates/scheduler.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1064,6 +1201,97 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: super-scheduling-scheduler}
 subjects:
 - {kind: ServiceAccount, name: super-scheduling-scheduler, namespace: "super-scheduling"}
+
+---
+# Source: super-scheduling/templates/loadwatcher.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: super-scheduling-loadwatcher
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: loadwatcher
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: super-scheduling
+      app.kubernetes.io/instance: "super-scheduling"
+      app.kubernetes.io/component: loadwatcher
+  updateStrategy:
+    rollingUpdate:
+      maxUnavailable: 25%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: loadwatcher
+        app.kubernetes.io/instance: super-scheduling
+        app.kubernetes.io/name: super-scheduling
+    spec:
+      serviceAccountName: super-scheduling-loadwatcher
+      priorityClassName: "super-scheduling"
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      containers:
+      - name: loadwatcher
+        image: "ghcr.io/super-scheduling/loadwatcher:v0.1.0"
+        imagePullPolicy: IfNotPresent
+        command:
+        - /bin/loadwatcher
+        args:
+        - --node-name=$(NODE_NAME)
+        - --pod-name=$(POD_NAME)
+        - --pod-uid=$(POD_UID)
+        - --namespace=super-scheduling
+        - --interval=15s
+        ports:
+        - name: https
+          containerPort: 10263
+        # Serving starts after the start-up checks, which may wait 25 seconds for the API server.
+        startupProbe:
+          httpGet: {path: /healthz, port: https, scheme: HTTPS}
+          periodSeconds: 2
+          timeoutSeconds: 5
+          failureThreshold: 30
+        livenessProbe:
+          httpGet: {path: /healthz, port: https, scheme: HTTPS}
+          timeoutSeconds: 10
+        readinessProbe:
+          httpGet: {path: /readyz, port: https, scheme: HTTPS}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        resources:
+          limits:
+            memory: 64Mi
+          requests:
+            cpu: 5m
+            memory: 32Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        terminationMessagePolicy: FallbackToLogsOnError
+        env:
+        - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
 
 ---
 # Source: super-scheduling/templates/controller.yaml
@@ -1172,7 +1400,7 @@ spec:
         app.kubernetes.io/instance: super-scheduling
         app.kubernetes.io/name: descheduler
       annotations:
-        checksum/config: 13ed3afb16f64be9bf30602461bd6472a1e67017fcfe33bf45a0d6f82067c8e5
+        checksum/config: eb16f3ef35c07a8e86cda10fcae0371d22727f9a8b4e82be0b0b6cef648df50b
     spec:
       serviceAccountName: "super-scheduling-descheduler"
       containers:
@@ -1181,11 +1409,24 @@ spec:
         imagePullPolicy: IfNotPresent
         command:
         - /bin/descheduler
+        resources:
+          requests:
+            cpu: 50m
+            memory: 128Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+          runAsNonRoot: true
+        terminationMessagePolicy: FallbackToLogsOnError
         args:
         - "--descheduling-interval=5m"
         - "--leader-elect=true"
         - "--leader-elect-resource-name=super-scheduling-descheduler"
         - "--leader-elect-resource-namespace=super-scheduling"
+        - "--namespace=super-scheduling"
         - "--policy-config-file=/policy-dir/policy.yaml"
         - "--scheduler-config=/policy-dir/scheduler-config.yaml"
         - "--v=2"
@@ -1213,18 +1454,6 @@ spec:
             port: 10258
             scheme: HTTPS
           timeoutSeconds: 10
-        resources:
-          requests:
-            cpu: 50m
-            memory: 128Mi
-        securityContext:
-          allowPrivilegeEscalation: false
-          capabilities:
-            drop:
-            - ALL
-          readOnlyRootFilesystem: true
-          runAsNonRoot: true
-        terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - {name: policy, mountPath: /policy-dir, readOnly: true}
       volumes:
@@ -1455,3 +1684,47 @@ spec:
   paramRef:
     selector: {}
     parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/loadwatcher.yaml
+# A role cannot tell one node's agent from another's. A pod's token names its node, and this policy holds the agent to it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: super-scheduling-loadwatcher
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: loadwatcher
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: "super-scheduling"
+    resourceRules:
+    - apiGroups: [coordination.k8s.io]
+      apiVersions: [v1]
+      resources: [leases]
+      operations: [CREATE, UPDATE]
+  matchConditions:
+  - name: is-the-agent
+    expression: "request.userInfo.username == 'system:serviceaccount:super-scheduling:super-scheduling-loadwatcher'"
+  validations:
+  - expression: request.userInfo.?extra['authentication.kubernetes.io/node-name'].orValue([]).exists(node, object.metadata.name == 'load.' + node)
+    reason: Forbidden
+    message: an agent may write only the report of the node that its pod runs on
+
+---
+# Source: super-scheduling/templates/loadwatcher.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-loadwatcher
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: loadwatcher
+spec:
+  policyName: super-scheduling-loadwatcher
+  validationActions: [Deny]

@@ -6,11 +6,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/test/kube"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
@@ -109,4 +112,45 @@ func TestLoadAloneNeedsNoCRD(t *testing.T) {
 	w, server := installWorld(t)
 	w.must(server.Create(t.Context(), localcluster.Node("a", nil)))
 	w.descheduleOnce("--kubeconfig="+server.Kubeconfig, "--namespace=default", w.policyFlag("profiles: [{name: p, plugins: {balance: {enabled: ["+loadPlugin+"]}}}]"))
+}
+
+func TestTheLoadExamples(t *testing.T) {
+	w := newLoadWorld(t)
+	w.crowd(deployment("web", 2))
+	w.addNode("b")
+	w.runAgent(w.node("a"), 20)
+	w.runAgent(w.node("b"), 0)
+	w.eventually(func() error {
+		printed := w.descheduleOnce("--dry-run", "--policy-config-file="+cluster.Path("manifests/examples/load-policy.yaml"))
+		return containsAll(strings.Join(printed, "\n"), "younger than minPodAge")
+	})
+	for values, want := range map[string]string{"load-agent.yaml": "cpuPressure", "load-prometheus.yaml": "prometheus.example.com"} {
+		_, rendered := w.helm("template", cluster.Path("manifests/charts/super-scheduling"), "--values", cluster.Path("manifests/examples/"+values))
+		w.must(containsAll(w.convert(w.configMapKey(rendered, "policy.yaml")), want))
+	}
+}
+
+// configMapKey returns the value of a key in what helm has printed.
+func (w *world) configMapKey(rendered, key string) string {
+	w.Helper()
+	_, manifests, _ := strings.Cut(rendered, "---\n")
+	objects, err := kube.ReadObjects(w.save(manifests))
+	w.must(err)
+	for _, object := range objects {
+		if text, found, _ := unstructured.NestedString(object.Object, "data", key); found {
+			return text
+		}
+	}
+	w.Fatalf("no ConfigMap has %s", key)
+	return ""
+}
+
+// convert returns a descheduler policy as the descheduler reads it.
+func (w *world) convert(policy string) string {
+	w.Helper()
+	process := w.run("descheduler", "convert", w.save(policy))
+	if code, err := process.Wait(patience); err != nil || code != 0 {
+		w.Fatalf("the policy does not load: %d, %v", code, err)
+	}
+	return process.Output()
 }
