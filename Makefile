@@ -60,7 +60,7 @@ build: ## Build our binaries into bin/
 	$(call step,Building our binaries (minutes the first time),go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...)
 
 .PHONY: tools
-tools: $(CONTROL_PLANE) $(TOOLS)/kubectl $(TOOLS)/helm ## Build the control plane, kubectl, kwok and helm into bin/tools/
+tools: $(CONTROL_PLANE) $(addprefix $(TOOLS)/,kubectl helm provider) ## Build the control plane, kubectl, kwok, helm and the test provider into bin/tools/
 
 .PHONY: generate
 generate: $(GENERATORS) ## Regenerate the generated files
@@ -83,11 +83,11 @@ verify-charts: $(TOOLS)/helm
 
 .PHONY: vet
 vet:
-	$(call step,Running go vet,go vet ./...)
+	$(call step,Running go vet,go vet ./... && go -C hack/tools/provider vet ./...)
 
 .PHONY: lint
 lint: $(TOOLS)/golangci-lint
-	$(call step,Running golangci-lint,$< run ./...)
+	$(call step,Running golangci-lint,$< run ./... && (cd hack/tools/provider && '$(CURDIR)/$<' run ./...))
 
 include hack/images.mk hack/kind.mk
 
@@ -110,6 +110,8 @@ $(TOOLS)/etcd: go.mod
 	$(call tool,.,go.etcd.io/etcd/server/v3)
 $(TOOLS)/kwok: hack/tools/kwok/go.mod
 	$(call tool,$(<D),sigs.k8s.io/kwok/cmd/kwok)
+$(TOOLS)/provider: $(wildcard hack/tools/provider/*)
+	$(call tool,$(<D),.)
 $(TOOLS)/helm: hack/tools/helm/go.mod
 	$(call tool,$(<D),helm.sh/helm/v4/cmd/helm)
 $(TOOLS)/golangci-lint: hack/tools/golangci-lint/go.mod

@@ -28,6 +28,7 @@ chart=manifests/charts/super-scheduling
 rm -rf $chart/files
 mkdir $chart/files
 cp -r manifests/crds manifests/topologyscheduling/scheduler-config.yaml $chart/files/
+cp manifests/multicluster/scheduler-config.yaml $chart/files/multicluster-scheduler-config.yaml
 cp manifests/kubeadm/scheduler-config.yaml $chart/files/kubeadm-scheduler-config.yaml
 {
   echo "# Generated from $chart by \`make generate\`. Do not edit."

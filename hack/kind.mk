@@ -20,7 +20,7 @@ E2E_IMAGES := bin/dev/images -registry localhost/e2e -tag latest -platforms $(HO
 METRICS_SERVER := sigs.k8s.io/metrics-server
 
 .PHONY: e2e
-e2e: container-engine $(KIND_NEEDS) build $(TOOLS)/kubectl bin/dev/images ## Run the e2e suites on kind (Docker or Podman, and Prometheus)
+e2e: container-engine $(KIND_NEEDS) build $(TOOLS)/kubectl $(TOOLS)/provider bin/dev/images ## Run the e2e suites on kind (Docker or Podman, and Prometheus)
 	@rm -rf _output/e2e
 	@$(MAKE) --no-print-directory release PLATFORMS=$(HOST_PLATFORM) RELEASE_DIR=_output/e2e/release
 	$(call step,Building metrics-server (minutes the first time),$(E2E_IMAGES) -module hack/tools/metrics-server $(METRICS_SERVER)/cmd/metrics-server && \

@@ -27,6 +27,8 @@ helm package "$work"/charts/* --destination "$out" >/dev/null
 } >"$out/install.yaml"
 tar -C "$work" -czf "$out/kubeadm.tar.gz" kubeadm
 
+cp manifests/multicluster/member-role.yaml "$out/"
+
 cd "$out"
 sha256=sha256sum
 command -v $sha256 >/dev/null || sha256="shasum -a 256"

@@ -29,6 +29,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/policyfile"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
 )
@@ -61,6 +62,7 @@ type Descheduler struct {
 	ours, upstream []runnableProfile
 	room           *moves.Room // of the current pass, once a plugin has asked
 	alarm          *alarm
+	members multicluster.Members
 
 	// passStart is nil between passes.
 	passStart atomic.Pointer[time.Time]

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/events"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned"
 	"sigs.k8s.io/descheduler/metrics"
 	"sigs.k8s.io/descheduler/pkg/api"
@@ -30,6 +31,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
@@ -118,15 +120,18 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 		Unsettled: d.alarm.unsettle,
 		DryRun:    d.options.DryRun,
 	}
-	*d.topology = topologypolicy.Environment{Environment: d.env, Journal: topologypolicy.NewJournal(d.client)}
+	*d.topology = topologypolicy.Environment{Environment: d.env, Journal: topologypolicy.NewJournal(d.client), Members: &d.members}
 	var filters fit.Options
 	if d.scheduler != nil {
-		filters.Profiles = d.scheduler.Profiles
+		filters = fit.Options{Profiles: d.scheduler.Profiles, Plugins: frameworkruntime.Registry{multicluster.Name: d.members.NewCheck}}
 		d.env.Schedulers = sets.New(d.scheduler.SchedulersWith(topologyscheduling.Name)...)
 	}
 	checker, err := fit.New(ctx, d.kube, d.factory, filters)
 	if err != nil {
 		return err
+	}
+	for _, member := range d.members.All() {
+		member.OnChange(d.alarm.ringIfUnsettled)
 	}
 	core := d.factory.Core().V1()
 	d.env.Room = func() *moves.Room {

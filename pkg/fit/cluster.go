@@ -51,6 +51,14 @@ func (c *Cluster) Nodes() iter.Seq[*corev1.Node] {
 	}
 }
 
+// Node returns a node by its name, or nil.
+func (c *Cluster) Node(name string) *corev1.Node {
+	if i, ok := c.index[name]; ok {
+		return c.infos[i].Node()
+	}
+	return nil
+}
+
 // emptiestFirst yields the nodes by the share of their CPU and memory that is requested. The first mostly fits, so it sorts only after that.
 func (c *Cluster) emptiestFirst(yield func(fwk.NodeInfo) bool) {
 	if len(c.infos) == 0 {

@@ -1,23 +1,30 @@
 package schedulerconfig
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	ourconfig	"github.com/super-scheduling/super-scheduling/apis/config"
+	"github.com/super-scheduling/super-scheduling/apis/config/validation"
+	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
+	"github.com/super-scheduling/super-scheduling/pkg/multicluster/member"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
 
 // Plugins returns our scheduler plugins.
 func Plugins() frameworkruntime.Registry {
-	return frameworkruntime.Registry{topologyscheduling.Name: topologyscheduling.New}
+	return frameworkruntime.Registry{topologyscheduling.Name: topologyscheduling.New, multicluster.Name: new(multicluster.Members).New}
 }
 
 // checkWiring refuses what kube-scheduler would accept and then get wrong.
@@ -41,8 +48,41 @@ func checkWiring(c *config.KubeSchedulerConfiguration) error {
 		if enabled(set, set.PreFilter, topologyscheduling.Name) != enabled(set, set.Filter, topologyscheduling.Name) {
 			return fmt.Errorf("profiles[%d].plugins: enable %s at both preFilter and filter, or at multiPoint", i, topologyscheduling.Name)
 		}
+		if err := checkMembers(profile); err != nil {
+			return fmt.Errorf("profiles[%d]: %s: %w", i, multicluster.Name, err)
+		}
 	}
 	return nil
+}
+
+// checkMembers also reads the members' kubeconfigs, so that a bad one is told before anything is asked of a cluster.
+func checkMembers(profile config.KubeSchedulerProfile) error {
+	set := profile.Plugins
+	i := slices.IndexFunc(profile.PluginConfig, func(c config.PluginConfig) bool { return c.Name == multicluster.Name })
+	if i < 0 {
+		return nil
+	}
+	args, ok := profile.PluginConfig[i].Args.(*ourconfig.MultiClusterSchedulingArgs)
+	if !ok {
+		return errors.New("its pluginConfig needs args")
+	}
+	if !enabled(set, set.Filter, multicluster.Name) {
+		return errors.New("it has args, but is not enabled: add it to plugins.filter.enabled, or remove them")
+	}
+	errs := []error{validation.ValidateMultiClusterSchedulingArgs(field.NewPath("args"), args)}
+	if errs[0] != nil {
+		return errs[0]
+	}
+	for _, name := range args.HostFilters {
+		if enabled(set, set.Filter, name) || !enabled(set, set.PreFilter, name) {
+			errs = append(errs, fmt.Errorf("args.hostFilters has %s, so disable that at filter and keep it at preFilter", name))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(args.ClusterConfiguration)) {
+		_, err := member.New(args.ClusterConfiguration[key])
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }
 
 // Warnings returns what is allowed in a configuration, but seldom meant.

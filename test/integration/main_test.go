@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	code := m.Run()
-	if err := errors.Join(cluster.Failure(), cluster.Stop()); err != nil {
+	if err := errors.Join(cluster.Failure(), cluster.Stop(), stopMembers()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		code = 1
 	}

@@ -117,18 +117,10 @@ func (c *Cluster) startComponents(ctx context.Context) error {
 	if err := c.installRoles(ctx); err != nil {
 		return err
 	}
-	stages := filepath.Join(c.Dir, "kwok.yaml")
-	if err := os.WriteFile(stages, kwokStages, 0o600); err != nil {
+	const fast, burst = "--kube-api-qps=500", "--kube-api-burst=1000"
+	_, err := c.Run("tools/kube-controller-manager", quiet, fast, burst, "--leader-elect=false", "--controllers="+strings.Join(controllers, ","), "--kubeconfig="+c.Kubeconfig)
+	if err := errors.Join(err, c.runKwok()); err != nil {
 		return err
-	}
-	const quiet, fast, burst = "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"
-	for _, command := range [][]string{
-		{"tools/kube-controller-manager", quiet, fast, burst, "--leader-elect=false", "--controllers=" + strings.Join(controllers, ",")},
-		{"tools/kwok", "--manage-all-nodes", "--node-lease-duration-seconds=0", "--config=" + stages},
-	} {
-		if _, err := c.Run(command[0], append(command[1:], "--kubeconfig="+c.Kubeconfig)...); err != nil {
-			return err
-		}
 	}
 	for _, binary := range []string{"scheduler", "controller"} {
 		if _, err := c.RunAsShipped(binary, quiet, fast, burst); err != nil {
@@ -142,6 +134,39 @@ func (c *Cluster) startComponents(ctx context.Context) error {
 		_, err := c.Core.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
 		return err
 	})
+}
+
+const quiet = "--secure-port=0"
+
+// runKwok leaves virtual nodes to their provider.
+func (c *Cluster) runKwok() error {
+	stages := filepath.Join(c.Dir, "kwok.yaml")
+	if err := os.WriteFile(stages, kwokStages, 0o600); err != nil {
+		return err
+	}
+	_, err := c.Run("tools/kwok", "--manage-nodes-with-label-selector=type!=virtual-kubelet", "--node-lease-duration-seconds=0", "--config="+stages, "--kubeconfig="+c.Kubeconfig)
+	return err
+}
+
+// StartMember starts a cluster with nothing of ours but the member's role, and with kube-scheduler under a given name. It has no controllers.
+func StartMember(ctx context.Context, schedulerName string) (*Cluster, error) {
+	c, err := StartAPIServer()
+	if err != nil {
+		return nil, err
+	}
+	config := filepath.Join(c.Dir, "scheduler.yaml")
+	err = os.WriteFile(config, fmt.Appendf(nil, `
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+leaderElection: {leaderElect: false}
+clientConnection: {kubeconfig: %q}
+profiles: [{schedulerName: %q}]
+`, c.Kubeconfig, schedulerName), 0o600)
+	_, runErr := c.Run("tools/kube-scheduler", quiet, "--config="+config)
+	if err := errors.Join(err, runErr, c.runKwok(), c.CreateFile(ctx, metav1.NamespaceSystem, c.Path("manifests/multicluster/member-role.yaml"))); err != nil {
+		return nil, errors.Join(err, c.Stop())
+	}
+	return c, nil
 }
 
 // installRoles creates our namespace and the roles of manifests/install.

@@ -67,6 +67,16 @@ type Move struct {
 	// openAfter is how many of the target's slots should still be open once the replacement has landed.
 	// +required
 	OpenAfter int32 `json:"openAfter"`
+
+	// stuckIn names the member cluster in which the pod found no node, if that is why it was evicted.
+	// Such a move may fill no open slot, so elsewhereAfter judges it.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	StuckIn string `json:"stuckIn,omitempty"`
+
+	// elsewhereAfter is how many of the workload's pods should be bound outside that member once the replacement has landed.
+	// +optional
+	ElsewhereAfter int32 `json:"elsewhereAfter,omitempty"`
 }
 
 const (

@@ -82,6 +82,13 @@ loadwatcher:
     podAnnotations: {}
     podLabels: {}
 
+multiCluster:
+  # The label that tells which member a virtual node stands for.
+  clusterLabel: clusterID
+  # The member clusters, by their value of that label. Each names a Secret in the release's namespace:
+  #   cluster1: {secretName: cluster1, secretKey: kubeconfig, kubeMaster: ""}
+  members: {}
+
 podDisruptionBudget:
   enabled: true
 

@@ -28,13 +28,22 @@ func emptyDomains(policy *placement.Policy, nodes []*corev1.Node) []int {
 	return sets.List(empty)
 }
 
+func isReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue })
+}
+
 func (o *observation) domainsFound(empty []int) metav1.Condition {
 	policy := o.survey.Policy
 	switch {
 	case policy.Err != nil:
 		return newCondition(v1alpha1.ConditionDomainsFound, false, v1alpha1.ReasonInvalid, policy.Err.Error())
 	case len(empty) == 0:
-		return newCondition(v1alpha1.ConditionDomainsFound, true, v1alpha1.ReasonAllDomainsHaveNodes, "every domain has a node")
+		message := "every domain has a node"
+		// Pods on such nodes keep their slots for minutes, so nothing else would tell of a lost zone or cluster.
+		if lost := emptyDomains(policy, slices.DeleteFunc(slices.Clone(o.nodes), func(node *corev1.Node) bool { return !isReady(node) })); len(lost) > 0 {
+			message += ", but no node is Ready in " + placement.List(lost, policy.Describe)
+		}
+		return newCondition(v1alpha1.ConditionDomainsFound, true, v1alpha1.ReasonAllDomainsHaveNodes, message)
 	}
 	return newCondition(v1alpha1.ConditionDomainsFound, false, v1alpha1.ReasonDomainHasNoNodes, o.describeEmpty(empty))
 }

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -59,7 +60,7 @@ func (c *Controller) podChanged(before, after *corev1.Pod) {
 }
 
 func (c *Controller) nodeChanged(before, after *corev1.Node) {
-	if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) {
+	if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && isReady(before) == isReady(after) {
 		return
 	}
 	objects, _ := c.objects.List(labels.Everything()) // A lister's List does not fail.
@@ -78,7 +79,7 @@ func trim(object any) (any, error) {
 		o.Spec = corev1.PodSpec{NodeName: o.Spec.NodeName, SchedulerName: o.Spec.SchedulerName, Volumes: o.Spec.Volumes}
 		o.Status = corev1.PodStatus{Phase: o.Status.Phase, Conditions: o.Status.Conditions}
 	case *corev1.Node:
-		o.Annotations, o.Spec, o.Status = nil, corev1.NodeSpec{}, corev1.NodeStatus{}
+		o.Annotations, o.Spec, o.Status = nil, corev1.NodeSpec{}, corev1.NodeStatus{Conditions: slices.DeleteFunc(o.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type != corev1.NodeReady })}
 	case *appsv1.ReplicaSet:
 		o.Spec.Template.Spec = corev1.PodSpec{}
 	case *appsv1.StatefulSet:

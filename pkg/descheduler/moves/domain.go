@@ -16,12 +16,12 @@ type Sources interface {
 }
 
 // Domain predicts the domain that the scheduler will give a member's replacement, and returns a node there that has room.
-// It must be one below its target. The tallies must have the member as waiting.
-func (r *Room) Domain(ctx context.Context, policy *placement.Policy, tallies placement.Tallies, sources Sources, m placement.Member) (int, *corev1.Node, *Obstacle) {
+// It must be open by the last step or an earlier one. The tallies must have the member as waiting.
+func (r *Room) Domain(ctx context.Context, policy *placement.Policy, tallies placement.Tallies, sources Sources, m placement.Member, last placement.Step) (int, *corev1.Node, *Obstacle) {
 	census := policy.CensusFor(m.Pod, tallies, sources)
 	var reasons []string
 	for _, option := range census.Options(policy.Applicant(m.Pod, sources, sources.BoundVolumes(m.Pod), r.Cluster.Nodes())) {
-		if option.Step != placement.BelowTarget {
+		if option.Step > last {
 			break
 		}
 		result, err := r.Find(ctx, m.Pod, func(node *corev1.Node) bool { return policy.DomainOf(node) == option.Domain })

@@ -25,7 +25,7 @@ func (l *Limits) Begin(record v1alpha1.WorkloadMoves, move Move, openAfter int, 
 	// A StatefulSet's replacement is not even created before the pod has stopped.
 	grace := time.Duration(ptr.Deref(move.Pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second
 	record.InFlight = append(slices.Clone(record.InFlight), v1alpha1.Move{
-		Pod: move.Pod.Name, UID: move.Pod.UID, Node: move.Node, OpenAfter: int32(openAfter),
+		Pod: move.Pod.Name, UID: move.Pod.UID, Node: move.Node, OpenAfter: int32(openAfter), StuckIn: move.StuckIn,
 		Deadline: metav1.NewTime(now.Add(grace + l.ReplacementTimeout.Duration)).Rfc3339Copy(),
 	})
 	return record

@@ -25,6 +25,8 @@ type Move struct {
 	Node string
 	// Reason says where the pod should go, and why.
 	Reason string
+	// StuckIn is the member cluster in which the pod finds no node, if that is why it moves.
+	StuckIn string
 }
 
 // Obstacle is why a pod is not moved now.

@@ -47,7 +47,8 @@ func (r *Room) Find(ctx context.Context, pod *corev1.Pod, wanted func(*corev1.No
 // Book promises room on a node to the replacement of a pod. The pod keeps its own room until it has stopped.
 func (r *Room) Book(pod *corev1.Pod, node string) {
 	booked := replacement(pod)
-	booked.UID += "-replacement"
+	// With the pod's own name, a member cluster would take it to have arrived.
+	booked.Name, booked.UID = booked.Name+"-replacement", booked.UID+"-replacement"
 	r.Cluster = r.Cluster.With(booked, node)
 }
 

@@ -87,7 +87,7 @@ func (p *pass) allowedByPolicy(ctx context.Context, pod *corev1.Pod, nodes []*co
 	m := survey.Members[i]
 	survey.Tallies.Add(policy, m.Owner, placement.Unplaced, 1)
 	survey.Tallies.Add(policy, m.Owner, m.Domain, -1)
-	domain, _, obstacle := p.Room().Domain(ctx, policy, survey.Tallies, p.Inventory, m)
+	domain, _, obstacle := p.Room().Domain(ctx, policy, survey.Tallies, p.Inventory, m, placement.BelowTarget)
 	if obstacle != nil {
 		return nil, moves.Block("policy %s: %s", policy.Name(), obstacle.Text)
 	}

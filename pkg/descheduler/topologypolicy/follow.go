@@ -27,8 +27,11 @@ func (c *policyCase) follow(ctx context.Context) error {
 			continue
 		}
 		c.mover.Count(verdict)
-		c.ReportMisses(ctx, c.reference(), record, next, verdict,
-			"did not go to a domain below its target; check that its scheduler has the TopologyScheduling plugin")
+		astray := "did not go to a domain below its target; check that its scheduler has the TopologyScheduling plugin"
+		if len(record.InFlight) > 0 && record.InFlight[0].StuckIn != "" {
+			astray = "went back to " + record.InFlight[0].StuckIn + "; check that its scheduler has the MultiClusterScheduling plugin"
+		}
+		c.ReportMisses(ctx, c.reference(), record, next, verdict, astray)
 	}
 	return errors.Join(errs...)
 }
@@ -61,6 +64,9 @@ func (c *policyCase) progress(record v1alpha1.WorkloadMoves, w *moves.Workload) 
 		return moves.Progress{Unplaced: len(record.InFlight), Open: math.MaxInt32}
 	}
 	progress := moves.Progress{Unplaced: w.Size, Open: c.survey.Policy.CensusFor(pods[0], c.survey.Tallies, c.Inventory).Open()}
+	if last := record.InFlight[len(record.InFlight)-1]; last.StuckIn != "" {
+		progress.Open = int(last.ElsewhereAfter) - c.boundOutside(last.StuckIn, record.UID)
+	}
 	if placement.OwnerOf(pods[0]) == (placement.Owner{}) {
 		// We cannot ask another kind of controller how many pods are still to come, so only the deadline ends the wait.
 		progress.Unplaced++

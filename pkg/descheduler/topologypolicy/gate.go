@@ -48,13 +48,12 @@ func (g *gate) Check(pod *corev1.Pod) *moves.Obstacle {
 func (g *gate) CarryOut(ctx context.Context, move moves.Move) *moves.Obstacle {
 	policy, w := g.survey.Policy, g.workloadOf(move.Pod)
 	before := g.recordOf(w)
-	// The planner's tallies already have this pod as waiting, and every earlier move as landed.
-	openAfter := policy.CensusFor(move.Pod, g.survey.Tallies, g.Inventory).Open() - 1
+	if len(before.InFlight) > 0 && before.InFlight[0].StuckIn != move.StuckIn {
+		return silent // One count judges all the moves in flight.
+	}
 	move.Reason = "policy " + policy.Name() + ": " + move.Reason
 	obstacle := g.mover.Evict(ctx, move,
-		func(ctx context.Context) error {
-			return g.Journal.put(ctx, policy, g.args.Begin(before, move, openAfter, g.Clock.Now()))
-		},
+		func(ctx context.Context) error { return g.Journal.put(ctx, policy, g.begin(before, move)) },
 		func(ctx context.Context) error { return g.Journal.put(ctx, policy, before) })
 
 	// An eviction of unknown outcome stays in flight, and counts as made.
@@ -71,6 +70,19 @@ func (g *gate) CarryOut(ctx context.Context, move moves.Move) *moves.Obstacle {
 		g.refused[budgetKey(move.Pod)] = obstacle
 	}
 	return obstacle
+}
+
+// begin returns the record with one more move, and the count that will judge it.
+func (g *gate) begin(before v1alpha1.WorkloadMoves, move moves.Move) v1alpha1.WorkloadMoves {
+	policy := g.survey.Policy
+	if move.StuckIn == "" {
+		// The planner's tallies already have this pod as waiting, and every earlier move as landed.
+		return g.args.Begin(before, move, policy.CensusFor(move.Pod, g.survey.Tallies, g.Inventory).Open()-1, g.Clock.Now())
+	}
+	// The scheduler may let the replacement wait for its own domain first.
+	record := g.args.Begin(before, move, 0, g.Clock.Now().Add(policy.FallbackAfter()))
+	record.InFlight[len(before.InFlight)].ElsewhereAfter = int32(g.boundOutside(move.StuckIn, record.UID) + len(record.InFlight))
+	return record
 }
 
 func budgetKey(pod *corev1.Pod) string { return fmt.Sprint(pod.Labels, podutils.IsPodReady(pod)) }

@@ -3,11 +3,13 @@ package topologypolicy
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
@@ -23,6 +25,9 @@ type Planner struct {
 	StableSince time.Time
 	// LookAhead takes evicted pods to be gone already, to show the whole plan at once.
 	LookAhead bool
+	// Stuck are the pods that should leave their member cluster for any domain that may take them, and Members those clusters.
+	Stuck   []placement.Member
+	Members *multicluster.Members
 }
 
 // Gate decides about each pod of a plan. An Obstacle with no text passes over a pod in silence.
@@ -36,17 +41,21 @@ type Gate interface {
 // Run offers the gate each useful move, best first. It returns what keeps the other misplaced pods in place.
 func (p *Planner) Run(ctx context.Context, gate Gate) []*moves.Obstacle {
 	p.placeWaitingPods(ctx)
-	for candidates := p.candidates(); ; {
-		var stuck []placement.Member
-		var obstacles []*moves.Obstacle
+	left, refusals := p.freeStuck(ctx, gate)
+	if slices.ContainsFunc(refusals, func(o *moves.Obstacle) bool { return o.Outdates }) {
+		return refusals
+	}
+	for candidates := slices.DeleteFunc(p.candidates(), func(m placement.Member) bool { return left.Has(m.Pod.UID) }); ; {
+		var staying []placement.Member
+		obstacles := slices.Clone(refusals)
 		known := map[likeness]*moves.Obstacle{}
 		moved := false
 		for _, m := range candidates {
 			if !p.censusFor(m).Misplaced(m.Domain) {
 				continue
 			}
-			if obstacle := p.try(ctx, m, gate, known); obstacle != nil {
-				if stuck, obstacles = append(stuck, m), append(obstacles, obstacle); obstacle.Outdates {
+			if obstacle := p.try(ctx, m, gate, known, p.towardsTarget); obstacle != nil {
+				if staying, obstacles = append(staying, m), append(obstacles, obstacle); obstacle.Outdates {
 					return obstacles
 				}
 			} else {
@@ -55,7 +64,7 @@ func (p *Planner) Run(ctx context.Context, gate Gate) []*moves.Obstacle {
 			}
 		}
 		// One move can clear the way for a pod that came before it.
-		if candidates = stuck; !moved || !p.LookAhead {
+		if candidates = staying; !moved || !p.LookAhead {
 			return obstacles
 		}
 	}
@@ -68,7 +77,19 @@ type likeness struct {
 	name   string // unless they are one ReplicaSet's, and have no volumes or devices of their own
 }
 
-func (p *Planner) try(ctx context.Context, m placement.Member, gate Gate, known map[likeness]*moves.Obstacle) *moves.Obstacle {
+// route plans the move of a member that the tallies have as waiting, and returns its domain. The census is from before that.
+type route func(ctx context.Context, m placement.Member, before *placement.Census) (moves.Move, int, *moves.Obstacle)
+
+func (p *Planner) towardsTarget(ctx context.Context, m placement.Member, before *placement.Census) (moves.Move, int, *moves.Obstacle) {
+	to, node, obstacle := p.destination(ctx, m, placement.BelowTarget)
+	if obstacle != nil {
+		return moves.Move{}, 0, obstacle
+	}
+	return moves.Move{Pod: m.Pod, Node: node.Name, Reason: fmt.Sprintf("from %s to %s, because %s",
+		before.Policy.Describe(m.Domain), before.Policy.Describe(to), before.Explain([]int{to}))}, to, nil
+}
+
+func (p *Planner) try(ctx context.Context, m placement.Member, gate Gate, known map[likeness]*moves.Obstacle, plan route) *moves.Obstacle {
 	if obstacle := gate.Check(m.Pod); obstacle != nil {
 		return obstacle
 	}
@@ -82,17 +103,16 @@ func (p *Planner) try(ctx context.Context, m placement.Member, gate Gate, known 
 
 	before := p.censusFor(m)
 	p.shift(m, m.Domain, placement.Unplaced)
-	to, node, obstacle := p.destination(ctx, m)
+	move, to, obstacle := plan(ctx, m, before)
 	if known[like] = obstacle; obstacle == nil {
-		obstacle = gate.CarryOut(ctx, moves.Move{Pod: m.Pod, Node: node, Reason: fmt.Sprintf("from %s to %s, because %s",
-			before.Policy.Describe(m.Domain), before.Policy.Describe(to), before.Explain([]int{to}))})
+		obstacle = gate.CarryOut(ctx, move)
 	}
 	if obstacle != nil {
 		p.shift(m, placement.Unplaced, m.Domain)
 		return obstacle
 	}
 	p.shift(m, placement.Unplaced, to)
-	if p.Room.Book(m.Pod, node); p.LookAhead {
+	if p.Room.Book(m.Pod, move.Node); p.LookAhead {
 		p.Room.Vacate(m.Pod)
 	}
 	return nil
@@ -105,9 +125,9 @@ func (p *Planner) placeWaitingPods(ctx context.Context) {
 		if m.Domain != placement.Unplaced || hopeless[m.Owner] || len(m.Pod.Spec.SchedulingGates) > 0 {
 			continue
 		}
-		if to, node, obstacle := p.destination(ctx, m); obstacle == nil {
+		if to, node, obstacle := p.destination(ctx, m, placement.BelowTarget); obstacle == nil {
 			p.shift(m, placement.Unplaced, to)
-			p.Room.Book(m.Pod, node)
+			p.Room.Book(m.Pod, node.Name)
 		} else {
 			hopeless[m.Owner] = m.Owner.Kind == placement.KindReplicaSet
 		}
@@ -115,19 +135,19 @@ func (p *Planner) placeWaitingPods(ctx context.Context) {
 }
 
 // destination predicts the scheduler's choice for a member that the tallies have as waiting.
-func (p *Planner) destination(ctx context.Context, m placement.Member) (domain int, node string, _ *moves.Obstacle) {
+func (p *Planner) destination(ctx context.Context, m placement.Member, last placement.Step) (int, *corev1.Node, *moves.Obstacle) {
 	policy := p.Survey.Policy
-	domain, anyNode, obstacle := p.Room.Domain(ctx, policy, p.Survey.Tallies, p.Sources, m)
+	domain, anyNode, obstacle := p.Room.Domain(ctx, policy, p.Survey.Tallies, p.Sources, m, last)
 	if obstacle != nil {
-		return 0, "", obstacle
+		return 0, nil, obstacle
 	}
 	// The scheduler would pick this domain, so a later one that is stable does not help.
 	stable, err := p.Room.Find(ctx, m.Pod, func(node *corev1.Node) bool { return policy.DomainOf(node) == domain && p.unstableFor(node) == 0 })
 	if err != nil || stable.Node == nil {
-		return 0, "", &moves.Obstacle{Passing: true, RetryIn: min(p.unstableFor(anyNode), recheckNodes),
+		return 0, nil, &moves.Obstacle{Passing: true, RetryIn: min(p.unstableFor(anyNode), recheckNodes),
 			Text: "no node with room in " + policy.Describe(domain) + " has been Ready for nodeStableFor"}
 	}
-	return domain, stable.Node.Name, nil
+	return domain, stable.Node, nil
 }
 
 // recheckNodes bounds the wait for a node, because another may become stable sooner.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
@@ -27,6 +28,8 @@ const Name = "RemovePodsViolatingTopologySchedulingPolicy"
 type Environment struct {
 	*moves.Environment
 	Journal *Journal
+	// Members are the clusters behind virtual nodes. There may be none.
+	Members *multicluster.Members
 }
 
 // Plugin can be enabled at balance or at deschedule.
@@ -85,8 +88,11 @@ func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworkt
 		sources.Insert(node.Name)
 	}
 	for _, c := range cases {
-		if c.needsMoves() {
-			c.rebalance(ctx, sources)
+		if !c.mayMove() {
+			continue
+		}
+		if stuck := c.stuckMembers(); len(stuck)+len(misplacedMembers(c.survey, c.Inventory)) > 0 {
+			c.rebalance(ctx, sources, stuck)
 		}
 	}
 	return &frameworktypes.Status{Err: errors.Join(errs...)}
@@ -112,10 +118,6 @@ func (pl *Plugin) survey() ([]*policyCase, error) {
 			members[policy] = append(members[policy], pod)
 		}
 	}
-	node := func(name string) *corev1.Node {
-		node, _ := pl.nodes.Get(name)
-		return node
-	}
 	all := policies.All()
 	pl.Journal.keepOnly(all)
 	var cases []*policyCase
@@ -123,7 +125,7 @@ func (pl *Plugin) survey() ([]*policyCase, error) {
 		if policy.Err != nil || !pl.args.Namespaces.Has(policy.Namespace()) {
 			continue
 		}
-		c := &policyCase{Plugin: pl, survey: policy.Survey(members[policy], node, pl.Inventory), byController: map[types.UID][]*corev1.Pod{}}
+		c := &policyCase{Plugin: pl, survey: policy.Survey(members[policy], pl.node, pl.Inventory), byController: map[types.UID][]*corev1.Pod{}}
 		for _, pod := range members[policy] {
 			c.byController[moves.ControllerOf(pod)] = append(c.byController[moves.ControllerOf(pod)], pod)
 		}
@@ -132,16 +134,24 @@ func (pl *Plugin) survey() ([]*policyCase, error) {
 	return cases, nil
 }
 
-func (c *policyCase) needsMoves() bool {
-	policy := c.survey.Policy
-	return policy.Object.Spec.Rebalance != v1alpha1.RebalanceNever &&
-		!slices.ContainsFunc(c.Journal.of(policy), func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 }) &&
-		len(misplacedMembers(c.survey, c.Inventory)) > 0
+// node returns nil for one that is gone.
+func (pl *Plugin) node(name string) *corev1.Node {
+	node, _ := pl.nodes.Get(name)
+	return node
 }
 
-func (c *policyCase) rebalance(ctx context.Context, sources sets.Set[string]) {
+func (c *policyCase) mayMove() bool {
+	policy := c.survey.Policy
+	return policy.Object.Spec.Rebalance != v1alpha1.RebalanceNever &&
+		!slices.ContainsFunc(c.Journal.of(policy), func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 })
+}
+
+func (c *policyCase) rebalance(ctx context.Context, sources sets.Set[string], stuck []placement.Member) {
 	g := &gate{policyCase: c, sources: sources, workloads: map[types.UID]*moves.Workload{}, refused: map[string]*moves.Obstacle{}}
-	planner := &Planner{Survey: c.survey, Sources: c.Inventory, Room: c.Room(), StableSince: c.Clock.Now().Add(-c.args.NodeStableFor.Duration), LookAhead: c.DryRun}
+	planner := &Planner{
+		Survey: c.survey, Sources: c.Inventory, Room: c.Room(), Stuck: stuck, Members: c.Members,
+		StableSince: c.Clock.Now().Add(-c.args.NodeStableFor.Duration), LookAhead: c.DryRun,
+	}
 	obstacles := planner.Run(ctx, g)
 	c.Unsettled(0)
 	for _, obstacle := range obstacles {

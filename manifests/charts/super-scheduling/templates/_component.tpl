@@ -1,6 +1,6 @@
 {{/*
 A component's Deployment, with its budget and Service.
-Takes root, component, port, args, and optionally config: the text of its ConfigMap's config.yaml.
+Takes root, component, port, args, and optionally config: the text of the scheduler's config.yaml.
 */}}
 {{- define "super-scheduling.workload" -}}
 {{- $all := .root.Values }}
@@ -31,10 +31,17 @@ spec:
       {{- if .config }}
         volumeMounts:
         - {name: config, mountPath: /etc/super-scheduling, readOnly: true}
+        {{- $members := include "super-scheduling.memberFiles" .root | fromYaml }}
+        {{- with $members.mount }}
+        - {{ toJson . }}
+        {{- end }}
       volumes:
       - name: config
         configMap:
           name: {{ $name }}
+      {{- with $members.volume }}
+      - {{ toJson . }}
+      {{- end }}
       {{- end }}
       topologySpreadConstraints:
       {{- include "super-scheduling.spread" (include "super-scheduling.componentLabels" .) | trim | nindent 6 }}

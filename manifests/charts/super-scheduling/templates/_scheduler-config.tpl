@@ -1,10 +1,13 @@
 {{/* The shipped configuration with the values applied. */}}
 {{- define "super-scheduling.schedulerConfig" }}
-{{- $config := .Files.Get "files/scheduler-config.yaml" | fromYaml }}
+{{- $config := .Files.Get (empty .Values.multiCluster.members | ternary "files/scheduler-config.yaml" "files/multicluster-scheduler-config.yaml") | fromYaml }}
 {{- $_ := set (first $config.profiles) "schedulerName" .Values.scheduler.name }}
 {{- $_ = set $config.leaderElection "resourceName" .Values.scheduler.name }}
 {{- $_ = set $config.leaderElection "resourceNamespace" .Release.Namespace }}
-{{- $config = mergeOverwrite $config .Values.scheduler.config }}
+{{- $config = mergeOverwrite $config (deepCopy .Values.scheduler.config) }}
+{{- if .Values.multiCluster.members }}
+{{- include "super-scheduling.configureMembers" (dict "values" .Values.multiCluster "config" $config) }}
+{{- end }}
 {{- $served := list }}
 {{- range $config.profiles }}
 {{- $served = append $served (.schedulerName | default "default-scheduler") }}

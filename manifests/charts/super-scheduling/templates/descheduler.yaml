@@ -16,6 +16,11 @@
 {{- end }}
 {{- end }}
 
+{{- with include "super-scheduling.memberFiles" . | fromYaml }}
+{{- $_ := set $values "extraVolumes" (append $values.extraVolumes .volume) }}
+{{- $_ = set $values "extraVolumeMounts" (append $values.extraVolumeMounts .mount) }}
+{{- end }}
+
 {{- $policy := $values.deschedulerPolicy }}
 {{- if or (hasKey $policy "profiles") (hasKey $policy "strategies") (eq $values.deschedulerPolicyAPIVersion "descheduler/v1alpha1") }}
 {{- if .Values.loadwatcher.args }}
