@@ -62,7 +62,7 @@ type Descheduler struct {
 	ours, upstream []runnableProfile
 	room           *moves.Room // of the current pass, once a plugin has asked
 	alarm          *alarm
-	members multicluster.Members
+	members        multicluster.Members
 
 	// passStart is nil between passes.
 	passStart atomic.Pointer[time.Time]

@@ -15,7 +15,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
-	ourconfig	"github.com/super-scheduling/super-scheduling/apis/config"
+	ourconfig "github.com/super-scheduling/super-scheduling/apis/config"
 	"github.com/super-scheduling/super-scheduling/apis/config/validation"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster/member"

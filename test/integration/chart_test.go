@@ -141,13 +141,15 @@ func TestChartValues(t *testing.T) {
 		"controller.replicas=many": {true, []string{"controller/replicas"}},
 		"mode=Both":                {true, []string{"Second", "Replacement"}},
 		"scheduler.name=it's":      {true, []string{"scheduler/name"}},
-		"scheduler.config.profiles[0].schedulerName=other":                               {true, []string{"one must be scheduler.name"}},
-		"image.registry=example.com:5000/team,image.tag=v9":                              {false, []string{`"example.com:5000/team/scheduler:v9"`, `"example.com:5000/team/controller:v9"`, `"example.com:5000/team/descheduler:v9"`}},
-		"loadwatcher.args.thresholds.cpu.hot=70":                                         {false, []string{"kind: DaemonSet", "- " + loadPlugin, "hot: 70"}},
-		"loadwatcher.args.minPodAge=1m,descheduler.deschedulerPolicy.profiles[0].name=p": {true, []string{"loadwatcher.args has no effect"}},
-		"serviceMonitor.enabled=true":                                                    {false, []string{"kind: ServiceMonitor", "kind: Service\n"}},
-		"scheduler.config.leaderElection.resourceName=lease":                             {false, []string{`resourceNames: ["lease"]`, "TopologyScheduling"}},
-		"controller.tolerations[0].key=arm,imagePullSecrets[0].name=pull":                {false, []string{"- key: arm", "- name: pull"}},
+		"scheduler.config.profiles[0].schedulerName=other":                                               {true, []string{"one must be scheduler.name"}},
+		"image.registry=example.com:5000/team,image.tag=v9":                                              {false, []string{`"example.com:5000/team/scheduler:v9"`, `"example.com:5000/team/controller:v9"`, `"example.com:5000/team/descheduler:v9"`}},
+		"loadwatcher.args.thresholds.cpu.hot=70":                                                         {false, []string{"kind: DaemonSet", "- " + loadPlugin, "hot: 70"}},
+		"loadwatcher.args.minPodAge=1m,descheduler.deschedulerPolicy.profiles[0].name=p":                 {true, []string{"loadwatcher.args has no effect"}},
+		"mode=Replacement,multiCluster.members.a.secretName=a":                                           {true, []string{"needs mode=Second"}},
+		"multiCluster.members.a.secretName=a,scheduler.config.profiles[0].schedulerName=super-scheduler": {true, []string{"multiCluster.members has no effect"}},
+		"serviceMonitor.enabled=true":                                                                    {false, []string{"kind: ServiceMonitor", "kind: Service\n"}},
+		"scheduler.config.leaderElection.resourceName=lease":                                             {false, []string{`resourceNames: ["lease"]`, "TopologyScheduling"}},
+		"controller.tolerations[0].key=arm,imagePullSecrets[0].name=pull":                                {false, []string{"- key: arm", "- name: pull"}},
 	} {
 		t.Run(values, func(t *testing.T) {
 			w := emptyWorld(t)
@@ -221,5 +223,22 @@ func TestDeschedulerChartOnADualStackCluster(t *testing.T) {
 			t.Errorf("%s: the Service has %v, want %v", release, service.Spec.IPFamilies, tc.want)
 		}
 		w.descheduleOnce("--dry-run", "--policy-config-file="+w.save(config.Data["policy.yaml"]))
+	}
+}
+
+func TestChartPassesMembersToTheSchedulerAndTheDescheduler(t *testing.T) {
+	w, server := installWorld(t)
+	w.install(server, "--set", "multiCluster.clusterLabel=liqo.io/remote-cluster-id,multiCluster.members.east.secretName=a,multiCluster.members.east.secretKey=config")
+	for name, key := range map[string]string{"scheduler": "config.yaml", "descheduler": "scheduler-config.yaml"} {
+		object, config, d := client.ObjectKey{Namespace: "ours", Name: "super-scheduling-" + name}, &corev1.ConfigMap{}, &appsv1.Deployment{}
+		w.must(errors.Join(server.Get(t.Context(), object, config), server.Get(t.Context(), object, d)))
+		pod, err := yaml.Marshal(d.Spec.Template.Spec)
+		w.must(errors.Join(err, containsAll(string(pod), "mountPath: /etc/members", "key: config", "path: east")))
+		w.must(containsAll(config.Data[key], "liqo.io/remote-cluster-id", "hostFilters"))
+		// All is in order but the file, which only a pod has.
+		process := w.run("scheduler", "--config="+w.save(config.Data[key]))
+		if w.expectRefusal(process, "member east: kubeconfig /etc/members/east: no such file"); strings.Contains(process.Output(), "cluster1") {
+			t.Errorf("%s: the shipped profile's members are left", name)
+		}
 	}
 }

@@ -111,8 +111,11 @@ func (c *Cluster) waitForNodes(ctx context.Context) error {
 }
 
 // LoadImages loads a directory's image archives for this machine's architecture into every node.
-func (c *Cluster) LoadImages(dir string) error {
-	archives, err := filepath.Glob(filepath.Join(dir, "*-linux-"+runtime.GOARCH+".tar"))
+func (c *Cluster) LoadImages(dir string) error { return c.LoadImage(dir, "*") }
+
+// LoadImage loads only those of one name, which may be a pattern.
+func (c *Cluster) LoadImage(dir, name string) error {
+	archives, err := filepath.Glob(filepath.Join(dir, name+"-linux-"+runtime.GOARCH+".tar"))
 	if err != nil || len(archives) == 0 {
 		return errors.Join(fmt.Errorf("%s has no image archive for linux/%s", dir, runtime.GOARCH), err)
 	}

@@ -134,7 +134,8 @@ func (p *pass) progress(record workload, w *moves.Workload, pods []*corev1.Pod, 
 	switch replacement := slices.MinFunc(fresh, byAge); {
 	case replacement.Spec.NodeName == "":
 		return moves.Progress{Unplaced: 1, Open: 1}, replacement
-	case replacement.Spec.NodeName == from || p.load.Nodes[replacement.Spec.NodeName].IsHot():
+	// The planned node was cool, whatever it is by now.
+	case replacement.Spec.NodeName == from || (replacement.Spec.NodeName != record.InFlight[0].Node && p.load.Nodes[replacement.Spec.NodeName].IsHot()):
 		return moves.Progress{Open: 1}, replacement
 	default:
 		return moves.Progress{}, replacement

@@ -1,0 +1,54 @@
+package member
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
+)
+
+func TestMain(m *testing.M) { pt.Main(m) }
+
+func TestTranslateFollowsTensileKube(t *testing.T) {
+	upper := pt.Pod("web", "virtual", pt.Revision("web", 1, 1))
+	upper.Labels["tier"] = "front"
+	upper.Spec.NodeSelector, upper.Spec.Tolerations = map[string]string{"type": "virtual-kubelet"}, []corev1.Toleration{{Key: "virtual"}}
+	upper.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{}, PodAffinity: &corev1.PodAffinity{}, PodAntiAffinity: &corev1.PodAntiAffinity{}}
+	upper.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{TopologyKey: "rack"}}
+	upper.Spec.Volumes, upper.Spec.ResourceClaims = []corev1.Volume{{Name: "data"}}, []corev1.PodResourceClaim{{Name: "gpu"}}
+	want := pt.Pod("web", "", nil)
+	want.Labels["tier"] = "front"
+	want.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{}, PodAntiAffinity: &corev1.PodAntiAffinity{}}
+	want.Spec.TopologySpreadConstraints = upper.Spec.TopologySpreadConstraints
+	check := func() {
+		t.Helper()
+		before := upper.DeepCopy()
+		got, err := Translate(upper)
+		if diff := cmp.Diff(want, got) + cmp.Diff(before, upper); diff != "" || err != nil {
+			t.Error(diff, err)
+		}
+	}
+	check()
+
+	upper.Annotations = map[string]string{TrippedLabelsAnnotation: `{"tier": "front"}`, SelectorAnnotation: `{"nodeSelector": {"disk": "ssd"},
+		"tolerations": [{"key": "gpu"}], "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {}}}}` + "\r\n"}
+	delete(want.Labels, "tier")
+	want.Spec.NodeSelector, want.Spec.Tolerations = map[string]string{"disk": "ssd"}, []corev1.Toleration{{Key: "gpu"}}
+	want.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{}}
+	check()
+}
+
+func TestMalformedAnnotations(t *testing.T) {
+	for _, annotation := range []string{SelectorAnnotation, TrippedLabelsAnnotation} {
+		for _, text := range []string{"{", "[]", "{} {}", "disk=ssd", `{"nodeSelector": 1}`, `{"` + strings.Repeat("x", 9000) + `": {}}`} {
+			pod := pt.Pod("web", "", nil)
+			pod.Annotations = map[string]string{annotation: text}
+			if _, err := Translate(pod); err == nil || !strings.Contains(err.Error(), annotation+" is malformed") || len(err.Error()) > 300 {
+				t.Errorf("%s: %.20s gave %v", annotation, text, err)
+			}
+		}
+	}
+}

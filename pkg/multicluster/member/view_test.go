@@ -1,0 +1,133 @@
+package member
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
+	"pgregory.net/rapid"
+
+	"github.com/super-scheduling/super-scheduling/apis/config"
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
+)
+
+func node(name string, cpus int) *corev1.Node {
+	node := pt.RoomyNode(name, "a", 100)
+	node.Status.Allocatable[corev1.ResourceCPU] = *resource.NewQuantity(int64(cpus), resource.DecimalSI)
+	return node
+}
+
+func pod(name, node string, cpus int, edits ...func(*corev1.Pod)) *corev1.Pod {
+	pod := pt.Pod(name, node, nil)
+	pod.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
+		corev1.ResourceCPU: *resource.NewQuantity(int64(cpus), resource.DecimalSI),
+	}}}}
+	for _, edit := range edits {
+		edit(pod)
+	}
+	return pod
+}
+
+func running(pod *corev1.Pod)     { pod.Status.Phase = corev1.PodRunning }
+func terminating(pod *corev1.Pod) { pod.DeletionTimestamp = &metav1.Time{} }
+
+func readyMember(t *testing.T) *Member {
+	checker, err := fit.NewBasic(t.Context(), informers.NewSharedInformerFactory(fake.NewClientset(), 0))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &Member{cluster: config.MemberCluster{Name: "east"}, state: Ready, session: &session{checker: checker, mirror: newMirror(func() {})}}
+}
+
+// The member has two nodes of four CPUs.
+func TestHeldRoom(t *testing.T) {
+	daemon := func(pod *corev1.Pod) { pod.OwnerReferences = pt.ControlledBy("apps/v1", "DaemonSet", "proxy") }
+	type pods = []*corev1.Pod
+	for name, tc := range map[string]struct {
+		upper, there pods
+		largest      int
+	}{
+		"pods on their way are spread, as a scheduler would": {pods{pod("a", "v", 1), pod("b", "v", 1)}, nil, 3},
+		"they are held while they wait in the member":        {pods{pod("a", "v", 3), pod("b", "v", 3)}, pods{pod("a", "", 3)}, 1},
+		"one that has arrived counts once":                   {pods{pod("a", "v", 3)}, pods{pod("a", "1", 3)}, 4},
+		"so does one that runs under another name":           {pods{pod("a", "v", 3, running)}, pods{pod("renamed", "1", 3)}, 4},
+		"one that the member has made again is held":         {pods{pod("a", "v", 3, running)}, pods{pod("a", "", 3), pod("other", "1", 2)}, 2},
+		"an earlier pod of the same name is another":         {pods{pod("a", "v", 3)}, pods{pod("a", "1", 2, terminating)}, 2},
+		"a deleted pod holds nothing":                        {pods{pod("a", "v", 3, terminating)}, pods{pod("other", "1", 2)}, 4},
+		"nor does a daemon that is not passed on":            {pods{pod("a", "v", 3, daemon)}, pods{pod("other", "1", 2)}, 4},
+		"nor one that fits nowhere":                          {pods{pod("a", "v", 5), pod("b", "v", 4), pod("c", "v", 1)}, nil, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := readyMember(t)
+			m.session.mirror.nodeChanged(node("1", 4), false)
+			m.session.mirror.nodeChanged(node("2", 4), false)
+			for _, pod := range tc.there {
+				m.session.mirror.podChanged(slimPod(pod), false)
+			}
+			view := m.View(t.Context(), slices.Values(tc.upper))
+			fits, larger := view.Refusal(t.Context(), pod("new", "", tc.largest)), view.Refusal(t.Context(), pod("new", "", tc.largest+1))
+			if fits != "" || larger != "east: 0/2 nodes fit: 2 Insufficient cpu" {
+				t.Errorf("%d CPUs get %q, and one more %q", tc.largest, fits, larger)
+			}
+		})
+	}
+}
+
+func TestTheMirrorAgreesWithAFullRecount(t *testing.T) {
+	outer, m := t, readyMember(t)
+	// largest returns, for each node, the most CPUs that a pod could have there.
+	largest := func(cluster *fit.Cluster) (room []string) {
+		for n := range cluster.Nodes() {
+			cpus := 0
+			for ; cpus < 9; cpus++ {
+				if result, err := m.session.checker.Find(outer.Context(), cluster, pod("new", "", cpus+1), func(other *corev1.Node) bool { return other == n }); err != nil || result.Node == nil {
+					break
+				}
+			}
+			room = append(room, fmt.Sprint(n.Name, " ", cpus, " ", cluster.Node(n.Name) == n))
+		}
+		return room
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		mirror, nodes, pods := newMirror(func() {}), map[string]*corev1.Node{}, map[string]*corev1.Pod{}
+		names, last := rapid.SampledFrom([]string{"1", "2", "3", "4"}), []string(nil)
+		var lastCluster *fit.Cluster
+		var lastVersion int64
+		t.Repeat(map[string]func(*rapid.T){
+			"node": func(t *rapid.T) {
+				n, gone := node(names.Draw(t, "name"), rapid.IntRange(4, 8).Draw(t, "cpus")), rapid.Bool().Draw(t, "gone")
+				if nodes[n.Name] = n; gone {
+					delete(nodes, n.Name)
+				}
+				mirror.nodeChanged(n, gone)
+			},
+			"pod": func(t *rapid.T) {
+				p := pod(names.Draw(t, "name"), rapid.SampledFrom([]string{"", "1", "2", "3"}).Draw(t, "node"), rapid.IntRange(1, 3).Draw(t, "cpus"))
+				gone := rapid.Bool().Draw(t, "gone")
+				if pods[p.Name] = p; gone {
+					delete(pods, p.Name)
+				}
+				mirror.podChanged(slimPod(p), gone)
+			},
+			"look": func(t *rapid.T) {
+				cluster, version, _ := mirror.look(slices.Values([]*corev1.Pod{}))
+				got := largest(cluster)
+				if diff := cmp.Diff(largest(fit.NewCluster(slices.Collect(maps.Values(nodes)), slices.Collect(maps.Values(pods)))), got); diff != "" {
+					t.Fatal(diff)
+				}
+				if lastCluster != nil && (!slices.Equal(largest(lastCluster), last) || (version == lastVersion && !slices.Equal(got, last))) {
+					t.Fatal("an earlier cluster has changed, or the version has not")
+				}
+				lastCluster, lastVersion, last = cluster, version, got
+			},
+		})
+	})
+}
