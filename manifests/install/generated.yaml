@@ -630,6 +630,12 @@ spec:
                               node yet counts as a miss.
                             format: date-time
                             type: string
+                          elsewhereAfter:
+                            description: elsewhereAfter is how many of the workload's
+                              pods should be bound outside that member once the replacement
+                              has landed.
+                            format: int32
+                            type: integer
                           node:
                             description: node is where room is booked for the replacement.
                             maxLength: 253
@@ -642,6 +648,12 @@ spec:
                           pod:
                             description: pod is the name of the evicted pod.
                             maxLength: 253
+                            type: string
+                          stuckIn:
+                            description: |-
+                              stuckIn names the member cluster in which the pod found no node, if that is why it was evicted.
+                              Such a move may fill no open slot, so elsewhereAfter judges it.
+                            maxLength: 63
                             type: string
                           uid:
                             description: uid is that of the evicted pod.

@@ -13,8 +13,13 @@ import (
 // Public to allow building arbitrary schemes.
 // All generated defaulters are covering - they call all nested defaulters.
 func RegisterDefaults(scheme *runtime.Scheme) error {
+	scheme.AddTypeDefaultingFunc(&MultiClusterSchedulingArgs{}, func(obj interface{}) { SetObjectDefaults_MultiClusterSchedulingArgs(obj.(*MultiClusterSchedulingArgs)) })
 	scheme.AddTypeDefaultingFunc(&TopologySchedulingArgs{}, func(obj interface{}) { SetObjectDefaults_TopologySchedulingArgs(obj.(*TopologySchedulingArgs)) })
 	return nil
+}
+
+func SetObjectDefaults_MultiClusterSchedulingArgs(in *MultiClusterSchedulingArgs) {
+	SetDefaults_MultiClusterSchedulingArgs(in)
 }
 
 func SetObjectDefaults_TopologySchedulingArgs(in *TopologySchedulingArgs) {
