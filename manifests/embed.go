@@ -7,3 +7,8 @@ import _ "embed"
 //
 //go:embed topologyscheduling/scheduler-config.yaml
 var SchedulerConfig []byte
+
+// PolicyCRD is the CRD of TopologySchedulingPolicy.
+//
+//go:embed crds/scheduling.sigs.k8s.io_topologyschedulingpolicies.yaml
+var PolicyCRD []byte

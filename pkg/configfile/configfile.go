@@ -42,7 +42,7 @@ func Read(path, kind string) (Document, error) {
 
 // Parse returns the one document of a kind.
 func Parse(r io.Reader, kind string) (Document, error) {
-	text, err := readText(r)
+	text, err := ReadText(r, MaxSize)
 	if err != nil {
 		return Document{}, err
 	}
@@ -75,13 +75,14 @@ func Parse(r io.Reader, kind string) (Document, error) {
 	}
 }
 
-func readText(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+// ReadText returns a text as UTF-8 with Unix line endings. The limit is a whole number of MiB.
+func ReadText(r io.Reader, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > MaxSize {
-		return nil, errors.New("the file is larger than the limit of 1 MiB")
+	if len(data) > limit {
+		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", limit>>20)
 	}
 	data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if err != nil {

@@ -100,7 +100,7 @@ func (d *Descheduler) Start(ctx context.Context) error {
 		err = errors.Join(err, d.env.Inventory.WaitForPolicies(ctx))
 	}
 	if d.options.Interval == 0 || d.options.DryRun {
-		d.awaitMembers(ctx)
+		d.members.AwaitFirstTry(ctx, time.Minute) // No second pass comes when one has synced.
 	}
 	if err != nil || d.collector == nil {
 		return err
@@ -111,18 +111,6 @@ func (d *Descheduler) Start(ctx context.Context) error {
 		return errors.New("metrics-server gave no node metrics within a minute: check that it runs, or remove it from metricsProviders")
 	}
 	return nil
-}
-
-// awaitMembers is for a run that makes no second pass when a member cluster has synced.
-func (d *Descheduler) awaitMembers(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	for _, member := range d.members.All() {
-		select {
-		case <-member.Tried():
-		case <-ctx.Done():
-		}
-	}
 }
 
 // pass runs our plugins. If it is a whole one, it starts an interval and runs upstream's too.

@@ -46,6 +46,9 @@ func (pl *MultiClusterScheduling) Filter(ctx context.Context, state fwk.CycleSta
 	if s.err != nil {
 		return refuse(s.err.Error())
 	}
+	if l.Member == nil {
+		return nil
+	}
 	c := s.checks[l]
 	if c == nil {
 		return refuse(l.Name() + ": the virtual node is not in the snapshot")
@@ -89,6 +92,7 @@ func (pl *MultiClusterScheduling) stateOf(state fwk.CycleState, pod *corev1.Pod)
 
 // link is a member, and what one profile has last seen of it.
 type link struct {
+	// Member is nil in a blind check.
 	*member.Member
 
 	mu sync.Mutex

@@ -3,6 +3,7 @@ package multicluster
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,6 +15,8 @@ import (
 // The zero value is ready. Its other methods may be called once the plugins are built.
 type Members struct {
 	all []watched
+	// blind watches none, and gives a nil member for each.
+	blind bool
 }
 
 type watched struct {
@@ -24,6 +27,9 @@ type watched struct {
 }
 
 func (ms *Members) watch(ctx context.Context, label, value string, cluster config.MemberCluster) (*member.Member, error) {
+	if ms.blind {
+		return nil, nil
+	}
 	for _, w := range ms.all {
 		if w.cluster.Name != cluster.Name {
 			continue
@@ -51,9 +57,21 @@ func (ms *Members) All() []*member.Member {
 	return members
 }
 
+// AwaitFirstTry returns when each member is ready or has failed once, or after a time.
+func (ms *Members) AwaitFirstTry(ctx context.Context, timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for _, w := range ms.all {
+		select {
+		case <-w.Tried():
+		case <-ctx.Done():
+		}
+	}
+}
+
 // Behind returns the member that a node stands for, or nil. The node may be nil.
 func (ms *Members) Behind(node *corev1.Node) *member.Member {
-	if node == nil || node.Labels[typeLabel] != virtualType {
+	if node == nil || !IsVirtual(node) {
 		return nil
 	}
 	for _, w := range ms.all {

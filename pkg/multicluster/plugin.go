@@ -75,6 +75,14 @@ func (ms *Members) NewCheck(ctx context.Context, object runtime.Object, handle f
 	return ms.build(ctx, object, handle)
 }
 
+// NewBlindCheck is NewCheck for someone without the members' credentials. It takes every member to have room.
+func NewBlindCheck(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	return (&Members{blind: true}).build(ctx, object, handle)
+}
+
+// IsVirtual tells whether a node stands for a cluster.
+func IsVirtual(node *corev1.Node) bool { return node.Labels[typeLabel] == virtualType }
+
 func (ms *Members) build(ctx context.Context, object runtime.Object, handle fwk.Handle) (*MultiClusterScheduling, error) {
 	args, ok := object.(*config.MultiClusterSchedulingArgs)
 	if !ok {
@@ -98,7 +106,7 @@ func (ms *Members) build(ctx context.Context, object runtime.Object, handle fwk.
 
 // linkOf returns nil for a real node, after one look-up, and for a virtual node of an unknown cluster.
 func (pl *MultiClusterScheduling) linkOf(node *corev1.Node) *link {
-	if node.Labels[typeLabel] != virtualType {
+	if !IsVirtual(node) {
 		return nil
 	}
 	return pl.links[node.Labels[pl.clusterLabel]]

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
 
 // Member is a pod that holds one of a policy's slots.
@@ -50,4 +52,45 @@ func (p *Policy) Survey(pods []*corev1.Pod, node func(name string) *corev1.Node,
 // Counted returns the members that the census counts: those of the newest revisions.
 func (s *Survey) Counted() []Member {
 	return slices.DeleteFunc(slices.Clone(s.Members), func(m Member) bool { return s.Uncounted.Has(m.Owner) })
+}
+
+// SlotsOf gives some members the first slots of their domains, in the order in which they would outlast a scale-in.
+// It goes by the deletion costs that they should have, so the answer is the same before and after those are written.
+// A StatefulSet's pod that is where its ordinal belongs comes first, so that scale-in will keep the shape.
+func (s *Survey) SlotsOf(members []Member, workloads Workloads) map[*corev1.Pod]Slot {
+	costs := s.Costs()
+	type standing struct{ astray, ordinal, cost int }
+	standings := map[*corev1.Pod]standing{}
+	for _, m := range members {
+		st := standing{cost: costs[m.Pod]}
+		if ordinal, ok := Ordinal(m.Pod, workloads); ok {
+			if st.ordinal = ordinal; s.Policy.DomainAt(ordinal) != m.Domain {
+				st.astray = 1
+			}
+		}
+		standings[m.Pod] = st
+	}
+	slots, next := map[*corev1.Pod]Slot{}, map[int]int{}
+	for _, m := range slices.SortedStableFunc(slices.Values(members), func(x, y Member) int {
+		a, b := standings[x.Pod], standings[y.Pod]
+		return cmp.Or(cmp.Compare(a.astray, b.astray), cmp.Compare(a.ordinal, b.ordinal), cmp.Compare(b.cost, a.cost))
+	}) {
+		slots[m.Pod] = Slot{Domain: m.Domain, Index: next[m.Domain]}
+		next[m.Domain]++
+	}
+	return slots
+}
+
+// Costs returns the deletion cost that each member will have once the controller has caught up.
+func (s *Survey) Costs() map[*corev1.Pod]int {
+	costs := make(map[*corev1.Pod]int, len(s.Members))
+	for _, m := range s.Members {
+		costs[m.Pod], _ = DeletionCost(m.Pod)
+	}
+	if s.Policy.Object.Spec.ScaleIn != v1alpha1.ScaleInUnmanaged {
+		for _, change := range s.CostChanges() {
+			costs[change.Pod] = change.Cost
+		}
+	}
+	return costs
 }

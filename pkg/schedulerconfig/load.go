@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -37,10 +38,23 @@ func Load(path string) (*Configuration, error) {
 	if err == nil {
 		loaded, err = decode(document)
 	}
+	if err == nil {
+		err = checkKubeconfigs(loaded)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("scheduler configuration %s: %w", path, err)
 	}
 	return &Configuration{loaded, document.JSON}, nil
+}
+
+// Parse is for a reader of another process's configuration. It opens none of the files that it names.
+func Parse(text io.Reader) (*Configuration, error) {
+	document, err := configfile.Parse(text, kind)
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := decode(document)
+	return &Configuration{loaded, document.JSON}, err
 }
 
 func decode(document configfile.Document) (*config.KubeSchedulerConfiguration, error) {

@@ -55,7 +55,6 @@ func checkWiring(c *config.KubeSchedulerConfiguration) error {
 	return nil
 }
 
-// checkMembers also reads the members' kubeconfigs, so that a bad one is told before anything is asked of a cluster.
 func checkMembers(profile config.KubeSchedulerProfile) error {
 	set := profile.Plugins
 	i := slices.IndexFunc(profile.PluginConfig, func(c config.PluginConfig) bool { return c.Name == multicluster.Name })
@@ -78,8 +77,22 @@ func checkMembers(profile config.KubeSchedulerProfile) error {
 			errs = append(errs, fmt.Errorf("args.hostFilters has %s, so disable that at filter and keep it at preFilter", name))
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(args.ClusterConfiguration)) {
-		_, err := member.New(args.ClusterConfiguration[key])
+	return errors.Join(errs...)
+}
+
+// checkKubeconfigs tells of every member's bad file at once, and before anything is asked of a cluster.
+func checkKubeconfigs(c *config.KubeSchedulerConfiguration) error {
+	members := map[string]ourconfig.MemberCluster{}
+	for _, profile := range c.Profiles {
+		for _, plugin := range profile.PluginConfig {
+			if args, ok := plugin.Args.(*ourconfig.MultiClusterSchedulingArgs); ok {
+				maps.Copy(members, args.ClusterConfiguration)
+			}
+		}
+	}
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		_, err := member.New(members[key])
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)

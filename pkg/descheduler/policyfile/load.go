@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -61,6 +62,19 @@ type pluginSet struct {
 func Load(path string, registry pluginregistry.Registry) (*api.DeschedulerPolicy, error) {
 	_, loaded, err := read(path, registry)
 	return loaded, err
+}
+
+// Parse is Load for a policy that is in no file.
+func Parse(text io.Reader, registry pluginregistry.Registry) (*api.DeschedulerPolicy, error) {
+	document, err := configfile.Parse(text, kind)
+	if err != nil {
+		return nil, err
+	}
+	p, err := decode(document, registry)
+	if err != nil {
+		return nil, err
+	}
+	return resolve(p, registry)
 }
 
 // Convert returns a file's policy as v1alpha2 YAML, without defaults. It fails wherever Load does.

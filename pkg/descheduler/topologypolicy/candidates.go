@@ -14,32 +14,7 @@ import (
 func (p *Planner) candidates() []placement.Member {
 	policy := p.Survey.Policy
 	members := misplacedMembers(p.Survey, p.Sources)
-
-	// 1. Order each domain's pods from its first slot to its last. A StatefulSet's pod that
-	// is where its ordinal belongs comes first, so that scale-in will keep the shape.
-	type standing struct{ astray, ordinal, cost int }
-	standings := map[*corev1.Pod]standing{}
-	for _, m := range members {
-		s := standing{}
-		s.cost, _ = placement.DeletionCost(m.Pod)
-		if ordinal, ok := placement.Ordinal(m.Pod, p.Sources); ok {
-			if s.ordinal = ordinal; policy.DomainAt(ordinal) != m.Domain {
-				s.astray = 1
-			}
-		}
-		standings[m.Pod] = s
-	}
-	slices.SortStableFunc(members, func(x, y placement.Member) int {
-		a, b := standings[x.Pod], standings[y.Pod]
-		return cmp.Or(cmp.Compare(a.astray, b.astray), cmp.Compare(a.ordinal, b.ordinal), cmp.Compare(b.cost, a.cost))
-	})
-	slots, next := map[*corev1.Pod]placement.Slot{}, map[int]int{}
-	for _, m := range members {
-		slots[m.Pod] = placement.Slot{Domain: m.Domain, Index: next[m.Domain]}
-		next[m.Domain]++
-	}
-
-	// 2. Order them across domains.
+	slots := p.Survey.SlotsOf(members, p.Sources)
 	last := func(is bool) int {
 		if is {
 			return 1

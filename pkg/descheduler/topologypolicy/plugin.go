@@ -125,13 +125,17 @@ func (pl *Plugin) survey() ([]*policyCase, error) {
 		if policy.Err != nil || !pl.args.Namespaces.Has(policy.Namespace()) {
 			continue
 		}
-		c := &policyCase{Plugin: pl, survey: policy.Survey(members[policy], pl.node, pl.Inventory), byController: map[types.UID][]*corev1.Pod{}}
-		for _, pod := range members[policy] {
-			c.byController[moves.ControllerOf(pod)] = append(c.byController[moves.ControllerOf(pod)], pod)
-		}
-		cases = append(cases, c)
+		cases = append(cases, &policyCase{Plugin: pl, survey: policy.Survey(members[policy], pl.node, pl.Inventory), byController: byController(members[policy])})
 	}
 	return cases, nil
+}
+
+func byController(pods []*corev1.Pod) map[types.UID][]*corev1.Pod {
+	grouped := map[types.UID][]*corev1.Pod{}
+	for _, pod := range pods {
+		grouped[moves.ControllerOf(pod)] = append(grouped[moves.ControllerOf(pod)], pod)
+	}
+	return grouped
 }
 
 // node returns nil for one that is gone.

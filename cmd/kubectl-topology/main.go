@@ -1,0 +1,20 @@
+// kubectl-topology is the kubectl plugin that shows where pods are, why they wait, and what a policy would do.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// Only the first signal is ours to handle. Reading standard input, for one, does not look at the context.
+	context.AfterFunc(ctx, stop)
+	os.Exit(kubectltopology.Run(ctx, os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+}

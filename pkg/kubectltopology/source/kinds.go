@@ -1,0 +1,132 @@
+package source
+
+import (
+	"context"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+)
+
+// The resources that commands ask about.
+const (
+	Pods     = "pods"
+	Nodes    = "nodes"
+	Policies = "topologyschedulingpolicies"
+)
+
+// scope is the part of a resource that is wanted.
+type scope int
+
+const (
+	clusterWide scope = iota
+	// ownNamespace is that of the command.
+	ownNamespace
+	// everyNamespace is that too, unless the whole cluster is read.
+	everyNamespace
+)
+
+// kind is a resource that some informer of a Cluster may ask for.
+type kind struct {
+	resource string
+	example  runtime.Object
+	client   rest.Interface
+	scope    scope
+	// onlyForFit is not read unless the whole cluster is.
+	onlyForFit bool
+}
+
+func (s *Source) kinds() []kind {
+	core, apps, storage, devices := s.Kube.CoreV1().RESTClient(), s.Kube.AppsV1().RESTClient(), s.Kube.StorageV1().RESTClient(), s.Kube.ResourceV1().RESTClient()
+	return []kind{
+		{Policies, &v1alpha1.TopologySchedulingPolicy{}, s.policies.SchedulingV1alpha1().RESTClient(), ownNamespace, false},
+		{Pods, &corev1.Pod{}, core, everyNamespace, false},
+		{Nodes, &corev1.Node{}, core, clusterWide, false},
+		{"replicasets", &appsv1.ReplicaSet{}, apps, ownNamespace, false},
+		{"statefulsets", &appsv1.StatefulSet{}, apps, ownNamespace, false},
+		{"persistentvolumeclaims", &corev1.PersistentVolumeClaim{}, core, everyNamespace, true},
+		{"persistentvolumes", &corev1.PersistentVolume{}, core, clusterWide, true},
+		{"namespaces", &corev1.Namespace{}, core, clusterWide, true},
+		{"services", &corev1.Service{}, core, ownNamespace, true},
+		{"replicationcontrollers", &corev1.ReplicationController{}, core, ownNamespace, true},
+		{"poddisruptionbudgets", &policyv1.PodDisruptionBudget{}, s.Kube.PolicyV1().RESTClient(), ownNamespace, true},
+		{"storageclasses", &storagev1.StorageClass{}, storage, clusterWide, true},
+		{"csinodes", &storagev1.CSINode{}, storage, clusterWide, true},
+		{"csidrivers", &storagev1.CSIDriver{}, storage, clusterWide, true},
+		{"csistoragecapacities", &storagev1.CSIStorageCapacity{}, storage, clusterWide, true},
+		{"volumeattachments", &storagev1.VolumeAttachment{}, storage, clusterWide, true},
+		{"resourceclaims", &resourcev1.ResourceClaim{}, devices, everyNamespace, true},
+		{"resourceslices", &resourcev1.ResourceSlice{}, devices, clusterWide, true},
+		{"deviceclasses", &resourcev1.DeviceClass{}, devices, clusterWide, true},
+	}
+}
+
+// grant is what the user may read of a kind.
+type grant struct {
+	// namespace is empty for all.
+	namespace string
+	// none tells that nothing is read, and narrowed that less is than was wanted.
+	none, narrowed bool
+	// absent tells that the cluster has no such resource.
+	absent bool
+}
+
+const probeTimeout = 15 * time.Second
+
+func (k kind) probe(ctx context.Context, namespace string) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return k.client.Get().Namespace(namespace).Resource(k.resource).Param("limit", "1").Do(ctx).Error()
+}
+
+// negotiate finds out by trying, which every authorizer answers truly.
+func (s *Source) negotiate(ctx context.Context, k kind, whole bool) (grant, error) {
+	if k.onlyForFit && !whole {
+		return grant{none: true}, nil
+	}
+	var g grant
+	if k.scope == ownNamespace || (k.scope == everyNamespace && !whole) {
+		g.namespace = s.Namespace
+	}
+	err := k.probe(ctx, g.namespace)
+	if apierrors.IsForbidden(err) && k.scope != clusterWide && g.namespace == "" {
+		g = grant{namespace: s.Home, narrowed: true}
+		err = k.probe(ctx, g.namespace)
+	}
+	switch {
+	case apierrors.IsForbidden(err):
+		return grant{none: true, narrowed: true}, nil
+	case apierrors.IsNotFound(err):
+		return grant{none: true, absent: true}, nil
+	}
+	return g, err
+}
+
+// listWatch lists in pages, and watches only if it is live.
+func (k kind) listWatch(g grant, live bool) cache.ListerWatcher {
+	lw := cache.NewListWatchFromClient(k.client, k.resource, g.namespace, fields.Everything())
+	if g.none {
+		lw.ListWithContextFunc = func(context.Context, metav1.ListOptions) (runtime.Object, error) { return &metav1.List{}, nil }
+	}
+	if g.none || !live {
+		lw.WatchFuncWithContext = func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil }
+	}
+	return listFirst{lw}
+}
+
+// listFirst keeps an informer from trying to get its list from the watch.
+type listFirst struct{ *cache.ListWatch }
+
+func (listFirst) IsWatchListSemanticsUnSupported() bool { return true }
