@@ -78,7 +78,9 @@ func describe(name string) string {
 	return name
 }
 
-func isURL(name string) bool { return strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://") }
+func isURL(name string) bool {
+	return strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://")
+}
 
 func (r Reader) expand(name string) (files []string, _ error) {
 	if info, err := os.Stat(name); name == "-" || err != nil || !info.IsDir() {

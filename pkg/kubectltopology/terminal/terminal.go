@@ -86,7 +86,9 @@ func (p *Page) Hang(head []Span, paragraphs ...Span) {
 }
 
 // Say adds a wrapped paragraph after a prefix.
-func (p *Page) Say(prefix, format string, args ...any) { p.Hang([]Span{{Text: prefix}}, Text(format, args...)) }
+func (p *Page) Say(prefix, format string, args ...any) {
+	p.Hang([]Span{{Text: prefix}}, Text(format, args...))
+}
 
 // wrap breaks at spaces, and inside a word only if that is longer than a line.
 func wrap(text string, columns int) []string {

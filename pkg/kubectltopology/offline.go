@@ -1,0 +1,98 @@
+package kubectltopology
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/terminal"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+const (
+	// leastSizes is how many are shown of a policy with fewer fixed slots.
+	leastSizes = 10
+	// mostSizes is how many are shown at most: the largest ones.
+	mostSizes = 1000
+)
+
+type shapesReport struct {
+	Policies []policyShapes `json:"policies"`
+	remarks
+}
+
+type policyShapes struct {
+	Name    string   `json:"name"`
+	Domains []string `json:"domains"`
+	Shapes  []shape  `json:"shapes"`
+}
+
+type shape struct {
+	Replicas int `json:"replicas"`
+	// Added is the domain that has one pod more than at the size before. It is absent if there is no slot.
+	Added string `json:"added,omitempty"`
+	// Counts are in the order of the domains.
+	Counts []int `json:"counts"`
+}
+
+func (in *invocation) planOffline(p proposal) error {
+	r := &shapesReport{}
+	for _, object := range p.Policies {
+		policy := placement.Compile(object)
+		if policy.Err != nil {
+			return fmt.Errorf("policy %s: %w", policy.Name(), policy.Err)
+		}
+		asked := 0
+		for _, w := range p.Workloads {
+			if w.Spec.Replicas != nil && cmp.Or(w.Namespace, object.Namespace) == cmp.Or(object.Namespace, w.Namespace) && policy.Claims(w.Spec.Template.Labels) {
+				asked += int(*w.Spec.Replicas)
+			}
+		}
+		largest := min(max(asked, fixedSlots(policy), leastSizes), maxPlanned)
+		if p.replicas != nil {
+			largest = *p.replicas
+		}
+		if largest > mostSizes {
+			r.Notes = append(r.Notes, fmt.Sprintf("Only the last %d sizes of policy %s are shown.", mostSizes, policy.Name()))
+		}
+		r.Policies = append(r.Policies, shapesOf(policy, largest))
+	}
+	return in.print(r)
+}
+
+func shapesOf(policy *placement.Policy, largest int) policyShapes {
+	listed := policy.Domains[:len(policy.Object.Spec.DeployPlacement)]
+	shapes := policyShapes{Name: policy.Name(), Shapes: []shape{}}
+	for _, domain := range listed {
+		shapes.Domains = append(shapes.Domains, domain.Name)
+	}
+	for size := max(largest-mostSizes, 0) + 1; size <= largest; size++ {
+		s := shape{Replicas: size, Counts: policy.Target(size)[:len(listed)]}
+		if d := policy.DomainAt(size - 1); d != placement.Outside {
+			s.Added = listed[d].Name
+		}
+		shapes.Shapes = append(shapes.Shapes, s)
+	}
+	return shapes
+}
+
+func (r *shapesReport) draw(page *terminal.Page) {
+	for i, p := range r.Policies {
+		if i > 0 {
+			page.Line()
+		}
+		page.Hang(nil, terminal.Span{Style: terminal.Bold, Text: p.Name})
+		names := len("ADDS TO")
+		for _, name := range p.Domains {
+			names = min(max(names, terminal.Width(name)), maxName)
+		}
+		row := func(size, added string, cells []string) {
+			page.Say(fmt.Sprintf("  %6s  %s  ", size, terminal.Fit(added, names)), "%s", strings.Join(cells, " / "))
+		}
+		row("PODS", "ADDS TO", p.Domains)
+		for _, s := range p.Shapes {
+			row(fmt.Sprint(s.Replicas), cmp.Or(s.Added, "no slot"), strings.Fields(strings.Trim(fmt.Sprint(s.Counts), "[]")))
+		}
+	}
+	r.drawNotes(page)
+}

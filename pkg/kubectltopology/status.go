@@ -1,0 +1,199 @@
+package kubectltopology
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/kubectl/pkg/util/podutils"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
+	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/source"
+	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/terminal"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+func (in *invocation) newStatus() *cobra.Command {
+	var watch bool
+	cmd := &cobra.Command{
+		Use:               "status [POLICY]",
+		Short:             "Show each domain's pods, and the reason for each gap",
+		Args:              takes(0, 1),
+		ValidArgsFunction: completeOnly(in.names(v1alpha1.PolicyResource, "")),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 && in.allNamespaces {
+				return errors.New("a policy's name needs its namespace: leave out --all-namespaces")
+			}
+			build := func(ctx context.Context, s *source.Source) (report, error) { return status(ctx, s, args) }
+			if watch {
+				return in.watch(cmd.Context(), build)
+			}
+			return in.answer(cmd.Context(), build)
+		},
+	}
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "Show it again after each change.")
+	cmd.Flags().BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "Show the policies of all namespaces.")
+	return cmd
+}
+
+type statusReport struct {
+	Policies []policyStatus `json:"policies"`
+	remarks
+	namespace string
+}
+
+type policyStatus struct {
+	Namespace   string        `json:"namespace"`
+	Name        string        `json:"name"`
+	TopologyKey string        `json:"topologyKey,omitempty"`
+	Domains     []domainCount `json:"domains"`
+	// Pending counts the pods without a node, and Older those of earlier revisions.
+	Pending int `json:"pending"`
+	Older   int `json:"older"`
+	// Problems are those of no one domain.
+	Problems []string `json:"problems,omitempty"`
+}
+
+// status shows the policies that are named, or all.
+func status(ctx context.Context, s *source.Source, names []string) (*statusReport, error) {
+	c, err := s.Local(ctx)
+	if err != nil {
+		return nil, err
+	}
+	policies, r := c.Policies(), &statusReport{Policies: []policyStatus{}, namespace: s.Namespace}
+	shown := policies.All()
+	if len(names) > 0 {
+		if shown = []*placement.Policy{policies.Get(s.Namespace, names[0])}; shown[0] == nil {
+			return nil, fmt.Errorf("namespace %s has no policy %q", s.Namespace, names[0])
+		}
+	}
+	gaps := &gapFinder{source: s}
+	for _, policy := range shown {
+		p := policyStatus{Namespace: policy.Namespace(), Name: policy.Name(), TopologyKey: policy.Object.Spec.TopologyKey, Domains: []domainCount{}}
+		switch {
+		case policy.Err != nil:
+			p.Problems = []string{"the policy is invalid: " + policy.Err.Error()}
+		case !c.Counts():
+			p.fromStatus(policy.Object)
+		default:
+			if err := p.fromPods(ctx, c, policies, policy, gaps); err != nil {
+				return nil, err
+			}
+		}
+		if overlap := meta.FindStatusCondition(policy.Object.Status.Conditions, v1alpha1.ConditionOverlapping); overlap != nil && overlap.Reason == v1alpha1.ReasonSharedPods {
+			p.Problems = append(p.Problems, overlap.Message)
+		}
+		r.Policies = append(r.Policies, p)
+	}
+	r.Notes = s.Notes()
+	return r, nil
+}
+
+// fromStatus has only what the controller has written.
+func (p *policyStatus) fromStatus(object *v1alpha1.TopologySchedulingPolicy) {
+	for _, d := range object.Status.Placement {
+		p.Domains = append(p.Domains, newDomainCount(string(d.Name), int(d.Desired), int(d.Replicas), int(d.Ready)))
+	}
+	if outside := int(object.Status.Outside); outside > 0 {
+		p.Domains = append(p.Domains, newDomainCount("", 0, outside, outside))
+	}
+	p.Pending, p.Older = int(object.Status.Pending), int(object.Status.Older)
+	switch satisfied := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionSatisfied); {
+	case satisfied == nil || object.Status.ObservedGeneration != object.Generation:
+		p.Problems = append(p.Problems, "the status is not up to date; check that the controller runs")
+	case satisfied.Reason != v1alpha1.ReasonOnTarget:
+		p.Problems = append(p.Problems, satisfied.Message)
+	}
+}
+
+func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies *placement.Policies, policy *placement.Policy, gaps *gapFinder) error {
+	members := c.Members(policies, policy)
+	survey := policy.Survey(members, c.Node, c)
+	counted := survey.Counted()
+	counts, domains := countDomains(survey.Census, countReady(counted))
+	p.Domains, p.Pending, p.Older = counts, survey.Waiting, survey.UncountedPods
+	if len(members) == 0 {
+		p.Problems = append(p.Problems, "no pod belongs to the policy; check its labelSelector and its namespace")
+	} else if extra := survey.Size - survey.Slots(); extra > 0 {
+		p.Problems = append(p.Problems, fmt.Sprintf("there is no slot for %s; raise a maxReplicas or a weight", placement.Pods(extra)))
+	}
+	for i, d := range domains {
+		if j := slices.IndexFunc(counted, func(m placement.Member) bool { return m.Domain == d && !podutils.IsPodReady(m.Pod) }); j >= 0 {
+			pod := counted[j].Pod
+			counts[i].Reasons.Starting = pod.Name + ": " + whyNotReady(pod, c.Node(pod.Spec.NodeName))
+		}
+	}
+	if survey.Open() == 0 && len(survey.Surplus())+survey.Outside == 0 {
+		return nil
+	}
+	return gaps.explain(ctx, policy, members, counts, domains)
+}
+
+// gapFinder reads the whole cluster, which is slow in a large one, only once some policy has a gap.
+type gapFinder struct {
+	source *source.Source
+	whole  *source.Cluster
+	room   *moves.Room
+}
+
+func (g *gapFinder) explain(ctx context.Context, policy *placement.Policy, members []*corev1.Pod, counts []domainCount, domains []int) (err error) {
+	if g.whole == nil {
+		if g.whole, err = g.source.Whole(ctx); err != nil {
+			return err
+		}
+		g.room = g.source.Room(g.whole)
+	}
+	var planned []moves.Move
+	var obstacles []*moves.Obstacle
+	if g.room != nil && slices.ContainsFunc(counts, func(d domainCount) bool { return d.Surplus > 0 }) {
+		planner := &topologypolicy.Planner{Survey: policy.Survey(members, g.whole.Node, g.whole), Sources: g.whole, Room: new(*g.room)}
+		planned, obstacles = g.source.Forecast(ctx, g.whole, planner, members)
+	}
+	survey := policy.Survey(members, g.whole.Node, g.whole)
+	for i, d := range domains {
+		if counts[i].Missing > 0 {
+			counts[i].Reasons.Missing = whyMissing(ctx, g.room, survey, d)
+		}
+		if counts[i].Surplus > 0 {
+			counts[i].Reasons.Surplus = whySurplus(describeMoves(planned, policy, g.whole.Node), obstacles, counts[i])
+		}
+	}
+	return nil
+}
+
+func (r *statusReport) draw(page *terminal.Page) {
+	for _, p := range r.Policies {
+		desired, inPlace := 0, 0
+		for _, d := range p.Domains {
+			desired, inPlace = desired+d.Desired, inPlace+min(d.Ready, d.Desired)
+		}
+		title := fmt.Sprintf("%s/%s: %d of %s ready in place", p.Namespace, p.Name, inPlace, placement.Pods(desired))
+		if p.Pending > 0 {
+			title += fmt.Sprintf(", %d pending", p.Pending)
+		}
+		if p.Older > 0 {
+			title += fmt.Sprintf(", %d of older revisions", p.Older)
+		}
+		page.Hang(nil, terminal.Span{Style: terminal.Bold, Text: title})
+		drawBars(page, p.Domains)
+		for _, problem := range p.Problems {
+			page.Hang([]terminal.Span{{Text: "  ! "}}, terminal.Span{Style: terminal.Red, Text: problem})
+		}
+		page.Line()
+	}
+	switch {
+	case len(r.Policies) > 0:
+		drawLegend(page)
+	case r.namespace == "":
+		page.Say("", "There is no policy. `kubectl topology init` writes one.")
+	default:
+		page.Say("", "Namespace %s has no policy. `kubectl topology init` writes one.", r.namespace)
+	}
+	r.drawNotes(page)
+}
