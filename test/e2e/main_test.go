@@ -99,7 +99,9 @@ func runFeature(t *testing.T, name string, steps ...step) {
 		u := &user{T: t}
 		if t.Failed() && interrupted.Err() == nil {
 			t.Log(u.kubectl("get", "pods", "--all-namespaces", "-o", "wide"), u.kubectl("events", "--all-namespaces", "--types=Warning"))
-			u.must(cluster.CollectLogs(output("logs", strings.ReplaceAll(t.Name(), "/", "-"))))
+			if err := cluster.CollectLogs(output("logs", strings.ReplaceAll(t.Name(), "/", "-"))); err != nil {
+				t.Log("Some logs are missing:", err) // The offline image has no crictl.
+			}
 		}
 		u.kubectl("delete", "namespace", namespace)
 		return ctx

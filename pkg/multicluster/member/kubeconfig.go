@@ -60,8 +60,14 @@ func load(cluster config.MemberCluster) (*credentials, error) {
 		}
 		return nil, fmt.Errorf("it is malformed%s; `kubectl config view --kubeconfig FILE` says how", where)
 	}
-	if file.Contexts[file.CurrentContext] == nil {
+	// clientcmd would go on without a user, and advises on variables that we do not read.
+	switch current := file.Contexts[file.CurrentContext]; {
+	case current == nil:
 		return nil, errors.New("it has no current-context that names one of its contexts")
+	case cluster.KubeMaster == "" && (file.Clusters[current.Cluster] == nil || file.Clusters[current.Cluster].Server == ""):
+		return nil, fmt.Errorf("it has no server for the cluster %q", current.Cluster)
+	case current.AuthInfo != "" && file.AuthInfos[current.AuthInfo] == nil:
+		return nil, fmt.Errorf("it has no user %q", current.AuthInfo)
 	}
 	if err := clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(file), filepath.Dir(cluster.KubeConfig)); err != nil {
 		return nil, err
