@@ -81,7 +81,9 @@ type relief struct {
 }
 
 func (r *relief) waitsForRoom(u *user) {
-	r.before, r.evictions = u.identities(metav1.NamespaceAll), u.watchEvictions()
+	evictions, err := cluster.WatchEvictions(interrupted, u.namespace) // It must outlast this step.
+	u.must(err)
+	r.before, r.evictions = u.identities(metav1.NamespaceAll), evictions
 	u.awaitTaints("a")
 	u.eventually(func() error {
 		if events := u.kubectl("get", "events", "--field-selector", "reason=MoveBlocked,involvedObject.name="+u.nodeOfZone("a").Name); !strings.Contains(events, r.app) {
