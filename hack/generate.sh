@@ -27,7 +27,7 @@ controller-gen object paths=./pkg/loadwatcher paths=./pkg/descheduler/moves \
 chart=manifests/charts/super-scheduling
 rm -rf $chart/files
 mkdir $chart/files
-cp -r manifests/crds manifests/topologyscheduling/scheduler-config.yaml $chart/files/
+cp -r manifests/crds manifests/monitoring/{alerts.yaml,dashboard.json} manifests/topologyscheduling/scheduler-config.yaml $chart/files/
 cp manifests/multicluster/scheduler-config.yaml $chart/files/multicluster-scheduler-config.yaml
 cp manifests/kubeadm/scheduler-config.yaml $chart/files/kubeadm-scheduler-config.yaml
 {

@@ -79,11 +79,11 @@ The cluster runs until you press Ctrl-C, or one of its processes ends.
 Its logs are beside the kubeconfig. In another terminal:
 
   export KUBECONFIG=%s
-  export PATH=%s:$PATH
+  export PATH=%s:%s:$PATH
   kubectl apply -f manifests/examples/zones.yaml
-  kubectl get tsp
+  kubectl topology status
 
-`, cluster.Kubeconfig, cluster.Path("bin/tools"))
+`, cluster.Kubeconfig, cluster.Path("bin"), cluster.Path("bin/tools"))
 	for {
 		select {
 		case <-ctx.Done():

@@ -33,6 +33,7 @@ func TestReleaseManifest(t *testing.T) {
 			u.apply("zones.yaml")
 			u.settle("web", kube.Zones, "6/1/2")
 		})},
+		step{"the release's kubectl plugin shows them", usesThePlugin},
 	)
 }
 

@@ -147,6 +147,7 @@ func TestChartValues(t *testing.T) {
 		"loadwatcher.args.minPodAge=1m,descheduler.deschedulerPolicy.profiles[0].name=p":                 {true, []string{"loadwatcher.args has no effect"}},
 		"mode=Replacement,multiCluster.members.a.secretName=a":                                           {true, []string{"needs mode=Second"}},
 		"multiCluster.members.a.secretName=a,scheduler.config.profiles[0].schedulerName=super-scheduler": {true, []string{"multiCluster.members has no effect"}},
+		"prometheusRule.enabled=true,grafanaDashboard.enabled=true":                                      {false, []string{"kind: PrometheusRule", "  - name: super-scheduling\n", "{{ $labels.policy }}", "grafana_dashboard:"}},
 		"serviceMonitor.enabled=true":                                                                    {false, []string{"kind: ServiceMonitor", "kind: Service\n"}},
 		"scheduler.config.leaderElection.resourceName=lease":                                             {false, []string{`resourceNames: ["lease"]`, "TopologyScheduling"}},
 		"controller.tolerations[0].key=arm,imagePullSecrets[0].name=pull":                                {false, []string{"- key: arm", "- name: pull"}},

@@ -101,3 +101,14 @@ serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+
+# The alert rules as a PrometheusRule, for the Prometheus Operator.
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# The Grafana dashboard in a ConfigMap, with the label that Grafana's sidecar looks for.
+grafanaDashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"

@@ -14,6 +14,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
@@ -57,7 +58,7 @@ type memory struct {
 	statusUpdate time.Time
 }
 
-// New returns the controller. It fails if policies cannot be read.
+// New returns the controller, and registers its metrics. It fails if policies cannot be read.
 func New(ctx context.Context, connection *rest.Config) (*Controller, error) {
 	kube, err := kubernetes.NewForConfig(connection)
 	if err != nil {
@@ -70,7 +71,11 @@ func New(ctx context.Context, connection *rest.Config) (*Controller, error) {
 	if err := inventory.CheckPolicyAccess(ctx, client); err != nil {
 		return nil, err
 	}
-	return newController(kube, client, clock.RealClock{})
+	c, err := newController(kube, client, clock.RealClock{})
+	if err != nil {
+		return nil, err
+	}
+	return c, legacyregistry.CustomRegister(c.collector())
 }
 
 func newController(kube kubernetes.Interface, client versioned.Interface, clock clock.WithTicker) (*Controller, error) {

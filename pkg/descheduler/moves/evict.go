@@ -35,7 +35,7 @@ func (m Mover) Evict(ctx context.Context, move Move, record, forget func(context
 	err := m.Evictor.Evict(eviction.WithAttempt(ctx, attempt), move.Pod, evictions.EvictOptions{StrategyName: m.Plugin})
 	switch {
 	case err == nil && attempt.Sent && attempt.Err == nil:
-		count(m.Plugin, resultEvicted, 1)
+		move.Cause.count(resultEvicted, 1)
 		return nil
 	case err == nil:
 		return &Obstacle{Text: "a pod is being evicted in the background", Passing: true, Outdates: true}
@@ -54,9 +54,9 @@ func (m Mover) Evict(ctx context.Context, move Move, record, forget func(context
 		return &Obstacle{Passing: true, Outdates: true, RetryIn: time.Second}
 	}
 	if cause, byBudget := apierrors.StatusCause(attempt.Err, policyv1.DisruptionBudgetCause); byBudget {
-		count(m.Plugin, resultRefused, 1)
+		move.Cause.count(resultRefused, 1)
 		return &Obstacle{Text: "a disruption budget refuses: " + cause.Message, ByBudget: true, RetryIn: refusalRetry}
 	}
-	count(m.Plugin, resultFailed, 1)
+	move.Cause.count(resultFailed, 1)
 	return &Obstacle{Text: fmt.Sprintf("an eviction failed: %v", err), Outdates: recorded && !refused, RetryIn: refusalRetry}
 }

@@ -5,6 +5,16 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 )
 
+// Cause is why a pod is moved.
+type Cause string
+
+// The causes.
+const (
+	Misplaced  Cause = "misplaced"
+	Stuck      Cause = "stuck"
+	Overloaded Cause = "overloaded"
+)
+
 const (
 	resultEvicted = "evicted"
 	resultRefused = "refused"
@@ -14,20 +24,29 @@ const (
 )
 
 var movesTotal = metrics.NewCounterVec(&metrics.CounterOpts{
-	Namespace:      "super_scheduling",
-	Name:           "moves_total",
-	Help:           "Moves by plugin and result. An attempt is evicted, refused by a budget, or failed; an eviction later landed or missed.",
+	Namespace: "super_scheduling",
+	Name:      "moves_total",
+	Help: "Moves by reason (misplaced, stuck or overloaded) and result. " +
+		"An attempt is evicted, refused by a budget, or failed; an eviction later landed or missed.",
 	StabilityLevel: metrics.ALPHA,
-}, []string{"plugin", "result"})
+}, []string{"reason", "result"})
 
-func init() { legacyregistry.MustRegister(movesTotal) }
+// Every series starts at 0, or the first move would show in no rate.
+func init() {
+	legacyregistry.MustRegister(movesTotal)
+	for _, cause := range []Cause{Misplaced, Stuck, Overloaded} {
+		for _, result := range []string{resultEvicted, resultRefused, resultFailed, resultLanded, resultMissed} {
+			cause.count(result, 0)
+		}
+	}
+}
 
-func count(plugin, result string, moves int) {
-	movesTotal.WithLabelValues(plugin, result).Add(float64(moves))
+func (c Cause) count(result string, moves int) {
+	movesTotal.WithLabelValues(string(c), result).Add(float64(moves))
 }
 
 // Count adds a verdict to the metrics.
-func (m Mover) Count(verdict Verdict) {
-	count(m.Plugin, resultLanded, verdict.Landed)
-	count(m.Plugin, resultMissed, verdict.Missed)
+func (c Cause) Count(verdict Verdict) {
+	c.count(resultLanded, verdict.Landed)
+	c.count(resultMissed, verdict.Missed)
 }

@@ -22,7 +22,8 @@ import (
 type Move struct {
 	Pod *corev1.Pod
 	// Node has room for the replacement. The scheduler may pick another that is as good.
-	Node string
+	Node  string
+	Cause Cause
 	// Reason says where the pod should go, and why.
 	Reason string
 	// StuckIn is the member cluster in which the pod finds no node, if that is why it moves.

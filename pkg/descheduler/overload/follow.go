@@ -108,7 +108,7 @@ func (p *pass) judge(ctx context.Context, record workload, w *moves.Workload, po
 		r.Replacement, r.To = replacement.UID, replacement.Spec.NodeName
 	}
 	return next, func() {
-		p.mover.Count(verdict)
+		moves.Overloaded.Count(verdict)
 		if node := p.node(r.From); node != nil {
 			p.ReportMisses(ctx, reference(node), record.WorkloadMoves, next.WorkloadMoves, verdict,
 				"went to a hot node; check that the pod does not tolerate every taint, and that its scheduler scores nodes")

@@ -82,7 +82,7 @@ func (p *pass) try(ctx context.Context, node *corev1.Node, pod *corev1.Pod) *mov
 		return obstacle
 	}
 
-	move := moves.Move{Pod: pod, Node: to, Reason: fmt.Sprintf("node %s is overloaded: %s, and node %s can take the pod", node.Name, p.load.Nodes[node.Name].Why, to)}
+	move := moves.Move{Pod: pod, Node: to, Cause: moves.Overloaded, Reason: fmt.Sprintf("node %s is overloaded: %s, and node %s can take the pod", node.Name, p.load.Nodes[node.Name].Why, to)}
 	before := p.Journal.entries
 	obstacle = p.mover.Evict(ctx, move,
 		func(ctx context.Context) error {

@@ -26,11 +26,11 @@ func (c *policyCase) follow(ctx context.Context) error {
 			errs = append(errs, err)
 			continue
 		}
-		c.mover.Count(verdict)
-		astray := "did not go to a domain below its target; check that its scheduler has the TopologyScheduling plugin"
+		cause, astray := moves.Misplaced, "did not go to a domain below its target; check that its scheduler has the TopologyScheduling plugin"
 		if len(record.InFlight) > 0 && record.InFlight[0].StuckIn != "" {
-			astray = "went back to " + record.InFlight[0].StuckIn + "; check that its scheduler has the MultiClusterScheduling plugin"
+			cause, astray = moves.Stuck, "went back to "+record.InFlight[0].StuckIn+"; check that its scheduler has the MultiClusterScheduling plugin"
 		}
+		cause.Count(verdict)
 		c.ReportMisses(ctx, c.reference(), record, next, verdict, astray)
 	}
 	return errors.Join(errs...)

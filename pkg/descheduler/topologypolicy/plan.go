@@ -85,7 +85,7 @@ func (p *Planner) towardsTarget(ctx context.Context, m placement.Member, before 
 	if obstacle != nil {
 		return moves.Move{}, 0, obstacle
 	}
-	return moves.Move{Pod: m.Pod, Node: node.Name, Reason: fmt.Sprintf("from %s to %s, because %s",
+	return moves.Move{Pod: m.Pod, Node: node.Name, Cause: moves.Misplaced, Reason: fmt.Sprintf("from %s to %s, because %s",
 		before.Policy.Describe(m.Domain), before.Policy.Describe(to), before.Explain([]int{to}))}, to, nil
 }
 

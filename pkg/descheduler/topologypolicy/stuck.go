@@ -79,6 +79,6 @@ func (p *Planner) outOfMember(ctx context.Context, m placement.Member, before *p
 	case p.Members.Behind(node) == from:
 		return moves.Move{}, 0, moves.Block("pods are stuck in %s although they seem to fit there, so a replacement would go back: read their events in the member", from.Name())
 	}
-	return moves.Move{Pod: m.Pod, Node: node.Name, StuckIn: from.Name(), Reason: fmt.Sprintf("from %s to %s, because it finds no node in %s",
+	return moves.Move{Pod: m.Pod, Node: node.Name, Cause: moves.Stuck, StuckIn: from.Name(), Reason: fmt.Sprintf("from %s to %s, because it finds no node in %s",
 		before.Policy.Describe(m.Domain), before.Policy.Describe(to), from.Name())}, to, nil
 }

@@ -71,8 +71,8 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		return s.Local(ctx)
 	}
 	c := &Cluster{factory: informers.NewSharedInformerFactory(s.Kube, 0), grants: grants}
-	var fail context.CancelCauseFunc
-	c.failed, fail = context.WithCancelCause(ctx)
+	failed, fail := context.WithCancelCause(ctx)
+	c.failed = failed
 	for _, k := range kinds {
 		// The factory keeps the first informer of a type, so every later caller gets ours.
 		informer := c.factory.InformerFor(k.example, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {

@@ -13,6 +13,8 @@ spec:
   endpoints:
   - port: https
     scheme: https
+    # A policy's series have the policy's namespace.
+    honorLabels: true
     interval: {{ .Values.serviceMonitor.interval }}
     bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
     # The components make their own certificates.

@@ -1,0 +1,109 @@
+# For `promtool test rules`. Each alert has a series that fires it, and one that comes close.
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+tests:
+- name: pods wait, through a change of leader
+  interval: 1m
+  input_series:
+  - {series: 'super_scheduling_policy_waiting_pods{namespace="shop", policy="web", pod="first"}', values: 2x5 stale}
+  - {series: 'super_scheduling_policy_waiting_pods{namespace="shop", policy="web", pod="second"}', values: _x6 2x10}
+  - {series: 'super_scheduling_policy_waiting_pods{namespace="shop", policy="brief"}', values: 1x8 0x10}
+  alert_rule_test:
+  - {eval_time: 9m, alertname: TopologyPodsWaiting, exp_alerts: []}
+  - eval_time: 11m
+    alertname: TopologyPodsWaiting
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: shop, policy: web}
+      exp_annotations:
+        summary: Pods of shop/web have no node.
+        description: Run `kubectl topology status web -n shop`.
+- name: a domain is down, and another is meant to be empty
+  interval: 1m
+  input_series:
+  - {series: 'super_scheduling_policy_ready_pods{namespace="shop", policy="web", domain="a"}', values: 0x20}
+  - {series: 'super_scheduling_policy_desired_pods{namespace="shop", policy="web", domain="a"}', values: 6x20}
+  - {series: 'super_scheduling_policy_ready_pods{namespace="shop", policy="web", domain="b"}', values: 0x20}
+  - {series: 'super_scheduling_policy_desired_pods{namespace="shop", policy="web", domain="b"}', values: 0x20}
+  - {series: 'super_scheduling_policy_ready_pods{namespace="shop", policy="web", domain="c"}', values: 1x20}
+  - {series: 'super_scheduling_policy_desired_pods{namespace="shop", policy="web", domain="c"}', values: 2x20}
+  alert_rule_test:
+  - {eval_time: 14m, alertname: TopologyDomainDown, exp_alerts: []}
+  - eval_time: 16m
+    alertname: TopologyDomainDown
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: shop, policy: web, domain: a}
+      exp_annotations:
+        summary: shop/web has no Ready pod in a.
+        description: Run `kubectl topology status web -n shop`.
+- name: a policy is out of shape for changing reasons, and another has no pods
+  interval: 1m
+  input_series:
+  - {series: 'super_scheduling_policy_satisfied{namespace="shop", policy="web", reason="PodsPending"}', values: 0x30 stale}
+  - {series: 'super_scheduling_policy_satisfied{namespace="shop", policy="web", reason="Misplaced"}', values: _x31 0x40}
+  - {series: 'super_scheduling_policy_satisfied{namespace="shop", policy="idle", reason="NoMembers"}', values: 0x70}
+  - {series: 'super_scheduling_policy_satisfied{namespace="shop", policy="fine", reason="OnTarget"}', values: 1x70}
+  alert_rule_test:
+  - {eval_time: 59m, alertname: TopologyPolicyUnsatisfied, exp_alerts: []}
+  - eval_time: 61m
+    alertname: TopologyPolicyUnsatisfied
+    exp_alerts:
+    - exp_labels: {severity: info, namespace: shop, policy: web}
+      exp_annotations:
+        summary: shop/web has been out of shape for an hour.
+        description: Run `kubectl topology status web -n shop`.
+- name: three misses, beside two failures and many refusals
+  interval: 1m
+  input_series:
+  - {series: 'super_scheduling_moves_total{reason="misplaced", result="missed"}', values: 0x30 1 2 3x40}
+  - {series: 'super_scheduling_moves_total{reason="overloaded", result="failed"}', values: 0x30 1 2x40}
+  - {series: 'super_scheduling_moves_total{reason="misplaced", result="refused"}', values: 0+2x70}
+  alert_rule_test:
+  - eval_time: 35m
+    alertname: DeschedulerMovesGoWrong
+    exp_alerts:
+    - exp_labels: {severity: warning, reason: misplaced, result: missed}
+      exp_annotations:
+        summary: Several moves of misplaced pods have missed.
+        description: Read the events MoveMissed, MovesStopped and MoveBlocked.
+  - {eval_time: 70m, alertname: DeschedulerMovesGoWrong, exp_alerts: []}
+- name: one node stays overloaded, and the samples stop one node after another
+  interval: 1m
+  input_series:
+  - {series: 'super_scheduling_node_load_state{node="a", state="overloaded"}', values: 1x60}
+  - {series: 'super_scheduling_node_load_state{node="b", state="hot"}', values: 1x60}
+  - {series: 'super_scheduling_node_load_state{node="c", state="unknown"}', values: 1x60}
+  - {series: 'super_scheduling_node_load_state{node="d", state="normal"}', values: 1x30 stale}
+  - {series: 'super_scheduling_node_load_state{node="d", state="unknown"}', values: _x31 1x30}
+  alert_rule_test:
+  - {eval_time: 29m, alertname: NodeStaysOverloaded, exp_alerts: []}
+  - eval_time: 31m
+    alertname: NodeStaysOverloaded
+    exp_alerts:
+    - exp_labels: {severity: warning, node: a}
+      exp_annotations:
+        summary: Node a has been overloaded for 30 minutes.
+        description: Run `kubectl events --for node/a`.
+  - {eval_time: 40m, alertname: NodeLoadUnknown, exp_alerts: []}
+  - eval_time: 50m
+    alertname: NodeLoadUnknown
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations:
+        summary: Over a quarter of the nodes have no fresh sample of their load.
+        description: Run `kubectl topology nodes`, and check the source of load.
+- name: one replica has lost a member, and another member is back soon
+  interval: 1m
+  input_series:
+  - {series: 'super_scheduling_member_state{member="east", state="ready", pod="first"}', values: 0x10}
+  - {series: 'super_scheduling_member_state{member="east", state="ready", pod="second"}', values: 1x10}
+  - {series: 'super_scheduling_member_state{member="west", state="ready"}', values: 0x3 1x10}
+  - {series: 'super_scheduling_member_state{member="west", state="syncing"}', values: 0x10}
+  alert_rule_test:
+  - {eval_time: 4m, alertname: MemberClusterNotReady, exp_alerts: []}
+  - eval_time: 6m
+    alertname: MemberClusterNotReady
+    exp_alerts:
+    - exp_labels: {severity: critical, member: east}
+      exp_annotations:
+        summary: Member cluster east cannot be watched, and takes no pods.
+        description: The scheduler's log has the error.
