@@ -1,0 +1,57 @@
+# Prometheus alert rules. Each aggregates away the replica, so that a change of leader does not start its wait again.
+groups:
+- name: super-scheduling
+  rules:
+  - alert: TopologyPodsWaiting
+    expr: max by (namespace, policy) (super_scheduling_policy_waiting_pods) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Pods of {{ $labels.namespace }}/{{ $labels.policy }} have no node.
+      description: Run `kubectl topology status {{ $labels.policy }} -n {{ $labels.namespace }}`.
+  - alert: TopologyDomainDown
+    expr: |
+      max by (namespace, policy, domain) (super_scheduling_policy_ready_pods) == 0
+      and max by (namespace, policy, domain) (super_scheduling_policy_desired_pods) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.policy }} has no Ready pod in {{ $labels.domain }}."
+      description: Run `kubectl topology status {{ $labels.policy }} -n {{ $labels.namespace }}`.
+  - alert: TopologyPolicyUnsatisfied
+    # A workload that is scaled to zero is no problem.
+    expr: max by (namespace, policy) (super_scheduling_policy_satisfied{reason!="NoMembers"}) == 0
+    for: 1h
+    labels: {severity: info}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.policy }} has been out of shape for an hour."
+      description: Run `kubectl topology status {{ $labels.policy }} -n {{ $labels.namespace }}`.
+  - alert: DeschedulerMovesGoWrong
+    expr: sum by (reason, result) (increase(super_scheduling_moves_total{result=~"missed|failed"}[30m])) > 2.5
+    labels: {severity: warning}
+    annotations:
+      summary: Several moves of {{ $labels.reason }} pods have {{ $labels.result }}.
+      description: Read the events MoveMissed, MovesStopped and MoveBlocked.
+  - alert: NodeStaysOverloaded
+    expr: max by (node) (super_scheduling_node_load_state{state="overloaded"}) == 1
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: Node {{ $labels.node }} has been overloaded for 30 minutes.
+      description: Run `kubectl events --for node/{{ $labels.node }}`.
+  - alert: NodeLoadUnknown
+    expr: |
+      count(max by (node) (super_scheduling_node_load_state{state="unknown"}))
+      / count(max by (node) (super_scheduling_node_load_state)) > 0.25
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Over a quarter of the nodes have no fresh sample of their load.
+      description: Run `kubectl topology nodes`, and check the source of load.
+  - alert: MemberClusterNotReady
+    expr: min by (member) (super_scheduling_member_state{state="ready"}) == 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Member cluster {{ $labels.member }} cannot be watched, and takes no pods.
+      description: The scheduler's log has the error.
