@@ -55,6 +55,10 @@ test-unit: ## Run the unit and property tests
 test-integration: build tools ## Run the integration tests; TESTFLAGS='-run X' picks some
 	$(call step,Running the integration tests,go test -count=1 -timeout=30m -v $(TESTFLAGS) ./test/integration)
 
+.PHONY: bench
+bench: build $(CONTROL_PLANE) ## Measure ours beside the stock code; BENCHFLAGS='-only plugin' picks a part
+	$(call step,Measuring (about 20 minutes),go run ./test/benchmark $(BENCHFLAGS))
+
 .PHONY: build
 build: ## Build our binaries into bin/
 	$(call step,Building our binaries (minutes the first time),go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...)

@@ -2,7 +2,6 @@ package topologyscheduling
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -209,33 +208,3 @@ func TestOnlyIgnoredPodsAreSigned(t *testing.T) {
 
 // BenchmarkPreFilter shows that the cost per pod follows the number of nodes and not of pods.
 // Every pod is a member, and one is added between iterations.
-func BenchmarkPreFilter(b *testing.B) {
-	for _, pods := range []int{15_000, 150_000} {
-		b.Run(fmt.Sprintf("nodes=5000/pods=%d", pods), func(b *testing.B) {
-			nodes := make([]*corev1.Node, 5000)
-			for i := range nodes {
-				nodes[i] = pt.Node(pt.Zone(i % 3))
-				nodes[i].Name = fmt.Sprint(i)
-			}
-			rs := pt.Revision("web", 1, 1_000_000)
-			p := newProfile(b, pt.Policy("web", "6/1/2"), rs, nodes...)
-			add := func(i int) { p.must(p.cache.AddPod(quiet, pt.Pod(fmt.Sprint(i), fmt.Sprint(i%len(nodes)), rs))) }
-			for i := range pods {
-				add(i)
-			}
-			pod := p.newPod("new", rs)
-			p.try(pod)
-			for i := pods; b.Loop(); i++ {
-				b.StopTimer()
-				add(i)
-				p.must(p.cache.UpdateSnapshot(quiet, p.snapshot))
-				infos, err := p.snapshot.List()
-				p.must(err)
-				b.StartTimer()
-				if result, status := p.plugin.PreFilter(b.Context(), framework.NewCycleState(), pod, infos); result.AllNodes() {
-					b.Fatalf("no domain was chosen: %v", status)
-				}
-			}
-		})
-	}
-}

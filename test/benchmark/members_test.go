@@ -1,13 +1,9 @@
-// Package benchmark measures our plugins at size. It has no tests.
-package benchmark
+package main
 
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
-	"path"
 	"path/filepath"
 	"runtime"
 	"testing"
@@ -19,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -41,13 +36,6 @@ const (
 	forwarded, underWay = 1500, 10
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func pod(name, node, cpus string, phase corev1.PodPhase) *corev1.Pod {
 	pod := pt.Pod(name, node, nil)
 	pod.Labels["pod-template-hash"], pod.Status.Phase = "5d4f8c7b9", phase
@@ -66,25 +54,10 @@ func serveMember(b *testing.B) string {
 			pods.Items = append(pods.Items, *pod(fmt.Sprint("pod-", i*podsPerNode+j), fmt.Sprint("node-", i), "500m", corev1.PodRunning))
 		}
 	}
-	lists := map[string][]byte{}
-	for name, list := range map[string]apiruntime.Object{"nodes": nodes, "pods": pods, "namespaces": &corev1.NamespaceList{}} {
-		lists[name] = must(apiruntime.Encode(scheme.Codecs.LegacyCodec(corev1.SchemeGroupVersion), list))
-	}
-	server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-		response.Header().Set("Content-Type", apiruntime.ContentTypeJSON)
-		switch query := request.URL.Query(); {
-		case query.Has("sendInitialEvents"):
-			response.WriteHeader(http.StatusUnprocessableEntity) // As an older Kubernetes does.
-		case query.Has("watch"):
-			response.(http.Flusher).Flush()
-			<-request.Context().Done()
-		default:
-			_, _ = response.Write(lists[path.Base(request.URL.Path)])
-		}
-	}))
+	server := serveLists(map[string]apiruntime.Object{"nodes": nodes, "pods": pods})
 	b.Cleanup(server.Close)
 	kubeconfig := filepath.Join(b.TempDir(), "kubeconfig")
-	must(0, os.WriteFile(kubeconfig, fmt.Appendf(nil,
+	check(os.WriteFile(kubeconfig, fmt.Appendf(nil,
 		"clusters: [{name: m, cluster: {server: %q}}]\ncontexts: [{name: m, context: {cluster: m}}]\ncurrent-context: m\n", server.URL), 0o600))
 	return kubeconfig
 }
@@ -115,10 +88,10 @@ func BenchmarkMembers(b *testing.B) {
 				p = pod(fmt.Sprint("coming-", i), name, "500m", corev1.PodPending)
 			}
 			p.UID += types.UID(name)
-			must(0, upper.AddPod(logger, p))
+			check(upper.AddPod(logger, p))
 		}
 	}
-	must(0, upper.UpdateSnapshot(logger, snapshot))
+	check(upper.UpdateSnapshot(logger, snapshot))
 	handle := must(frameworkruntime.NewFramework(ctx, nil, &schedulerconfig.KubeSchedulerProfile{},
 		frameworkruntime.WithInformerFactory(informers.NewSharedInformerFactory(fake.NewClientset(), 0)), frameworkruntime.WithSnapshotSharedLister(snapshot)))
 

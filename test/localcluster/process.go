@@ -89,6 +89,9 @@ func (p *Process) Wait(timeout time.Duration) (int, error) {
 	}
 }
 
+// Pid returns the id of the process.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
 // Output returns all that the process has printed.
 func (p *Process) Output() string { return read(p.log) }
 

@@ -32,6 +32,7 @@ type Cluster struct {
 	grants  map[string]grant
 	// failed ends when a list or a watch fails.
 	failed context.Context
+	fail   context.CancelCauseFunc
 
 	// These are set if the whole cluster has been read, so that it can be said whether a pod fits.
 	checker    *fit.Checker
@@ -71,8 +72,7 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		return s.Local(ctx)
 	}
 	c := &Cluster{factory: informers.NewSharedInformerFactory(s.Kube, 0), grants: grants}
-	failed, fail := context.WithCancelCause(ctx)
-	c.failed = failed
+	c.failed, c.fail = context.WithCancelCause(ctx)
 	for _, k := range kinds {
 		// The factory keeps the first informer of a type, so every later caller gets ours.
 		informer := c.factory.InformerFor(k.example, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
@@ -80,7 +80,7 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		})
 		err = errors.Join(err, informer.SetTransform(dropManagedFields), informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
 			if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-				fail(fmt.Errorf("reading %s: %w", k.resource, err))
+				c.fail(fmt.Errorf("reading %s: %w", k.resource, err))
 			}
 		}))
 		if s.OnChange != nil {
@@ -97,7 +97,7 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		err = s.equip(ctx, c)
 	}
 	if err != nil {
-		fail(err)
+		c.fail(err)
 		return nil, err
 	}
 	c.factory.Start(c.failed.Done())

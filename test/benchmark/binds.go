@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/super-scheduling/super-scheduling/manifests"
+	"github.com/super-scheduling/super-scheduling/test/localcluster"
+)
+
+const (
+	bindNodes, standingPods, newPods, standingApps = 1000, 20_000, 1500, 1000
+	ourScheduler, stockScheduler                   = "scheduler", "tools/kube-scheduler"
+	schedulerName                                  = "super-scheduler"
+)
+
+// binder is a real API server with nodes and pods, and no scheduler yet.
+type binder struct {
+	*localcluster.Cluster
+	// ruled has a policy, and free has none.
+	ruled, free app
+	configs     map[string]string
+}
+
+func createAll(ctx context.Context, c *localcluster.Cluster, count int, object func(int) client.Object) {
+	var creating errgroup.Group
+	creating.SetLimit(16)
+	for i := range count {
+		creating.Go(func() error {
+			o := object(i)
+			o.SetUID("")
+			return c.Create(ctx, o)
+		})
+	}
+	check(creating.Wait())
+}
+
+func newBinder(ctx context.Context) *binder {
+	b := &binder{Cluster: must(localcluster.StartAPIServer()), configs: map[string]string{}}
+	check(b.InstallCRDs())
+	apps := []app{newApp(metav1.NamespaceDefault, "ruled", newPods), newApp(metav1.NamespaceDefault, "free", newPods)}
+	for i := range standingApps {
+		apps = append(apps, newApp(metav1.NamespaceDefault, fmt.Sprint("app-", i), standingPods/standingApps))
+	}
+	b.ruled, b.free = apps[0], apps[1]
+	createAll(ctx, b.Cluster, bindNodes, func(i int) client.Object { return newNode(i) })
+	createAll(ctx, b.Cluster, len(apps), func(i int) client.Object { return apps[i].rs })
+	createAll(ctx, b.Cluster, len(apps), func(i int) client.Object { return apps[i].policy })
+	check(b.Delete(ctx, b.free.policy))
+	createAll(ctx, b.Cluster, standingPods, func(i int) client.Object {
+		return apps[2+i%standingApps].pod(fmt.Sprint("pod-", i), nodeName((i/standingApps+i*20)%bindNodes)).DeepCopy()
+	})
+	for binary, config := range map[string]string{
+		ourScheduler:   string(manifests.SchedulerConfig),
+		stockScheduler: "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\nprofiles: [{schedulerName: " + schedulerName + "}]\n",
+	} {
+		b.configs[binary] = filepath.Join(b.Dir, filepath.Base(binary)+".yaml")
+		check(os.WriteFile(b.configs[binary], fmt.Appendf(nil, "%sclientConnection: {kubeconfig: %q, qps: 5000, burst: 5000}\n", config, b.Kubeconfig), 0o600))
+	}
+	return b
+}
+
+// bind starts a scheduler on pending pods. It returns the pods per second from the first bind to the last, and its resident MiB then.
+func (b *binder) bind(ctx context.Context, binary string, a app, edits ...func(*corev1.Pod) *corev1.Pod) (rate, resident float64) {
+	createAll(ctx, b.Cluster, newPods, func(i int) client.Object {
+		pod := a.pod(fmt.Sprint("new-", i), "").DeepCopy()
+		pod.Spec.SchedulerName = schedulerName
+		for _, edit := range edits {
+			pod = edit(pod)
+		}
+		return pod
+	})
+	pods, own := b.Core.CoreV1().Pods(metav1.NamespaceDefault), "app="+a.policy.Name
+	watch := must(pods.Watch(ctx, metav1.ListOptions{LabelSelector: own, FieldSelector: "spec.nodeName!=", TimeoutSeconds: new(int64(600))}))
+	process := must(b.Run(binary, "--secure-port=0", "--leader-elect=false", "--config="+b.configs[binary]))
+	var first time.Time
+	for bound := sets.New[string](); bound.Len() < newPods; {
+		pod, ok := (<-watch.ResultChan()).Object.(*corev1.Pod)
+		if !ok {
+			panic(fmt.Sprintf("%s bound only %d pods:\n%s", binary, bound.Len(), b.Logs()))
+		}
+		if bound.Insert(pod.Name); first.IsZero() {
+			first = time.Now()
+		}
+	}
+	rate = (newPods - 1) / time.Since(first).Seconds()
+	resident = float64(must(must(procfs.NewProc(process.Pid())).Stat()).ResidentMemory()) / (1 << 20)
+	watch.Stop()
+	process.Stop()
+	check(pods.DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64)}, metav1.ListOptions{LabelSelector: own}))
+	return rate, resident
+}
+
+func bare(pod *corev1.Pod) *corev1.Pod {
+	pod.OwnerReferences = nil
+	return pod
+}
+
+func measureBinds(ctx context.Context, rounds int) {
+	b := newBinder(ctx)
+	defer func() { check(b.Stop()) }()
+	type result struct{ rate, resident series }
+	var stockSpread, stockBare, oursBare, oursFree, stockOwned, oursOwned result
+	for range rounds {
+		take := func(r *result, binary string, a app, edits ...func(*corev1.Pod) *corev1.Pod) {
+			rate, resident := b.bind(ctx, binary, a, edits...)
+			r.rate.unit, r.resident.unit = "pods/s", "MiB"
+			r.rate.add(rate)
+			r.resident.add(resident)
+		}
+		take(&stockSpread, stockScheduler, b.free, bare, spread)
+		take(&oursBare, ourScheduler, b.ruled, bare)
+		take(&stockBare, stockScheduler, b.free, bare)
+		take(&oursFree, ourScheduler, b.free, bare)
+		take(&stockOwned, stockScheduler, b.free)
+		take(&oursOwned, ourScheduler, b.ruled)
+	}
+	row("Binds under a policy, against stock with a hard spread constraint", &oursBare.rate, &stockSpread.rate, atLeast(3.5))
+	row("The same, against stock with no constraint", &oursBare.rate, &stockBare.rate, atLeast(0.85))
+	row("The same with a Deployment's pods", &oursOwned.rate, &stockOwned.rate, atLeast(0.85))
+	row("Binds with no policy, against stock", &oursFree.rate, &stockBare.rate, atLeast(0.95))
+	row("The scheduler's resident memory with 1,000 policies, against stock", &oursOwned.resident, &stockOwned.resident, atMost(1.15))
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/super-scheduling/super-scheduling/test/kube"
+	"github.com/super-scheduling/super-scheduling/test/localcluster"
+)
+
+// ourWrites matches the API server's counts of the two requests that only our controller makes, failed ones too.
+var ourWrites = regexp.MustCompile(`(?m)^apiserver_request_total\{.*(?:resource="pods",.*subresource="",verb="PATCH"|resource="topologyschedulingpolicies",.*subresource="status",verb="PUT").*\} (\d+)$`)
+
+func countWrites(ctx context.Context, c *localcluster.Cluster) (writes float64) {
+	for _, match := range ourWrites.FindAllSubmatch(must(c.Core.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)), -1) {
+		writes += float64(must(strconv.Atoi(string(match[1]))))
+	}
+	return writes
+}
+
+func measureController(ctx context.Context, rounds int) {
+	const size, nodes = 1000, 60
+	c := must(localcluster.Start(ctx))
+	defer func() { check(c.Stop()) }()
+	createAll(ctx, c, nodes, func(i int) client.Object { return newNode(i) })
+	writes, pods := &series{unit: "writes"}, &series{unit: "pods"}
+	for round := range rounds {
+		a := newApp(metav1.NamespaceDefault, fmt.Sprint("app-", round), 1)
+		a.rs.Spec.Template.Spec.SchedulerName = schedulerName
+		objects := []client.Object{a.policy, &appsv1.Deployment{
+			ObjectMeta: metav1.ObjectMeta{Namespace: a.rs.Namespace, Name: a.policy.Name}, Spec: appsv1.DeploymentSpec{Selector: a.rs.Spec.Selector, Template: a.rs.Spec.Template},
+		}}
+		createAll(ctx, c, len(objects), func(i int) client.Object { return objects[i] })
+		settle := func(replicas int) float64 {
+			check(c.Scale(ctx, a.rs.Namespace, a.policy.Name, replicas))
+			check(kube.Eventually(ctx, 5*time.Minute, func() error {
+				return errors.Join(c.RolledOut(ctx, a.rs.Namespace, a.policy.Name), c.Satisfied(ctx, a.rs.Namespace, a.policy.Name, replicas))
+			}))
+			time.Sleep(2 * time.Second) // The last status may wait a second.
+			return countWrites(ctx, c)
+		}
+		before := settle(1)
+		writes.add(settle(size) - before)
+		pods.add(size - 1)
+	}
+	row("The controller's writes in a scale-out to 1,000, against the new pods", writes, pods, atMost(1.2))
+}

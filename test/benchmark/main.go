@@ -1,0 +1,53 @@
+// Benchmark measures our code beside the stock code, in turns in one run, and prints a table. Run it with `make bench`.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+)
+
+func main() {
+	only := flag.String("only", "plugin,binds,descheduler,controller", "The parts to run.")
+	rounds := flag.Int("rounds", 5, "How often to take each measurement.")
+	profile := flag.String("cpuprofile", "", "Write this process's CPU profile to a file.")
+	flag.Parse()
+	klog.SetLogger(logr.Discard())
+	parts := map[string]func(context.Context, int){"plugin": measurePlugin, "binds": measureBinds, "descheduler": measureDescheduler, "controller": measureController}
+	chosen := strings.Split(*only, ",")
+	if *rounds < 1 || slices.ContainsFunc(chosen, func(name string) bool { return parts[name] == nil }) {
+		flag.Usage()
+		os.Exit(2)
+	}
+	if *profile != "" {
+		check(pprof.StartCPUProfile(must(os.Create(*profile))))
+		defer pprof.StopCPUProfile()
+	}
+	fmt.Printf("%d CPUs, %s, %s/%s. Medians of %d rounds, with the lowest and the highest.\n\n", runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH, *rounds)
+	fmt.Println("| Work | Measured | Against | Ratio | Target | |\n| --- | --- | --- | --- | --- | --- |")
+	for _, name := range chosen {
+		ctx, stop := context.WithCancel(context.Background())
+		parts[name](ctx, *rounds)
+		stop()
+	}
+}
+
+// A benchmark that cannot do its work has no result, so every error ends it. The local cluster dies with it.
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
