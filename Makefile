@@ -55,6 +55,12 @@ test-unit: ## Run the unit and property tests
 test-integration: build tools ## Run the integration tests; TESTFLAGS='-run X' picks some
 	$(call step,Running the integration tests,go test -count=1 -timeout=30m -v $(TESTFLAGS) ./test/integration)
 
+FUZZTIME := 1m
+.PHONY: fuzz
+fuzz: ## Fuzz each of our parsers for FUZZTIME
+	@grep -ro --include='*_test.go' '^func Fuzz\w*' pkg | while IFS=': ' read -r file _ name; do \
+		echo "• $$name"; go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$$(dirname $$file)"; done
+
 .PHONY: bench
 bench: build $(CONTROL_PLANE) ## Measure ours beside the stock code; BENCHFLAGS='-only plugin' picks a part
 	$(call step,Measuring (about 20 minutes),go run ./test/benchmark $(BENCHFLAGS))

@@ -105,3 +105,19 @@ func TestCostChanges(t *testing.T) {
 		})
 	}
 }
+
+// Whatever a pod's annotations say, a cost that is not ours is never written over.
+func FuzzDeletionCost(f *testing.F) {
+	f.Add("200000", "200000")
+	f.Add("-5", "")
+	policy, rs := pt.Policy("web", "1").Compile(), pt.Revision("web", 1, 1)
+	f.Fuzz(func(t *testing.T, cost, mark string) {
+		pod := pt.Pod("pod", "a", rs)
+		pod.Annotations = map[string]string{corev1.PodDeletionCost: cost, v1alpha1.ManagedCostAnnotation: mark}
+		for _, change := range policy.Survey([]*corev1.Pod{pod}, pt.Node, pt.ReplicaSets{rs}).CostChanges() {
+			if cost != mark || change.Cost != placement.FirstSlotCost {
+				t.Errorf("got the cost %d", change.Cost)
+			}
+		}
+	})
+}

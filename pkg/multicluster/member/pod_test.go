@@ -1,6 +1,7 @@
 package member
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -51,4 +52,22 @@ func TestMalformedAnnotations(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Whatever the annotations say, the upper pod stays as it is and the member's has no label of its own.
+func FuzzTranslate(f *testing.F) {
+	f.Add(`{"nodeSelector": {"disk": "ssd"}, "tolerations": [{"key": "gpu"}], "affinity": {"nodeAffinity": {}}}`, `{"app": "web"}`)
+	f.Add("null", "")
+	f.Fuzz(func(t *testing.T, selector, tripped string) {
+		upper := pt.Pod("web", "virtual", nil)
+		upper.Annotations = map[string]string{SelectorAnnotation: selector, TrippedLabelsAnnotation: tripped}
+		before := upper.DeepCopy()
+		pod, err := Translate(upper)
+		valid := func(text string) bool {
+			return strings.TrimSpace(text) == "" || json.Valid([]byte(strings.TrimSpace(text)))
+		}
+		if diff := cmp.Diff(before, upper); diff != "" || len(pod.Labels) > len(upper.Labels) || (err == nil && (!valid(selector) || !valid(tripped))) {
+			t.Fatalf("got %v, %v\n%s", pod, err, diff)
+		}
+	})
 }
