@@ -37,7 +37,7 @@ type explainReport struct {
 	Node      string `json:"node,omitempty"`
 	State     string `json:"state"`
 	Policy    string `json:"policy,omitempty"`
-	// Slot is the one that the pod holds, or would take.
+	// Slot is the one that the pod holds, or waits for.
 	Slot *slot `json:"slot,omitempty"`
 	// Domains are judged for the pod if it is pending, and otherwise for its replacement.
 	Domains []verdict `json:"domains,omitempty"`
@@ -176,7 +176,7 @@ func (r *explainReport) judge(ctx context.Context, c *source.Cluster, room *move
 		}
 		fits, how := fitIn(ctx, room, policy, option.Domain, pod)
 		v.Fits, v.Chosen, v.Reason = &fits, fits && !chosen, fmt.Sprintf("%s: %s (%s)", policy.Describe(option.Domain), how, whyOpen(census, option))
-		if chosen = chosen || fits; r.Node == "" && (r.Slot == nil || v.Chosen) {
+		if chosen = chosen || fits; r.Node == "" && (r.Slot == nil || (v.Chosen && option.Step == placement.BelowTarget)) {
 			r.Slot = describeSlot(census, placement.Slot{Domain: option.Domain, Index: census.Placed[option.Domain]})
 		}
 	}
