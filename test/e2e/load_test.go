@@ -75,13 +75,15 @@ func (u *user) crowd(app string, container corev1.Container) {
 
 // relief is what both sources must bring about.
 type relief struct {
+	// test outlasts the steps.
+	test      *testing.T
 	app       string
 	before    map[types.UID]int32
 	evictions *kube.Evictions
 }
 
 func (r *relief) waitsForRoom(u *user) {
-	evictions, err := cluster.WatchEvictions(interrupted, u.namespace) // It must outlast this step.
+	evictions, err := cluster.WatchEvictions(r.test.Context(), u.namespace)
 	u.must(err)
 	r.before, r.evictions = u.identities(metav1.NamespaceAll), evictions
 	u.awaitTaints("a")
@@ -125,7 +127,7 @@ func TestLoadFromMetricsServer(t *testing.T) {
 		outside.kubectl("label", "nodes", "--selector", controlPlane, v1alpha1.IgnoreLoadLabel+"-")
 		outside.kubectl("uncordon", "--selector", notZoneA)
 	})
-	r := &relief{app: "burner"}
+	r := &relief{test: t, app: "burner"}
 	runFeature(t, "CPU",
 		step{"installs", func(u *user) {
 			u.kubectl("apply", "-k", output("metrics-server"))
@@ -172,7 +174,7 @@ func TestLoadFromTheAgent(t *testing.T) {
 	chart := useChart(t)
 	t.Cleanup(func() { (&user{T: t}).kubectl("uncordon", "--selector", notZoneA) })
 	const values = "loadwatcher.agent.hostProc=" + fixture + ",loadwatcher.agent.interval=2s,loadwatcher.args.pollInterval=2s,loadwatcher.args.minPodAge=0s"
-	r := &relief{app: "web"}
+	r := &relief{test: t, app: "web"}
 	runFeature(t, "load average",
 		step{"installs", func(u *user) {
 			for _, node := range u.nodes("") {
