@@ -61,6 +61,10 @@ fuzz: ## Fuzz each of our parsers for FUZZTIME
 	@grep -ro --include='*_test.go' '^func Fuzz\w*' pkg | while IFS=': ' read -r file _ name; do \
 		echo "• $$name"; go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$$(dirname $$file)"; done
 
+.PHONY: soak
+soak: build $(CONTROL_PLANE) bin/dev/soak ## Run our binaries under random changes and faults; SOAKFLAGS='-seed 7' repeats a run
+	$(call step,Soaking,bin/dev/soak $(SOAKFLAGS))
+
 .PHONY: bench
 bench: build $(CONTROL_PLANE) ## Measure ours beside the stock code; BENCHFLAGS='-only plugin' picks a part
 	$(call step,Measuring (about 20 minutes),go run ./test/benchmark $(BENCHFLAGS))
@@ -104,6 +108,9 @@ include hack/images.mk hack/kind.mk
 .PHONY: clean
 clean: ## Remove what was built
 	rm -rf bin _output
+
+bin/dev/soak: FORCE
+	@go build -o $@ ./test/soak
 
 bin/dev/%: FORCE
 	@go build -ldflags '$(LDFLAGS)' -o $@ ./hack/$*

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -45,8 +46,11 @@ type Cluster struct {
 
 	root        string
 	environment *envtest.Environment
-	logs        []*os.File
-	processes   []*Process
+
+	// mu guards these two once the cluster has started.
+	mu        sync.Mutex
+	logs      []*os.File
+	processes []*Process
 }
 
 // StartAPIServer starts etcd and kube-apiserver, and nothing else. Its flags are written name=value.
@@ -99,18 +103,21 @@ func StartAPIServer(flags ...string) (_ *Cluster, err error) {
 }
 
 // Start starts a whole cluster with our CRDs, our scheduler on its shipped profile and our controller. It has no nodes.
-func Start(ctx context.Context) (*Cluster, error) {
+func Start(ctx context.Context) (*Cluster, error) { return StartWith(ctx, "scheduler", "controller") }
+
+// StartWith starts only some of our binaries, or none.
+func StartWith(ctx context.Context, binaries ...string) (*Cluster, error) {
 	c, err := StartAPIServer()
 	if err != nil {
 		return nil, err
 	}
-	if err := c.startComponents(ctx); err != nil {
+	if err := c.startComponents(ctx, binaries); err != nil {
 		return nil, errors.Join(err, c.Stop())
 	}
 	return c, nil
 }
 
-func (c *Cluster) startComponents(ctx context.Context) error {
+func (c *Cluster) startComponents(ctx context.Context, binaries []string) error {
 	if err := c.InstallCRDs(); err != nil {
 		return err
 	}
@@ -122,7 +129,7 @@ func (c *Cluster) startComponents(ctx context.Context) error {
 	if err := errors.Join(err, c.runKwok()); err != nil {
 		return err
 	}
-	for _, binary := range []string{"scheduler", "controller"} {
+	for _, binary := range binaries {
 		if _, err := c.RunAsShipped(binary, quiet, fast, burst); err != nil {
 			return err
 		}
@@ -198,6 +205,9 @@ func (c *Cluster) InstallCRDs() error {
 	return err
 }
 
+// EtcdAddress returns the URL of the API server's storage.
+func (c *Cluster) EtcdAddress() string { return c.environment.ControlPlane.Etcd.URL.String() }
+
 // Path returns the absolute path of a file in the repository.
 func (c *Cluster) Path(relative string) string { return filepath.Join(c.root, relative) }
 
@@ -217,7 +227,7 @@ func (c *Cluster) AddUser(name string, groups ...string) (*rest.Config, string, 
 
 // Stop ends every process and removes Dir.
 func (c *Cluster) Stop() error {
-	for _, process := range slices.Backward(c.processes) {
+	for _, process := range slices.Backward(c.started()) {
 		process.Stop()
 	}
 	var errs []error

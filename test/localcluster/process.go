@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -23,6 +24,8 @@ type Process struct {
 
 // Run starts a binary, named by its path under bin/. Stop ends it at the latest.
 func (c *Cluster) Run(binary string, args ...string) (*Process, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	path, log, err := c.prepare(binary)
 	if err != nil {
 		return nil, err
@@ -42,6 +45,12 @@ func (c *Cluster) Run(binary string, args ...string) (*Process, error) {
 	}()
 	c.processes = append(c.processes, p)
 	return p, nil
+}
+
+func (c *Cluster) started() []*Process {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.processes)
 }
 
 // prepare returns the path by which to start a binary, and a file for its output.
@@ -89,6 +98,15 @@ func (p *Process) Wait(timeout time.Duration) (int, error) {
 	}
 }
 
+// Signal sends a signal, unless the process has ended.
+func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+// Ended returns a channel that is closed when the process has ended, which then counts as expected.
+func (p *Process) Ended() <-chan struct{} {
+	p.expected.Store(true)
+	return p.exited
+}
+
 // Pid returns the id of the process.
 func (p *Process) Pid() int { return p.cmd.Process.Pid }
 
@@ -98,7 +116,7 @@ func (p *Process) Output() string { return read(p.log) }
 // Failure reports the processes that ended when nobody expected it.
 func (c *Cluster) Failure() error {
 	var errs []error
-	for _, p := range c.processes {
+	for _, p := range c.started() {
 		select {
 		case <-p.exited:
 			if !p.expected.Load() {
@@ -113,7 +131,7 @@ func (c *Cluster) Failure() error {
 // Logs returns the last lines of each process that has not been stopped.
 func (c *Cluster) Logs() string {
 	var text strings.Builder
-	for _, p := range c.processes {
+	for _, p := range c.started() {
 		if !p.expected.Load() {
 			fmt.Fprintf(&text, "--- %s\n%s\n", p.name, tail(p.log))
 		}

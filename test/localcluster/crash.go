@@ -1,0 +1,39 @@
+package localcluster
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+// Crash kills etcd or kube-apiserver with SIGKILL, and after a pause starts it again with the same arguments and data.
+func (c *Cluster) Crash(server string, pause time.Duration) error {
+	processes, err := procfs.AllProcs()
+	if err != nil {
+		return err
+	}
+	for _, process := range processes {
+		// envtest does not tell the ids of our children.
+		stat, statErr := process.Stat()
+		command, _ := process.CmdLine()
+		if statErr != nil || stat.PPID != os.Getpid() || len(command) == 0 || filepath.Base(command[0]) != server {
+			continue
+		}
+		for _, own := range c.started() {
+			if own.Pid() == process.PID {
+				own.expected.Store(true)
+			}
+		}
+		if err := syscall.Kill(process.PID, syscall.SIGKILL); err != nil {
+			return err
+		}
+		time.Sleep(pause)
+		_, err := c.Run("tools/"+server, command[1:]...)
+		return err
+	}
+	return fmt.Errorf("%s does not run", server)
+}

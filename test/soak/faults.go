@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/super-scheduling/super-scheduling/test/localcluster"
+)
+
+// drawFault returns a fault that is over when its function returns.
+func (s *soak) drawFault() (string, func() error) {
+	binary := binaries[s.random.IntN(len(binaries))]
+	switch kind := s.random.IntN(100); {
+	case kind < 30:
+		return "kill the leading " + binary, func() error { return s.fleet.signalLeader(binary, syscall.SIGKILL, 0) }
+	case kind < 60:
+		return "freeze the leading " + binary, func() error { return s.fleet.signalLeader(binary, syscall.SIGSTOP, leaseDuration+2*time.Second) }
+	case kind < 66:
+		return "crash the API server", func() error { return s.Crash("kube-apiserver", time.Second) }
+	case kind < 72:
+		return "crash etcd", func() error { return s.Crash("etcd", time.Second) }
+	}
+	return "delay and drop requests", func() error {
+		s.network.unreliable.Store(true)
+		s.network.server.CloseClientConnections()
+		time.Sleep(4 * time.Second)
+		s.network.unreliable.Store(false)
+		return nil
+	}
+}
+
+// network is a proxy between our binaries and the API server.
+type network struct {
+	server     *httptest.Server
+	kubeconfig string
+	unreliable atomic.Bool
+}
+
+func startNetwork(ctx context.Context, c *localcluster.Cluster, j *judge) (*network, error) {
+	address, err := url.Parse(c.Config.Host)
+	if err != nil {
+		return nil, err
+	}
+	forward := httputil.NewSingleHostReverseProxy(address)
+	if forward.Transport, err = rest.TransportFor(c.Config); err != nil {
+		return nil, err
+	}
+	forward.ErrorLog = log.New(io.Discard, "", 0)
+	n := &network{kubeconfig: filepath.Join(c.Dir, "kubeconfig-unreliable")}
+	n.server = httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		if request.Method == http.MethodDelete && strings.Contains(request.URL.Path, "/pods") {
+			j.accuse("a pod was deleted, past its budget: %s", request.URL.Path)
+		}
+		if n.unreliable.Load() {
+			time.Sleep(rand.N(700 * time.Millisecond))
+			switch rand.IntN(8) {
+			case 0: // The request is lost.
+				panic(http.ErrAbortHandler)
+			case 1: // The answer is.
+				if !request.URL.Query().Has("watch") {
+					forward.ServeHTTP(httptest.NewRecorder(), request)
+				}
+				panic(http.ErrAbortHandler)
+			}
+		}
+		forward.ServeHTTP(response, request)
+	}))
+	context.AfterFunc(ctx, n.server.CloseClientConnections)
+	return n, os.WriteFile(n.kubeconfig, fmt.Appendf(nil, "clusters: [{name: c, cluster: {server: %q}}]\ncontexts: [{name: c, context: {cluster: c}}]\ncurrent-context: c\n", n.server.URL), 0o600)
+}

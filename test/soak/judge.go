@@ -1,0 +1,227 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/kubectl/pkg/util/podutils"
+
+	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
+)
+
+// judge checks each bind and each eviction. No component can know of a change at once, so an act
+// is right if it was right under any shape, size and zone that has held since the last quiet spell.
+type judge struct {
+	mu    sync.Mutex
+	pods  map[string]*corev1.Pod
+	apps  map[string]*appHistory
+	zones map[string]*recent[int] // by node; a lost one is in zone -1
+	// hot tells whether each node has had the load taint, and relieved when it last lost a pod for load.
+	hot      map[string]*recent[bool]
+	relieved map[string]time.Time
+	// granted are the pods for whose eviction a budget has been charged.
+	granted sets.Set[string]
+
+	moved            time.Time
+	binds, evictions int
+	findings         []error
+}
+
+// recent is a value, and those that it has had since the last quiet spell.
+type recent[T comparable] struct {
+	now  T
+	seen sets.Set[T]
+}
+
+func (r *recent[T]) set(value T) {
+	if r.now = value; r.seen == nil {
+		r.seen = sets.New[T]()
+	}
+	r.seen.Insert(value)
+}
+
+func (r *recent[T]) forget() { r.seen = sets.New(r.now) }
+
+type appHistory struct {
+	shapes recent[shape]
+	// sizes are those that the Deployment has asked for, and most is the most pods that one revision has had.
+	sizes recent[int]
+	most  int
+}
+
+func newJudge() *judge {
+	return &judge{
+		pods: map[string]*corev1.Pod{}, apps: map[string]*appHistory{}, zones: map[string]*recent[int]{},
+		hot: map[string]*recent[bool]{}, relieved: map[string]time.Time{}, granted: sets.New[string](),
+	}
+}
+
+func (j *judge) app(name string) *appHistory {
+	if j.apps[name] == nil {
+		j.apps[name] = &appHistory{}
+	}
+	return j.apps[name]
+}
+
+func (j *judge) nodeChanged(name string, node *corev1.Node) {
+	if j.zones[name] == nil {
+		j.zones[name], j.hot[name] = &recent[int]{}, &recent[bool]{}
+	}
+	if node == nil {
+		j.zones[name].set(-1)
+		return
+	}
+	j.zones[name].set(int(node.Labels[corev1.LabelTopologyZone][0] - 'a'))
+	j.hot[name].set(loadwatcher.IsTainted(node))
+}
+
+func evictionOf(pod *corev1.Pod) *corev1.PodCondition {
+	if pod != nil {
+		if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == "EvictionByEvictionAPI" }); i >= 0 {
+			return &pod.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+func (j *judge) podChanged(name string, pod *corev1.Pod) {
+	before := j.pods[name]
+	if pod == nil {
+		delete(j.pods, name)
+		j.granted.Delete(name)
+		j.moved = time.Now()
+		return
+	}
+	j.pods[name] = pod
+	switch history := j.app(pod.Labels["app"]); {
+	case before == nil:
+		j.moved, history.most = time.Now(), max(history.most, len(j.revisionOf(pod)))
+	case before.Spec.NodeName != pod.Spec.NodeName:
+		j.moved = time.Now()
+		j.binds++
+		j.checkBind(pod, history)
+	case evictionOf(before) == nil && evictionOf(pod) != nil:
+		j.moved = time.Now()
+		j.evictions++
+		j.checkEviction(before, history)
+	}
+}
+
+// revisionOf returns the pods of a pod's ReplicaSet that are not terminating.
+func (j *judge) revisionOf(pod *corev1.Pod) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Collect(maps.Values(j.pods)), func(other *corev1.Pod) bool {
+		return other.DeletionTimestamp != nil || other.GenerateName != pod.GenerateName
+	})
+}
+
+// count returns how many pods of a pod's revision have surely been in a zone, and how many possibly. The pod counts in both.
+func (j *judge) count(pod *corev1.Pod, zone int) (surely, possibly int) {
+	for _, other := range j.revisionOf(pod) {
+		if zones := j.zones[other.Spec.NodeName]; zones != nil && zones.seen.Has(zone) {
+			if possibly++; zones.seen.Len() == 1 || other.Name == pod.Name {
+				surely++
+			}
+		}
+	}
+	return surely, possibly
+}
+
+func (j *judge) checkBind(pod *corev1.Pod, history *appHistory) {
+	size := max(history.most, slices.Max(history.sizes.seen.UnsortedList()))
+	for zone := range j.zones[pod.Spec.NodeName].seen {
+		for s := range history.shapes.seen {
+			// A pod may also take a fixed slot that is open.
+			if surely, _ := j.count(pod, zone); zone >= 0 && (surely <= max(s.target(size)[zone], s.replicas[zone]) || (s.fallback && s.replicas[zone] > 0)) {
+				return
+			}
+		}
+	}
+	j.find("pod %s was bound against its policy: %s", pod.Name, j.describe(pod, history))
+}
+
+// checkEviction also finds a second eviction for one cause: the first has taken the cause away.
+func (j *judge) checkEviction(pod *corev1.Pod, history *appHistory) {
+	node := pod.Spec.NodeName
+	if podutils.IsPodReady(pod) && !j.granted.Has(pod.Name) {
+		j.find("pod %s was evicted without its budget's leave", pod.Name)
+	}
+	size := slices.Min(history.sizes.seen.UnsortedList())
+	for zone := range j.zones[node].seen {
+		for s := range history.shapes.seen {
+			if _, possibly := j.count(pod, zone); zone < 0 || possibly > s.target(size)[zone] {
+				return
+			}
+		}
+	}
+	// The descheduler records a move in whole seconds, and a delayed request comes after that.
+	if !j.hot[node].seen.Has(true) || time.Since(j.relieved[node]) < nodeBackoff-2*time.Second {
+		j.find("pod %s was evicted without cause: %s", pod.Name, j.describe(pod, history))
+	}
+	j.relieved[node] = time.Now()
+}
+
+func (j *judge) describe(pod *corev1.Pod, history *appHistory) string {
+	var places []string
+	for _, other := range j.revisionOf(pod) {
+		if zones := j.zones[other.Spec.NodeName]; zones != nil {
+			places = append(places, fmt.Sprint(other.Spec.NodeName, sets.List(zones.seen)))
+		}
+	}
+	slices.Sort(places)
+	return fmt.Sprintf("it is on %s, the shapes were %v, the sizes %v, and its revision's nodes and their zones are %s",
+		pod.Spec.NodeName, history.shapes.seen.UnsortedList(), sets.List(history.sizes.seen), strings.Join(places, " "))
+}
+
+func (j *judge) find(format string, args ...any) {
+	j.findings = append(j.findings, fmt.Errorf(time.Now().Format("15:04:05.0 ")+format, args...))
+}
+
+func (j *judge) accuse(format string, args ...any) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.find(format, args...)
+}
+
+func (j *judge) verdict() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return errors.Join(j.findings...)
+}
+
+func (j *judge) lastMove() time.Time {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.moved
+}
+
+// forget ends the allowance for what held before now.
+func (j *judge) forget() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, history := range j.apps {
+		history.shapes.forget()
+		history.sizes.forget()
+		history.most = 0
+	}
+	for _, pod := range j.pods {
+		history := j.app(pod.Labels["app"])
+		history.most = max(history.most, len(j.revisionOf(pod)))
+	}
+	for name, zones := range j.zones {
+		zones.forget()
+		j.hot[name].forget()
+	}
+}
+
+func (j *judge) String() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return fmt.Sprintf("%d binds and %d evictions judged", j.binds, j.evictions)
+}

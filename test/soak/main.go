@@ -1,0 +1,147 @@
+// Soak runs two replicas of each of our binaries under a seeded stream of changes and faults. Run it with `make soak`.
+//
+// A run is made of episodes: some changes, at most one fault among them, and then a quiet spell in which the
+// cluster must become exact and stay still. A judge reads etcd's own history throughout.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
+	"github.com/super-scheduling/super-scheduling/test/localcluster"
+)
+
+type soak struct {
+	*localcluster.Cluster
+	random  *rand.Rand
+	world   *world
+	network *network
+	fleet   *replicas
+	judge   *judge
+	// diary has what the current episode has done.
+	diary []string
+}
+
+func main() {
+	seed := flag.Uint64("seed", rand.Uint64N(1_000_000), "It fixes the changes and the faults, but not their timing.")
+	operations := flag.Int("operations", 2000, "The number of changes.")
+	faults := flag.Int("faults", 100, "The number of faults. The last fifth of the changes has none, to see whether memory grows.")
+	flag.Parse()
+	klog.SetLogger(logr.Discard())
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	fmt.Println("seed", *seed)
+	err := run(ctx, *seed, *operations, *faults)
+	if stop(); err != nil {
+		fmt.Fprintf(os.Stderr, "%v\n\nTo repeat it: make soak SOAKFLAGS='-seed %d -operations %d -faults %d'\n", err, *seed, *operations, *faults)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, seed uint64, operations, faults int) (err error) {
+	s := &soak{random: rand.New(rand.NewPCG(seed, seed))}
+	if s.Cluster, err = localcluster.StartWith(ctx); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer func() {
+		if stop(); err != nil {
+			err = errors.Join(err, s.keepLogs())
+		}
+		err = errors.Join(err, s.Stop())
+	}()
+	if err := s.setUp(ctx); err != nil {
+		return err
+	}
+	start, calm := time.Now(), max(faults/4, 1)
+	var usages []usage
+	for episode, episodes := 0, faults+calm; episode < episodes; episode++ {
+		changes := operations*(episode+1)/episodes - operations*episode/episodes
+		if err := s.episode(ctx, changes, episode < faults); err != nil {
+			return fmt.Errorf("episode %d: %w\nIt did: %q", episode+1, err, s.diary)
+		}
+		if episode >= faults {
+			u, err := s.fleet.usage(ctx)
+			if err != nil {
+				return err
+			}
+			usages = append(usages, u)
+		}
+		fmt.Printf("%3d/%d  %s  %s\n", episode+1, episodes, time.Since(start).Round(time.Second), s.judge)
+	}
+	if err := checkFlat(usages); err != nil {
+		return err
+	}
+	fmt.Printf("clean: %d changes, %d faults, %s\n", operations, faults, s.judge)
+	return nil
+}
+
+func (s *soak) setUp(ctx context.Context) (err error) {
+	if s.judge, err = startJudge(ctx, s.EtcdAddress()); err != nil {
+		return err
+	}
+	if s.network, err = startNetwork(ctx, s.Cluster, s.judge); err != nil {
+		return err
+	}
+	if s.world, err = buildWorld(ctx, s.Client, s.random); err != nil {
+		return err
+	}
+	if s.fleet, err = startReplicas(ctx, s.Cluster, s.network.kubeconfig); err != nil {
+		return err
+	}
+	return s.quiet(ctx)
+}
+
+func (s *soak) note(format string, args ...any) {
+	s.diary = append(s.diary, time.Now().Format("15:04:05.0 ")+fmt.Sprintf(format, args...))
+}
+
+func (s *soak) episode(ctx context.Context, changes int, faulty bool) error {
+	s.diary = nil
+	faultAt, over := s.random.IntN(max(changes, 1)), make(chan error, 1)
+	for i := range max(changes, 1) {
+		if faulty && i == faultAt {
+			name, strike := s.drawFault()
+			s.note("%s", name)
+			go func() { over <- strike() }()
+		}
+		if i < changes {
+			name, apply := s.world.drawChange()
+			if s.note("%s", name); apply != nil {
+				if err := persist(ctx, apply); err != nil {
+					return fmt.Errorf("%s: %w", name, err)
+				}
+			}
+		}
+		time.Sleep(time.Duration(s.random.IntN(400)) * time.Millisecond)
+	}
+	if faulty {
+		if err := <-over; err != nil {
+			return err
+		}
+	}
+	s.note("quiet")
+	return s.quiet(ctx)
+}
+
+// keepLogs saves what the cluster's processes have printed, which Stop would delete.
+func (s *soak) keepLogs() error {
+	dir := s.Path("_output/soak")
+	errs := []error{os.RemoveAll(dir), os.MkdirAll(dir, 0o755)}
+	logs, _ := filepath.Glob(filepath.Join(s.Dir, "*.log"))
+	for _, log := range logs {
+		text, err := os.ReadFile(log)
+		errs = append(errs, err, os.WriteFile(filepath.Join(dir, filepath.Base(log)), text, 0o600))
+	}
+	return errors.Join(append(errs, fmt.Errorf("the logs are in %s", dir))...)
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/super-scheduling/super-scheduling/test/kube"
+)
+
+const (
+	// recovery is how long the cluster may take to become exact. Informers back off for up to a minute after an outage.
+	recovery = 4 * time.Minute
+	// stillness is how long no pod may then come, go or be bound.
+	stillness = 2 * time.Second
+)
+
+// quiet waits until every satisfiable policy is exact and nothing moves. From then on the judge forgives no stale decision.
+func (s *soak) quiet(ctx context.Context) error {
+	s.world.cool()
+	err := kube.Eventually(ctx, recovery, func() error {
+		time.Sleep(200 * time.Millisecond)
+		if err := errors.Join(s.judge.verdict(), s.Failure(), s.fleet.failure()); err != nil {
+			return kube.Final(err)
+		}
+		if err := errors.Join(s.world.collectOrphans(ctx), s.exact(ctx), s.fleet.ready(ctx)); err != nil {
+			return err
+		}
+		if moved := s.judge.lastMove(); time.Since(moved) < stillness {
+			return errors.New("pods still move")
+		}
+		return nil
+	})
+	s.judge.forget()
+	return err
+}
+
+func (s *soak) exact(ctx context.Context) error {
+	var errs []error
+	for _, a := range s.world.apps {
+		if !s.world.satisfiable(a) {
+			continue
+		}
+		target := a.shape.target(a.replicas)
+		have, err := s.Shape(ctx, namespace, "app="+a.name, kube.Zones)
+		if want := (kube.Shape{Counts: target[:]}); err == nil && have.String() != want.String() {
+			err = fmt.Errorf("%s is %s, and %s of %d is %s", a.name, have, a.shape, a.replicas, want)
+		}
+		if errs = append(errs, err, s.RolledOut(ctx, namespace, a.name)); a.replicas > 0 {
+			errs = append(errs, s.Satisfied(ctx, namespace, a.name, a.replicas))
+		}
+	}
+	return errors.Join(errs...)
+}

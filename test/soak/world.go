@@ -1,0 +1,201 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/overload"
+	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher/sample"
+	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
+	"github.com/super-scheduling/super-scheduling/test/kube"
+	"github.com/super-scheduling/super-scheduling/test/localcluster"
+)
+
+const (
+	namespace               = metav1.NamespaceDefault
+	appCount, nodeCount     = 8, 7
+	zoneCount, largestScale = 3, 12
+)
+
+// world is what the cluster's users want, and what has happened to its nodes.
+type world struct {
+	*kube.Client
+	random *rand.Rand
+	apps   [appCount]app
+
+	// mu is for the goroutine that reports the nodes' load.
+	mu    sync.Mutex
+	nodes [nodeCount]node
+}
+
+type app struct {
+	name     string
+	replicas int
+	shape    shape
+}
+
+type node struct {
+	zone             int
+	lost, overloaded bool
+}
+
+func nodeName(i int) string { return fmt.Sprint("node-", i) }
+
+// persist repeats a request while the API server is down.
+func persist(ctx context.Context, request func(context.Context) error) error {
+	return kube.Eventually(ctx, 2*time.Minute, func() error {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		return request(ctx)
+	})
+}
+
+func buildWorld(ctx context.Context, c *kube.Client, random *rand.Rand) (*world, error) {
+	w := &world{Client: c, random: random}
+	errs := []error{c.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: command.DefaultNamespace, Name: overload.JournalName}})}
+	for i := range w.nodes {
+		w.nodes[i].zone = i % zoneCount
+		errs = append(errs, w.createNode(ctx, i))
+	}
+	for i := range w.apps {
+		a := &w.apps[i]
+		a.name, a.replicas, a.shape = fmt.Sprint("app-", i), 6, w.drawShape(i)
+		labels, meta := map[string]string{"app": a.name}, metav1.ObjectMeta{Namespace: namespace, Name: a.name}
+		selector := &metav1.LabelSelector{MatchLabels: labels}
+		errs = append(errs,
+			c.Create(ctx, &v1alpha1.TopologySchedulingPolicy{ObjectMeta: meta, Spec: a.spec()}),
+			c.Create(ctx, &policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: policyv1.PodDisruptionBudgetSpec{Selector: selector, MaxUnavailable: new(intstr.FromInt(1 + i%2))}}),
+			c.Create(ctx, &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+				Replicas: new(int32(a.replicas)), Selector: selector, RevisionHistoryLimit: new(int32(2)),
+				Template: corev1.PodTemplateSpec{
+					ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{localcluster.StartAfter: "100ms"}},
+					Spec:       corev1.PodSpec{SchedulerName: "super-scheduler", Containers: []corev1.Container{{Name: "main", Image: "example.com/app"}}},
+				},
+			}}))
+	}
+	go wait.UntilWithContext(ctx, w.reportLoad, time.Second)
+	return w, errors.Join(errs...)
+}
+
+func (a *app) spec() v1alpha1.TopologySchedulingPolicySpec {
+	policy := pt.Policy(a.name, a.shape.String())
+	if a.shape.fallback {
+		policy.Fallback(time.Second)
+	}
+	return policy.Spec
+}
+
+// drawShape gives one app in four a fallback.
+func (w *world) drawShape(app int) shape {
+	s := shape{fallback: app%4 == 0}
+	for range 1 + w.random.IntN(8) {
+		s.replicas[w.random.IntN(zoneCount)]++
+	}
+	return s
+}
+
+func (w *world) createNode(ctx context.Context, i int) error {
+	node := localcluster.Node(nodeName(i), map[string]string{corev1.LabelTopologyZone: pt.Zone(w.nodes[i].zone)})
+	node.Status.Allocatable[corev1.ResourcePods] = resource.MustParse("500")
+	return client.IgnoreAlreadyExists(w.Create(ctx, node))
+}
+
+// reportLoad stands in for the agents. A report that is lost is made up for by the next.
+func (w *world) reportLoad(ctx context.Context) {
+	w.mu.Lock()
+	nodes := w.nodes
+	w.mu.Unlock()
+	for i, n := range nodes {
+		load := map[bool]float64{true: 5}[n.overloaded]
+		lease, _ := sample.Report{CPUs: 1, Values: sample.Values{sample.Load1: load, sample.Load5: load, sample.Load15: load}}.Lease(nodeName(i), time.Now())
+		if lease.Namespace = command.DefaultNamespace; w.Patch(ctx, lease, client.Merge) != nil {
+			_ = w.Create(ctx, lease)
+		}
+	}
+}
+
+// drawChange notes a change in the world, and returns the requests that make it, if any. They can be repeated.
+func (w *world) drawChange() (string, func(context.Context) error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	appIndex, i := w.random.IntN(appCount), w.random.IntN(nodeCount)
+	a, n, name := &w.apps[appIndex], &w.nodes[i], nodeName(i)
+	switch kind := w.random.IntN(100); {
+	case kind < 40:
+		a.replicas = w.random.IntN(largestScale + 1)
+		return fmt.Sprintf("scale %s to %d", a.name, a.replicas), func(ctx context.Context) error { return w.Scale(ctx, namespace, a.name, a.replicas) }
+	case kind < 52:
+		return "roll out " + a.name, func(ctx context.Context) error { return w.Restart(ctx, namespace, a.name) }
+	case kind < 75:
+		a.shape = w.drawShape(appIndex)
+		return fmt.Sprintf("edit %s to %s", a.name, a.shape), func(ctx context.Context) error {
+			return kube.Edit(ctx, w.Client, namespace, a.name, func(p *v1alpha1.TopologySchedulingPolicy) { p.Spec = a.spec() })
+		}
+	case kind < 85:
+		n.overloaded = !n.overloaded && w.random.IntN(3) == 0
+		return fmt.Sprintf("%s is overloaded: %t", name, n.overloaded), nil
+	case n.lost:
+		n.lost = false
+		return fmt.Sprintf("%s returns to zone %s", name, pt.Zone(n.zone)), func(ctx context.Context) error { return w.createNode(ctx, i) }
+	case kind < 91:
+		n.lost = true
+		return "lose " + name, func(ctx context.Context) error {
+			return client.IgnoreNotFound(w.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+		}
+	}
+	n.zone = w.random.IntN(zoneCount)
+	return fmt.Sprintf("relabel %s to zone %s", name, pt.Zone(n.zone)), func(ctx context.Context) error {
+		return kube.Edit(ctx, w.Client, "", name, func(node *corev1.Node) { node.Labels[corev1.LabelTopologyZone] = pt.Zone(n.zone) })
+	}
+}
+
+// cool ends all overload, or pods would go on moving for it.
+func (w *world) cool() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i := range w.nodes {
+		w.nodes[i].overloaded = false
+	}
+}
+
+// collectOrphans deletes the pods of lost nodes, for which Kubernetes would take a minute.
+func (w *world) collectOrphans(ctx context.Context) error {
+	var errs []error
+	for i, n := range w.nodes {
+		if n.lost {
+			errs = append(errs, w.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(namespace), client.GracePeriodSeconds(0), client.MatchingFields{"spec.nodeName": nodeName(i)}))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// satisfiable tells whether each zone that should have pods of an app has a node.
+func (w *world) satisfiable(a app) bool {
+	var nodes [zoneCount]int
+	for _, n := range w.nodes {
+		if !n.lost {
+			nodes[n.zone]++
+		}
+	}
+	for zone, pods := range a.shape.target(a.replicas) {
+		if pods > 0 && nodes[zone] == 0 {
+			return false
+		}
+	}
+	return true
+}
