@@ -24,6 +24,7 @@ spec:
     metadata:
       labels: {app: web, virtual-pod: "true"}
     spec:
+      schedulerName: super-scheduler
       # Most providers taint their virtual nodes.
       tolerations:
       - {key: virtual-kubelet.io/provider, operator: Exists}

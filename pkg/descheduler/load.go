@@ -63,6 +63,7 @@ func (d *Descheduler) setUpLoad(ctx context.Context) error {
 	}
 	metricsServer := loadwatcher.MetricsServer{Client: metrics}
 	watcher := &loadwatcher.Watcher{Tracker: loadwatcher.NewTracker(&args.Rules), Usage: metricsServer.Pods, Timeout: args.Timeout.Duration, Clock: d.options.Clock}
+	watcher.Tracker.AwaitsSamples = d.options.Interval != 0
 	switch args.Source {
 	case overload.Agent:
 		watcher.Source = loadwatcher.Agents{Leases: d.kube.CoordinationV1().Leases(d.options.Namespace)}

@@ -115,17 +115,20 @@ func (r *Rules) Measures() []Measure { return slices.Sorted(maps.Keys(r.Threshol
 func (r *Rules) Signals() []sample.Signal {
 	var signals []sample.Signal
 	for measure := range r.Thresholds {
-		switch measure {
-		case Load:
-			signals = append(signals, sample.Load1, sample.Load5, sample.Load15)
-		case CPUPressure:
-			signals = append(signals, sample.CPUPressure, sample.CPU)
-		default:
-			signals = append(signals, sample.Signal(measure))
-		}
+		signals = append(signals, measure.signals()...)
 	}
 	slices.Sort(signals)
 	return slices.Compact(signals)
+}
+
+func (m Measure) signals() []sample.Signal {
+	switch m {
+	case Load:
+		return []sample.Signal{sample.Load1, sample.Load5, sample.Load15}
+	case CPUPressure:
+		return []sample.Signal{sample.CPUPressure, sample.CPU}
+	}
+	return []sample.Signal{sample.Signal(m)}
 }
 
 // reading is what a sample says about one measure.

@@ -2,6 +2,7 @@ package loadwatcher
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,6 +52,10 @@ func (r *Rules) Takes(node *corev1.Node, status Status, usage Usage) bool {
 
 // Tracker remembers what a state depends on besides the latest sample. It has no clock and no client.
 type Tracker struct {
+	// AwaitsSamples keeps a node that is first seen with the taint hot for StaleAfter, if it has no sample.
+	// So a source that is down at a restart changes nothing. A tracker that observes only once must not set it.
+	AwaitsSamples bool
+
 	rules *Rules
 	nodes map[types.UID]*history
 }
@@ -63,11 +68,17 @@ type history struct {
 	sample Sample
 	stamp  time.Time
 	hot    bool
-	spells map[Measure]spells
+	// awaited is until when the node stays hot without any sample.
+	awaited time.Time
+	spells  map[Measure]spells
 }
 
 // spells has the times since which a measure has been past each threshold. They are zero while it is not.
-type spells struct{ hot, overloaded, cool time.Time }
+type spells struct {
+	hot, overloaded, cool time.Time
+	// read is the time of the last sample that had the measure.
+	read time.Time
+}
 
 // Observe returns the status of each node. A node without a new sample keeps its last one until that is stale.
 // A node that was not in the last call starts as hot if it has the taint, so that a restart changes nothing.
@@ -76,7 +87,9 @@ func (t *Tracker) Observe(nodes []*corev1.Node, samples map[string]Sample, now t
 	for _, node := range nodes {
 		h := t.nodes[node.UID]
 		if h == nil {
-			h = &history{hot: IsTainted(node)}
+			if h = (&history{hot: IsTainted(node)}); h.hot && t.AwaitsSamples {
+				h.awaited = now.Add(t.rules.StaleAfter.Duration)
+			}
 		}
 		if s, has := samples[node.Name]; has && !s.Time.Equal(h.stamp) {
 			h.add(t.rules, s, now)
@@ -109,34 +122,57 @@ func (h *history) add(rules *Rules, s Sample, now time.Time) {
 	for measure, t := range rules.Thresholds {
 		if r, known := measure.read(s.Values); known {
 			after[measure] = spells{
-				hot: since(before[measure].hot, r.level >= *t.Hot),
+				read: s.Time,
+				hot:  since(before[measure].hot, r.level >= *t.Hot),
 				// The long averages stay high for many minutes after the load has gone. An eviction would then be for nothing.
 				overloaded: since(before[measure].overloaded, r.lasting >= *t.Overloaded && min(r.level, r.current) >= *t.Hot),
 				cool:       since(before[measure].cool, max(r.level, r.lasting) < coolShare**t.Hot),
 			}
 		}
 	}
-	if len(after) > 0 {
-		h.sample, h.stamp, h.spells = s, stamp, after
+	if len(after) == 0 {
+		return
 	}
+	// A measure that one sample lacks has not thereby cooled.
+	s.Values = maps.Clone(s.Values)
+	for measure, last := range before {
+		if _, known := after[measure]; known || s.Time.Sub(last.read) >= rules.StaleAfter.Duration {
+			continue
+		}
+		after[measure] = last
+		for _, signal := range measure.signals() {
+			old, had := h.sample.Values[signal]
+			if _, has := s.Values[signal]; had && !has {
+				s.Values[signal] = old
+			}
+		}
+	}
+	h.sample, h.stamp, h.spells = s, stamp, after
 }
 
 func (h *history) judge(rules *Rules, now time.Time) Status {
+	if h.spells == nil && now.Before(h.awaited) {
+		return Status{State: Hot, Why: "it has the taint, and no sample yet"}
+	}
 	if now.Sub(h.sample.Time) >= rules.StaleAfter.Duration {
 		h.hot = false
 		return Status{State: Unknown, Why: fmt.Sprintf("it has no sample from the last %s", rules.StaleAfter.Duration)}
 	}
 	status, cool := Status{State: Hot, Sample: h.sample, Why: "it has not cooled down yet"}, true
 	for _, measure := range rules.Measures() {
-		r, known := measure.read(h.sample.Values)
+		r, _ := measure.read(h.sample.Values)
+		spell, known := h.spells[measure]
 		if !known {
 			continue
 		}
+		if spell.read.Before(status.Sample.Time) {
+			status.Sample.Time = spell.read
+		}
 		// Only samples make a spell last, so one alone never does. The load averages have lasted by nature.
 		lasted := func(since time.Time) bool {
-			return !since.IsZero() && (measure == Load || h.sample.Time.Sub(since) >= rules.SustainFor.Duration)
+			return !since.IsZero() && (measure == Load || spell.read.Sub(since) >= rules.SustainFor.Duration)
 		}
-		spell, t := h.spells[measure], rules.Thresholds[measure]
+		t := rules.Thresholds[measure]
 		cool, h.hot = cool && lasted(spell.cool), h.hot || lasted(spell.hot)
 		if excess := r.lasting / *t.Overloaded; lasted(spell.overloaded) && excess > status.Excess {
 			status.State, status.Cause, status.Excess, status.Why = Overloaded, measure, excess, measure.describe(r.lasting, *t.Overloaded, 15)

@@ -1,6 +1,7 @@
 package loadwatcher
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -143,4 +144,31 @@ func TestStatesFollowTheTableForAnyLoad(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAMeasureThatASampleLacksKeepsItsLastWord(t *testing.T) {
+	w := watch(CPU, Memory)
+	both, memory := sample.Values{sample.CPU: 99, sample.Memory: 10}, sample.Values{sample.Memory: 10}
+	var got []State
+	for _, values := range []sample.Values{both, memory, memory, both, both, both, memory, both, memory, memory, memory} {
+		got = append(got, w.minute(values).State)
+	}
+	// It does not make a spell last, either.
+	if want := []State{Normal, Normal, Normal, Overloaded, Overloaded, Overloaded, Overloaded, Overloaded, Overloaded, Overloaded, Normal}; !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestARestartWhileTheSourceIsDownKeepsTheTaintForAWhile(t *testing.T) {
+	for _, tc := range []struct {
+		next sample.Values
+		want State
+	}{{load(0.95, 0.95, 0.95), Hot}, {load(0, 0, 0), Normal}, {nil, Unknown}} {
+		w := watch(Load)
+		w.tracker.AwaitsSamples, w.node.Spec.Taints = true, []corev1.Taint{Taint}
+		got := []State{w.minute(nil).State, w.minute(nil).State, w.minute(nil).State, w.minute(tc.next).State}
+		if !slices.Equal(got, []State{Hot, Hot, Hot, tc.want}) {
+			t.Errorf("then %v: got %v", tc.next, got)
+		}
+	}
 }

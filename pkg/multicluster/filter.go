@@ -141,6 +141,6 @@ func (l *link) viewWith(ctx context.Context, nodes []fwk.NodeInfo) *member.View 
 				}
 			}
 		}
-	})
+	}, l.view)
 	return l.view
 }

@@ -7,6 +7,7 @@ package multicluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/super-scheduling/super-scheduling/apis/config"
@@ -67,7 +70,23 @@ func (ms *Members) New(ctx context.Context, object runtime.Object, handle fwk.Ha
 		return nil, err
 	}
 	pl.waiters, err = newWaiters(ctx, handle, slices.Collect(maps.Values(pl.links)))
-	return pl, err
+	return pl, errors.Join(err, pl.warnOfStrangers(ctx))
+}
+
+// warnOfStrangers logs each virtual node that the plugin lets pass, because a typo in its label looks just the same.
+func (pl *MultiClusterScheduling) warnOfStrangers(ctx context.Context) error {
+	_, err := pl.handle.SharedInformerFactory().Core().V1().Nodes().Informer().AddEventHandler(cache.FilteringResourceEventHandler{
+		FilterFunc: func(object any) bool {
+			node, ok := object.(*corev1.Node)
+			return ok && IsVirtual(node) && pl.linkOf(node) == nil
+		},
+		Handler: cache.ResourceEventHandlerFuncs{AddFunc: func(object any) {
+			node := object.(*corev1.Node)
+			klog.FromContext(ctx).Info("A virtual node stands for no configured member, so its pods are not checked",
+				"node", node.Name, "label", pl.clusterLabel, "value", node.Labels[pl.clusterLabel])
+		}},
+	})
+	return err
 }
 
 // NewCheck builds the plugin for a framework that only filters, and has no queue to wake.

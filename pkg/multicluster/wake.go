@@ -98,7 +98,7 @@ func (w *waiters) wake(ctx context.Context, l *link) {
 	if len(refused) == 0 {
 		return
 	}
-	view, fits, pods := l.View(ctx, slices.Values([]*corev1.Pod{})), map[types.UID]bool{}, map[string]*corev1.Pod{}
+	view, fits, pods := l.View(ctx, slices.Values([]*corev1.Pod{}), nil), map[types.UID]bool{}, map[string]*corev1.Pod{}
 	for _, r := range refused {
 		like := member.Likeness(r.pod)
 		if _, known := fits[like]; !known {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/klog/v2"
@@ -20,6 +21,7 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 
@@ -133,13 +135,18 @@ func BenchmarkMembers(b *testing.B) {
 			cycle(b, huge, false)
 		}
 	})
-	b.Run("one real node", func(b *testing.B) {
-		state, info := framework.NewCycleState(), framework.NewNodeInfo()
-		info.SetNode(localcluster.Node("real", nil))
-		for b.Loop() {
-			if status := plugin.Filter(ctx, state, small, info); status != nil {
-				b.Fatal(status)
+	// The pod has no host port, affinity or spread constraint, so PreFilter has skipped the host filters.
+	args.HostFilters = []string{names.NodePorts, names.PodTopologySpread, names.InterPodAffinity}
+	for name, plugin := range map[string]fwk.FilterPlugin{"one real node": plugin, "one real node with hostFilters": must(members.New(ctx, args, handle)).(fwk.FilterPlugin)} {
+		b.Run(name, func(b *testing.B) {
+			state, info := framework.NewCycleState(), framework.NewNodeInfo()
+			state.SetSkipFilterPlugins(sets.New(args.HostFilters...))
+			info.SetNode(localcluster.Node("real", nil))
+			for b.Loop() {
+				if status := plugin.Filter(ctx, state, small, info); status != nil {
+					b.Fatal(status)
+				}
 			}
-		}
-	})
+		})
+	}
 }

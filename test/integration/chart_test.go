@@ -143,7 +143,7 @@ func TestChartValues(t *testing.T) {
 		"scheduler.name=it's":      {true, []string{"scheduler/name"}},
 		"scheduler.config.profiles[0].schedulerName=other":                                               {true, []string{"one must be scheduler.name"}},
 		"image.registry=example.com:5000/team,image.tag=v9":                                              {false, []string{`"example.com:5000/team/scheduler:v9"`, `"example.com:5000/team/controller:v9"`, `"example.com:5000/team/descheduler:v9"`}},
-		"loadwatcher.args.thresholds.cpu.hot=70":                                                         {false, []string{"kind: DaemonSet", "- " + loadPlugin, "hot: 70"}},
+		"loadwatcher.args.thresholds.cpu.hot=70.5":                                                       {false, []string{"kind: DaemonSet", "- " + loadPlugin, "hot: 70.5"}},
 		"loadwatcher.args.minPodAge=1m,descheduler.deschedulerPolicy.profiles[0].name=p":                 {true, []string{"loadwatcher.args has no effect"}},
 		"mode=Replacement,multiCluster.members.a.secretName=a":                                           {true, []string{"needs mode=Second"}},
 		"multiCluster.members.a.secretName=a,scheduler.config.profiles[0].schedulerName=super-scheduler": {true, []string{"multiCluster.members has no effect"}},

@@ -205,6 +205,9 @@ func TestRoomIsHeldUntilThePodArrives(t *testing.T) {
 	// A cluster that is not configured is not asked.
 	f.addVirtualNode("third", "unknown")
 	f.expect(web, "3/0/0 +2 elsewhere")
+	f.eventually(func() error {
+		return containsAll(f.scheduler.Output(), `stands for no configured member, so its pods are not checked" node="third"`)
+	})
 }
 
 func TestABadKubeconfigStopsStartUp(t *testing.T) {
@@ -297,4 +300,21 @@ func TestASchedulerThatSendsStuckPodsBackCostsThreeEvictions(t *testing.T) {
 	f.expectEvent("MovesStopped")
 	f.expectEvent("MoveMissed", "went back to cluster2")
 	evicted.are(3)
+}
+
+func TestAPodThatNeverReachesItsMemberIsReportedAndLeavesALostOne(t *testing.T) {
+	f := newFleet(t, "8")
+	m := f.members[1]
+	f.must(m.Create(t.Context(), localcluster.Node(m.nodeName(0), nil)))
+	f.addVirtualNode(m.name, m.name)
+	f.schedule(2).create(perCluster("2/1").Fallback(0).Obj(), deployment("web", 3, remote("1")))
+	f.expect(web, "2/1/0")
+	evicted := f.countEvictions()
+	f.patchStatus(&f.podsIn(m.name)[0], fmt.Sprintf(`{"conditions": [{"type": "PodScheduled", "lastTransitionTime": %q}]}`, time.Now().Add(-time.Minute).Format(time.RFC3339)))
+	f.descheduleAcross("")
+	f.expectEvent("MoveBlocked", "pods are stuck in cluster2 although they seem to fit")
+	evicted.are(0)
+
+	m.network.set(refuses)
+	f.runs("3/0/0")
 }

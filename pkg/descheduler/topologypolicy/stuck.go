@@ -12,8 +12,8 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// A pod on a virtual node is stuck if the member cluster behind it has no node for it. It holds
-// its slot all the same, so only an eviction lets the policy's fallback have its effect.
+// A pod on a virtual node is stuck if the member cluster behind it has no node for it, refuses it, or
+// is lost. It holds its slot all the same, so only an eviction lets the policy's fallback have its effect.
 
 // stuckMembers returns the pods that have been stuck for longer than the fallback's wait.
 func (c *policyCase) stuckMembers() []placement.Member {
@@ -27,9 +27,9 @@ func (c *policyCase) stuckMembers() []placement.Member {
 		if cluster == nil || m.Pod.Status.Phase != corev1.PodPending {
 			continue
 		}
-		since, unschedulable := cluster.UnschedulableSince(m.Pod)
+		since, nodeless := cluster.StuckSince(m.Pod)
 		switch left := since.Add(policy.FallbackAfter()).Sub(c.Clock.Now()); {
-		case !unschedulable:
+		case !nodeless:
 			c.Unsettled(0) // It may yet be, and only the member will tell.
 		case left > 0:
 			c.Unsettled(left)
@@ -77,7 +77,7 @@ func (p *Planner) outOfMember(ctx context.Context, m placement.Member, before *p
 		obstacle.Text = fmt.Sprintf("pods are stuck in %s, and %s", from.Name(), obstacle.Text)
 		return moves.Move{}, 0, obstacle
 	case p.Members.Behind(node) == from:
-		return moves.Move{}, 0, moves.Block("pods are stuck in %s although they seem to fit there, so a replacement would go back: read their events in the member", from.Name())
+		return moves.Move{}, 0, moves.Block("pods are stuck in %s although they seem to fit there, so a replacement would go back: look at them in the member, and at its provider", from.Name())
 	}
 	return moves.Move{Pod: m.Pod, Node: node.Name, Cause: moves.Stuck, StuckIn: from.Name(), Reason: fmt.Sprintf("from %s to %s, because it finds no node in %s",
 		before.Policy.Describe(m.Domain), before.Policy.Describe(to), from.Name())}, to, nil

@@ -24,6 +24,9 @@ import (
 // connectTimeout is how long start-up waits for an API server that does not answer.
 const connectTimeout = 15 * time.Second
 
+// firstSpan is the time over which the first report measures CPU use.
+const firstSpan = 500 * time.Millisecond
+
 // Agent reports for one node.
 type Agent struct {
 	options *Options
@@ -74,6 +77,7 @@ func (a *Agent) start(ctx context.Context) error {
 	if _, err := a.reader.Read(); err != nil {
 		return fmt.Errorf("%w; check --proc-root", err)
 	}
+	a.clock.Sleep(firstSpan)
 	var err error
 	_ = wait.PollUntilContextTimeout(ctx, time.Second, connectTimeout, true, func(ctx context.Context) (bool, error) { // err says more.
 		err = a.Report(ctx)

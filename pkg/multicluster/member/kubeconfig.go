@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -83,6 +85,14 @@ func load(cluster config.MemberCluster) (*credentials, error) {
 	// We watch the files ourselves.
 	connection.CAFile, connection.CertFile, connection.KeyFile, connection.BearerTokenFile = "", "", "", ""
 	connection.BearerToken = strings.TrimSpace(connection.BearerToken)
+	if strings.ContainsFunc(connection.BearerToken, unicode.IsControl) {
+		return nil, errors.New("its token has a line break or another control character")
+	}
+	if plugin := connection.ExecProvider; plugin != nil {
+		if _, err := exec.LookPath(plugin.Command); err != nil {
+			return nil, fmt.Errorf("its credential plugin cannot be run; use a token or a certificate: %w", err)
+		}
+	}
 	if _, err := rest.TLSConfigFor(connection); err != nil {
 		return nil, err
 	}

@@ -42,6 +42,8 @@ func TestKubeconfigs(t *testing.T) {
 		"a bad proxy with a password":  {with("server:", `proxy-url: "ftp://me:open-sesame@127.0.0.1", server:`), "proxy-url"},
 		"a bad server with a password": {with("127.0.0.1:1", "me:open-sesame@127.0.0.1:x"), "host must be"},
 		"a bad certificate":            {with("server:", "certificate-authority-data: AAAA, server:"), "root certificates"},
+		"a token of two lines":         {with("open-sesame", `"open-sesame\nx"`), "line break"},
+		"a missing plugin":             {with("token: open-sesame", "exec: {apiVersion: client.authentication.k8s.io/v1, command: no-such-plugin, interactiveMode: Never}"), "no-such-plugin"},
 		"a missing token file":         {with("token: open-sesame", "tokenFile: gone"), "gone"},
 	} {
 		t.Run(name, func(t *testing.T) {

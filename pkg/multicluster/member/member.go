@@ -3,7 +3,9 @@
 package member
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -70,12 +72,40 @@ func (m *Member) OnChange(changed func()) {
 	m.listeners = append(m.listeners, changed)
 }
 
-// UnschedulableSince returns since when the member's scheduler has found no node for a pod of the upper cluster.
-func (m *Member) UnschedulableSince(upper *corev1.Pod) (time.Time, bool) {
-	if _, s := m.current(); s != nil {
-		return s.mirror.unschedulableSince(upper)
+// transit is how long a pod may take to reach the member's scheduler.
+const transit = 30 * time.Second
+
+// StuckSince returns since when a pod on one of the member's virtual nodes has had no node in the member.
+// If no scheduler has refused it, it may still be on its way, and the time may lie in the future.
+func (m *Member) StuckSince(upper *corev1.Pod) (since time.Time, stuck bool) {
+	state, s := m.current()
+	// The status tells of a start also where the member cannot be asked, or knows the pod by another name.
+	if state == Syncing || upper.Status.Phase != corev1.PodPending || upper.Status.StartTime != nil || len(upper.Status.ContainerStatuses) > 0 {
+		return since, false
 	}
-	return time.Time{}, false
+	var there *corev1.Pod
+	if s != nil {
+		there = s.mirror.counterpart(upper)
+	}
+	if there != nil && there.Spec.NodeName != "" {
+		return since, false
+	}
+	if refusal := scheduled(there); refusal.Reason == corev1.PodReasonUnschedulable {
+		// The member's clock may be behind, and the times are cut to whole seconds.
+		return slices.MaxFunc([]time.Time{refusal.LastTransitionTime.Time, upper.CreationTimestamp.Time}, time.Time.Compare).Add(time.Second), true
+	}
+	return cmp.Or(scheduled(upper).LastTransitionTime, upper.CreationTimestamp).Add(transit), true
+}
+
+func scheduled(pod *corev1.Pod) corev1.PodCondition {
+	if pod != nil {
+		for _, condition := range pod.Status.Conditions {
+			if condition.Type == corev1.PodScheduled {
+				return condition
+			}
+		}
+	}
+	return corev1.PodCondition{}
 }
 
 // Start watches the member until the context ends. It returns at once.

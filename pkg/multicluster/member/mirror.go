@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -143,16 +142,9 @@ func (m *mirror) isComing(upper *corev1.Pod) bool {
 	return owner == nil || owner.Kind != "DaemonSet"
 }
 
-func (m *mirror) unschedulableSince(upper *corev1.Pod) (time.Time, bool) {
+// counterpart returns the member's pod of the same name, or nil.
+func (m *mirror) counterpart(upper *corev1.Pod) *corev1.Pod {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if there := m.onNode[""][keyOf(upper)]; there != nil {
-		for _, c := range there.Status.Conditions {
-			if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable {
-				// The member's clock may be behind, and the times are cut to whole seconds.
-				return slices.MaxFunc([]time.Time{c.LastTransitionTime.Time, upper.CreationTimestamp.Time}, time.Time.Compare).Add(time.Second), true
-			}
-		}
-	}
-	return time.Time{}, false
+	return m.pods[keyOf(upper)]
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,26 +23,47 @@ type View struct {
 	session *session
 	version int64
 	cluster *fit.Cluster
+	// turns has the order in which the pods on their way were given to the member.
+	turns map[types.UID]int
+	// overbooked tells that one of them has a node to go to, but not once those before it have taken theirs.
+	overbooked bool
 }
 
-// View takes the pods that the upper cluster has on the member's virtual nodes.
-func (m *Member) View(ctx context.Context, upper iter.Seq[*corev1.Pod]) *View {
+// View takes the pods that the upper cluster has on the member's virtual nodes, and the last view of them, if there is one.
+func (m *Member) View(ctx context.Context, upper iter.Seq[*corev1.Pod], last *View) *View {
 	v := &View{member: m}
 	if v.state, v.session = m.current(); v.session != nil {
 		var coming []*corev1.Pod
 		v.cluster, v.version, coming = v.session.mirror.look(upper)
+		v.order(coming, last)
 		v.hold(ctx, coming)
 	}
 	return v
 }
 
-// hold puts pods where the member's scheduler probably will. One that fits nowhere takes no room, but has the first claim on any that appears.
-func (v *View) hold(ctx context.Context, coming []*corev1.Pod) {
+// order sorts pods as they were admitted, which is how they reach the member. In another order they might not all fit.
+func (v *View) order(coming []*corev1.Pod, last *View) {
+	turn := func(pod *corev1.Pod) int {
+		if last != nil {
+			if turn, known := last.turns[pod.UID]; known {
+				return turn
+			}
+		}
+		return math.MaxInt
+	}
 	slices.SortFunc(coming, func(a, b *corev1.Pod) int {
-		return cmp.Or(cmp.Compare(corev1helpers.PodPriority(b), corev1helpers.PodPriority(a)),
+		return cmp.Or(cmp.Compare(turn(a), turn(b)), cmp.Compare(corev1helpers.PodPriority(b), corev1helpers.PodPriority(a)),
 			a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.UID, b.UID))
 	})
-	hopeless := sets.New[types.UID]()
+	v.turns = make(map[types.UID]int, len(coming))
+	for i, pod := range coming {
+		v.turns[pod.UID] = i
+	}
+}
+
+// hold puts pods where the member's scheduler probably will. One that fits nowhere takes no room, but has the first claim on any that appears.
+func (v *View) hold(ctx context.Context, coming []*corev1.Pod) {
+	bare, hopeless := v.cluster, sets.New[types.UID]()
 	for _, upper := range coming {
 		if hopeless.Has(Likeness(upper)) {
 			continue
@@ -49,8 +71,11 @@ func (v *View) hold(ctx context.Context, coming []*corev1.Pod) {
 		pod, _ := Translate(upper) // It has been bound, malformed or not.
 		if result, err := v.session.checker.FindEmptiest(ctx, v.cluster, pod); err == nil && result.Node != nil {
 			v.cluster = v.cluster.With(pod, result.Node.Name)
-		} else {
-			hopeless.Insert(Likeness(upper))
+			continue
+		}
+		hopeless.Insert(Likeness(upper))
+		if result, _ := v.session.checker.FindEmptiest(ctx, bare, pod); result.Node != nil {
+			v.overbooked = true
 		}
 	}
 }
@@ -89,6 +114,8 @@ func (v *View) Refusal(ctx context.Context, pod *corev1.Pod) string {
 		return prefix + err.Error() // It must not keep the pod from the other members.
 	case result.Node == nil:
 		return prefix + result.String()
+	case v.overbooked:
+		return prefix + "the pods on their way there may need all its room"
 	}
 	return ""
 }

@@ -72,13 +72,43 @@ func TestHeldRoom(t *testing.T) {
 			for _, pod := range tc.there {
 				m.session.mirror.podChanged(slimPod(pod), false)
 			}
-			view := m.View(t.Context(), slices.Values(tc.upper))
+			view := m.View(t.Context(), slices.Values(tc.upper), nil)
 			fits, larger := view.Refusal(t.Context(), pod("new", "", tc.largest)), view.Refusal(t.Context(), pod("new", "", tc.largest+1))
 			if fits != "" || larger != "east: 0/2 nodes fit: 2 Insufficient cpu" {
 				t.Errorf("%d CPUs get %q, and one more %q", tc.largest, fits, larger)
 			}
 		})
 	}
+}
+
+func TestRoomIsPromisedOnceInWhateverOrderPodsAreAdmitted(t *testing.T) {
+	ctx, m := t.Context(), readyMember(t)
+	rapid.Check(t, func(t *rapid.T) {
+		m.session.mirror = newMirror(func() {})
+		room := 0
+		for i, cpus := range rapid.SliceOfN(rapid.IntRange(4, 32), 1, 3).Draw(t, "nodes") {
+			m.session.mirror.nodeChanged(node(fmt.Sprint(i), cpus), false)
+			room += cpus
+		}
+		restarts := rapid.Bool().Draw(t, "restarts")
+		var admitted []*corev1.Pod
+		var view *View
+		for i, cpus := range rapid.SliceOfN(rapid.IntRange(1, 30), 1, 20).Draw(t, "pods") {
+			if restarts {
+				view = nil
+			}
+			next := pod(fmt.Sprint(i), "", cpus)
+			next.CreationTimestamp = metav1.Unix(rapid.Int64Range(0, 5).Draw(t, "created"), 0)
+			if view = m.View(ctx, slices.Values(admitted), view); view.overbooked && !restarts {
+				t.Fatal("the admitted pods do not fit")
+			}
+			if view.Refusal(ctx, next) == "" {
+				if admitted, room = append(admitted, next), room-cpus; room < 0 {
+					t.Fatalf("%d CPUs too many are promised", -room)
+				}
+			}
+		}
+	})
 }
 
 func TestTheMirrorAgreesWithAFullRecount(t *testing.T) {

@@ -28,6 +28,14 @@
 {{- end }}
 {{- else if .Values.loadwatcher.enabled }}
 {{- $load := "RelieveOverloadedNodes" }}
+{{- /* --set turns a fraction into a string. */}}
+{{- range $pair := dig "thresholds" dict .Values.loadwatcher.args }}
+{{- range $name, $value := $pair }}
+{{- if and (kindIs "string" $value) (regexMatch "^[0-9]*[.][0-9]+$" (toString $value)) }}
+{{- $_ := set $pair $name (float64 $value) }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- $plugins := dict "balance" (dict "enabled" (list "RemovePodsViolatingTopologySchedulingPolicy" $load)) }}
 {{- $_ := set $policy "profiles" (list (dict "name" "default" "pluginConfig" (list (dict "name" $load "args" .Values.loadwatcher.args)) "plugins" $plugins)) }}
 {{- end }}
