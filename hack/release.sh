@@ -16,7 +16,7 @@ find "$work/charts" -name values.yaml | while read -r values; do
   rewrite "s#ghcr.io/super-scheduling#$registry#" "$values"
 done
 find "$work/charts" -name Chart.yaml | while read -r chart; do
-  rewrite "s#^\( *\)version: .*#\1version: ${version#v}#; s#^appVersion: .*#appVersion: $version#" "$chart"
+  rewrite "s#^\( *\)version: .*#\1version: ${version#v}#; s#^appVersion: .*#appVersion: $version#; s#ghcr.io/super-scheduling#$registry#" "$chart"
 done
 rewrite "s#ghcr.io/super-scheduling/scheduler:.*#$registry/scheduler:$version#" "$work/kubeadm/kube-scheduler+json.yaml"
 

@@ -53,7 +53,12 @@ func main() {
 			return err
 		},
 	})
-	cmd.AddCommand(untaintCommand())
+	cmd.AddCommand(untaintCommand(), &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run:   func(cmd *cobra.Command, _ []string) { _, _ = fmt.Fprintln(cmd.OutOrStdout(), version.String()) },
+	})
 	command.Main(cmd)
 }
 

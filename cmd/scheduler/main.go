@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/kubernetes"
 	_ "k8s.io/component-base/logs/json/register"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo"
 	_ "k8s.io/component-base/metrics/prometheus/version"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/pkg/component"
 	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
@@ -64,6 +66,13 @@ func prepare(cmd *cobra.Command) error {
 		if client, clientErr := versioned.NewForConfig(connection); clientErr == nil {
 			err = errors.Join(inventory.CheckPolicyAccess(cmd.Context(), client), err)
 		}
+		return err
+	}
+	client, err := kubernetes.NewForConfig(connection)
+	if err == nil {
+		err = fit.CheckAPIs(cmd.Context(), client)
+	}
+	if err != nil {
 		return err
 	}
 	// Callers of /metrics are checked against the cluster that we schedule for.

@@ -649,6 +649,12 @@ spec:
                             description: pod is the name of the evicted pod.
                             maxLength: 253
                             type: string
+                          pods:
+                            description: |-
+                              pods is how many the workload had before the eviction, if its controller does not tell how many it wants.
+                              The move has not landed until as many have a node again.
+                            format: int32
+                            type: integer
                           stuckIn:
                             description: |-
                               stuckIn names the member cluster in which the pod found no node, if that is why it was evicted.
@@ -1450,20 +1456,20 @@ spec:
           failureThreshold: 30
           httpGet:
             path: /healthz
-            port: 10258
+            port: https
             scheme: HTTPS
           periodSeconds: 2
           timeoutSeconds: 10
         livenessProbe:
           httpGet:
             path: /healthz
-            port: 10258
+            port: https
             scheme: HTTPS
           timeoutSeconds: 10
         readinessProbe:
           httpGet:
             path: /healthz
-            port: 10258
+            port: https
             scheme: HTTPS
           timeoutSeconds: 10
         volumeMounts:

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -28,6 +29,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/overload"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/policyfile"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
@@ -119,6 +121,9 @@ func (d *Descheduler) Connect(ctx context.Context, connection *rest.Config) (err
 	if d.kube, err = kubernetes.NewForConfig(connection); err != nil || !d.uses(ours...) {
 		return err
 	}
+	if err := fit.CheckAPIs(ctx, d.kube); err != nil {
+		return err
+	}
 	if d.client, err = versioned.NewForConfig(connection); err != nil {
 		return err
 	}
@@ -127,6 +132,15 @@ func (d *Descheduler) Connect(ctx context.Context, connection *rest.Config) (err
 		d.client, err = nil, nil
 	}
 	return err
+}
+
+// plugins returns those that some profile enables.
+func (d *Descheduler) plugins() []string {
+	enabled := sets.New[string]()
+	for _, p := range d.policy.Profiles {
+		enabled.Insert(p.Plugins.Balance.Enabled...).Insert(p.Plugins.Deschedule.Enabled...)
+	}
+	return sets.List(enabled)
 }
 
 // uses tells whether any profile enables one of some plugins.

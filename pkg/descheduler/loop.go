@@ -49,7 +49,10 @@ func (d *Descheduler) Run(ctx context.Context) error {
 		return err
 	}
 	logger := klog.FromContext(ctx)
-	logger.Info("Descheduling", "interval", d.options.Interval, "dryRun", d.options.DryRun)
+	logger.Info("Descheduling", "interval", d.options.Interval, "dryRun", d.options.DryRun, "plugins", d.plugins())
+	if len(d.plugins()) == 0 {
+		logger.Error(nil, "The policy enables no plugin, so nothing will be done", "file", d.options.PolicyFile)
+	}
 	if d.options.Interval == 0 {
 		return d.Once(ctx)
 	}

@@ -9,7 +9,10 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
+	resourcev1 "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/dynamic-resource-allocation/resourceslice/tracker"
@@ -33,6 +36,17 @@ var Resources = []string{
 	"storageclasses.storage.k8s.io", "csinodes.storage.k8s.io", "csidrivers.storage.k8s.io",
 	"csistoragecapacities.storage.k8s.io", "volumeattachments.storage.k8s.io",
 	"resourceclaims.resource.k8s.io", "resourceslices.resource.k8s.io", "deviceclasses.resource.k8s.io",
+}
+
+// CheckAPIs fails for a cluster that lacks the newest of Resources. Their informers would retry forever.
+// Any other trouble is left to the caller's own checks.
+func CheckAPIs(ctx context.Context, client kubernetes.Interface) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if err := client.Discovery().RESTClient().Get().AbsPath("/apis", resourcev1.SchemeGroupVersion.String()).Do(ctx).Error(); apierrors.IsNotFound(err) {
+		return fmt.Errorf("the cluster does not serve %s: it needs Kubernetes 1.34 or later, with that API on", resourcev1.SchemeGroupVersion)
+	}
+	return nil
 }
 
 // Options choose the filters.

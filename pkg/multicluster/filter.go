@@ -34,7 +34,7 @@ type check struct {
 }
 
 // Filter admits a member's virtual nodes if the pod fits in the member.
-func (pl *MultiClusterScheduling) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
+func (pl *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
 	l := pl.linkOf(info.Node())
 	if status := pl.runHostFilters(ctx, state, pod, info, l != nil); l == nil || !status.IsSuccess() {
 		return status
@@ -66,7 +66,7 @@ func refuse(reason string) *fwk.Status {
 	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, strings.ReplaceAll(reason, "%", " percent"))
 }
 
-func (pl *MultiClusterScheduling) stateOf(state fwk.CycleState, pod *corev1.Pod) (*filterState, error) {
+func (pl *Plugin) stateOf(state fwk.CycleState, pod *corev1.Pod) (*filterState, error) {
 	pl.stateMu.Lock()
 	defer pl.stateMu.Unlock()
 	if data, err := state.Read(stateKey); err == nil {
@@ -109,7 +109,7 @@ type stamp struct {
 	pods       int
 }
 
-func (pl *MultiClusterScheduling) check(ctx context.Context, l *link, nodes []fwk.NodeInfo, upper, translated *corev1.Pod) string {
+func (pl *Plugin) check(ctx context.Context, l *link, nodes []fwk.NodeInfo, upper, translated *corev1.Pod) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	view := l.viewWith(ctx, nodes)

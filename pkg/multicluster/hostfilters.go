@@ -40,7 +40,7 @@ func newHostFilters(ctx context.Context, wanted []string, handle fwk.Handle) ([]
 }
 
 // runHostFilters gives a real node what the filters would. For a virtual one it leaves the rules about hosts to the member.
-func (pl *MultiClusterScheduling) runHostFilters(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo, virtual bool) *fwk.Status {
+func (pl *Plugin) runHostFilters(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo, virtual bool) *fwk.Status {
 	for _, filter := range pl.hostFilters {
 		if state.GetSkipFilterPlugins().Has(filter.Name()) || (virtual && !judgesAbove(filter.Name(), pod, info.Node())) {
 			continue

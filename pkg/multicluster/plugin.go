@@ -35,8 +35,8 @@ const (
 	virtualType = "virtual-kubelet"
 )
 
-// MultiClusterScheduling is the plugin.
-type MultiClusterScheduling struct {
+// Plugin is the plugin.
+type Plugin struct {
 	handle       fwk.Handle
 	nodes        corelisters.NodeLister
 	clusterLabel string
@@ -50,13 +50,13 @@ type MultiClusterScheduling struct {
 }
 
 var (
-	_ fwk.FilterPlugin      = &MultiClusterScheduling{}
-	_ fwk.EnqueueExtensions = &MultiClusterScheduling{}
-	_ fwk.SignPlugin        = &MultiClusterScheduling{}
+	_ fwk.FilterPlugin      = &Plugin{}
+	_ fwk.EnqueueExtensions = &Plugin{}
+	_ fwk.SignPlugin        = &Plugin{}
 )
 
 // Name implements [fwk.Plugin].
-func (*MultiClusterScheduling) Name() string { return Name }
+func (*Plugin) Name() string { return Name }
 
 // New builds the plugin with watches of its own. It fails for a bad kubeconfig, but not for a member that is down.
 func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
@@ -74,7 +74,7 @@ func (ms *Members) New(ctx context.Context, object runtime.Object, handle fwk.Ha
 }
 
 // warnOfStrangers logs each virtual node that the plugin lets pass, because a typo in its label looks just the same.
-func (pl *MultiClusterScheduling) warnOfStrangers(ctx context.Context) error {
+func (pl *Plugin) warnOfStrangers(ctx context.Context) error {
 	_, err := pl.handle.SharedInformerFactory().Core().V1().Nodes().Informer().AddEventHandler(cache.FilteringResourceEventHandler{
 		FilterFunc: func(object any) bool {
 			node, ok := object.(*corev1.Node)
@@ -102,7 +102,7 @@ func NewBlindCheck(ctx context.Context, object runtime.Object, handle fwk.Handle
 // IsVirtual tells whether a node stands for a cluster.
 func IsVirtual(node *corev1.Node) bool { return node.Labels[typeLabel] == virtualType }
 
-func (ms *Members) build(ctx context.Context, object runtime.Object, handle fwk.Handle) (*MultiClusterScheduling, error) {
+func (ms *Members) build(ctx context.Context, object runtime.Object, handle fwk.Handle) (*Plugin, error) {
 	args, ok := object.(*config.MultiClusterSchedulingArgs)
 	if !ok {
 		return nil, fmt.Errorf("want args of type MultiClusterSchedulingArgs, got %T: import apis/config/scheme", object)
@@ -110,7 +110,7 @@ func (ms *Members) build(ctx context.Context, object runtime.Object, handle fwk.
 	if err := validation.ValidateMultiClusterSchedulingArgs(field.NewPath("args"), args); err != nil {
 		return nil, err
 	}
-	pl := &MultiClusterScheduling{handle: handle, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister(), clusterLabel: args.ClusterLabel, links: map[string]*link{}}
+	pl := &Plugin{handle: handle, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister(), clusterLabel: args.ClusterLabel, links: map[string]*link{}}
 	for _, key := range slices.Sorted(maps.Keys(args.ClusterConfiguration)) {
 		m, err := ms.watch(ctx, args.ClusterLabel, key, args.ClusterConfiguration[key])
 		if err != nil {
@@ -124,7 +124,7 @@ func (ms *Members) build(ctx context.Context, object runtime.Object, handle fwk.
 }
 
 // linkOf returns nil for a real node, after one look-up, and for a virtual node of an unknown cluster.
-func (pl *MultiClusterScheduling) linkOf(node *corev1.Node) *link {
+func (pl *Plugin) linkOf(node *corev1.Node) *link {
 	if !IsVirtual(node) {
 		return nil
 	}
@@ -132,7 +132,7 @@ func (pl *MultiClusterScheduling) linkOf(node *corev1.Node) *link {
 }
 
 // SignPod adds the annotations that we read. Built-in plugins sign the rest, and a batch's hint is filtered like any node.
-func (*MultiClusterScheduling) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+func (*Plugin) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
 	return []fwk.SignFragment{{Key: "v1.Pod.Annotations." + Name, Value: annotationsOf(pod)}}, nil
 }
 

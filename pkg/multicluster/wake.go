@@ -40,7 +40,7 @@ type waiter struct {
 }
 
 func newWaiters(ctx context.Context, handle fwk.Handle, links []*link) (*waiters, error) {
-	w := &waiters{activator: handle, changed: workqueue.TypedNewDelayingQueue[*link](), refused: map[*link]map[types.UID]waiter{}}
+	w := &waiters{activator: handle, changed: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[*link]{}), refused: map[*link]map[types.UID]waiter{}}
 	context.AfterFunc(ctx, w.changed.ShutDown)
 	for _, l := range links {
 		w.refused[l] = map[types.UID]waiter{}
@@ -116,7 +116,7 @@ func (w *waiters) wake(ctx context.Context, l *link) {
 }
 
 // EventsToRegister implements [fwk.EnqueueExtensions]. The host filters' refusals count as ours, so their events do too.
-func (pl *MultiClusterScheduling) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
+func (pl *Plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
 	events := []fwk.ClusterEventWithHint{
 		// Setting deletionTimestamp is only a generic Update.
 		{Event: fwk.ClusterEvent{Resource: fwk.Pod, ActionType: fwk.Update | fwk.Delete}, QueueingHintFn: pl.afterPodChange},
@@ -132,7 +132,7 @@ func (pl *MultiClusterScheduling) EventsToRegister(ctx context.Context) ([]fwk.C
 	return events, nil
 }
 
-func (pl *MultiClusterScheduling) afterPodChange(_ klog.Logger, pod *corev1.Pod, oldObject, newObject any) (fwk.QueueingHint, error) {
+func (pl *Plugin) afterPodChange(_ klog.Logger, pod *corev1.Pod, oldObject, newObject any) (fwk.QueueingHint, error) {
 	before, after, err := schedulerutil.As[*corev1.Pod](oldObject, newObject)
 	if err != nil || pl.podChangeHelps(pod, before, after) {
 		return fwk.Queue, err
@@ -140,7 +140,7 @@ func (pl *MultiClusterScheduling) afterPodChange(_ klog.Logger, pod *corev1.Pod,
 	return fwk.QueueSkip, nil
 }
 
-func (pl *MultiClusterScheduling) podChangeHelps(pod, before, after *corev1.Pod) bool {
+func (pl *Plugin) podChangeHelps(pod, before, after *corev1.Pod) bool {
 	switch {
 	case before == nil:
 		return false

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -141,16 +143,18 @@ func TestChartValues(t *testing.T) {
 		"controller.replicas=many": {true, []string{"controller/replicas"}},
 		"mode=Both":                {true, []string{"Second", "Replacement"}},
 		"scheduler.name=it's":      {true, []string{"scheduler/name"}},
-		"scheduler.config.profiles[0].schedulerName=other":                                               {true, []string{"one must be scheduler.name"}},
-		"image.registry=example.com:5000/team,image.tag=v9":                                              {false, []string{`"example.com:5000/team/scheduler:v9"`, `"example.com:5000/team/controller:v9"`, `"example.com:5000/team/descheduler:v9"`}},
-		"loadwatcher.args.thresholds.cpu.hot=70.5":                                                       {false, []string{"kind: DaemonSet", "- " + loadPlugin, "hot: 70.5"}},
-		"loadwatcher.args.minPodAge=1m,descheduler.deschedulerPolicy.profiles[0].name=p":                 {true, []string{"loadwatcher.args has no effect"}},
-		"mode=Replacement,multiCluster.members.a.secretName=a":                                           {true, []string{"needs mode=Second"}},
-		"multiCluster.members.a.secretName=a,scheduler.config.profiles[0].schedulerName=super-scheduler": {true, []string{"multiCluster.members has no effect"}},
-		"prometheusRule.enabled=true,grafanaDashboard.enabled=true":                                      {false, []string{"kind: PrometheusRule", "  - name: super-scheduling\n", "{{ $labels.policy }}", "grafana_dashboard:"}},
-		"serviceMonitor.enabled=true":                                                                    {false, []string{"kind: ServiceMonitor", "kind: Service\n"}},
-		"scheduler.config.leaderElection.resourceName=lease":                                             {false, []string{`resourceNames: ["lease"]`, "TopologyScheduling"}},
-		"controller.tolerations[0].key=arm,imagePullSecrets[0].name=pull":                                {false, []string{"- key: arm", "- name: pull"}},
+		"scheduler.config.profiles[0].schedulerName=other":                                                                                  {true, []string{"one must be scheduler.name"}},
+		"image.registry=example.com:5000/team,image.tag=v9":                                                                                 {false, []string{`"example.com:5000/team/scheduler:v9"`, `"example.com:5000/team/controller:v9"`, `"example.com:5000/team/descheduler:v9"`}},
+		"loadwatcher.args.thresholds.cpu.hot=70.5":                                                                                          {false, []string{"kind: DaemonSet", "- " + loadPlugin, "hot: 70.5"}},
+		"loadwatcher.args.minPodAge=1m,descheduler.deschedulerPolicy.profiles[0].name=p":                                                    {true, []string{"loadwatcher.args has no effect"}},
+		"mode=Replacement,multiCluster.members.a.secretName=a":                                                                              {true, []string{"needs mode=Second"}},
+		"multiCluster.members.a.secretName=a,scheduler.config.profiles[0].schedulerName=super-scheduler":                                    {true, []string{"multiCluster.members has no effect"}},
+		"prometheusRule.enabled=true,grafanaDashboard.enabled=true":                                                                         {false, []string{"kind: PrometheusRule", "  - name: super-scheduling\n", "{{ $labels.policy }}", "grafana_dashboard:"}},
+		"descheduler.image.repository=example.com/other":                                                                                    {true, []string{"set image.registry"}},
+		"scheduler.podLabels=null,scheduler.config=null,controller.extraArgs=null,loadwatcher.args=null,descheduler.deschedulerPolicy=null": {false, []string{"kind: DaemonSet"}},
+		"serviceMonitor.enabled=true":                                                                                                       {false, []string{"kind: ServiceMonitor", "kind: Service\n"}},
+		"scheduler.config.leaderElection.resourceName=lease":                                                                                {false, []string{`resourceNames: ["lease"]`, "TopologyScheduling"}},
+		"controller.tolerations[0].key=arm,imagePullSecrets[0].name=pull":                                                                   {false, []string{"- key: arm", "- name: pull"}},
 	} {
 		t.Run(values, func(t *testing.T) {
 			w := emptyWorld(t)
@@ -180,13 +184,17 @@ func TestDeschedulerChartValues(t *testing.T) {
 		want, absent []string
 	}{
 		"kind=Deployment": {false, []string{"kind: Deployment", "descheduler/v1alpha2", "- " + ourPlugin, "--leader-elect=true"}, []string{"kind: Service\n", "LowNodeUtilization"}},
-		"kind=CronJob,timeZone=UTC,service.enabled=true":                        {false, []string{"kind: CronJob", "timeZone: UTC", `"--descheduling-interval=0"`}, []string{"leader-elect", "kind: Service\n"}},
-		"deschedulerPolicy.strategies.RemoveDuplicates.enabled=true":            {false, []string{"descheduler/v1alpha1"}, []string{ourPlugin, "topologyschedulingpolicies"}},
-		"cmdOptions.dry-run=true,leaderElection.leaseDuration=1m":               {false, []string{`"--dry-run=true"`, `"--leader-elect-lease-duration=1m"`}, nil},
-		"deschedulerPolicy.strategies.a=b,deschedulerPolicy.profiles[0].name=p": {true, []string{"both strategies and profiles"}, nil},
-		"replicas=2,leaderElection.enabled=false":                               {true, []string{"needs leaderElection.enabled"}, nil},
-		"deschedulingInterval=0s":                                               {true, []string{"deschedulingInterval"}, nil},
-		"toleration[0].key=a":                                                   {true, []string{"toleration"}, nil},
+		"kind=CronJob,timeZone=UTC,service.enabled=true":                                 {false, []string{"kind: CronJob", "timeZone: UTC", `"--descheduling-interval=0"`}, []string{"leader-elect", "kind: Service\n"}},
+		"deschedulerPolicy.strategies.RemoveDuplicates.enabled=true":                     {false, []string{"descheduler/v1alpha1"}, []string{ourPlugin, "topologyschedulingpolicies"}},
+		"cmdOptions.dry-run=true,leaderElection.leaseDuration=1m":                        {false, []string{`"--dry-run=true"`, `"--leader-elect-lease-duration=1m"`}, nil},
+		"deschedulerPolicy.strategies.a=b,deschedulerPolicy.profiles[0].name=p":          {true, []string{"both strategies and profiles"}, nil},
+		"replicas=2,leaderElection.enabled=false":                                        {true, []string{"needs leaderElection.enabled"}, nil},
+		"deschedulingInterval=0s":                                                        {true, []string{"deschedulingInterval"}, nil},
+		"deschedulerPolicy=null,podAnnotations=null,commonLabels=null,cmdOptions=null":   {false, []string{"- " + ourPlugin}, nil},
+		"cmdOptions.secure-port=9443":                                                    {false, []string{"containerPort: 9443"}, []string{"10258"}},
+		"deschedulerPolicy.strategies.RelieveOverloadedNodes.enabled=false":              {false, nil, []string{"untaint"}},
+		"kind=CronJob,cronJobLabels.a=b,jobAnnotations.c=d,initContainers[0].name=first": {false, []string{"a: b", "c: d", "name: first"}, nil},
+		"toleration[0].key=a":                                                            {true, []string{"toleration"}, nil},
 	} {
 		t.Run(values, func(t *testing.T) {
 			w := emptyWorld(t)
@@ -242,4 +250,17 @@ func TestChartPassesMembersToTheSchedulerAndTheDescheduler(t *testing.T) {
 			t.Errorf("%s: the shipped profile's members are left", name)
 		}
 	}
+}
+
+func TestUpstreamsDefaultValuesInstall(t *testing.T) {
+	w, server := installWorld(t)
+	module, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/descheduler").Output()
+	w.must(err)
+	values := filepath.Join(strings.TrimSpace(string(module)), "charts", "descheduler", "values.yaml")
+	if code, _ := w.helm("install", "upstream", cluster.Path("manifests/charts/descheduler"), "--kubeconfig", server.Kubeconfig, "--values", values); code != 0 {
+		t.Fatal("the install failed")
+	}
+	config := &corev1.ConfigMap{}
+	w.must(server.Get(t.Context(), client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "upstream-descheduler"}, config))
+	w.must(containsAll(w.convert(config.Data["policy.yaml"]), "LowNodeUtilization"))
 }

@@ -154,3 +154,11 @@ func TestStartUpWithoutTheLeasesNamespace(t *testing.T) {
 			"the namespace missing of the lease does not exist")
 	}
 }
+
+func TestStartUpWithoutTheDeviceAPI(t *testing.T) {
+	w, old := installWorld(t, "runtime-config=resource.k8s.io/v1=false")
+	w.must(old.InstallCRDs())
+	for _, binary := range []string{"scheduler", "descheduler"} {
+		w.expectRefusal(w.run(binary, "--secure-port=0", "--leader-elect=false", "--kubeconfig="+old.Kubeconfig), "does not serve resource.k8s.io/v1")
+	}
+}

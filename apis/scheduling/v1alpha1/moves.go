@@ -68,6 +68,11 @@ type Move struct {
 	// +required
 	OpenAfter int32 `json:"openAfter"`
 
+	// pods is how many the workload had before the eviction, if its controller does not tell how many it wants.
+	// The move has not landed until as many have a node again.
+	// +optional
+	Pods int32 `json:"pods,omitempty"`
+
 	// stuckIn names the member cluster in which the pod found no node, if that is why it was evicted.
 	// Such a move may fill no open slot, so elsewhereAfter judges it.
 	// +optional
@@ -82,6 +87,6 @@ type Move struct {
 const (
 	// LoadTaint is the key of the taint that marks a node under load.
 	LoadTaint = GroupName + "/load-exceeded"
-	// IgnoreLoadLabel, with the value "true", keeps a node from being tainted, relieved or planned as a destination for load.
+	// IgnoreLoadLabel set to "true" keeps a node from being tainted, relieved or planned as a destination for load.
 	IgnoreLoadLabel = GroupName + "/ignore-load"
 )

@@ -6,3 +6,6 @@ version: 0.1.0
 appVersion: v0.1.0
 home: https://github.com/super-scheduling/super-scheduling
 keywords: [descheduler, topology]
+annotations:
+  # The default of image.repository, by which the main chart sees that someone has set another.
+  repository: ghcr.io/super-scheduling/descheduler

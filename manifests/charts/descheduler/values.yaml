@@ -46,7 +46,7 @@ securityContext:
   capabilities:
     drop: [ALL]
 livenessProbe:
-  httpGet: {path: /healthz, port: 10258, scheme: HTTPS}
+  httpGet: {path: /healthz, port: https, scheme: HTTPS}
   timeoutSeconds: 10
 priorityClassName: ""
 nodeSelector: {}
@@ -56,6 +56,14 @@ tolerations: []
 dnsConfig: {}
 podAnnotations: {}
 podLabels: {}
+initContainers: []
+# More ports of the container. The one that it serves on is always there.
+ports: []
+deploymentAnnotations: {}
+cronJobAnnotations: {}
+cronJobLabels: {}
+jobAnnotations: {}
+jobLabels: {}
 # For files that the policy names, such as a token for Prometheus.
 extraVolumes: []
 extraVolumeMounts: []

@@ -3,6 +3,7 @@ name: super-scheduling
 description: Places an exact number of pods in each zone, region or node pool, and keeps it that way.
 type: application
 version: 0.1.0
+kubeVersion: ">=1.34.0-0"
 appVersion: v0.1.0
 home: https://github.com/super-scheduling/super-scheduling
 keywords: [scheduler, topology]

@@ -23,7 +23,9 @@ func (l *Limits) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMov
 	case w == nil:
 		return Block("nothing would replace a pod that has no controller")
 	case !l.MoveJobs && isBatch(pod):
-		return Block("%s is a Job or a gang, and moveJobs is off", w.Name)
+		return Block("%s is a Job or a gang, or its pods run to completion, and moveJobs is off", w.Name)
+	case w.NamesNode:
+		return Block("the pod template of %s has a nodeName, so a replacement would come back", w.Name)
 	case record.Misses >= MaxMisses:
 		return Block("%s is left alone after %d misses, until its policy or pod template changes", w.Name, record.Misses)
 	case record.RetryAfter != nil && now.Before(record.RetryAfter.Time):
@@ -37,11 +39,16 @@ func (l *Limits) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMov
 	case w.Busy != "":
 		return Delay("%s is %s", w.Name, w.Busy)
 	}
-	allowed, _ := intstr.GetScaledValueFromIntOrPercent(l.MaxUnavailable, w.Size, false) // It is validated.
-	if allowed = max(allowed, 1); w.Size-w.Ready >= allowed {
+	if allowed := l.Allowance(w.Size); w.Size-w.Ready >= allowed {
 		return Delay("%s has as many pods not Ready as maxUnavailable allows (%d)", w.Name, allowed)
 	}
 	return nil
+}
+
+// Allowance returns how many of some pods may be not Ready.
+func (l *Limits) Allowance(pods int) int {
+	allowed, _ := intstr.GetScaledValueFromIntOrPercent(l.MaxUnavailable, pods, false) // It is validated.
+	return max(allowed, 1)
 }
 
 // The ways in which a pod joins a gang of scheduler-plugins or of Volcano.
@@ -53,5 +60,6 @@ const (
 
 func isBatch(pod *corev1.Pod) bool {
 	return metav1.GetControllerOfNoCopy(pod).Kind == "Job" || pod.Spec.SchedulingGroup != nil ||
+		pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure ||
 		pod.Labels[podGroupLabel] != "" || pod.Annotations[groupAnnotation] != "" || pod.Annotations[volcanoGroupAnnotation] != ""
 }

@@ -24,6 +24,8 @@ type Workload struct {
 	Size, Ready int
 	// Busy says what it is in the middle of, if anything.
 	Busy string
+	// NamesNode tells that its pods get their node from the template, and from no scheduler.
+	NamesNode bool
 }
 
 // ControllerOf returns the UID of a pod's controller, or none.
@@ -53,12 +55,12 @@ func Describe(namespace string, owner placement.Owner, pods []*corev1.Pod, workl
 		}
 	}
 	if rs := workloads.ReplicaSet(namespace, owner); rs != nil {
-		w.Size = int(ptr.Deref(rs.Spec.Replicas, 1))
+		w.Size, w.NamesNode = int(ptr.Deref(rs.Spec.Replicas, 1)), rs.Spec.Template.Spec.NodeName != ""
 		if rollingOut(rs, workloads) {
 			w.Busy = "rolling out"
 		}
 	} else if set := workloads.StatefulSet(namespace, owner); set != nil {
-		w.Size, w.Template = int(ptr.Deref(set.Spec.Replicas, 1)), set.Status.UpdateRevision
+		w.Size, w.Template, w.NamesNode = int(ptr.Deref(set.Spec.Replicas, 1)), set.Status.UpdateRevision, set.Spec.Template.Spec.NodeName != ""
 		outdated := func(pod *corev1.Pod) bool {
 			return pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
 		}

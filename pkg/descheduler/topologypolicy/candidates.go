@@ -5,11 +5,12 @@ import (
 	"slices"
 
 	"k8s.io/kubectl/pkg/util/podutils"
+	evictionutils "sigs.k8s.io/descheduler/pkg/descheduler/evictions/utils"
 
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// candidates returns the members of domains with too many: those not Ready first, then the latest slots.
+// candidates returns the members of domains with too many: those not Ready first, those that prefer to stay last, and otherwise the latest slots first.
 func (p *Planner) candidates() []placement.Member {
 	policy := p.Survey.Policy
 	members := misplacedMembers(p.Survey, p.Sources)
@@ -22,7 +23,10 @@ func (p *Planner) candidates() []placement.Member {
 	}
 	slices.SortFunc(members, func(x, y placement.Member) int {
 		a, b := slots[x.Pod], slots[y.Pod]
-		if order := cmp.Compare(last(podutils.IsPodReady(x.Pod)), last(podutils.IsPodReady(y.Pod))); order != 0 {
+		if order := cmp.Or(
+			cmp.Compare(last(podutils.IsPodReady(x.Pod)), last(podutils.IsPodReady(y.Pod))),
+			cmp.Compare(last(evictionutils.HaveNoEvictionAnnotation(x.Pod)), last(evictionutils.HaveNoEvictionAnnotation(y.Pod))),
+		); order != 0 {
 			return order
 		}
 		if a.Domain == placement.Outside || b.Domain == placement.Outside {

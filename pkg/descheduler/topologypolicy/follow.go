@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -64,12 +66,17 @@ func (c *policyCase) progress(record v1alpha1.WorkloadMoves, w *moves.Workload) 
 		return moves.Progress{Unplaced: len(record.InFlight), Open: math.MaxInt32}
 	}
 	progress := moves.Progress{Unplaced: w.Size, Open: c.survey.Policy.CensusFor(pods[0], c.survey.Tallies, c.Inventory).Open()}
-	if last := record.InFlight[len(record.InFlight)-1]; last.StuckIn != "" {
+	last := record.InFlight[len(record.InFlight)-1]
+	if last.StuckIn != "" {
 		progress.Open = int(last.ElsewhereAfter) - c.boundOutside(last.StuckIn, record.UID)
 	}
 	if placement.OwnerOf(pods[0]) == (placement.Owner{}) {
 		// We cannot ask another kind of controller how many pods are still to come, so only the deadline ends the wait.
+		// Its target shrinks with each pod that is not replaced, so open slots alone would show no gap.
 		progress.Unplaced++
+		if lost := int(last.Pods) - countBound(pods); lost > 0 {
+			progress.Open = max(progress.Open, int(last.OpenAfter)+lost)
+		}
 	}
 	for _, pod := range pods {
 		if pod.Spec.NodeName != "" {
@@ -80,6 +87,15 @@ func (c *policyCase) progress(record v1alpha1.WorkloadMoves, w *moves.Workload) 
 		}
 	}
 	return progress
+}
+
+func countBound(pods []*corev1.Pod) (bound int) {
+	for _, pod := range pods {
+		if pod.Spec.NodeName != "" {
+			bound++
+		}
+	}
+	return bound
 }
 
 func (c *policyCase) versionOf(w *moves.Workload) string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
 // gate takes one policy's planned moves through the check and the eviction.
@@ -23,6 +25,8 @@ type gate struct {
 	refused   map[string]*moves.Obstacle // by budgetKey
 	// moving is the one workload whose pods this pass has evicted.
 	moving *moves.Workload
+	// starting counts the members that are starting, once it has been asked for.
+	starting *int
 }
 
 var silent = &moves.Obstacle{}
@@ -41,7 +45,7 @@ func (g *gate) Check(pod *corev1.Pod) *moves.Obstacle {
 	if g.moving != nil && (w != g.moving || moves.Spent(record)) {
 		return silent
 	}
-	return cmp.Or(g.args.Check(pod, w, record, g.mover.Evictor, g.Clock.Now()), g.refused[budgetKey(pod)])
+	return cmp.Or(g.args.Check(pod, w, record, g.mover.Evictor, g.Clock.Now()), g.checkOtherWorkloads(pod), g.refused[budgetKey(pod)])
 }
 
 // CarryOut implements [Gate].
@@ -74,15 +78,47 @@ func (g *gate) CarryOut(ctx context.Context, move moves.Move) *moves.Obstacle {
 
 // begin returns the record with one more move, and the count that will judge it.
 func (g *gate) begin(before v1alpha1.WorkloadMoves, move moves.Move) v1alpha1.WorkloadMoves {
-	policy := g.survey.Policy
+	policy, start, openAfter := g.survey.Policy, g.Clock.Now(), 0
 	if move.StuckIn == "" {
 		// The planner's tallies already have this pod as waiting, and every earlier move as landed.
-		return g.args.Begin(before, move, policy.CensusFor(move.Pod, g.survey.Tallies, g.Inventory).Open()-1, g.Clock.Now())
+		openAfter = policy.CensusFor(move.Pod, g.survey.Tallies, g.Inventory).Open() - 1
+	} else {
+		start = start.Add(policy.FallbackAfter()) // The scheduler may let the replacement wait for its own domain first.
 	}
-	// The scheduler may let the replacement wait for its own domain first.
-	record := g.args.Begin(before, move, 0, g.Clock.Now().Add(policy.FallbackAfter()))
-	record.InFlight[len(before.InFlight)].ElsewhereAfter = int32(g.boundOutside(move.StuckIn, record.UID) + len(record.InFlight))
+	record := g.args.Begin(before, move, openAfter, start)
+	last := &record.InFlight[len(before.InFlight)]
+	if move.StuckIn != "" {
+		last.ElsewhereAfter = int32(g.boundOutside(move.StuckIn, record.UID) + len(record.InFlight))
+	}
+	if placement.OwnerOf(move.Pod) == (placement.Owner{}) {
+		last.Pods = int32(countBound(g.byController[record.UID]))
+	}
 	return record
+}
+
+// startingFor is how long after its creation a pod that is not Ready is taken to be starting, and not broken.
+const startingFor = 10 * time.Minute
+
+// checkOtherWorkloads holds maxUnavailable for the policy as a whole. Its workloads
+// often serve the same clients, and a move ends when the replacement has a node.
+func (g *gate) checkOtherWorkloads(pod *corev1.Pod) *moves.Obstacle {
+	if len(g.byController) < 2 || !podutils.IsPodReady(pod) {
+		return nil
+	}
+	if g.starting == nil {
+		g.starting = new(0)
+		for _, m := range g.survey.Members {
+			if m.Pod.Spec.NodeName != "" && !podutils.IsPodReady(m.Pod) && g.Clock.Since(m.Pod.CreationTimestamp.Time) < startingFor {
+				*g.starting++
+			}
+		}
+	}
+	if *g.starting < g.args.Allowance(len(g.survey.Members)) {
+		return nil
+	}
+	obstacle := moves.Delay("the policy has as many pods starting as maxUnavailable allows")
+	obstacle.RetryIn = time.Minute
+	return obstacle
 }
 
 func budgetKey(pod *corev1.Pod) string { return fmt.Sprint(pod.Labels, podutils.IsPodReady(pod)) }

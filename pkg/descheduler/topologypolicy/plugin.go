@@ -88,11 +88,13 @@ func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworkt
 		sources.Insert(node.Name)
 	}
 	for _, c := range cases {
-		if !c.mayMove() {
-			continue
-		}
-		if stuck := c.stuckMembers(); len(stuck)+len(misplacedMembers(c.survey, c.Inventory)) > 0 {
+		stuck := c.stuckMembers()
+		switch rest := c.whyRest(); {
+		case len(stuck)+len(misplacedMembers(c.survey, c.Inventory)) == 0:
+		case rest == "":
 			c.rebalance(ctx, sources, stuck)
+		case c.DryRun:
+			c.Reporter.Report(ctx, c.reference(), moves.Delayed, rest)
 		}
 	}
 	return &frameworktypes.Status{Err: errors.Join(errs...)}
@@ -144,10 +146,15 @@ func (pl *Plugin) node(name string) *corev1.Node {
 	return node
 }
 
-func (c *policyCase) mayMove() bool {
-	policy := c.survey.Policy
-	return policy.Object.Spec.Rebalance != v1alpha1.RebalanceNever &&
-		!slices.ContainsFunc(c.Journal.of(policy), func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 })
+// whyRest says why no move is planned for the policy, if that is so.
+func (c *policyCase) whyRest() string {
+	switch policy := c.survey.Policy; {
+	case policy.Object.Spec.Rebalance == v1alpha1.RebalanceNever:
+		return "the policy has rebalance: Never"
+	case slices.ContainsFunc(c.Journal.of(policy), func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 }):
+		return "a running descheduler has moves in flight"
+	}
+	return ""
 }
 
 func (c *policyCase) rebalance(ctx context.Context, sources sets.Set[string], stuck []placement.Member) {

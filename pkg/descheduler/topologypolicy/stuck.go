@@ -18,7 +18,7 @@ import (
 // stuckMembers returns the pods that have been stuck for longer than the fallback's wait.
 func (c *policyCase) stuckMembers() []placement.Member {
 	policy := c.survey.Policy
-	if policy.Object.Spec.Fallback == nil {
+	if policy.Object.Spec.Fallback == nil || len(c.Members.All()) == 0 {
 		return nil
 	}
 	var stuck []placement.Member

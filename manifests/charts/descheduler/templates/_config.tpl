@@ -1,5 +1,5 @@
 {{- define "descheduler.policy" -}}
-{{- $policy := deepCopy .Values.deschedulerPolicy -}}
+{{- $policy := deepCopy (.Values.deschedulerPolicy | default dict) -}}
 {{- $version := .Values.deschedulerPolicyAPIVersion | default (ternary "descheduler/v1alpha1" "descheduler/v1alpha2" (hasKey $policy "strategies")) -}}
 {{- $ours := "RemovePodsViolatingTopologySchedulingPolicy" -}}
 {{- if and (hasKey $policy "strategies") (hasKey $policy "profiles") -}}

@@ -1,4 +1,15 @@
+{{/* Helm drops a key that a values file leaves empty. This puts it back, and prints nothing. Takes the values. */}}
+{{- define "descheduler.fillEmptyKeys" -}}
+{{- range $key := list "deschedulerPolicy" "cmdOptions" "podAnnotations" "podLabels" "commonLabels" "cronJobLabels" "podSecurityContext" }}
+{{- $_ := set $ $key (get $ $key | default dict) }}
+{{- end }}
+{{- range $key := list "extraVolumes" "extraVolumeMounts" }}
+{{- $_ := set $ $key (get $ $key | default list) }}
+{{- end }}
+{{- end }}
+
 {{- define "descheduler.objects" -}}
+{{- include "descheduler.fillEmptyKeys" .Values -}}
 {{ include "descheduler.configMap" . }}
 {{ include "descheduler.workload" . }}
 {{ include "descheduler.access" . }}

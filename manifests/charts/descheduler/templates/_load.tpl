@@ -1,6 +1,11 @@
 {{/* "true" if the policy has the plugin that relieves nodes. */}}
 {{- define "descheduler.watchesLoad" -}}
-{{- if contains "RelieveOverloadedNodes" (include "descheduler.policy" .) }}true{{ end -}}
+{{- $policy := include "descheduler.policy" . | fromYaml }}
+{{- $on := and (kindIs "map" $policy.strategies) ($policy.strategies.RelieveOverloadedNodes).enabled }}
+{{- range $policy.profiles }}
+{{- $on = or $on (has "RelieveOverloadedNodes" (((.plugins).balance).enabled | default list)) }}
+{{- end }}
+{{- if $on }}true{{ end -}}
 {{- end }}
 
 {{/* Where the agents' reports and the record of moves are. */}}

@@ -8,6 +8,10 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "descheduler.metadata" . | nindent 2 }}
+  {{- with .Values.deploymentAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
   replicas: {{ .Values.replicas }}
   {{- if not .Values.leaderElection.enabled }}
@@ -23,11 +27,13 @@ spec:
 apiVersion: batch/v1
 kind: CronJob
 metadata:
-  {{- include "descheduler.metadata" . | nindent 2 }}
+  {{- merge (include "descheduler.metadata" . | fromYaml) (dict "labels" .Values.cronJobLabels "annotations" (.Values.cronJobAnnotations | default dict)) | toYaml | nindent 2 }}
 spec:
   concurrencyPolicy: Forbid
   {{- pick .Values "schedule" "timeZone" "suspend" "startingDeadlineSeconds" "successfulJobsHistoryLimit" "failedJobsHistoryLimit" | toYaml | nindent 2 }}
   jobTemplate:
+    metadata:
+      {{- dict "labels" (.Values.jobLabels | default dict) "annotations" (.Values.jobAnnotations | default dict) | toYaml | nindent 6 }}
     spec:
       {{- with pick .Values "ttlSecondsAfterFinished" }}
       {{- toYaml . | nindent 6 }}
@@ -69,6 +75,7 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
 {{- define "descheduler.pod" -}}
+{{- $port := get .Values.cmdOptions "secure-port" | default 10258 | int -}}
 metadata:
   labels:
     {{- merge (include "descheduler.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 4 }}
@@ -86,7 +93,12 @@ spec:
     {{- include "descheduler.args" . | trim | nindent 4 }}
     ports:
     - name: https
-      containerPort: 10258
+      containerPort: {{ $port }}
+    {{- range .Values.ports }}
+    {{- if ne (int .containerPort) $port }}
+    - {{ toJson . }}
+    {{- end }}
+    {{- end }}
     {{- with .Values.livenessProbe }}
     # Serving starts after the start-up checks, which may wait 25 seconds for the API server.
     startupProbe:
@@ -108,7 +120,7 @@ spec:
   - name: policy
     configMap:
       name: {{ include "descheduler.fullname" . }}
-  {{- $fields := pick .Values "priorityClassName" "nodeSelector" "affinity" "topologySpreadConstraints" "tolerations" "dnsConfig" "imagePullSecrets" }}
+  {{- $fields := pick .Values "initContainers" "priorityClassName" "nodeSelector" "affinity" "topologySpreadConstraints" "tolerations" "dnsConfig" "imagePullSecrets" }}
   {{- range $field, $value := set $fields "securityContext" .Values.podSecurityContext }}
   {{- if $value }}
   {{- dict $field $value | toYaml | nindent 2 }}

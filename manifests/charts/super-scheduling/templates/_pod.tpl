@@ -8,8 +8,8 @@ Takes root, component, port, args, own: the component's values, and optionally c
 {{- $name := printf "%s-%s" (include "super-scheduling.name" .root) .component -}}
 metadata:
   labels:
-    {{- merge (include "super-scheduling.componentLabels" . | fromYaml) $own.podLabels | toYaml | nindent 4 }}
-  {{- $annotations := deepCopy $own.podAnnotations }}
+    {{- merge (include "super-scheduling.componentLabels" . | fromYaml) ($own.podLabels | default dict) | toYaml | nindent 4 }}
+  {{- $annotations := deepCopy ($own.podAnnotations | default dict) }}
   {{- with .config }}
   {{- $_ := set $annotations "checksum/config" (sha256sum .) }}
   {{- end }}
@@ -37,7 +37,7 @@ spec:
     command:
     - /bin/{{ .component }}
     args:
-    {{- concat .args $own.extraArgs | toYaml | nindent 4 }}
+    {{- concat .args ($own.extraArgs | default list) | toYaml | nindent 4 }}
     ports:
     - name: https
       containerPort: {{ .port }}

@@ -4,7 +4,7 @@
 {{- $_ := set (first $config.profiles) "schedulerName" .Values.scheduler.name }}
 {{- $_ = set $config.leaderElection "resourceName" .Values.scheduler.name }}
 {{- $_ = set $config.leaderElection "resourceNamespace" .Release.Namespace }}
-{{- $config = mergeOverwrite $config (deepCopy .Values.scheduler.config) }}
+{{- $config = mergeOverwrite $config (deepCopy (.Values.scheduler.config | default dict)) }}
 {{- if .Values.multiCluster.members }}
 {{- include "super-scheduling.configureMembers" (dict "values" .Values.multiCluster "config" $config) }}
 {{- end }}

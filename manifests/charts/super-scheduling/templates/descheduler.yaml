@@ -1,6 +1,10 @@
 {{- $chart := .Subcharts.descheduler }}
 {{- $image := dict "repository" (printf "%s/descheduler" .Values.image.registry) "tag" .Values.image.tag "pullPolicy" .Values.image.pullPolicy }}
 {{- $values := set (deepCopy $chart.Values) "image" $image }}
+{{- include "descheduler.fillEmptyKeys" $values }}
+{{- if or $chart.Values.image.tag (ne $chart.Values.image.repository $chart.Chart.Annotations.repository) }}
+{{- fail "descheduler.image has no effect here: set image.registry and image.tag" }}
+{{- end }}
 
 {{- /* The descheduler moves only the pods of the schedulers that it is told about. */}}
 {{- $config := .Files.Get "files/kubeadm-scheduler-config.yaml" | fromYaml }}
@@ -29,7 +33,7 @@
 {{- else if .Values.loadwatcher.enabled }}
 {{- $load := "RelieveOverloadedNodes" }}
 {{- /* --set turns a fraction into a string. */}}
-{{- range $pair := dig "thresholds" dict .Values.loadwatcher.args }}
+{{- range $pair := (.Values.loadwatcher.args).thresholds }}
 {{- range $name, $value := $pair }}
 {{- if and (kindIs "string" $value) (regexMatch "^[0-9]*[.][0-9]+$" (toString $value)) }}
 {{- $_ := set $pair $name (float64 $value) }}
@@ -37,7 +41,7 @@
 {{- end }}
 {{- end }}
 {{- $plugins := dict "balance" (dict "enabled" (list "RemovePodsViolatingTopologySchedulingPolicy" $load)) }}
-{{- $_ := set $policy "profiles" (list (dict "name" "default" "pluginConfig" (list (dict "name" $load "args" .Values.loadwatcher.args)) "plugins" $plugins)) }}
+{{- $_ := set $policy "profiles" (list (dict "name" "default" "pluginConfig" (list (dict "name" $load "args" (.Values.loadwatcher.args | default dict))) "plugins" $plugins)) }}
 {{- end }}
 {{- if $values.namespaceOverride }}
 {{- $_ := merge $values.cmdOptions (dict "namespace" .Release.Namespace) }}

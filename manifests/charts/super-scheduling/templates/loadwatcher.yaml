@@ -1,5 +1,5 @@
 {{- $own := .Values.loadwatcher.agent }}
-{{- if and .Values.loadwatcher.enabled .Values.descheduler.enabled (eq (dig "source" "Agent" .Values.loadwatcher.args) "Agent") }}
+{{- if and .Values.loadwatcher.enabled .Values.descheduler.enabled (eq ((.Values.loadwatcher.args).source | default "Agent") "Agent") }}
 {{- $agent := dict "root" . "component" "loadwatcher" "port" 10263 "own" $own }}
 {{- $name := printf "%s-loadwatcher" (include "super-scheduling.name" .) }}
 {{- $args := list "--node-name=$(NODE_NAME)" "--pod-name=$(POD_NAME)" "--pod-uid=$(POD_UID)" (printf "--namespace=%s" .Release.Namespace) (printf "--interval=%s" $own.interval) }}

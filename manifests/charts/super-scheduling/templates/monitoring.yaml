@@ -5,7 +5,7 @@ metadata:
   name: {{ include "super-scheduling.name" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "super-scheduling.labels" . | fromYaml) .Values.prometheusRule.labels | toYaml | nindent 4 }}
+    {{- merge (include "super-scheduling.labels" . | fromYaml) (.Values.prometheusRule.labels | default dict) | toYaml | nindent 4 }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}
@@ -17,7 +17,7 @@ metadata:
   name: {{ include "super-scheduling.name" . }}-dashboard
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "super-scheduling.labels" . | fromYaml) .Values.grafanaDashboard.labels | toYaml | nindent 4 }}
+    {{- merge (include "super-scheduling.labels" . | fromYaml) (.Values.grafanaDashboard.labels | default dict) | toYaml | nindent 4 }}
 data:
   super-scheduling.json: {{ .Files.Get "files/dashboard.json" | quote }}
 {{- end }}

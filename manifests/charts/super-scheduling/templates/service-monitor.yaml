@@ -5,7 +5,7 @@ metadata:
   name: {{ include "super-scheduling.name" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "super-scheduling.labels" . | fromYaml) .Values.serviceMonitor.labels | toYaml | nindent 4 }}
+    {{- merge (include "super-scheduling.labels" . | fromYaml) (.Values.serviceMonitor.labels | default dict) | toYaml | nindent 4 }}
 spec:
   selector:
     matchLabels:
