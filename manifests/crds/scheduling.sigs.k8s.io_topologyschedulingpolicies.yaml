@@ -535,6 +535,11 @@ spec:
                       minLength: 1
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
                       type: string
+                    olderReady:
+                      description: olderReady counts the Ready pods of older revisions
+                        in the domain. The other numbers leave them out.
+                      format: int32
+                      type: integer
                     pinned:
                       description: pinned is the number of pods above desired whose
                         volumes keep them in the domain.

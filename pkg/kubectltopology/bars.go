@@ -16,7 +16,9 @@ type domainCount struct {
 	Starting int    `json:"starting"`
 	Missing  int    `json:"missing"`
 	Surplus  int    `json:"surplus"`
-	Reasons  struct {
+	// OlderReady counts the Ready pods of older revisions, which the other numbers leave out.
+	OlderReady int `json:"olderReady,omitempty"`
+	Reasons    struct {
 		Starting string `json:"starting,omitempty"`
 		Missing  string `json:"missing,omitempty"`
 		Surplus  string `json:"surplus,omitempty"`
@@ -92,6 +94,9 @@ func drawBars(page *terminal.Page, domains []domainCount) {
 			if gap.pods > 0 {
 				gaps = append(gaps, terminal.Span{Style: gap.style, Text: strings.TrimSuffix(fmt.Sprintf("%d %s: %s", gap.pods, gap.name, gap.reason), ": ")})
 			}
+		}
+		if d.OlderReady > 0 {
+			gaps = append(gaps, terminal.Text("%d ready of older revisions", d.OlderReady))
 		}
 		head := append([]terminal.Span{terminal.Text("  %s  ", terminal.Fit(label(d.Name), min(names, maxName)))}, bars[i]...)
 		head = append(head, terminal.Text("%*s  %*s  ", longest-widths[i], "", counts, count(d)))

@@ -124,3 +124,12 @@ func takes(least, most int) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+// withoutType takes the type off a name such as pod/web, as `kubectl get -o name` prints it.
+func withoutType(argument string, types ...string) string {
+	kind, name, typed := strings.Cut(argument, "/")
+	if kind, _, _ = strings.Cut(kind, "."); typed && slices.Contains(types, kind) {
+		return name
+	}
+	return argument
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -25,7 +24,7 @@ func (in *invocation) newExplain() *cobra.Command {
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeOnly(in.names(corev1.SchemeGroupVersion.WithResource("pods"), "")),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			name := strings.TrimPrefix(strings.TrimPrefix(args[0], "pods/"), "pod/")
+			name := withoutType(args[0], "po", "pod", "pods")
 			return in.answer(cmd.Context(), func(ctx context.Context, s *source.Source) (report, error) { return explain(ctx, s, name) })
 		},
 	}
@@ -96,7 +95,7 @@ func explain(ctx context.Context, s *source.Source, name string) (*explainReport
 	case policy.Err != nil:
 		r.Problems = append(r.Problems, "the policy is invalid: "+policy.Err.Error())
 	case !c.Counts():
-		r.fromStatus(policy)
+		r.fromStatus(ctx, policy, pod)
 	default:
 		others := slices.DeleteFunc(c.Members(policies, policy), func(other *corev1.Pod) bool { return other.UID == pod.UID })
 		r.judge(ctx, c, s.Room(c), policy.Survey(append(others, pod), c.Node, c), pod)
@@ -132,18 +131,19 @@ func (r *explainReport) withoutPolicy(ctx context.Context, room *moves.Room, pod
 	}
 }
 
-// fromStatus can tell only which domains lack pods.
-func (r *explainReport) fromStatus(policy *placement.Policy) {
-	for d, domain := range policy.Object.Status.Placement {
-		if r.Node == "" && d < len(policy.Domains) && policy.Domains[d].Name == string(domain.Name) {
-			r.Domains = append(r.Domains, verdict{
-				Name: string(domain.Name), Allowed: domain.Replicas < domain.Desired, Reason: fmt.Sprintf("%s: has %d of %d", policy.Describe(d), domain.Replicas, domain.Desired),
-			})
-		}
+// fromStatus takes the counts from the controller. It cannot tell where a bound pod is.
+func (r *explainReport) fromStatus(ctx context.Context, policy *placement.Policy, pod *corev1.Pod) {
+	status, census := policy.Object.Status, &placement.Census{Policy: policy}
+	if r.Node != "" || status.ObservedGeneration != policy.Object.Generation || len(status.Placement) != len(policy.Domains) {
+		return
 	}
+	for _, domain := range status.Placement {
+		census.Placed, census.Target = append(census.Placed, int(domain.Replicas)), append(census.Target, int(domain.Desired))
+	}
+	r.weigh(ctx, nil, census, placement.Applicant{}, pod)
 }
 
-// judge goes through the options as the scheduler's PreFilter does. Room may be nil.
+// judge finds the slot of a bound pod, and then takes it for its replacement. Room may be nil.
 func (r *explainReport) judge(ctx context.Context, c *source.Cluster, room *moves.Room, survey *placement.Survey, pod *corev1.Pod) {
 	policy := survey.Policy
 	own := survey.Members[slices.IndexFunc(survey.Members, func(m placement.Member) bool { return m.Pod == pod })]
@@ -160,6 +160,12 @@ func (r *explainReport) judge(ctx context.Context, c *source.Cluster, room *move
 	if nominated := c.Node(pod.Status.NominatedNodeName); nominated != nil {
 		applicant.Nominated = new(policy.DomainOf(nominated))
 	}
+	r.weigh(ctx, room, census, applicant, pod)
+}
+
+// weigh goes through the options as the scheduler's PreFilter does.
+func (r *explainReport) weigh(ctx context.Context, room *moves.Room, census *placement.Census, applicant placement.Applicant, pod *corev1.Pod) {
+	policy := census.Policy
 	for d, domain := range policy.Domains {
 		r.Domains = append(r.Domains, verdict{Name: domain.Name, Reason: policy.Describe(d) + ": " + whyClosed(census, applicant, d)})
 	}

@@ -40,10 +40,10 @@ func countReady(members []placement.Member) map[int]int {
 }
 
 // imagine returns a new pod like another. It has no claims: a new pod of a StatefulSet gets others.
-func imagine(like *corev1.Pod, number int) *corev1.Pod {
+func imagine(like *corev1.Pod, name string) *corev1.Pod {
 	pod := &corev1.Pod{Spec: like.Spec}
 	pod.Namespace, pod.Labels, pod.Annotations, pod.OwnerReferences = like.Namespace, like.Labels, like.Annotations, like.OwnerReferences
-	pod.Name = fmt.Sprintf("new-pod-%d.imagined", number)
+	pod.Name = "imagined." + name
 	pod.UID, pod.Spec.NodeName, pod.Spec.ResourceClaims = types.UID(pod.Name), "", nil
 	pod.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
 	return pod
@@ -99,7 +99,7 @@ func whyMissing(ctx context.Context, room *moves.Room, survey *placement.Survey,
 	if len(counted) == 0 {
 		return "the pods are not created yet"
 	}
-	pod := imagine(counted[0].Pod, 0)
+	pod := imagine(counted[0].Pod, "next")
 	waiting := slices.IndexFunc(counted, func(m placement.Member) bool { return m.Domain == placement.Unplaced })
 	if waiting >= 0 {
 		pod = counted[waiting].Pod

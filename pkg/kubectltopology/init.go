@@ -92,9 +92,16 @@ func draft(ctx context.Context, s *source.Source, workload, key string) (*draftP
 	if err != nil {
 		return nil, err
 	}
-	counts, err := countByLabel(ctx, s, selector, key)
+	pods, err := s.Kube.CoreV1().Pods(s.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
+	if err != nil {
+		return nil, err
+	}
+	counts, err := countByLabel(ctx, s, pods.Items, key)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", workload, err)
+	}
+	if rival, _ := s.PoliciesIfAny(ctx).Of(&pods.Items[0]); rival != nil {
+		s.Note("These pods belong to policy %s already. Of two policies, the older one keeps them.", rival.Name())
 	}
 	policy := &draftPolicy{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: manifest.PolicyKind}}
 	policy.Metadata.Name, policy.Metadata.Namespace, policy.Spec.TopologyKey, policy.Spec.LabelSelector = name, s.Namespace, key, selector
@@ -135,11 +142,7 @@ func selectorOf(ctx context.Context, s *source.Source, kind, name string) (*meta
 }
 
 // countByLabel counts pods by their node's value of a label. A value that only nodes have counts 0.
-func countByLabel(ctx context.Context, s *source.Source, selector *metav1.LabelSelector, key string) (map[string]int, error) {
-	pods, err := s.Kube.CoreV1().Pods(s.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
-	if err != nil {
-		return nil, err
-	}
+func countByLabel(ctx context.Context, s *source.Source, pods []corev1.Pod, key string) (map[string]int, error) {
 	nodes, err := s.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	blind := apierrors.IsForbidden(err)
 	if err != nil && !blind {
@@ -152,7 +155,7 @@ func countByLabel(ctx context.Context, s *source.Source, selector *metav1.LabelS
 		}
 	}
 	placed, left := 0, 0
-	for _, pod := range pods.Items {
+	for _, pod := range pods {
 		value := valueOn[pod.Spec.NodeName]
 		if blind {
 			value, _ = placement.TopologyValue(pod.Labels, key) // The API server copies a node's zone and region to its pods.

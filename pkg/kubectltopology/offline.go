@@ -3,6 +3,7 @@ package kubectltopology
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/terminal"
@@ -86,12 +87,21 @@ func (r *shapesReport) draw(page *terminal.Page) {
 		for _, name := range p.Domains {
 			names = min(max(names, terminal.Width(name)), maxName)
 		}
-		row := func(size, added string, cells []string) {
-			page.Say(fmt.Sprintf("  %6s  %s  ", size, terminal.Fit(added, names)), "%s", strings.Join(cells, " / "))
+		row := func(size, added, shape string) {
+			page.Say(fmt.Sprintf("  %6s  %s  ", size, terminal.Fit(added, names)), "%s", shape)
 		}
-		row("PODS", "ADDS TO", p.Domains)
+		header := strings.Join(p.Domains, " / ")
+		// Many counts in a row could not be matched to their names.
+		whole := terminal.Width(header)+names+12 <= terminal.Columns
+		row("PODS", "ADDS TO", map[bool]string{true: header, false: "WHICH THEN HAS"}[whole])
 		for _, s := range p.Shapes {
-			row(fmt.Sprint(s.Replicas), cmp.Or(s.Added, "no slot"), strings.Fields(strings.Trim(fmt.Sprint(s.Counts), "[]")))
+			shape := strings.ReplaceAll(strings.Trim(fmt.Sprint(s.Counts), "[]"), " ", " / ")
+			if d := slices.Index(p.Domains, s.Added); !whole && d >= 0 {
+				shape = fmt.Sprint(s.Counts[d])
+			} else if !whole {
+				shape = "-"
+			}
+			row(fmt.Sprint(s.Replicas), cmp.Or(s.Added, "no slot"), shape)
 		}
 	}
 	r.drawNotes(page)

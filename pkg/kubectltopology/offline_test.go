@@ -94,6 +94,9 @@ func TestBadFiles(t *testing.T) {
 		"Duplicate value":                               with("name: b", "name: a"),
 		"write scheduling.sigs.k8s.io/v1alpha1":         with("v1alpha1", "v1"),
 		`web\u001b`:                                     with("name: web", `name: "web\e"`),
+		"unknown field metadata.namepace":               with("name: web", "name: web, namepace: prod"),
+		"no Kubernetes object":                          "Dear colleague,",
+		"given twice":                                   policyYAML + "---\n" + policyYAML,
 		"limit of 16 MiB":                               policyYAML + strings.Repeat("#", manifest.MaxSize),
 	} {
 		if code, got := offline(t, text, "-f", "-"); code != 1 || strings.Count(got, "\n") != 1 || !strings.Contains(got, want) {

@@ -10,15 +10,16 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/manifest"
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/source"
-	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/terminal"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
@@ -59,6 +60,9 @@ func (in *invocation) newPlan() *cobra.Command {
 			if len(p.Policies) == 0 {
 				return fmt.Errorf("there is no %s in %s", manifest.PolicyKind, strings.Join(files, ", "))
 			}
+			if err := p.checkUnique(); err != nil {
+				return err
+			}
 			if offline {
 				return in.planOffline(p)
 			}
@@ -84,17 +88,24 @@ func (in *invocation) locate(p proposal) error {
 	for _, w := range p.Workloads {
 		w.Namespace = cmp.Or(w.Namespace, namespace)
 	}
-	for i, policy := range p.Policies {
+	for _, policy := range p.Policies {
 		if policy.Namespace = cmp.Or(policy.Namespace, namespace); explicit && policy.Namespace != namespace {
 			return fmt.Errorf("policy %s is of namespace %s, and --namespace says %s", policy.Name, policy.Namespace, namespace)
 		}
-		if slices.ContainsFunc(p.Policies[:i], func(other *v1alpha1.TopologySchedulingPolicy) bool {
-			return other.Namespace == policy.Namespace && other.Name == policy.Name
-		}) {
-			return fmt.Errorf("policy %s is given twice: keep one", policy.Name)
-		}
 		in.options.Home = p.Policies[0].Namespace
 		in.allNamespaces = in.allNamespaces || policy.Namespace != in.options.Home
+	}
+	return p.checkUnique()
+}
+
+func (p proposal) checkUnique() error {
+	seen := sets.New[string]()
+	for _, policy := range p.Policies {
+		key := policy.Namespace + "/" + policy.Name
+		if seen.Has(key) {
+			return fmt.Errorf("policy %s is given twice: keep one", policy.Name)
+		}
+		seen.Insert(key)
 	}
 	return nil
 }
@@ -111,9 +122,13 @@ type policyPlan struct {
 	Change   string          `json:"change"`
 	Replicas int             `json:"replicas"`
 	Domains  []plannedDomain `json:"domains"`
-	// Created and Removed count the pods that scaling adds and takes.
-	Created int `json:"created"`
-	Removed int `json:"removed"`
+	// Created and Removed count the pods that scaling adds and takes, and Replaced those that rollouts exchange.
+	Created  int `json:"created"`
+	Removed  int `json:"removed"`
+	Replaced int `json:"replaced"`
+	// Joining and Leaving count the pods that the change brings under the policy, and takes from it.
+	Joining int `json:"joining"`
+	Leaving int `json:"leaving"`
 	// Moves are the descheduler's evictions, in their order.
 	Moves []move `json:"moves"`
 	// Reached tells whether every pod ends in its place. It is absent if that could not be checked.
@@ -124,7 +139,7 @@ type policyPlan struct {
 type plannedDomain struct {
 	// Name is empty for the pods that are in no domain.
 	Name string `json:"name"`
-	// Now and After are absent if they are not known.
+	// Now counts every revision. Now and After are absent if they are not known.
 	Now     *int `json:"now,omitempty"`
 	Desired int  `json:"desired"`
 	After   *int `json:"after,omitempty"`
@@ -151,12 +166,13 @@ func (p proposal) plan(ctx context.Context, s *source.Source) (report, error) {
 			return nil, err
 		}
 		plan.describe(c, scaled)
+		plan.compareMembers(c, stored, scaled.members)
 		switch {
 		case !c.Counts():
 			plan.fromStatus(policy, stored.Get(plan.Namespace, plan.Name))
 		case room != nil && scaled.unknown != "":
 			s.Note("%s", scaled.unknown)
-		case room != nil:
+		case room != nil && plan.checkSchedulers(s, c, scaled):
 			plan.carryOut(ctx, s, c, room, scaled)
 		}
 	}
@@ -180,19 +196,49 @@ func adopt(object *v1alpha1.TopologySchedulingPolicy, stored *placement.Policy) 
 
 func (plan *policyPlan) describe(c *source.Cluster, scaled *scaling) {
 	policy := scaled.live.Policy
-	plan.Replicas, plan.Created, plan.Removed = scaled.size, scaled.created, len(scaled.removed)
-	slots := 0
-	for d, desired := range policy.Target(scaled.size) {
-		if slots += desired; d < len(policy.Object.Spec.DeployPlacement) || scaled.live.Placed[d] > 0 {
-			plan.Domains = append(plan.Domains, plannedDomain{Name: policy.Domains[d].Name, Desired: desired, Now: new(scaled.live.Placed[d])})
+	plan.Replicas, plan.Created, plan.Removed, plan.Replaced = scaled.size, scaled.created, scaled.removed, scaled.replaced
+	now, target, slots := map[int]int{}, policy.Target(scaled.size), 0
+	for _, m := range scaled.live.Members {
+		now[m.Domain]++
+	}
+	for d, desired := range target {
+		if slots += desired; d < len(policy.Object.Spec.DeployPlacement) || now[d] > 0 {
+			plan.Domains = append(plan.Domains, plannedDomain{Name: policy.Domains[d].Name, Desired: desired, Now: new(now[d])})
 		}
 	}
-	if c.Counts() && scaled.live.Outside > 0 {
-		plan.Domains = append(plan.Domains, plannedDomain{Now: new(scaled.live.Outside)})
+	if c.Counts() && now[placement.Outside] > 0 {
+		plan.Domains = append(plan.Domains, plannedDomain{Now: new(now[placement.Outside])})
+	}
+	if empty := slices.DeleteFunc(policy.EmptyDomains(c.Nodes()), func(d int) bool { return target[d] == 0 }); c.Counts() && len(empty) > 0 {
+		plan.Problems = append(plan.Problems, policy.DescribeEmpty(empty, c.Nodes()))
 	}
 	if extra := scaled.size - slots; extra > 0 {
 		plan.Problems = append(plan.Problems, fmt.Sprintf("there is no slot for %s; raise a maxReplicas or a weight", placement.Pods(extra)))
 	}
+}
+
+func (plan *policyPlan) compareMembers(c *source.Cluster, stored *placement.Policies, members []*corev1.Pod) {
+	before := sets.New[*corev1.Pod]()
+	if policy := stored.Get(plan.Namespace, plan.Name); policy != nil {
+		before.Insert(c.Members(stored, policy)...)
+	}
+	after := sets.New(members...)
+	plan.Joining, plan.Leaving = after.Difference(before).Len(), before.Difference(after).Len()
+}
+
+// checkSchedulers tells whether the new pods would go to a scheduler that obeys policies.
+func (plan *policyPlan) checkSchedulers(s *source.Source, c *source.Cluster, scaled *scaling) bool {
+	for _, w := range scaled.workloads {
+		switch scheduler := w.like.Spec.SchedulerName; {
+		case w.size <= len(w.current):
+		case !c.Obeys(scheduler):
+			plan.Problems = append(plan.Problems, "new pods would have the scheduler "+scheduler+", which does not obey policies")
+			return false
+		case scheduler == corev1.DefaultSchedulerName && plan.Change == "new":
+			s.Note("New pods ask for the default scheduler. Where that is not ours, they obey only if they are routed, so apply the policy before the workload.")
+		}
+	}
+	return true
 }
 
 // fromStatus takes the present counts from the stored policy, if that divides nodes in the same way.
@@ -208,7 +254,7 @@ func (plan *policyPlan) fromStatus(policy, stored *placement.Policy) {
 // carryOut scales first, and then lets the descheduler's planner move pods. The room keeps the result, for the next policy.
 func (plan *policyPlan) carryOut(ctx context.Context, s *source.Source, c *source.Cluster, room *moves.Room, scaled *scaling) {
 	policy := scaled.live.Policy
-	for _, pod := range scaled.removed {
+	for _, pod := range scaled.gone {
 		room.Vacate(pod)
 	}
 	planner := &topologypolicy.Planner{Survey: policy.Survey(scaled.pods, c.Node, scaled.sources), Sources: scaled.sources, Room: room}
@@ -224,9 +270,11 @@ func (plan *policyPlan) carryOut(ctx context.Context, s *source.Source, c *sourc
 	}
 	_, staying := moves.Summarize(obstacles)
 	for _, d := range after.Short() {
-		fits, why := fitIn(ctx, room, policy, d, imagine(scaled.like, 0))
-		if !fits && !strings.Contains(staying, policy.Describe(d)+": "+why) {
-			plan.Problems = append(plan.Problems, policy.Describe(d)+": "+why)
+		for _, w := range scaled.workloads {
+			fits, why := fitIn(ctx, room, policy, d, imagine(w.like, "next"))
+			if problem := policy.Describe(d) + ": " + why; !fits && !strings.Contains(staying, problem) && !slices.Contains(plan.Problems, problem) {
+				plan.Problems = append(plan.Problems, problem)
+			}
 		}
 	}
 	if staying != "" {
@@ -240,66 +288,4 @@ func (plan *policyPlan) carryOut(ctx context.Context, s *source.Source, c *sourc
 		plan.Problems = append(plan.Problems, placement.Pods(waiting)+" "+fate)
 	}
 	plan.Reached = new(after.Open() == 0 && after.Size == after.Slots())
-}
-
-func (r *planReport) draw(page *terminal.Page) {
-	for _, plan := range r.Plans {
-		page.Hang(nil, terminal.Span{Style: terminal.Bold, Text: fmt.Sprintf("%s/%s (%s), with %s", plan.Namespace, plan.Name, plan.Change, placement.Pods(plan.Replicas))})
-		plan.drawDomains(page)
-		plan.drawSteps(page)
-		page.Line()
-	}
-	page.Say("", "Nothing was changed.")
-	r.drawNotes(page)
-}
-
-func (plan *policyPlan) drawDomains(page *terminal.Page) {
-	names := len("DOMAIN")
-	for _, d := range plan.Domains {
-		names = min(max(names, terminal.Width(label(d.Name))), 50)
-	}
-	known := func(count *int) string {
-		if count == nil {
-			return "?"
-		}
-		return fmt.Sprint(*count)
-	}
-	const row = "  %s %6s %8v %6s"
-	page.Line(terminal.Text(row, terminal.Fit("DOMAIN", names), "NOW", "DESIRED", "AFTER"))
-	for _, d := range plan.Domains {
-		line := terminal.Text(row, terminal.Fit(label(d.Name), names), known(d.Now), d.Desired, known(d.After))
-		if d.After != nil && *d.After != d.Desired {
-			line.Style = terminal.Red
-		}
-		page.Line(line)
-	}
-}
-
-func (plan *policyPlan) drawSteps(page *terminal.Page) {
-	page.Line()
-	if plan.Created > 0 {
-		page.Say("  ", "Scaling creates %s.", placement.Pods(plan.Created))
-	}
-	if plan.Removed > 0 {
-		page.Say("  ", "Scaling removes %s.", placement.Pods(plan.Removed))
-	}
-	if len(plan.Moves) > 0 {
-		page.Say("  ", "The descheduler moves %s:", placement.Pods(len(plan.Moves)))
-	}
-	for _, m := range plan.Moves {
-		page.Say("    ", "%s from %s to %s", m.Pod, label(m.From), m.To)
-	}
-	for _, problem := range plan.Problems {
-		page.Hang([]terminal.Span{{Text: "  ! "}}, terminal.Span{Style: terminal.Red, Text: problem})
-	}
-	switch {
-	case plan.Reached == nil:
-		page.Say("  ", "Moves and room are not checked.")
-	case !*plan.Reached:
-		page.Hang([]terminal.Span{{Text: "  "}}, terminal.Span{Style: terminal.Red, Text: "The shape is not reached."})
-	case len(plan.Moves) == 0:
-		page.Hang([]terminal.Span{{Text: "  "}}, terminal.Span{Style: terminal.Green, Text: "No pod moves, and all fit."})
-	default:
-		page.Hang([]terminal.Span{{Text: "  "}}, terminal.Span{Style: terminal.Green, Text: "All fit."})
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
+	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/manifest"
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/source"
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/terminal"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -29,6 +31,9 @@ func (in *invocation) newStatus() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && in.allNamespaces {
 				return errors.New("a policy's name needs its namespace: leave out --all-namespaces")
+			}
+			if len(args) > 0 {
+				args[0] = withoutType(args[0], "tsp", "tsps", strings.ToLower(manifest.PolicyKind), v1alpha1.PolicyResource.Resource)
 			}
 			build := func(ctx context.Context, s *source.Source) (report, error) { return status(ctx, s, args) }
 			if watch {
@@ -98,7 +103,9 @@ func status(ctx context.Context, s *source.Source, names []string) (*statusRepor
 // fromStatus has only what the controller has written.
 func (p *policyStatus) fromStatus(object *v1alpha1.TopologySchedulingPolicy) {
 	for _, d := range object.Status.Placement {
-		p.Domains = append(p.Domains, newDomainCount(string(d.Name), int(d.Desired), int(d.Replicas), int(d.Ready)))
+		count := newDomainCount(string(d.Name), int(d.Desired), int(d.Replicas), int(d.Ready))
+		count.OlderReady = int(d.OlderReady)
+		p.Domains = append(p.Domains, count)
 	}
 	if outside := int(object.Status.Outside); outside > 0 {
 		p.Domains = append(p.Domains, newDomainCount("", 0, outside, outside))
@@ -123,7 +130,17 @@ func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies
 	} else if extra := survey.Size - survey.Slots(); extra > 0 {
 		p.Problems = append(p.Problems, fmt.Sprintf("there is no slot for %s; raise a maxReplicas or a weight", placement.Pods(extra)))
 	}
+	if empty := slices.DeleteFunc(policy.EmptyDomains(c.Nodes()), func(d int) bool { return survey.Target[d] == 0 }); len(empty) > 0 {
+		p.Problems = append(p.Problems, policy.DescribeEmpty(empty, c.Nodes()))
+	}
+	for _, record := range policy.Object.Status.Moves {
+		if record.Misses > 0 {
+			p.Problems = append(p.Problems, fmt.Sprintf("moves of %s have missed; check that its pods' scheduler obeys policies, and see `kubectl events --for tsp/%s`", record.Workload, policy.Name()))
+		}
+	}
+	ready := countReady(survey.Members)
 	for i, d := range domains {
+		counts[i].OlderReady = ready[d] - counts[i].Ready
 		if j := slices.IndexFunc(counted, func(m placement.Member) bool { return m.Domain == d && !podutils.IsPodReady(m.Pod) }); j >= 0 {
 			pod := counted[j].Pod
 			counts[i].Reasons.Starting = pod.Name + ": " + whyNotReady(pod, c.Node(pod.Spec.NodeName))
@@ -181,7 +198,13 @@ func (r *statusReport) draw(page *terminal.Page) {
 			title += fmt.Sprintf(", %d of older revisions", p.Older)
 		}
 		page.Hang(nil, terminal.Span{Style: terminal.Bold, Text: title})
-		drawBars(page, p.Domains)
+		shown := p.Domains
+		if page.Short {
+			shown = slices.DeleteFunc(slices.Clone(shown), func(d domainCount) bool { return d.Starting+d.Missing+d.Surplus+d.OlderReady == 0 })
+		}
+		if drawBars(page, shown); len(shown) < len(p.Domains) {
+			page.Say("  ", "Domains with no gap: %d", len(p.Domains)-len(shown))
+		}
 		for _, problem := range p.Problems {
 			page.Hang([]terminal.Span{{Text: "  ! "}}, terminal.Span{Style: terminal.Red, Text: problem})
 		}

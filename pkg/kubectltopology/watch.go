@@ -2,7 +2,9 @@ package kubectltopology
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/source"
@@ -70,6 +72,9 @@ func (in *invocation) redraw(ctx context.Context, build builder, last string) (s
 		return last, err
 	}
 	text, err := in.render(r)
+	if in.output == "" && terminal.IsTerminal(in.Out) {
+		text = toHeight(r, terminal.NewPage(in.Out), text, terminal.Rows(in.Out))
+	}
 	if err != nil || text == last {
 		return last, err
 	}
@@ -84,4 +89,18 @@ func (in *invocation) redraw(ctx context.Context, build builder, last string) (s
 	}
 	_, err = io.WriteString(in.Out, before+text)
 	return text, err
+}
+
+// toHeight keeps the top of a report on the screen. If its text is too long, it is drawn short on the empty page, and then cut.
+func toHeight(r report, page *terminal.Page, text string, rows int) string {
+	if rows < 3 || strings.Count(text, "\n") < rows {
+		return text
+	}
+	page.Short = true
+	r.draw(page)
+	lines := strings.SplitAfter(page.String(), "\n")
+	if len(lines) <= rows {
+		return page.String()
+	}
+	return fmt.Sprintf("%s… and %d more lines\n", strings.Join(lines[:rows-2], ""), len(lines)-rows+1)
 }

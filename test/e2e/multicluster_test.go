@@ -118,8 +118,11 @@ func TestAcrossClusters(t *testing.T) {
 	for i, name := range clusters.Values {
 		outside.enrol(name, ms[i])
 	}
+	const plugin = "RemovePodsViolatingTopologySchedulingPolicy"
 	// Before there are virtual nodes: ours have no taint, and would take our own pods.
-	outside.helm("install", ours, chart, "--wait", "--set", "multiCluster.members.cluster1.secretName=cluster1,multiCluster.members.cluster2.secretName=cluster2")
+	outside.helm("install", ours, chart, "--wait", "--set", "multiCluster.members.cluster1.secretName=cluster1,multiCluster.members.cluster2.secretName=cluster2",
+		"--set-json", `descheduler.deschedulerPolicy.profiles=[{"name": "default", "plugins": {"balance": {"enabled": ["`+plugin+`"]}},
+			"pluginConfig": [{"name": "`+plugin+`", "args": {"nodeStableFor": "5s"}}]}]`)
 	for i, name := range clusters.Values {
 		outside.provide(name, ms[i])
 	}

@@ -17,6 +17,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -93,7 +94,7 @@ func TestStatusGivesTheReasonForEachGap(t *testing.T) {
 	w := newWorld(t)
 	w.shows("status", "has no policy")
 	w.start(policy(), deployment("web", 9), "6/1/2")
-	w.shows("status web", "web: 9 of 9 pods ready in place a ██████ 6/6 b █ 1/1 c ██ 2/2")
+	w.shows("status tsp/web", "web: 9 of 9 pods ready in place a ██████ 6/6 b █ 1/1 c ██ 2/2")
 
 	w.fill("b")
 	w.reshape(pt.Policy("web", "4/2/3"))
@@ -206,7 +207,7 @@ func TestPlanScalesAndChangesNothing(t *testing.T) {
 	})
 	plan := "plan --kubeconfig=" + readOnly + " -f "
 	w.shows(plan+cluster.Path("manifests/examples/zones.yaml"), "web (new), with 9 pods", "a 0 6 6 b 0 1 1 c 0 2 2", "creates 9 pods", "all fit")
-	w.shows(plan+w.file(policy()), "Moves and room are not checked", "Add its workload")
+	w.shows(plan+w.file(policy()), "Moves and room are not checked", "add its workload")
 
 	w.start(policy(), deployment("web", 9, func(t *corev1.PodTemplateSpec) { remote("10")(t); scheduledBy("super-scheduler")(t) }), "6/1/2")
 	w.shows(plan+w.file(policy()), "(unchanged)", "No pod moves")
@@ -217,6 +218,48 @@ func TestPlanScalesAndChangesNothing(t *testing.T) {
 
 	w.kubectl("create", "poddisruptionbudget", "strict", "--selector="+web, "--max-unavailable=0")
 	w.shows(plan+w.file(pt.Policy("web", "3/3/3")), "the disruption budget strict allows no eviction", "not reached")
+}
+
+// files saves Deployments, and returns the flags for them.
+func (w *world) files(deployments ...*appsv1.Deployment) (flags string) {
+	w.Helper()
+	for _, d := range deployments {
+		d.TypeMeta = metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}
+		text, err := yaml.Marshal(d)
+		w.must(err)
+		flags += " -f " + w.save(string(text))
+	}
+	return flags
+}
+
+func TestPlanFollowsTheWorkloadsInTheFiles(t *testing.T) {
+	w := newWorld(t)
+	cpus := func(amount string) templateEdit {
+		return func(t *corev1.PodTemplateSpec) { remote(amount)(t); scheduledBy("super-scheduler")(t) }
+	}
+	w.start(policy(), deployment("web", 9), "6/1/2")
+	w.restart("web")
+	w.settle("6/1/2")
+	plan := "plan -f " + w.file(policy())
+	w.shows(plan+w.files(deployment("web", 9)), "c 2 2 2 No pod moves, and all fit")
+	w.shows(plan+w.files(deployment("web", 9, cpus("100"))), "A rollout replaces 9 pods", "9 pods would be pending")
+	w.shows(plan+w.files(deployment("web", 9), deployment("huge", 9, cpus("30"))), "creates 9 pods", "would be pending")
+	w.shows(plan+w.files(deployment("huge", 1, cpus("30")), deployment("web", 19)), "with 20 pods", "all fit")
+	w.shows(plan+" --scheduler-config="+cluster.Path("manifests/topologyscheduling/scheduler-config.yaml")+w.files(deployment("web", 9, scheduledBy(""))), "does not obey policies")
+	w.shows("plan -f "+w.file(policy().Selecting("app", "wbe")), "9 pods would leave the policy")
+	w.shows("plan -f "+w.file(policy().Edit(func(s *v1alpha1.TopologySchedulingPolicySpec) { s.TopologyKey = "topology.kubernetes.io/zoen" })), "did you mean")
+	w.shows("plan --replicas=3 -f "+w.file(policy().Edit(func(s *v1alpha1.TopologySchedulingPolicySpec) { s.ScaleIn = v1alpha1.ScaleInUnmanaged })), "Kubernetes chooses which pods go")
+
+	// In a stalled rollout the old pods still serve, and the repair is seen to work.
+	edit(w, "web", func(d *appsv1.Deployment) { cpus("100")(&d.Spec.Template) })
+	w.shows("status", "ready of older revisions")
+	w.shows(plan+w.files(deployment("web", 9)), "all fit")
+	w.eventually(func() error {
+		if placement := w.policy("web").Status.Placement; placement[0].OlderReady == 0 {
+			return fmt.Errorf("the status has %+v", placement)
+		}
+		return nil
+	})
 }
 
 func TestThePluginUsesTheInstalledSettings(t *testing.T) {
@@ -276,7 +319,9 @@ func TestAUserOfOneNamespaceGetsWhatCanBeShown(t *testing.T) {
 	const note = "Note: You may not list nodes"
 	w.shows("status"+as, "a ██████ 6/6", "b · 0/1", "2 Insufficient cpu", note)
 	w.shows("status -A"+as, "a ██████ 6/6", "only those of "+w.namespace)
-	w.shows("explain "+w.pendingPod()+as, "Policy: web", "may zone b: has 0 of 1", "2 Insufficient cpu", note)
+	w.shows("explain "+w.pendingPod()+as, "Policy: web", "may zone b: it has 0 of 1", "2 Insufficient cpu", note)
+	w.reshape(policy().Fallback(time.Hour))
+	w.shows("explain po/"+w.pendingPod()+as, "may zone a: it has 6 of 6, but is a fallback")
 	w.shows("plan -f "+w.file(pt.Policy("web", "3/3/3"))+as, "with 9 pods", "a 6 3 ?", "not checked", note)
 	w.shows("init deployment/web"+as, "name: a replicas: 6")
 	w.topologyFails("you may not list nodes", "nodes", as[1:])
@@ -314,7 +359,7 @@ func TestFiftyLongDomainsFitEightyColumns(t *testing.T) {
 	file := w.file(wide)
 	w.create(wide.Obj(), deployment("web", 12))
 	w.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonDomainHasNoNodes)
-	for _, command := range [][]string{{"status"}, {"explain", w.pods(web)[0].Name}, {"plan", "-f", file, "--replicas=1098"}, {"plan", "-f", file, "--offline", "--replicas=3"}, {"nodes"}} {
+	for _, command := range [][]string{{"status"}, {"explain", w.pods(web)[0].Name}, {"plan", "-f", file, "--replicas=1098"}, {"plan", "-f", file, "--offline", "--replicas=1098"}, {"nodes"}} {
 		w.must(containsAll(strings.Join(strings.Fields(w.topology(command...)), ""), "x-48"))
 	}
 	for _, command := range []string{"status", "explain", "plan", "init", "nodes"} {

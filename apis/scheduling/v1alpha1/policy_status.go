@@ -65,6 +65,10 @@ type DomainStatus struct {
 	// +required
 	Ready int32 `json:"ready"`
 
+	// olderReady counts the Ready pods of older revisions in the domain. The other numbers leave them out.
+	// +optional
+	OlderReady int32 `json:"olderReady,omitempty"`
+
 	// pinned is the number of pods above desired whose volumes keep them in the domain.
 	// +optional
 	Pinned int32 `json:"pinned,omitempty"`

@@ -27,7 +27,7 @@ func (c *Controller) collector() metrics.StableCollector {
 		objects:   c.objects,
 		desired:   describe("desired_pods", "The pods that a domain should have.", "domain"),
 		actual:    describe("pods", "The pods of the newest revisions that a domain has.", "domain"),
-		ready:     describe("ready_pods", "Those of a domain's pods that are Ready.", "domain"),
+		ready:     describe("ready_pods", "A domain's Ready pods, of every revision.", "domain"),
 		waiting:   describe("waiting_pods", "The policy's pods that have no node."),
 		outside:   describe("outside_pods", "The policy's pods on nodes that are in none of its domains."),
 		satisfied: describe("satisfied", "1 if the policy's Satisfied condition is true and otherwise 0, with its reason.", "reason"),
@@ -55,7 +55,7 @@ func (s *statusCollector) CollectWithStability(series chan<- metrics.Metric) {
 		for _, domain := range object.Status.Placement {
 			gauge(s.desired, domain.Desired, string(domain.Name))
 			gauge(s.actual, domain.Replicas, string(domain.Name))
-			gauge(s.ready, domain.Ready, string(domain.Name))
+			gauge(s.ready, domain.Ready+domain.OlderReady, string(domain.Name))
 		}
 		gauge(s.waiting, object.Status.Pending)
 		gauge(s.outside, object.Status.Outside)

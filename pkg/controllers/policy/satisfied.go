@@ -47,7 +47,7 @@ func (o *observation) noNodes(empty []int) cause {
 	if len(short) == 0 {
 		return cause{}
 	}
-	return cause{v1alpha1.ReasonDomainHasNoNodes, o.describeEmpty(short)}
+	return cause{v1alpha1.ReasonDomainHasNoNodes, o.survey.Policy.DescribeEmpty(short, o.nodes)}
 }
 
 func noSlot(s *placement.Survey) cause {

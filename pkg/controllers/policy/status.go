@@ -56,12 +56,16 @@ func (o *observation) status(previous []metav1.Condition, now time.Time) v1alpha
 			Name: v1alpha1.DomainName(domain.Name), Replicas: int32(s.Placed[d]), Desired: int32(s.Target[d]), Pinned: int32(pinned[d]),
 		})
 	}
-	for _, m := range s.Counted() {
-		if m.Domain >= 0 && podutils.IsPodReady(m.Pod) {
+	for _, m := range s.Members {
+		switch {
+		case m.Domain < 0 || !podutils.IsPodReady(m.Pod):
+		case s.Uncounted.Has(m.Owner):
+			status.Placement[m.Domain].OlderReady++
+		default:
 			status.Placement[m.Domain].Ready++
 		}
 	}
-	empty := emptyDomains(s.Policy, o.nodes)
+	empty := s.Policy.EmptyDomains(o.nodes)
 	for _, condition := range []metav1.Condition{o.satisfied(empty, pinned), o.domainsFound(empty), o.overlapping()} {
 		condition.ObservedGeneration, condition.LastTransitionTime = status.ObservedGeneration, metav1.NewTime(now)
 		meta.SetStatusCondition(&status.Conditions, condition)

@@ -131,7 +131,7 @@ func (r Reader) read(ctx context.Context, name string, contents *Contents) error
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	return resource.NewLocalBuilder().Unstructured().Stream(bytes.NewReader(text), "the file").Flatten().Do().Visit(func(info *resource.Info, err error) error {
+	err = resource.NewLocalBuilder().Unstructured().Stream(bytes.NewReader(text), "the file").Flatten().Do().Visit(func(info *resource.Info, err error) error {
 		if err != nil {
 			return err
 		}
@@ -141,6 +141,10 @@ func (r Reader) read(ctx context.Context, name string, contents *Contents) error
 		}
 		return nil
 	})
+	if err != nil && strings.Contains(err.Error(), "unstructured.detector") {
+		return errors.New("a document is no Kubernetes object with an apiVersion and a kind")
+	}
+	return err
 }
 
 func (c *Contents) add(ctx context.Context, object *unstructured.Unstructured) error {

@@ -147,6 +147,17 @@ func (s *Source) negotiateAll(ctx context.Context, kinds []kind, whole bool) (ma
 	return grants, nil
 }
 
+// PoliciesIfAny returns the namespace's policies, or none if they cannot be read.
+func (s *Source) PoliciesIfAny(ctx context.Context) *placement.Policies {
+	var compiled []*placement.Policy
+	if list, err := s.policies.SchedulingV1alpha1().TopologySchedulingPolicies(s.Namespace).List(ctx, metav1.ListOptions{}); err == nil {
+		for i := range list.Items {
+			compiled = append(compiled, placement.Compile(&list.Items[i]))
+		}
+	}
+	return placement.NewPolicies(compiled...)
+}
+
 // Check fails if what has been read is no longer kept up to date.
 func (s *Source) Check(ctx context.Context) error {
 	for _, c := range []*Cluster{s.local, s.whole} {

@@ -44,8 +44,19 @@ func IsTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
+// Rows returns the height of a terminal, or 0 if the writer has none.
+func Rows(w io.Writer) (rows int) {
+	if file, ok := w.(*os.File); ok {
+		_, rows, _ = term.GetSize(int(file.Fd()))
+	}
+	return rows
+}
+
 // Page collects lines.
 type Page struct {
+	// Short asks whoever draws to leave out what is in order.
+	Short bool
+
 	colour bool
 	text   strings.Builder
 }

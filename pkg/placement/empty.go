@@ -1,0 +1,70 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// EmptyDomains returns the domains that have no node.
+func (p *Policy) EmptyDomains(nodes []*corev1.Node) []int {
+	empty := sets.New[int]()
+	for d := range p.Domains {
+		empty.Insert(d)
+	}
+	for _, node := range nodes {
+		if empty.Delete(p.DomainOf(node)).Len() == 0 {
+			break
+		}
+	}
+	return sets.List(empty)
+}
+
+// DescribeEmpty names domains that have no node, with what may have been meant.
+func (p *Policy) DescribeEmpty(empty []int, nodes []*corev1.Node) string {
+	key := p.Object.Spec.TopologyKey
+	keyInUse := false
+	keys, unlisted := sets.New[string](), sets.New[string]()
+	for _, node := range nodes {
+		if value, ok := TopologyValue(node.Labels, key); ok {
+			keyInUse = true
+			if p.DomainOf(node) == Outside {
+				unlisted.Insert(value)
+			}
+		} else if !keyInUse {
+			for other := range node.Labels {
+				keys.Insert(other)
+			}
+		}
+	}
+	message := "no node is in " + List(empty, func(d int) string {
+		if p.Domains[d].NodeSelector != nil {
+			return p.Describe(d)
+		}
+		return p.Describe(d) + didYouMean(p.Domains[d].Name, unlisted)
+	})
+	if key != "" && !keyInUse {
+		message += "; no node has the label " + key + didYouMean(key, keys)
+	}
+	return message
+}
+
+// didYouMean suggests the nearest real value if it differs only by case, or by a slip
+// of at most two characters that leaves most of the word.
+func didYouMean(word string, values sets.Set[string]) string {
+	if values.Len() == 0 {
+		return ""
+	}
+	distance := func(value string) int {
+		return levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(value))
+	}
+	nearest := slices.MinFunc(sets.List(values), func(a, b string) int { return distance(a) - distance(b) })
+	if distance(nearest) > min(2, len(word)/2) {
+		return ""
+	}
+	return fmt.Sprintf(" (did you mean %q?)", nearest)
+}
