@@ -7,12 +7,15 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology"
 )
 
 func main() {
+	// Cobra would add the flags that the scheduler's libraries have put here.
+	pflag.CommandLine = pflag.NewFlagSet("", pflag.ContinueOnError)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// Only the first signal is ours to handle. Reading standard input, for one, does not look at the context.
 	context.AfterFunc(ctx, stop)

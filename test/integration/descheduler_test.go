@@ -30,9 +30,10 @@ import (
 func TestOldPolicyFormatRuns(t *testing.T) {
 	w := newWorld(t)
 	w.misplace("3/3/3")
-	// One node is crowded, for LowNodeUtilization.
+	// One node is crowded, for LowNodeUtilization. Its pods are all alike, or the number of evictions would be random too.
+	w.addNodes("crowded", 1, nil)
 	w.create(deployment("crowd", 20, labelled("app", "crowd"), func(t *corev1.PodTemplateSpec) {
-		t.Spec.NodeName = w.nodeName("a", 0)
+		t.Spec.NodeName = w.nodeName("crowded", 0)
 		t.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("1")
 	}))
 	w.eventually(func() error { return cluster.RolledOut(t.Context(), w.namespace, "crowd") })
