@@ -325,9 +325,7 @@ func TestWhatIsLeftAlone(t *testing.T) {
 	blocked(dryRun("--scheduler-config=testdata/two-profiles.yaml"), "pods have the scheduler super-scheduler")
 
 	w.reshape(policy().Edit(func(spec *v1alpha1.TopologySchedulingPolicySpec) { spec.Rebalance = v1alpha1.RebalanceNever }))
-	if got := dryRun(); got != "" {
-		t.Errorf("with rebalance: Never, got %s", got)
-	}
+	blocked(dryRun(), "the policy has rebalance: Never")
 
 	edit(w, "web", func(d *appsv1.Deployment) { emptyDir(&d.Spec.Template) })
 	w.settle("6/1/2")

@@ -37,7 +37,7 @@ func TestPodsThatRunToCompletionStay(t *testing.T) {
 	w := newWorld(t)
 	w.operated(2, corev1.RestartPolicyNever)
 	evicted := w.countEvictions()
-	w.must(containsAll(strings.Join(w.descheduleOnce("--dry-run"), ""), "its pods run to completion"))
+	w.must(containsAll(strings.Join(w.descheduleOnce("--dry-run"), ""), "pods of PodSet/set run to completion"))
 	w.descheduleOnce()
 	evicted.are(0)
 }

@@ -23,7 +23,9 @@ func (l *Limits) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMov
 	case w == nil:
 		return Block("nothing would replace a pod that has no controller")
 	case !l.MoveJobs && isBatch(pod):
-		return Block("%s is a Job or a gang, or its pods run to completion, and moveJobs is off", w.Name)
+		return Block("%s is a Job or a gang, and moveJobs is off", w.Name)
+	case !l.MoveJobs && (pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure):
+		return Block("pods of %s run to completion, and moveJobs is off", w.Name)
 	case w.NamesNode:
 		return Block("the pod template of %s has a nodeName, so a replacement would come back", w.Name)
 	case record.Misses >= MaxMisses:
@@ -60,6 +62,5 @@ const (
 
 func isBatch(pod *corev1.Pod) bool {
 	return metav1.GetControllerOfNoCopy(pod).Kind == "Job" || pod.Spec.SchedulingGroup != nil ||
-		pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure ||
 		pod.Labels[podGroupLabel] != "" || pod.Annotations[groupAnnotation] != "" || pod.Annotations[volcanoGroupAnnotation] != ""
 }
