@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -19,6 +20,8 @@ type preFilterState struct {
 	census *placement.Census
 	// options are the domains that the pod may enter, and preemptable those in which it may evict.
 	options, preemptable []placement.Option
+	// chosen has the nodes of the only option, if the probe has found one.
+	chosen sets.Set[fwk.NodeInfo]
 	// reason is given for every other node; told records that it has been.
 	reason string
 	told   *atomic.Bool
@@ -30,7 +33,9 @@ func (s *preFilterState) Clone() fwk.StateData { return new(*s) }
 // chosen is the state of a pod for which the probe found a domain.
 func chosen(a *attempt, option placement.Option) *preFilterState {
 	policy := a.census.Policy
-	return waiting(a, []placement.Option{option}, nil, "policy "+policy.Name()+": the pod goes to "+policy.Describe(option.Domain))
+	s := waiting(a, []placement.Option{option}, nil, "policy "+policy.Name()+": the pod goes to "+policy.Describe(option.Domain))
+	s.chosen = a.domains[option.Domain].has
+	return s
 }
 
 // waiting is the state of a pod that fits in none of its options.
@@ -63,6 +68,9 @@ func (*TopologyScheduling) Filter(_ context.Context, state fwk.CycleState, _ *co
 	s := readState(state)
 	if s == nil {
 		return missingState()
+	}
+	if s.chosen.Has(info) {
+		return nil
 	}
 	if _, ok := s.optionFor(info.Node()); ok {
 		return nil

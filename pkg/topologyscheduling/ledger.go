@@ -24,7 +24,7 @@ type ledger struct {
 	mu       sync.Mutex
 	policies *placement.Policies // those that the tallies were counted with
 	tallies  map[*placement.Policy]placement.Tallies
-	nodes    []*nodeEntry // in the snapshot's order
+	nodes    []nodeEntry // in the snapshot's order
 	placed   map[types.UID]int
 	waiters  map[types.UID]*waiter
 	domains  map[string]nodesByDomain // by Policy.Topology; dropped when nodes or policies change
@@ -32,21 +32,28 @@ type ledger struct {
 
 // nodeEntry is a node as it was last counted.
 type nodeEntry struct {
-	info    fwk.NodeInfo
-	version nodeVersion
-	node    *corev1.Node
+	info       fwk.NodeInfo
+	generation int64
+	// pods are all of the node's, and members those among them that count, in the same order.
+	pods    []fwk.PodInfo
 	members []placedMember
+	// unconfirmed tells that the last pod may be only assumed.
+	unconfirmed bool
+	node        *corev1.Node
 }
 
-// nodeVersion differs whenever a node or its pods do. The generation alone is not
-// enough: Snapshot.AssumePod appends a pod and puts the generation back.
-type nodeVersion struct {
-	generation int64
-	pods       int
-	lastPod    fwk.PodInfo
+// current tells whether neither the node nor its pods have changed. The generation alone is not enough:
+// Snapshot.AssumePod appends a pod and puts the generation back, and ForgetPod can then make way for another.
+// It runs for every node in every cycle, so it reads a node's last pod only if that can have happened.
+func (e *nodeEntry) current() bool {
+	pods := e.info.GetPods()
+	return e.node != nil && e.generation == e.info.GetGeneration() && len(pods) == len(e.pods) &&
+		(!e.unconfirmed || pods[len(pods)-1] == e.pods[len(pods)-1])
 }
 
 type placedMember struct {
+	// index is the pod's among those of its node.
+	index  int
 	uid    types.UID
 	policy *placement.Policy
 	owner  placement.Owner
@@ -59,6 +66,8 @@ type nodesByDomain map[int]*domainNodes
 type domainNodes struct {
 	infos []fwk.NodeInfo
 	names sets.Set[string]
+	// has spares Filter the labels of a node that is the snapshot's own, and no clone.
+	has sets.Set[fwk.NodeInfo]
 	// lastFit is where the probe looks first. Only the scheduling cycle uses it.
 	lastFit int
 }
@@ -85,13 +94,17 @@ func (l *ledger) Sync(policies *placement.Policies, infos []fwk.NodeInfo) {
 		clear(l.domains)
 		l.rejoinWaiters(changed)
 	}
-	if !slices.EqualFunc(l.nodes, infos, func(e *nodeEntry, info fwk.NodeInfo) bool { return e.info == info }) {
-		l.replaceNodes(infos)
-	}
-	for _, entry := range l.nodes {
-		if entry.node == nil || entry.version != versionOf(entry.info) || hasPodIn(entry.info, changed) {
-			l.recount(entry)
+	for i, info := range infos {
+		if len(infos) != len(l.nodes) || l.nodes[i].info != info {
+			l.replaceNodes(infos)
 		}
+		entry := &l.nodes[i]
+		if rejoin := hasPodIn(info, changed); rejoin || !entry.current() {
+			l.recount(entry, rejoin)
+		}
+	}
+	if len(infos) == 0 {
+		l.replaceNodes(nil)
 	}
 }
 
@@ -107,15 +120,6 @@ func (l *ledger) CensusFor(pod *corev1.Pod, policy *placement.Policy) (*placemen
 	return policy.CensusFor(pod, l.tallies[policy], l.workloads), domains
 }
 
-func versionOf(info fwk.NodeInfo) nodeVersion {
-	pods := info.GetPods()
-	version := nodeVersion{generation: info.GetGeneration(), pods: len(pods)}
-	if len(pods) > 0 {
-		version.lastPod = pods[len(pods)-1]
-	}
-	return version
-}
-
 func hasPodIn(info fwk.NodeInfo, namespaces sets.Set[string]) bool {
 	return len(namespaces) > 0 &&
 		slices.ContainsFunc(info.GetPods(), func(p fwk.PodInfo) bool { return namespaces.Has(p.GetPod().Namespace) })
@@ -123,15 +127,14 @@ func hasPodIn(info fwk.NodeInfo, namespaces sets.Set[string]) bool {
 
 // replaceNodes follows the snapshot after nodes came or went. A node keeps its NodeInfo for life.
 func (l *ledger) replaceNodes(infos []fwk.NodeInfo) {
-	gone := make(map[fwk.NodeInfo]*nodeEntry, len(l.nodes))
+	gone := make(map[fwk.NodeInfo]nodeEntry, len(l.nodes))
 	for _, entry := range l.nodes {
 		gone[entry.info] = entry
 	}
-	l.nodes = make([]*nodeEntry, len(infos))
+	l.nodes = make([]nodeEntry, len(infos))
 	for i, info := range infos {
-		if l.nodes[i] = gone[info]; l.nodes[i] == nil {
-			l.nodes[i] = &nodeEntry{info: info}
-		}
+		l.nodes[i] = gone[info]
+		l.nodes[i].info = info
 		delete(gone, info)
 	}
 	for _, entry := range gone {
@@ -140,22 +143,36 @@ func (l *ledger) replaceNodes(infos []fwk.NodeInfo) {
 	clear(l.domains)
 }
 
-func (l *ledger) recount(entry *nodeEntry) {
-	node := entry.info.Node()
+// recount starts at the first pod that differs, unless all may have another policy or domain. Mostly one has been appended.
+func (l *ledger) recount(entry *nodeEntry, all bool) {
+	node, pods := entry.info.Node(), entry.info.GetPods()
 	if entry.node != nil && entry.node != node && !maps.Equal(entry.node.Labels, node.Labels) {
 		clear(l.domains)
+		all = true
 	}
-	var members []placedMember
-	for _, info := range entry.info.GetPods() {
-		pod := info.GetPod()
+	same := 0
+	for !all && same < min(len(pods), len(entry.pods)) && pods[same] == entry.pods[same] {
+		same++
+	}
+	kept := len(entry.members)
+	for kept > 0 && entry.members[kept-1].index >= same {
+		kept--
+	}
+	var fresh []placedMember
+	for i := same; i < len(pods); i++ {
+		pod := pods[i].GetPod()
 		if policy, _ := l.policies.Of(pod); policy != nil && placement.HoldsSlot(pod) {
-			members = append(members, placedMember{pod.UID, policy, placement.OwnerOf(pod), policy.DomainOf(node)})
+			fresh = append(fresh, placedMember{i, pod.UID, policy, placement.OwnerOf(pod), policy.DomainOf(node)})
 		}
 	}
 	// Adding first spares the tallies of the pods that stay from being dropped and made again.
-	l.countPlaced(members, 1)
-	l.countPlaced(entry.members, -1)
-	entry.node, entry.version, entry.members = node, versionOf(entry.info), members
+	l.countPlaced(fresh, 1)
+	l.countPlaced(entry.members[kept:], -1)
+	entry.members, entry.pods = slices.Replace(entry.members, kept, len(entry.members), fresh...), slices.Replace(entry.pods, same, len(entry.pods), pods[same:]...)
+	entry.node, entry.generation = node, entry.info.GetGeneration()
+	entry.unconfirmed = len(pods) > 0 && !slices.ContainsFunc(pods[len(pods)-1].GetPod().Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionTrue
+	})
 }
 
 func (l *ledger) countPlaced(members []placedMember, delta int) {
@@ -186,10 +203,11 @@ func (l *ledger) groupNodes(policy *placement.Policy) nodesByDomain {
 	for _, entry := range l.nodes {
 		d := policy.DomainOf(entry.node)
 		if domains[d] == nil {
-			domains[d] = &domainNodes{names: sets.New[string]()}
+			domains[d] = &domainNodes{names: sets.New[string](), has: sets.New[fwk.NodeInfo]()}
 		}
 		domains[d].infos = append(domains[d].infos, entry.info)
 		domains[d].names.Insert(entry.node.Name)
+		domains[d].has.Insert(entry.info)
 	}
 	return domains
 }

@@ -68,6 +68,6 @@ func (*TopologyScheduling) RemovePod(_ context.Context, state fwk.CycleState, _ 
 	if s == nil {
 		return missingState()
 	}
-	s.options = s.preemptable
+	s.options, s.chosen = s.preemptable, nil
 	return nil
 }

@@ -28,8 +28,8 @@ const (
 	upstreamSpread  = "RemovePodsViolatingTopologySpreadConstraint"
 )
 
-// skewedCluster has pods with both a policy and a spread constraint that want the same shape.
-func skewedCluster(apps int) map[string]apiruntime.Object {
+// skewedCluster has policies, and for upstream's plugin a spread constraint on each pod that wants the same shape.
+func skewedCluster(apps int, constrained bool) map[string]apiruntime.Object {
 	nodes, pods, replicaSets, policies := &corev1.NodeList{}, &corev1.PodList{}, &appsv1.ReplicaSetList{}, &v1alpha1.TopologySchedulingPolicyList{}
 	for i := range apps * nodesPerApp {
 		nodes.Items = append(nodes.Items, *newNode(i))
@@ -42,8 +42,10 @@ func skewedCluster(apps int) map[string]apiruntime.Object {
 			if i%skewEvery == 0 && j < skew*zones && j%zones == 1 {
 				node--
 			}
-			pod := spread(pt.Ready(a.pod(fmt.Sprint("pod-", len(pods.Items)), nodeName(node)))[0])
-			pod.Status.Phase = corev1.PodRunning
+			pod := pt.Ready(a.pod(fmt.Sprint("pod-", len(pods.Items)), nodeName(node)))[0]
+			if pod.Status.Phase = corev1.PodRunning; constrained {
+				spread(pod)
+			}
 			pods.Items = append(pods.Items, *pod)
 		}
 	}
@@ -51,7 +53,9 @@ func skewedCluster(apps int) map[string]apiruntime.Object {
 }
 
 // timePasses returns the seconds of each dry pass of one plugin, with the caches filled. Each must find the skewed pods.
-func timePasses(ctx context.Context, address, plugin string, apps, rounds int) *series {
+func timePasses(ctx context.Context, plugin string, apps, rounds int) *series {
+	server := serveLists(skewedCluster(apps, plugin == upstreamSpread))
+	defer server.Close()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	dir := must(os.MkdirTemp("", "benchmark-"))
@@ -62,7 +66,7 @@ func timePasses(ctx context.Context, address, plugin string, apps, rounds int) *
 	options.AddFlags(flags)
 	check(flags.Parse([]string{"--dry-run", "--policy-config-file=" + policy}))
 	d := must(descheduler.New(options, printed))
-	check(d.Connect(ctx, &rest.Config{Host: address, QPS: -1}))
+	check(d.Connect(ctx, &rest.Config{Host: server.URL, QPS: -1}))
 	check(d.Start(ctx))
 	seconds := &series{unit: "s"}
 	for range rounds {
@@ -80,10 +84,7 @@ func timePasses(ctx context.Context, address, plugin string, apps, rounds int) *
 
 func measureDescheduler(ctx context.Context, rounds int) {
 	const apps = 1000
-	tenth, whole := serveLists(skewedCluster(apps/10)), serveLists(skewedCluster(apps))
-	defer tenth.Close()
-	defer whole.Close()
-	ours := timePasses(ctx, whole.URL, topologypolicy.Name, apps, rounds)
-	row("One descheduler pass, against upstream's spread plugin", ours, timePasses(ctx, whole.URL, upstreamSpread, apps, rounds), atMost(1))
-	row("The same, against ours on a tenth of the cluster", ours, timePasses(ctx, tenth.URL, topologypolicy.Name, apps/10, rounds), atMost(12))
+	ours := timePasses(ctx, topologypolicy.Name, apps, rounds)
+	row("One descheduler pass, against upstream's spread plugin", ours, timePasses(ctx, upstreamSpread, apps, rounds), atMost(1))
+	row("The same, against ours on a tenth of the cluster", ours, timePasses(ctx, topologypolicy.Name, apps/10, rounds), atMost(12))
 }

@@ -46,8 +46,14 @@ func (a app) pod(name, node string) *corev1.Pod {
 	pod := pt.Pod(name, node, nil)
 	pod.Namespace, pod.Labels, pod.Spec.Containers = a.rs.Namespace, a.rs.Spec.Template.Labels, a.rs.Spec.Template.Spec.Containers
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(a.rs, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
+	if node != "" {
+		pod.Status.Conditions = scheduled
+	}
 	return pod
 }
+
+// scheduled is what the API server gives a pod as it binds it.
+var scheduled = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}}
 
 // spread gives a pod Kubernetes' own rule for the policy's shape.
 func spread(pod *corev1.Pod) *corev1.Pod {

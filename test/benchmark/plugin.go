@@ -96,6 +96,7 @@ func (b *bench) perPod(ctx context.Context, cycles int, run cycle) float64 {
 		took, node := run(ctx, pod, must(b.snapshot.List()))
 		bound := *pod
 		total, bound.Spec.NodeName, bound.Spec.TopologySpreadConstraints = total+took, node, nil
+		bound.Status.Conditions = scheduled
 		check(store.Delete(pod))
 		check(b.cache.AddPod(klog.Background(), &bound))
 	}

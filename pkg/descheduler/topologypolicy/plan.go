@@ -141,6 +141,9 @@ func (p *Planner) destination(ctx context.Context, m placement.Member, last plac
 	if obstacle != nil {
 		return 0, nil, obstacle
 	}
+	if p.unstableFor(anyNode) == 0 {
+		return domain, anyNode, nil
+	}
 	// The scheduler would pick this domain, so a later one that is stable does not help.
 	stable, err := p.Room.Find(ctx, m.Pod, func(node *corev1.Node) bool { return policy.DomainOf(node) == domain && p.unstableFor(node) == 0 })
 	if err != nil || stable.Node == nil {
