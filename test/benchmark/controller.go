@@ -38,7 +38,9 @@ func measureController(ctx context.Context, rounds int) {
 		objects := []client.Object{a.policy, &appsv1.Deployment{
 			ObjectMeta: metav1.ObjectMeta{Namespace: a.rs.Namespace, Name: a.policy.Name}, Spec: appsv1.DeploymentSpec{Selector: a.rs.Spec.Selector, Template: a.rs.Spec.Template},
 		}}
-		createAll(ctx, c, len(objects), func(i int) client.Object { return objects[i] })
+		for _, object := range objects { // The policy must be there first.
+			createAll(ctx, c, 1, func(int) client.Object { return object })
+		}
 		settle := func(replicas int) float64 {
 			check(c.Scale(ctx, a.rs.Namespace, a.policy.Name, replicas))
 			check(kube.Eventually(ctx, 5*time.Minute, func() error {

@@ -107,7 +107,7 @@ func (j *judge) podChanged(name string, pod *corev1.Pod) {
 		j.moved = time.Now()
 		j.binds++
 		j.checkBind(pod, history)
-	case evictionOf(before) == nil && evictionOf(pod) != nil:
+	case evictionOf(before) == nil && evictionOf(pod) != nil && before.DeletionTimestamp == nil: // Evicting a pod that is ending does nothing.
 		j.moved = time.Now()
 		j.evictions++
 		j.checkEviction(before, history)
