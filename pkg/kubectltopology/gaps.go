@@ -39,6 +39,23 @@ func countReady(members []placement.Member) map[int]int {
 	return ready
 }
 
+// lackOfSlots returns the problem of a size that is beyond a policy's slots, or none.
+func lackOfSlots(size, slots int) []string {
+	if size <= slots {
+		return nil
+	}
+	return []string{fmt.Sprintf("there is no slot for %s; raise a maxReplicas or a weight", placement.Pods(size-slots))}
+}
+
+// lackOfNodes returns the problem of domains that should have pods and have no node, or none.
+func lackOfNodes(policy *placement.Policy, target []int, nodes []*corev1.Node) []string {
+	empty := slices.DeleteFunc(policy.EmptyDomains(nodes), func(d int) bool { return target[d] == 0 })
+	if len(empty) == 0 {
+		return nil
+	}
+	return []string{policy.DescribeEmpty(empty, nodes)}
+}
+
 // imagine returns a new pod like another. It has no claims: a new pod of a StatefulSet gets others.
 func imagine(like *corev1.Pod, name string) *corev1.Pod {
 	pod := &corev1.Pod{Spec: like.Spec}

@@ -209,12 +209,10 @@ func (plan *policyPlan) describe(c *source.Cluster, scaled *scaling) {
 	if c.Counts() && now[placement.Outside] > 0 {
 		plan.Domains = append(plan.Domains, plannedDomain{Now: new(now[placement.Outside])})
 	}
-	if empty := slices.DeleteFunc(policy.EmptyDomains(c.Nodes()), func(d int) bool { return target[d] == 0 }); c.Counts() && len(empty) > 0 {
-		plan.Problems = append(plan.Problems, policy.DescribeEmpty(empty, c.Nodes()))
+	if c.Counts() {
+		plan.Problems = append(plan.Problems, lackOfNodes(policy, target, c.Nodes())...)
 	}
-	if extra := scaled.size - slots; extra > 0 {
-		plan.Problems = append(plan.Problems, fmt.Sprintf("there is no slot for %s; raise a maxReplicas or a weight", placement.Pods(extra)))
-	}
+	plan.Problems = append(plan.Problems, lackOfSlots(scaled.size, slots)...)
 }
 
 func (plan *policyPlan) compareMembers(c *source.Cluster, stored *placement.Policies, members []*corev1.Pod) {

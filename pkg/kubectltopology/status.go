@@ -127,12 +127,10 @@ func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies
 	p.Domains, p.Pending, p.Older = counts, survey.Waiting, survey.UncountedPods
 	if len(members) == 0 {
 		p.Problems = append(p.Problems, "no pod belongs to the policy; check its labelSelector and its namespace")
-	} else if extra := survey.Size - survey.Slots(); extra > 0 {
-		p.Problems = append(p.Problems, fmt.Sprintf("there is no slot for %s; raise a maxReplicas or a weight", placement.Pods(extra)))
+	} else {
+		p.Problems = append(p.Problems, lackOfSlots(survey.Size, survey.Slots())...)
 	}
-	if empty := slices.DeleteFunc(policy.EmptyDomains(c.Nodes()), func(d int) bool { return survey.Target[d] == 0 }); len(empty) > 0 {
-		p.Problems = append(p.Problems, policy.DescribeEmpty(empty, c.Nodes()))
-	}
+	p.Problems = append(p.Problems, lackOfNodes(policy, survey.Target, c.Nodes())...)
 	for _, record := range policy.Object.Status.Moves {
 		if record.Misses > 0 {
 			p.Problems = append(p.Problems, fmt.Sprintf("moves of %s have missed; check that its pods' scheduler obeys policies, and see `kubectl events --for tsp/%s`", record.Workload, policy.Name()))
