@@ -16,12 +16,13 @@ CHART := manifests/charts/super-scheduling
 VERSION := $(shell awk '$$1 == "appVersion:" {print $$2}' $(CHART)/Chart.yaml)
 REGISTRY := $(shell awk '$$1 == "registry:" {print $$2}' $(CHART)/values.yaml)
 COMMIT := $(shell git rev-parse -q --verify HEAD 2>/dev/null || echo unknown)
-KUBE_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" {print $$2}' go.mod)
+kube_version = $(shell go mod edit -print $(1) | awk '{sub(/^require /, "")} $$1 == "k8s.io/kubernetes" {print $$2}')
+KUBE_VERSION := $(call kube_version,go.mod)
 
 # Kubernetes derives its feature gates from the version in component-base, so that
 # one is always Kubernetes'. Ours has its own variable.
 kube_stamp = -X k8s.io/component-base/version.$(1)=$(2)
-KUBE_LDFLAGS := -s -w $(call kube_stamp,gitVersion,$(KUBE_VERSION)) $(call kube_stamp,gitMajor,1) \
+KUBE_LDFLAGS = -s -w $(call kube_stamp,gitVersion,$(KUBE_VERSION)) $(call kube_stamp,gitMajor,1) \
 	$(call kube_stamp,gitMinor,$(word 2,$(subst ., ,$(KUBE_VERSION))))
 LDFLAGS := $(KUBE_LDFLAGS) $(call kube_stamp,gitCommit,$(COMMIT)) -X $(MODULE)/pkg/version.Version=$(VERSION)
 
@@ -54,6 +55,19 @@ test-unit: ## Run the unit and property tests
 .PHONY: test-integration
 test-integration: build tools ## Run the integration tests; TESTFLAGS='-run X' picks some
 	$(call step,Running the integration tests,go test -count=1 -timeout=30m -v $(TESTFLAGS) ./test/integration)
+
+# The binaries under test are instrumented too. Their reports go to files, since a test may not mind how one ends.
+RACES := $(CURDIR)/_output/races
+.PHONY: test-race
+test-race: tools ## Run the tests, and our binaries in them, under the race detector; needs a C compiler
+	@rm -rf '$(RACES)' && mkdir -p '$(RACES)'
+	@CGO_ENABLED=1 GOFLAGS=-race GORACE='log_path=$(RACES)/race' $(MAKE) --no-print-directory test && status=0 || status=$$?; \
+		! grep -rh '' '$(RACES)' && exit $$status
+
+NEXT_TOOLS := $(addprefix $(TOOLS)/next/,kube-apiserver kube-controller-manager kube-scheduler kubectl)
+.PHONY: test-next-kubernetes
+test-next-kubernetes: $(NEXT_TOOLS) ## Run the integration tests against the control plane of hack/next-kubernetes
+	@KUBERNETES_BIN_DIR='$(CURDIR)/$(TOOLS)/next' $(MAKE) --no-print-directory test-integration
 
 FUZZTIME := 1m
 .PHONY: fuzz
@@ -123,6 +137,9 @@ tool = $(call step,Building $(@F) (once; it can take minutes),go -C $(1) build -
 
 $(TOOLS)/kube%: go.mod
 	$(call tool,.,k8s.io/kubernetes/cmd/$(@F))
+$(NEXT_TOOLS): KUBE_VERSION = $(call kube_version,$<)
+$(NEXT_TOOLS): hack/next-kubernetes/go.mod
+	$(call tool,$(<D),k8s.io/kubernetes/cmd/$(@F))
 $(TOOLS)/etcd: go.mod
 	$(call tool,.,go.etcd.io/etcd/server/v3)
 $(TOOLS)/kwok: hack/tools/kwok/go.mod

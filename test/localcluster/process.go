@@ -54,8 +54,12 @@ func (c *Cluster) started() []*Process {
 }
 
 // prepare returns the path by which to start a binary, and a file for its output.
+// Kubernetes' own binaries come from $KUBERNETES_BIN_DIR if that is set.
 func (c *Cluster) prepare(binary string) (string, *os.File, error) {
 	path := filepath.Join(c.root, "bin", binary)
+	if dir := os.Getenv("KUBERNETES_BIN_DIR"); dir != "" && strings.HasPrefix(binary, "tools/kube") {
+		path = filepath.Join(dir, filepath.Base(binary))
+	}
 	if _, err := os.Stat(path); err != nil {
 		return "", nil, fmt.Errorf("%w: run `make build tools`", err)
 	}
