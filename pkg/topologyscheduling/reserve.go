@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/super-scheduling/super-scheduling/pkg/binding"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
@@ -13,11 +14,12 @@ import (
 const ReasonOffTarget = "PlacedOffTarget"
 
 // Reserve says why, if a pod goes off target. It books nothing: the next snapshot has the assumed pod.
-func (pl *TopologyScheduling) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
+func (pl *TopologyScheduling) Reserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
 	s := readState(state)
 	if s == nil {
 		return nil
 	}
+	binding.Expect(ctx, state)
 	info, err := pl.framework.SnapshotSharedLister().NodeInfos().Get(nodeName)
 	if err != nil {
 		return fwk.AsStatus(err)
@@ -28,5 +30,7 @@ func (pl *TopologyScheduling) Reserve(_ context.Context, state fwk.CycleState, p
 	return nil
 }
 
-// Unreserve has nothing to undo.
-func (*TopologyScheduling) Unreserve(context.Context, fwk.CycleState, *corev1.Pod, string) {}
+// Unreserve keeps the pod in the snapshot, and so its slot taken, while a failed bind may yet have gone through.
+func (pl *TopologyScheduling) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) {
+	binding.Settle(ctx, pl.framework, state, pod)
+}

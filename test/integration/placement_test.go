@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -171,6 +173,38 @@ func TestBurstWithSlowBinding(t *testing.T) {
 	if failed.Load() < 40 {
 		t.Errorf("only %d binds failed", failed.Load())
 	}
+}
+
+func TestALostAnswerToABindKeepsTheSlot(t *testing.T) {
+	w := newWorld(t)
+	var lost atomic.Bool
+	var watches sync.RWMutex
+	w.runScheduler("two-profiles.yaml", w.proxy(func(response http.ResponseWriter, request *http.Request, apiServer http.Handler) {
+		if strings.HasSuffix(request.URL.Path, "/binding") && !lost.Swap(true) {
+			// The bind goes through, and the scheduler learns of it neither way for a while.
+			watches.Lock()
+			time.AfterFunc(3*time.Second, watches.Unlock)
+			apiServer.ServeHTTP(httptest.NewRecorder(), request)
+			panic(http.ErrAbortHandler)
+		}
+		if request.URL.Query().Has("watch") {
+			response = stalledWriter{response, &watches}
+		}
+		apiServer.ServeHTTP(response, request)
+	}))
+	capped := pt.Policy("web", "1/0/0").Obj()
+	capped.Spec.DeployPlacement[0].MaxReplicas = new(int32(1))
+	w.create(capped, deployment("web", 3, scheduledBy("first")))
+	w.expect(web, "1/0/0 +2 pending")
+	w.eventually(func() error {
+		if !watches.TryRLock() {
+			return errors.New("the watches are still stalled")
+		}
+		watches.RUnlock()
+		return nil
+	})
+	w.expectWaiting(2, "policy web")
+	w.must(w.hasShape(web, "1/0/0 +2 pending"))
 }
 
 func TestPodsDoNotOutrunTheirPolicy(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -49,3 +50,17 @@ func (w laggingWriter) Write(data []byte) (int, error) {
 }
 
 func (w laggingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// stalledWriter holds back a watch's events while a lock is held.
+type stalledWriter struct {
+	http.ResponseWriter
+	lock *sync.RWMutex
+}
+
+func (w stalledWriter) Write(data []byte) (int, error) {
+	w.lock.RLock()
+	defer w.lock.RUnlock()
+	return w.ResponseWriter.Write(data)
+}
+
+func (w stalledWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

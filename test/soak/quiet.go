@@ -24,11 +24,19 @@ func (s *soak) quiet(ctx context.Context) error {
 		if err := errors.Join(s.judge.verdict(), s.Failure(), s.fleet.failure()); err != nil {
 			return kube.Final(err)
 		}
-		if err := errors.Join(s.world.collectOrphans(ctx), s.exact(ctx), s.fleet.ready(ctx)); err != nil {
+		if err := s.world.collectOrphans(ctx); err != nil {
 			return err
 		}
-		if moved := s.judge.lastMove(); time.Since(moved) < stillness {
+		moved := s.judge.lastMove()
+		if time.Since(moved) < stillness {
 			return errors.New("pods still move")
+		}
+		if err := errors.Join(s.exact(ctx), s.fleet.ready(ctx)); err != nil {
+			time.Sleep(500 * time.Millisecond) // The cluster needs the CPU more than we do.
+			return err
+		}
+		if s.judge.lastMove() != moved {
+			return errors.New("pods move again")
 		}
 		return nil
 	})
