@@ -1,4 +1,4 @@
-// The controller reports each policy's status and orders its pods for scale-in.
+// The controller reports each policy's status, orders its pods for scale-in, and applies the cluster-wide settings.
 package main
 
 import (
@@ -8,14 +8,16 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/component"
 	"github.com/super-scheduling/super-scheduling/pkg/component/command"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/policy"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers/settings"
 	"github.com/super-scheduling/super-scheduling/pkg/version"
 )
 
 func main() {
 	options := component.NewOptions("super-scheduling-controller", 10262)
 	cmd := &cobra.Command{
-		Use:  "controller",
-		Long: "Reports the status of each TopologySchedulingPolicy, and gives its pods deletion costs that keep the shape on scale-in.",
+		Use: "controller",
+		Long: "Reports the status of each TopologySchedulingPolicy, and gives its pods deletion costs that keep the shape on scale-in.\n" +
+			"Opens and closes control-plane nodes as the Scheduler object says, and reports which of its settings are in force.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if version.PrintIfRequested(cmd) {
@@ -26,11 +28,15 @@ func main() {
 			if err != nil {
 				return err
 			}
-			controller, err := policy.New(ctx, connection)
+			policies, err := policy.New(ctx, connection)
 			if err != nil {
 				return err
 			}
-			return options.Run(ctx, connection, controller)
+			cluster, err := settings.New(connection)
+			if err != nil {
+				return err
+			}
+			return options.Run(ctx, connection, component.Loops{policies, cluster})
 		},
 	}
 	options.AddFlags(cmd.Flags())

@@ -4,14 +4,21 @@ package main
 import (
 	"cmp"
 	"errors"
+	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/kubernetes"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/component-base/cli/globalflag"
+	"k8s.io/component-base/logs"
 	_ "k8s.io/component-base/logs/json/register"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo"
 	_ "k8s.io/component-base/metrics/prometheus/version"
+	"k8s.io/component-base/term"
+	"k8s.io/component-base/version/verflag"
 	"k8s.io/klog/v2"
-	"k8s.io/kubernetes/cmd/kube-scheduler/app"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 
 	"github.com/super-scheduling/super-scheduling/pkg/component"
 	"github.com/super-scheduling/super-scheduling/pkg/component/command"
@@ -23,24 +30,38 @@ import (
 )
 
 func main() {
-	var plugins []app.Option
-	for name, factory := range schedulerconfig.Plugins() {
-		plugins = append(plugins, app.WithPlugin(name, factory))
+	opts := options.NewOptions()
+	cmd := &cobra.Command{
+		Use: "scheduler",
+		Long: "kube-scheduler with super-scheduling's plugins. Without --config it runs one profile, super-scheduler:\n" +
+			"Kubernetes' default plugins and TopologyScheduling.",
+		Args: func(cmd *cobra.Command, args []string) error {
+			// kube-scheduler lets empty arguments pass, which templates leave behind.
+			return cobra.NoArgs(cmd, slices.DeleteFunc(args, func(arg string) bool { return arg == "" }))
+		},
+		PersistentPreRunE: func(*cobra.Command, []string) error { return opts.ComponentGlobalsRegistry.Set() },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if version.PrintIfRequested(cmd) {
+				return nil
+			}
+			if err := startLogging(opts); err != nil {
+				return err
+			}
+			if err := prepare(cmd); err != nil {
+				return err
+			}
+			cliflag.PrintFlags(cmd.Flags())
+			return run(opts)
+		},
 	}
-	cmd := app.NewSchedulerCommand(plugins...)
-	cmd.Use = "scheduler"
-	cmd.Long = "kube-scheduler with super-scheduling's plugins. Without --config it runs one profile, super-scheduler:\n" +
-		"Kubernetes' default plugins and TopologyScheduling."
-	run := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if version.PrintIfRequested(cmd) {
-			return nil
-		}
-		if err := prepare(cmd); err != nil {
-			return err
-		}
-		return run(cmd, args)
+	global := opts.Flags.FlagSet("global")
+	verflag.AddFlags(global)
+	globalflag.AddGlobalFlags(global, cmd.Name(), logs.SkipLoggingConfigurationFlags())
+	for _, section := range opts.Flags.FlagSets {
+		cmd.Flags().AddFlagSet(section)
 	}
+	width, _, _ := term.TerminalSize(os.Stdout) // It is 0 outside a terminal.
+	cliflag.SetUsageAndHelpFunc(cmd, *opts.Flags, width)
 	command.Main(cmd)
 }
 

@@ -45,11 +45,12 @@ func createAll(ctx context.Context, c *localcluster.Cluster, count int, object f
 	check(creating.Wait())
 }
 
-func newBinder(ctx context.Context) *binder {
+// newBinder also binds the pods of some apps that have policies.
+func newBinder(ctx context.Context, standing int) *binder {
 	b := &binder{Cluster: must(localcluster.StartAPIServer()), configs: map[string]string{}}
 	check(b.InstallCRDs())
 	apps := []app{newApp(metav1.NamespaceDefault, "ruled", newPods), newApp(metav1.NamespaceDefault, "free", newPods)}
-	for i := range standingApps {
+	for i := range standing {
 		apps = append(apps, newApp(metav1.NamespaceDefault, fmt.Sprint("app-", i), standingPods/standingApps))
 	}
 	b.ruled, b.free = apps[0], apps[1]
@@ -57,8 +58,8 @@ func newBinder(ctx context.Context) *binder {
 	createAll(ctx, b.Cluster, len(apps), func(i int) client.Object { return apps[i].rs })
 	createAll(ctx, b.Cluster, len(apps), func(i int) client.Object { return apps[i].policy })
 	check(b.Delete(ctx, b.free.policy))
-	createAll(ctx, b.Cluster, standingPods, func(i int) client.Object {
-		return apps[2+i%standingApps].pod(fmt.Sprint("pod-", i), nodeName((i/standingApps+i*20)%bindNodes)).DeepCopy()
+	createAll(ctx, b.Cluster, standing*standingPods/standingApps, func(i int) client.Object {
+		return apps[2+i%standing].pod(fmt.Sprint("pod-", i), nodeName((i/standing+i*20)%bindNodes)).DeepCopy()
 	})
 	for binary, config := range map[string]string{
 		ourScheduler:   string(manifests.SchedulerConfig),
@@ -70,8 +71,26 @@ func newBinder(ctx context.Context) *binder {
 	return b
 }
 
-// bind starts a scheduler on pending pods. It returns the pods per second from the first bind to the last, and its resident MiB then.
-func (b *binder) bind(ctx context.Context, binary string, a app, edits ...func(*corev1.Pod) *corev1.Pod) (rate, resident float64) {
+// bindRun is a scheduler's work on some pods, from its first bind to its last.
+type bindRun struct {
+	rate, residentMiB float64
+	nodes             sets.Set[string]
+	longestPause      time.Duration
+}
+
+type bindSeries struct{ rate, perPod, resident, nodes, pause series }
+
+func (s *bindSeries) add(run bindRun) {
+	s.rate.unit, s.perPod.unit, s.resident.unit, s.nodes.unit, s.pause.unit = "pods/s", "ms", "MiB", "nodes", "s"
+	s.rate.add(run.rate)
+	s.perPod.add(1000 / run.rate)
+	s.resident.add(run.residentMiB)
+	s.nodes.add(float64(run.nodes.Len()))
+	s.pause.add(run.longestPause.Seconds())
+}
+
+// bind starts a scheduler on new pending pods of an app.
+func (b *binder) bind(ctx context.Context, binary string, a app, edits ...func(*corev1.Pod) *corev1.Pod) bindRun {
 	createAll(ctx, b.Cluster, newPods, func(i int) client.Object {
 		pod := a.pod(fmt.Sprint("new-", i), "").DeepCopy()
 		pod.Spec.SchedulerName = schedulerName
@@ -83,22 +102,25 @@ func (b *binder) bind(ctx context.Context, binary string, a app, edits ...func(*
 	pods, own := b.Core.CoreV1().Pods(metav1.NamespaceDefault), "app="+a.policy.Name
 	watch := must(pods.Watch(ctx, metav1.ListOptions{LabelSelector: own, FieldSelector: "spec.nodeName!=", TimeoutSeconds: new(int64(600))}))
 	process := must(b.Run(binary, "--secure-port=0", "--leader-elect=false", "--config="+b.configs[binary]))
-	var first time.Time
+	run := bindRun{nodes: sets.New[string]()}
+	var first, last time.Time
 	for bound := sets.New[string](); bound.Len() < newPods; {
 		pod, ok := (<-watch.ResultChan()).Object.(*corev1.Pod)
 		if !ok {
 			panic(fmt.Sprintf("%s bound only %d pods:\n%s", binary, bound.Len(), b.Logs()))
 		}
 		if bound.Insert(pod.Name); first.IsZero() {
-			first = time.Now()
+			first, last = time.Now(), time.Now()
 		}
+		run.nodes.Insert(pod.Spec.NodeName)
+		run.longestPause, last = max(run.longestPause, time.Since(last)), time.Now()
 	}
-	rate = (newPods - 1) / time.Since(first).Seconds()
-	resident = float64(must(must(procfs.NewProc(process.Pid())).Stat()).ResidentMemory()) / (1 << 20)
+	run.rate = (newPods - 1) / last.Sub(first).Seconds()
+	run.residentMiB = float64(must(must(procfs.NewProc(process.Pid())).Stat()).ResidentMemory()) / (1 << 20)
 	watch.Stop()
 	process.Stop()
 	check(pods.DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64)}, metav1.ListOptions{LabelSelector: own}))
-	return rate, resident
+	return run
 }
 
 func bare(pod *corev1.Pod) *corev1.Pod {
@@ -107,23 +129,16 @@ func bare(pod *corev1.Pod) *corev1.Pod {
 }
 
 func measureBinds(ctx context.Context, rounds int) {
-	b := newBinder(ctx)
+	b := newBinder(ctx, standingApps)
 	defer func() { check(b.Stop()) }()
-	type result struct{ rate, resident series }
-	var stockSpread, stockBare, oursBare, oursFree, stockOwned, oursOwned result
+	var stockSpread, stockBare, oursBare, oursFree, stockOwned, oursOwned bindSeries
 	for range rounds {
-		take := func(r *result, binary string, a app, edits ...func(*corev1.Pod) *corev1.Pod) {
-			rate, resident := b.bind(ctx, binary, a, edits...)
-			r.rate.unit, r.resident.unit = "pods/s", "MiB"
-			r.rate.add(rate)
-			r.resident.add(resident)
-		}
-		take(&stockSpread, stockScheduler, b.free, bare, spread)
-		take(&oursBare, ourScheduler, b.ruled, bare)
-		take(&stockBare, stockScheduler, b.free, bare)
-		take(&oursFree, ourScheduler, b.free, bare)
-		take(&stockOwned, stockScheduler, b.free)
-		take(&oursOwned, ourScheduler, b.ruled)
+		stockSpread.add(b.bind(ctx, stockScheduler, b.free, bare, spread))
+		oursBare.add(b.bind(ctx, ourScheduler, b.ruled, bare))
+		stockBare.add(b.bind(ctx, stockScheduler, b.free, bare))
+		oursFree.add(b.bind(ctx, ourScheduler, b.free, bare))
+		stockOwned.add(b.bind(ctx, stockScheduler, b.free))
+		oursOwned.add(b.bind(ctx, ourScheduler, b.ruled))
 	}
 	row("Binds under a policy, against stock with a hard spread constraint", &oursBare.rate, &stockSpread.rate, atLeast(3.5))
 	row("The same, against stock with no constraint", &oursBare.rate, &stockBare.rate, atLeast(0.85))

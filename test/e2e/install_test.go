@@ -43,7 +43,8 @@ func useChart(t *testing.T) string {
 	u.kubectl("apply", "-f", filepath.Join(root, "manifests", "install", "namespace.yaml"))
 	t.Cleanup(func() {
 		u.helm("uninstall", ours, "--ignore-not-found")
-		u.kubectl("delete", "--ignore-not-found", "namespace/"+ours, "crd/"+v1alpha1.PolicyResource.GroupResource().String())
+		u.kubectl("delete", "--ignore-not-found", "namespace/"+ours, "crd/"+v1alpha1.PolicyResource.GroupResource().String(),
+			"crd/"+v1alpha1.SchedulerResource.GroupResource().String())
 	})
 	return releasedChart(t, ours)
 }
@@ -128,6 +129,7 @@ func TestReplacementScheduler(t *testing.T) {
 			u.scale("web", 5)
 			u.settle("web", kube.Zones, "3/1/1")
 		})},
+		step{"it follows the Scheduler object", followsTheSettings(corev1.DefaultSchedulerName)},
 		step{"other pods are scheduled too", func(u *user) {
 			u.apply("stock-spread.yaml")
 			u.eventually(func() error { return cluster.RolledOut(interrupted, u.namespace, "stock") })

@@ -58,6 +58,7 @@ func TestSecondScheduler(t *testing.T) {
 		})},
 		step{"a cordoned zone holds only its own pod", unaided(cordonedZone)},
 		step{"the leader is deleted in a burst", unaided(leaderDeletedInABurst)},
+		step{"it follows the Scheduler object", followsTheSettings("super-scheduler")},
 		step{"the roles suffice", (*user).expectNoRefusals},
 	)
 }

@@ -72,7 +72,7 @@ func (w *world) clear() {
 	}
 	w.must(kube.Eventually(ctx, patience, func() error {
 		var errs []error
-		for _, kind := range []client.Object{&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.ReplicaSet{}, &batchv1.Job{}, &corev1.Pod{}} {
+		for _, kind := range []client.Object{&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &appsv1.ReplicaSet{}, &batchv1.Job{}, &corev1.Pod{}} {
 			errs = append(errs, cluster.DeleteAllOf(ctx, kind, client.InNamespace(w.namespace),
 				client.GracePeriodSeconds(0), client.PropagationPolicy(metav1.DeletePropagationBackground)))
 		}

@@ -165,3 +165,12 @@ func (c *Client) Admit(ctx context.Context, pod *corev1.Pod) (string, error) {
 	err := c.Create(ctx, pod, client.DryRunAll)
 	return pod.Spec.SchedulerName, err
 }
+
+// Deployment returns one whose pods have the label app=name.
+func Deployment(namespace, name string, replicas int32, pod corev1.PodSpec) *appsv1.Deployment {
+	labels := map[string]string{"app": name}
+	return &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: appsv1.DeploymentSpec{
+		Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: labels},
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: pod},
+	}}
+}

@@ -14,6 +14,8 @@ var (
 	SchemeGroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1alpha1"}
 	// PolicyResource is the resource under which the API server serves TopologySchedulingPolicy.
 	PolicyResource = SchemeGroupVersion.WithResource("topologyschedulingpolicies")
+	// SchedulerResource is the resource under which it serves Scheduler.
+	SchedulerResource = SchemeGroupVersion.WithResource("schedulers")
 
 	schemeBuilder = runtime.NewSchemeBuilder(addKnownTypes)
 	// AddToScheme registers this package's types.
@@ -26,7 +28,7 @@ func Resource(resource string) schema.GroupResource {
 }
 
 func addKnownTypes(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &TopologySchedulingPolicy{}, &TopologySchedulingPolicyList{})
+	scheme.AddKnownTypes(SchemeGroupVersion, &TopologySchedulingPolicy{}, &TopologySchedulingPolicyList{}, &Scheduler{}, &SchedulerList{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }

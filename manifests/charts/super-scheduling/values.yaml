@@ -19,6 +19,13 @@ routing:
   # Send pods that belong to a policy, and that ask for the default scheduler, to ours.
   # It needs MutatingAdmissionPolicy, and is left out where the cluster has none.
   enabled: true
+  # Send every other pod too, so that the Scheduler object's profile governs it. DaemonSet pods,
+  # kube-system and our own namespace stay with kube-scheduler.
+  allPods: false
+
+clusterConfig:
+  # Follow the Scheduler object. This installs the default node selector's admission policies, and lets the controller patch nodes.
+  enabled: true
 
 # Empty creates a PriorityClass just below the system's own.
 priorityClassName: ""

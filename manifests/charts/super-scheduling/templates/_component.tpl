@@ -152,3 +152,13 @@ spec:
     matchLabels:
       {{- .selector | nindent 6 }}
 {{- end }}
+
+{{/* The rules with which a component follows the Scheduler object. */}}
+{{- define "super-scheduling.clusterConfigRules" -}}
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [schedulers]
+  verbs: [list, watch]
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [schedulers/status]
+  verbs: [update]
+{{- end }}

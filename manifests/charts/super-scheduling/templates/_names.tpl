@@ -25,7 +25,17 @@ labels:
 
 {{/* "true" if pods are routed to our scheduler. */}}
 {{- define "super-scheduling.routes" -}}
-{{- if and (eq .Values.mode "Second") .Values.routing.enabled (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy") -}}
+{{- if and (eq .Values.mode "Second") .Values.routing.enabled (include "super-scheduling.mutates" .) -}}
 true
 {{- end -}}
+{{- end }}
+
+{{/* "true" if the cluster has mutating admission policies. */}}
+{{- define "super-scheduling.mutates" -}}
+{{- if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" }}true{{ end -}}
+{{- end }}
+
+{{/* "true" if the Scheduler object is followed. After `helm upgrade --reuse-values` the value may be absent. */}}
+{{- define "super-scheduling.clusterConfig" -}}
+{{- if dig "enabled" true (.Values.clusterConfig | default dict) }}true{{ end -}}
 {{- end }}

@@ -26,4 +26,15 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]
+{{- if include "super-scheduling.clusterConfig" . }}
+{{ include "super-scheduling.clusterConfigRules" . }}
+# mastersSchedulable.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [patch]
+# Whether the default node selector is in force.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings, validatingadmissionpolicies, validatingadmissionpolicybindings]
+  verbs: [list]
+{{- end }}
 {{ include "super-scheduling.servingRules" . }}

@@ -1,9 +1,13 @@
 {{- /*
 Two admission policies send members to our scheduler. Together they repeat the rule of
-placement.Policies.Of, and a test compares the two. If they fail, the pod is admitted unchanged.
+placement.Policies.Of, and a test compares the two. A third may send all other pods.
+If they fail, the pod is admitted unchanged.
 */}}
+{{- if and .Values.routing.allPods (eq .Values.mode "Second") (not (include "super-scheduling.routes" .)) }}
+{{- fail "routing.allPods needs routing.enabled, and a cluster with MutatingAdmissionPolicy (Kubernetes 1.36)" }}
+{{- end }}
 {{- if include "super-scheduling.routes" . }}
-{{- range $way := list "label" "selector" }}
+{{- range $way := compact (list "label" "selector" (.Values.routing.allPods | default false | ternary "default" "")) }}
 {{- $name := printf "%s-route-by-%s" (include "super-scheduling.name" $) $way }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -22,7 +26,7 @@ spec:
     # Our own pods must never wait for our scheduler.
     namespaceSelector:
       matchExpressions:
-      - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ $.Release.Namespace | quote }}]}
+      - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ $.Release.Namespace | quote }}{{ if eq $way "default" }}, kube-system{{ end }}]}
   {{- if eq $way "selector" }}
   paramKind: {apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: TopologySchedulingPolicy}
   {{- end }}
@@ -33,6 +37,10 @@ spec:
   - name: names-a-policy
     expression: object.metadata.?labels[?'topology-scheduling-policy.scheduling.sigs.k8s.io'].orValue('') != ''
   - name: may-join-by-label
+    expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind == 'DaemonSet')"
+  {{- else if eq $way "default" }}
+  # Our own pods may need a DaemonSet, such as the pod network's.
+  - name: is-not-of-a-daemon-set
     expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind == 'DaemonSet')"
   {{- else }}
   - name: may-join-by-selector

@@ -10,6 +10,9 @@ rules:
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [topologyschedulingpolicies]
   verbs: [list, watch]
+{{- if include "super-scheduling.clusterConfig" . }}
+{{ include "super-scheduling.clusterConfigRules" . }}
+{{- end }}
 {{- if eq .Values.mode "Second" }}
 # The rest is what kube-scheduler's own code does. Its built-in role would also give us its lease.
 - apiGroups: [""]

@@ -2,6 +2,10 @@
 
 package v1alpha1
 
+// SchedulerListerExpansion allows custom methods to be added to
+// SchedulerLister.
+type SchedulerListerExpansion interface{}
+
 // TopologySchedulingPolicyListerExpansion allows custom methods to be added to
 // TopologySchedulingPolicyLister.
 type TopologySchedulingPolicyListerExpansion interface{}

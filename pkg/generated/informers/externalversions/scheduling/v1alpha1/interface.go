@@ -8,6 +8,8 @@ import (
 
 // Interface provides access to all the informers in this group version.
 type Interface interface {
+	// Schedulers returns a SchedulerInformer.
+	Schedulers() SchedulerInformer
 	// TopologySchedulingPolicies returns a TopologySchedulingPolicyInformer.
 	TopologySchedulingPolicies() TopologySchedulingPolicyInformer
 }
@@ -21,6 +23,11 @@ type version struct {
 // New returns a new Interface.
 func New(f internalinterfaces.SharedInformerFactory, namespace string, tweakListOptions internalinterfaces.TweakListOptionsFunc) Interface {
 	return &version{factory: f, namespace: namespace, tweakListOptions: tweakListOptions}
+}
+
+// Schedulers returns a SchedulerInformer.
+func (v *version) Schedulers() SchedulerInformer {
+	return &schedulerInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }
 
 // TopologySchedulingPolicies returns a TopologySchedulingPolicyInformer.

@@ -2,4 +2,6 @@
 
 package v1alpha1
 
+type SchedulerExpansion interface{}
+
 type TopologySchedulingPolicyExpansion interface{}

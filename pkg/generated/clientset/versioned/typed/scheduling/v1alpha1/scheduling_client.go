@@ -12,12 +12,17 @@ import (
 
 type SchedulingV1alpha1Interface interface {
 	RESTClient() rest.Interface
+	SchedulersGetter
 	TopologySchedulingPoliciesGetter
 }
 
 // SchedulingV1alpha1Client is used to interact with features provided by the scheduling.sigs.k8s.io group.
 type SchedulingV1alpha1Client struct {
 	restClient rest.Interface
+}
+
+func (c *SchedulingV1alpha1Client) Schedulers() SchedulerInterface {
+	return newSchedulers(c)
 }
 
 func (c *SchedulingV1alpha1Client) TopologySchedulingPolicies(namespace string) TopologySchedulingPolicyInterface {

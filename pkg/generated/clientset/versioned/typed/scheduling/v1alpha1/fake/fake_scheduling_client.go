@@ -12,6 +12,10 @@ type FakeSchedulingV1alpha1 struct {
 	*testing.Fake
 }
 
+func (c *FakeSchedulingV1alpha1) Schedulers() v1alpha1.SchedulerInterface {
+	return newFakeSchedulers(c)
+}
+
 func (c *FakeSchedulingV1alpha1) TopologySchedulingPolicies(namespace string) v1alpha1.TopologySchedulingPolicyInterface {
 	return newFakeTopologySchedulingPolicies(c, namespace)
 }

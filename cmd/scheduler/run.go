@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+
+	"k8s.io/apiserver/pkg/server"
+	"k8s.io/client-go/rest"
+	basecompatibility "k8s.io/component-base/compatibility"
+	"k8s.io/component-base/featuregate"
+	logsapi "k8s.io/component-base/logs/api/v1"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
+
+	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	"github.com/super-scheduling/super-scheduling/pkg/liveprofile"
+	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
+)
+
+func startLogging(opts *options.Options) error {
+	return logsapi.ValidateAndApply(opts.Logs, featureGates(opts))
+}
+
+func featureGates(opts *options.Options) featuregate.MutableFeatureGate {
+	return opts.ComponentGlobalsRegistry.FeatureGateFor(basecompatibility.DefaultKubeComponent).(featuregate.MutableFeatureGate)
+}
+
+// run builds kube-scheduler with our plugins, lets it follow the Scheduler object, and runs it.
+// kube-scheduler's own command leaves no room between the first step and the last.
+func run(opts *options.Options) error {
+	ctx, stop := context.WithCancel(server.SetupSignalContext())
+	defer stop()
+	var plugins []app.Option
+	for name, factory := range schedulerconfig.Plugins() {
+		plugins = append(plugins, app.WithPlugin(name, factory))
+	}
+	config, sched, err := app.Setup(ctx, opts, plugins...)
+	if err != nil {
+		return err
+	}
+	featureGates(opts).AddMetrics()
+	opts.ComponentGlobalsRegistry.AddMetrics()
+
+	connection := rest.CopyConfig(config.KubeConfig)
+	connection.ContentType, connection.AcceptContentTypes = "", "" // Custom resources have no protobuf form.
+	client, err := versioned.NewForConfig(connection)
+	if err != nil {
+		return err
+	}
+	if err := liveprofile.Attach(ctx, sched, config.ComponentConfig.Profiles, client); err != nil {
+		return err
+	}
+	return app.Run(ctx, config, sched)
+}

@@ -1,0 +1,71 @@
+// Package clusterconfig follows the cluster's one Scheduler object, for the scheduler and for the controller.
+package clusterconfig
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+)
+
+const (
+	// RenewInterval is how often a leading scheduler repeats its report in the object's status.
+	RenewInterval = 20 * time.Second
+	// ReportLifetime is how long a report stands without that.
+	ReportLifetime = 3 * RenewInterval
+
+	// retryInterval bounds the time to notice a new CRD or permission. An informer would back off for up to a minute.
+	retryInterval = 5 * time.Second
+)
+
+// Follow calls changed with each state of the object, or with nil if there is none, until the context ends.
+// Without the CRD there is none. If the permission is missing, the last known state stands, and at first that is nil.
+func Follow(ctx context.Context, client versioned.Interface, changed func(*v1alpha1.Scheduler)) {
+	var current *v1alpha1.Scheduler
+	store := cache.NewUndeltaStore(func(objects []any) {
+		if current = nil; len(objects) > 0 {
+			current = objects[0].(*v1alpha1.Scheduler)
+		}
+		changed(current)
+	}, cache.MetaNamespaceKeyFunc)
+
+	const only = "metadata.name=" + v1alpha1.SchedulerObjectName
+	api := client.SchedulingV1alpha1().Schedulers()
+	reflector := cache.NewReflector(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.FieldSelector = only
+			return api.List(ctx, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.FieldSelector = only
+			return api.Watch(ctx, options)
+		},
+	}, &v1alpha1.Scheduler{}, store, 0)
+
+	logger, resource := klog.FromContext(ctx), v1alpha1.SchedulerResource.GroupResource()
+	var lastReason metav1.StatusReason
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		err := reflector.ListAndWatchWithContext(ctx)
+		news := apierrors.ReasonForError(err) != lastReason
+		lastReason = apierrors.ReasonForError(err)
+		switch {
+		case apierrors.IsNotFound(err) && news:
+			logger.Info("The CRD is not installed, so there are no cluster-wide settings", "resource", resource)
+			_ = store.Replace(nil, "") // It fails only for an object without a key.
+		case apierrors.IsForbidden(err) && news:
+			logger.Error(nil, "Cluster-wide settings are not followed. To use them, grant list and watch in a ClusterRole", "resource", resource)
+			changed(current)
+		case err != nil && lastReason != metav1.StatusReasonNotFound && lastReason != metav1.StatusReasonForbidden && ctx.Err() == nil:
+			logger.Error(err, "Cannot read the cluster-wide settings; will retry", "resource", resource)
+		}
+	}, retryInterval)
+}

@@ -1,0 +1,105 @@
+// Package liveprofile makes a running scheduler follow the profile of the cluster's Scheduler object.
+//
+// Nothing restarts. Each scheduling cycle runs on a view of its profile's framework that applies the settings
+// of that moment, so the queue, the caches, the plugins' state and the lease all outlast a switch.
+package liveprofile
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/utils/clock"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/clusterconfig"
+	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+)
+
+// settings are the part of the object that a scheduler applies, with defaults filled in.
+type settings struct {
+	profile v1alpha1.SchedulerProfile
+	devices v1alpha1.Enablement
+}
+
+func settingsOf(object *v1alpha1.Scheduler) settings {
+	var spec v1alpha1.SchedulerSpec
+	if object != nil {
+		spec = object.Spec
+	}
+	return settings{cmp.Or(spec.Profile, v1alpha1.LowNodeUtilization), cmp.Or(spec.ProfileCustomizations.DynamicResourceAllocation, v1alpha1.Enabled)}
+}
+
+type switcher struct {
+	// object is the one in force, or nil.
+	object  atomic.Pointer[v1alpha1.Scheduler]
+	packers map[string]*packer // by scheduler name
+}
+
+// Attach makes a scheduler that does not run yet follow the object. The profiles are those that it was built from.
+// It returns once the object has been read, so that no pod is scheduled against it after a restart.
+func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.KubeSchedulerProfile, client versioned.Interface) error {
+	s := &switcher{packers: map[string]*packer{}}
+	for _, profile := range profiles {
+		var err error
+		if s.packers[profile.SchedulerName], err = newPacker(ctx, profile, sched.Profiles[profile.SchedulerName]); err != nil {
+			return fmt.Errorf("profile %s: %w", profile.SchedulerName, err)
+		}
+	}
+	schedulePod := sched.SchedulePod
+	sched.SchedulePod = func(ctx context.Context, profile framework.Framework, state fwk.CycleState, pod *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
+		return schedulePod(ctx, s.view(profile), state, pod)
+	}
+
+	r := &reporter{
+		client: client, clock: clock.RealClock{}, names: slices.Sorted(maps.Keys(sched.Profiles)),
+		inForce: s.object.Load, changed: make(chan struct{}, 1),
+	}
+	// Only the leader asks for pods, and only what the leader does is in force.
+	nextPod, lead := sched.NextPod, sync.OnceFunc(func() { go r.run(ctx) })
+	sched.NextPod = func(logger klog.Logger) (*framework.QueuedPodInfo, error) {
+		lead()
+		return nextPod(logger)
+	}
+
+	logger := klog.FromContext(ctx)
+	reading, hasRead := context.WithCancel(ctx)
+	defer hasRead()
+	go clusterconfig.Follow(ctx, client, func(object *v1alpha1.Scheduler) {
+		before, now := settingsOf(s.object.Swap(object)), settingsOf(object)
+		if before != now {
+			logger.Info("Switched", "profile", now.profile, "dynamicResourceAllocation", now.devices)
+		}
+		if before.devices != now.devices {
+			sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, framework.EventForceActivate, nil, nil, nil)
+		}
+		r.notify()
+		hasRead()
+	})
+	<-reading.Done()
+	return ctx.Err()
+}
+
+// view returns a profile as the settings have it. With the default settings that is the profile itself.
+func (s *switcher) view(profile framework.Framework) framework.Framework {
+	now := settingsOf(s.object.Load())
+	switch now.profile {
+	case v1alpha1.HighNodeUtilization:
+		profile = packing{profile, s.packers[profile.ProfileName()]}
+	case v1alpha1.NoScoring:
+		profile = unscored{profile}
+	}
+	if now.devices == v1alpha1.Disabled {
+		profile = &withoutDevices{Framework: profile}
+	}
+	return profile
+}
