@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -19,7 +18,7 @@ func settingsObject() *v1alpha1.Scheduler {
 
 // Configure creates the Scheduler object, or replaces its spec.
 func (c *Client) Configure(ctx context.Context, spec v1alpha1.SchedulerSpec) error {
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	return untilNoConflict(func() error {
 		object := settingsObject()
 		_, err := controllerutil.CreateOrUpdate(ctx, c.Client, object, func() error {
 			object.Spec = spec

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 type finalError struct{ error }
@@ -15,17 +15,32 @@ type finalError struct{ error }
 func Final(err error) error { return finalError{err} }
 
 // Eventually polls until check returns nil. If it never does, its last complaint is the error.
+// It slows down as it waits, since the cluster needs the CPU more than we do.
 func Eventually(ctx context.Context, timeout time.Duration, check func() error) error {
-	var last error
-	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, timeout, true, func(context.Context) (bool, error) {
-		last = check()
-		return last == nil || errors.As(last, &finalError{}), nil
-	})
-	switch {
-	case err == nil:
-		return last
-	case ctx.Err() != nil:
-		return ctx.Err()
+	for start := time.Now(); ; {
+		err := check()
+		switch waited := time.Since(start); {
+		case err == nil || errors.As(err, &finalError{}):
+			return err
+		case waited > timeout:
+			return fmt.Errorf("after %s: %w", timeout, err)
+		default:
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(min(50*time.Millisecond+waited/8, 500*time.Millisecond)):
+			}
+		}
 	}
-	return fmt.Errorf("after %s: %w", timeout, last)
+}
+
+// untilNoConflict stands in for retry.RetryOnConflict, which returns nil if the first request times out.
+func untilNoConflict(write func() error) (err error) {
+	for range 100 {
+		if err = write(); !apierrors.IsConflict(err) {
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return err
 }

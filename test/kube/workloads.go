@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
@@ -23,9 +22,7 @@ func Edit[T any, P interface {
 	*T
 	client.Object
 }](ctx context.Context, c *Client, namespace, name string, edit func(P)) error {
-	backoff := retry.DefaultRetry
-	backoff.Steps = 100
-	return retry.RetryOnConflict(backoff, func() error {
+	return untilNoConflict(func() error {
 		object := P(new(T))
 		if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object); err != nil {
 			return err
