@@ -65,16 +65,16 @@ type Census struct {
 
 // Census counts the newest revision of each workload.
 func (p *Policy) Census(tallies Tallies, workloads Workloads) *Census {
-	return p.census(tallies, workloads, Owner{})
+	return p.census(tallies, workloads, nil)
 }
 
 // CensusFor counts the pod's own revision of its own workload, and the newest of the others,
 // so that each live revision keeps the shape. The tallies must include the pod.
 func (p *Policy) CensusFor(pod *corev1.Pod, tallies Tallies, workloads Workloads) *Census {
-	return p.census(tallies, workloads, OwnerOf(pod))
+	return p.census(tallies, workloads, new(OwnerOf(pod)))
 }
 
-func (p *Policy) census(tallies Tallies, workloads Workloads, own Owner) *Census {
+func (p *Policy) census(tallies Tallies, workloads Workloads, own *Owner) *Census {
 	c := &Census{Policy: p, Tally: Tally{Placed: make([]int, len(p.Domains))}}
 	revisions := map[types.UID][]*appsv1.ReplicaSet{} // those that have pods, by controller
 	for owner, tally := range tallies {
@@ -87,12 +87,15 @@ func (p *Policy) census(tallies Tallies, workloads Workloads, own Owner) *Census
 			asks = p.share(&rs.Spec.Template, AsksFor(rs))
 		} else if set := workloads.StatefulSet(p.Namespace(), owner); set != nil {
 			asks = p.share(&set.Spec.Template, int(ptr.Deref(set.Spec.Replicas, 1)))
+		} else if own != nil && owner != *own && owner.Kind == KindReplicaSet {
+			// A ReplicaSet that is not known yet may be the pod's own next revision, whose waiting pods add no slots.
+			tally = &Tally{Placed: tally.Placed, Outside: tally.Outside}
 		}
 		c.count(tally, asks)
 	}
 	for controller, live := range revisions {
 		var counted *appsv1.ReplicaSet
-		if i := slices.IndexFunc(live, func(rs *appsv1.ReplicaSet) bool { return rs.UID == own.UID }); i >= 0 {
+		if i := slices.IndexFunc(live, func(rs *appsv1.ReplicaSet) bool { return own != nil && rs.UID == own.UID }); i >= 0 {
 			counted = live[i]
 			c.Replacing = slices.ContainsFunc(live, func(rs *appsv1.ReplicaSet) bool { return compareRevisions(rs, counted) < 0 })
 		} else {

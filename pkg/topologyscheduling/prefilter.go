@@ -14,10 +14,6 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 )
 
-// ownerLag is how long a pod waits for its ReplicaSet to reach our cache. Without it the pod's
-// revision is unknown. After that the owner is taken to be gone, and its pods count on their own.
-const ownerLag = 2 * time.Second
-
 // attempt is what one scheduling cycle knows about a member.
 type attempt struct {
 	pod       *corev1.Pod
@@ -40,7 +36,7 @@ func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleStat
 	if pl.ignores(pod) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	a, status := pl.begin(pod, nodes)
+	a, status := pl.begin(ctx, pod, nodes)
 	if a == nil {
 		return nil, status
 	}
@@ -85,7 +81,7 @@ func (pl *TopologyScheduling) ignores(pod *corev1.Pod) bool {
 }
 
 // begin gathers the facts about a pod, or returns the status that ends PreFilter without them.
-func (pl *TopologyScheduling) begin(pod *corev1.Pod, nodes []fwk.NodeInfo) (*attempt, *fwk.Status) {
+func (pl *TopologyScheduling) begin(ctx context.Context, pod *corev1.Pod, nodes []fwk.NodeInfo) (*attempt, *fwk.Status) {
 	// Enrolling comes before reading anything, or a change in between would wake nobody.
 	now := pl.clock.Now()
 	a := &attempt{pod: pod, since: pl.ledger.Enroll(pod, pl.pods, now)}
@@ -102,7 +98,7 @@ func (pl *TopologyScheduling) begin(pod *corev1.Pod, nodes []fwk.NodeInfo) (*att
 	pl.ledger.Sync(policies, nodes)
 
 	owner := placement.OwnerOf(pod)
-	if left := a.since.Add(ownerLag).Sub(now); left > 0 && owner.Kind == placement.KindReplicaSet && pl.inventory.ReplicaSet(pod.Namespace, owner) == nil {
+	if left := pl.ownerDueIn(ctx, pod.Namespace, owner, now.Sub(a.since)); left > 0 {
 		pl.wakePolicy(policy, left)
 		return nil, refuse(fmt.Sprintf("policy %s: waiting to see ReplicaSet %s", policy.Name(), owner.Name))
 	}

@@ -207,6 +207,23 @@ func TestALostAnswerToABindKeepsTheSlot(t *testing.T) {
 	w.must(w.hasShape(web, "1/0/0 +2 pending"))
 }
 
+func TestARolloutWaitsForAStalledWatchOfReplicaSets(t *testing.T) {
+	w := newWorld(t)
+	var watches sync.RWMutex
+	w.runScheduler("two-profiles.yaml", w.proxy(func(response http.ResponseWriter, request *http.Request, apiServer http.Handler) {
+		if strings.HasSuffix(request.URL.Path, "/replicasets") && request.URL.Query().Has("watch") {
+			response = stalledWriter{response, &watches}
+		}
+		apiServer.ServeHTTP(response, request)
+	}))
+	w.start(policy(), deployment("web", 9, scheduledBy("first")), "6/1/2")
+	watches.Lock()
+	time.AfterFunc(5*time.Second, watches.Unlock)
+	w.restart("web")
+	w.expectWaiting(5, "waiting to see ReplicaSet")
+	w.settle("6/1/2")
+}
+
 func TestPodsDoNotOutrunTheirPolicy(t *testing.T) {
 	w := newWorld(t)
 	w.runScheduler("two-profiles.yaml", w.proxy(func(response http.ResponseWriter, request *http.Request, apiServer http.Handler) {

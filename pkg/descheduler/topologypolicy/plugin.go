@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -153,8 +154,17 @@ func (c *policyCase) whyRest() string {
 		return "the policy has rebalance: Never"
 	case slices.ContainsFunc(c.Journal.of(policy), func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 }):
 		return "a running descheduler has moves in flight"
+	case slices.ContainsFunc(c.survey.Members, c.outranItsOwner):
+		return "the ReplicaSet of a new pod is not known yet"
 	}
 	return ""
+}
+
+// outranItsOwner tells whether a member may be of a new revision that would be taken for a workload of its own.
+// A watch can be a minute behind after an outage. If the pod is older, its ReplicaSet is gone.
+func (c *policyCase) outranItsOwner(m placement.Member) bool {
+	return m.Owner.Kind == placement.KindReplicaSet && c.Clock.Since(m.Pod.CreationTimestamp.Time) < 2*time.Minute &&
+		c.Inventory.ReplicaSet(m.Pod.Namespace, m.Owner) == nil
 }
 
 func (c *policyCase) rebalance(ctx context.Context, sources sets.Set[string], stuck []placement.Member) {

@@ -1,0 +1,40 @@
+package topologyscheduling
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// ownerLag is how long a pod waits for its ReplicaSet to reach our cache before we ask the API server.
+const ownerLag = 2 * time.Second
+
+// ownerDueIn returns how much longer a pod should wait for its ReplicaSet, without which its revision is unknown.
+// That watch can be far behind the pods' after an outage. Only if the ReplicaSet is gone do its pods count on their own.
+func (pl *TopologyScheduling) ownerDueIn(ctx context.Context, namespace string, owner placement.Owner, waited time.Duration) time.Duration {
+	if owner.Kind != placement.KindReplicaSet || pl.inventory.ReplicaSet(namespace, owner) != nil {
+		return 0
+	}
+	if _, gone := pl.goneOwners.Get(owner); gone {
+		return 0
+	}
+	if waited < ownerLag {
+		return ownerLag - waited
+	}
+	if pl.framework.ClientSet() == nil {
+		return 0 // A simulation has nobody to ask.
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	// A scheduler's role need not allow get.
+	stored, err := pl.framework.ClientSet().AppsV1().ReplicaSets(namespace).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", owner.Name).String()})
+	if err != nil || (len(stored.Items) == 1 && stored.Items[0].UID == owner.UID) {
+		return ownerLag
+	}
+	pl.goneOwners.Add(owner, nil)
+	return 0
+}
