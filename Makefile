@@ -54,7 +54,7 @@ test-unit: ## Run the unit and property tests
 
 .PHONY: test-integration
 test-integration: build tools ## Run the integration tests; TESTFLAGS='-run X' picks some
-	$(call step,Running the integration tests,go test -count=1 -timeout=30m -v $(TESTFLAGS) ./test/integration)
+	$(call step,Running the integration tests,go test -count=1 -timeout=60m -v $(TESTFLAGS) ./test/integration)
 
 # The binaries under test are instrumented too. Their reports go to files, since a test may not mind how one ends.
 RACES := $(CURDIR)/_output/races

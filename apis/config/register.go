@@ -7,6 +7,6 @@ import (
 
 // AddToScheme registers the arguments in kube-scheduler's own group, where it looks for them.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(schedulerconfig.SchemeGroupVersion, &TopologySchedulingArgs{}, &MultiClusterSchedulingArgs{})
+	scheme.AddKnownTypes(schedulerconfig.SchemeGroupVersion, &TopologySchedulingArgs{}, &MultiClusterSchedulingArgs{}, &GangArgs{}, &NPUTopologyArgs{})
 	return nil
 }

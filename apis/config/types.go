@@ -40,3 +40,25 @@ type MemberCluster struct {
 	// KubeMaster replaces the API server's address in it.
 	KubeMaster string
 }
+
+// GangArgs are the arguments of the Gang plugin.
+//
+// +kubebuilder:object:root=true
+type GangArgs struct {
+	metav1.TypeMeta
+
+	// ScheduleTimeoutSeconds is how long a gang may stay part of the way to its minimum.
+	ScheduleTimeoutSeconds int32
+}
+
+// NPUTopologyArgs are the arguments of the NPUTopology plugin.
+//
+// +kubebuilder:object:root=true
+type NPUTopologyArgs struct {
+	metav1.TypeMeta
+
+	// ResourceName is the chips' resource, and the key of the annotations that list them.
+	ResourceName string
+	// DeviceInfoNamespace has the device plugin's ConfigMaps. If it is empty, none are read.
+	DeviceInfoNamespace string
+}

@@ -47,11 +47,15 @@ func main() {
 			if err := startLogging(opts); err != nil {
 				return err
 			}
-			if err := prepare(cmd); err != nil {
+			config, err := schedulerconfig.Load(opts.ConfigFile)
+			if err != nil {
+				return err
+			}
+			if err := prepare(cmd, config); err != nil {
 				return err
 			}
 			cliflag.PrintFlags(cmd.Flags())
-			return run(opts)
+			return run(opts, schedulerconfig.Plugins(config.Profiles...))
 		},
 	}
 	global := opts.Flags.FlagSet("global")
@@ -65,13 +69,9 @@ func main() {
 	command.Main(cmd)
 }
 
-// prepare loads and checks the configuration, and hands it to kube-scheduler.
-func prepare(cmd *cobra.Command) error {
+// prepare checks the configuration, and hands it to kube-scheduler.
+func prepare(cmd *cobra.Command, config *schedulerconfig.Configuration) error {
 	flag := func(name string) string { return cmd.Flags().Lookup(name).Value.String() }
-	config, err := schedulerconfig.Load(flag("config"))
-	if err != nil {
-		return err
-	}
 	if err := config.ApplyFlags(cmd.Flags()); err != nil {
 		return err
 	}

@@ -10,10 +10,10 @@ import (
 	logsapi "k8s.io/component-base/logs/api/v1"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/liveprofile"
-	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
 )
 
 func startLogging(opts *options.Options) error {
@@ -26,11 +26,11 @@ func featureGates(opts *options.Options) featuregate.MutableFeatureGate {
 
 // run builds kube-scheduler with our plugins, lets it follow the Scheduler object, and runs it.
 // kube-scheduler's own command leaves no room between the first step and the last.
-func run(opts *options.Options) error {
+func run(opts *options.Options, registry frameworkruntime.Registry) error {
 	ctx, stop := context.WithCancel(server.SetupSignalContext())
 	defer stop()
 	var plugins []app.Option
-	for name, factory := range schedulerconfig.Plugins() {
+	for name, factory := range registry {
 		plugins = append(plugins, app.WithPlugin(name, factory))
 	}
 	config, sched, err := app.Setup(ctx, opts, plugins...)
@@ -46,7 +46,7 @@ func run(opts *options.Options) error {
 	if err != nil {
 		return err
 	}
-	if err := liveprofile.Attach(ctx, sched, config.ComponentConfig.Profiles, client); err != nil {
+	if ctx, err = liveprofile.Attach(ctx, sched, config.ComponentConfig.Profiles, client); err != nil {
 		return err
 	}
 	return app.Run(ctx, config, sched)

@@ -5,7 +5,6 @@ metadata:
   name: cluster
 spec:
   profile: HighNodeUtilization
-  profileCustomizations:
-    dynamicResourceAllocation: Enabled
-  defaultNodeSelector: kubernetes.io/os=linux
-  mastersSchedulable: true
+  # profileCustomizations: {dynamicResourceAllocation: Disabled}
+  # defaultNodeSelector: type=user-node,region=east
+  # mastersSchedulable: true

@@ -2,7 +2,8 @@
 //
 // When the answer to a bind is lost, the scheduler forgets the pod although the API server may have bound it.
 // Until the watch tells, its slot, quota or chips seem free and can be given again. The scheduler forgets a pod
-// only after Unreserve, so a plugin that calls Settle there keeps them taken until the truth is known.
+// only after Unreserve, so a plugin that calls Settle there keeps them taken until the API server has answered.
+// A request that is cut off, and still stored later than that answer, can slip through.
 package binding
 
 import (
@@ -63,11 +64,10 @@ func Settle(ctx context.Context, handle fwk.Handle, state fwk.CycleState, pod *c
 func await(ctx context.Context, handle fwk.Handle, pod *corev1.Pod) (bound bool) {
 	cache := handle.SharedInformerFactory().Core().V1().Pods().Lister().Pods(pod.Namespace)
 	seen := false
-	// Preemption cancels the context of a pod in PreBind, which has sent no bind.
 	err := wait.PollUntilContextTimeout(ctx, interval, patience, false, func(ctx context.Context) (bool, error) {
-		cached, err := cache.Get(pod.Name)
+		cached, _ := cache.Get(pod.Name) // It is nil if the pod is gone.
 		switch {
-		case seen || err != nil || cached.UID != pod.UID:
+		case seen || cached == nil || cached.UID != pod.UID:
 			return true, nil
 		case cached.Spec.NodeName != "":
 			seen, bound = true, true

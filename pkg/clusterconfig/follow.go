@@ -28,11 +28,11 @@ const (
 )
 
 // Follow calls changed with each state of the object, or with nil if there is none, until the context ends.
-// Without the CRD there is none. If the permission is missing, the last known state stands, and at first that is nil.
+// Without the CRD, or the permission to read it, there is none.
 func Follow(ctx context.Context, client versioned.Interface, changed func(*v1alpha1.Scheduler)) {
-	var current *v1alpha1.Scheduler
 	store := cache.NewUndeltaStore(func(objects []any) {
-		if current = nil; len(objects) > 0 {
+		var current *v1alpha1.Scheduler
+		if len(objects) > 0 {
 			current = objects[0].(*v1alpha1.Scheduler)
 		}
 		changed(current)
@@ -63,7 +63,7 @@ func Follow(ctx context.Context, client versioned.Interface, changed func(*v1alp
 			_ = store.Replace(nil, "") // It fails only for an object without a key.
 		case apierrors.IsForbidden(err) && news:
 			logger.Error(nil, "Cluster-wide settings are not followed. To use them, grant list and watch in a ClusterRole", "resource", resource)
-			changed(current)
+			_ = store.Replace(nil, "")
 		case err != nil && lastReason != metav1.StatusReasonNotFound && lastReason != metav1.StatusReasonForbidden && ctx.Err() == nil:
 			logger.Error(err, "Cannot read the cluster-wide settings; will retry", "resource", resource)
 		}

@@ -136,19 +136,20 @@ func NewBasic(ctx context.Context, factory informers.SharedInformerFactory) (*Ch
 
 // filtersOf keeps the known plugins of a profile's filter points, and the two others that every framework must have.
 func filtersOf(profile config.KubeSchedulerProfile, registry frameworkruntime.Registry) *config.KubeSchedulerProfile {
-	known := func(set config.PluginSet) config.PluginSet {
-		set.Enabled = slices.DeleteFunc(slices.Clone(set.Enabled), func(p config.Plugin) bool { return registry[p.Name] == nil })
-		return set
-	}
 	only := func(name string) config.PluginSet {
 		return config.PluginSet{Enabled: []config.Plugin{{Name: name}}, Disabled: []config.Plugin{{Name: "*"}}}
 	}
 	profile.Plugins = &config.Plugins{
-		MultiPoint: known(profile.Plugins.MultiPoint),
-		PreFilter:  known(profile.Plugins.PreFilter),
-		Filter:     known(profile.Plugins.Filter),
+		MultiPoint: known(profile.Plugins.MultiPoint, registry),
+		PreFilter:  known(profile.Plugins.PreFilter, registry),
+		Filter:     known(profile.Plugins.Filter, registry),
 		QueueSort:  only(names.PrioritySort),
 		Bind:       only(names.DefaultBinder),
 	}
 	return &profile
+}
+
+func known(set config.PluginSet, registry frameworkruntime.Registry) config.PluginSet {
+	set.Enabled = slices.DeleteFunc(slices.Clone(set.Enabled), func(p config.Plugin) bool { return registry[p.Name] == nil })
+	return set
 }

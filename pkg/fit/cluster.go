@@ -14,7 +14,7 @@ import (
 // Cluster is nodes and the pods on them. It never changes: With and Without return
 // another, which shares every node but one.
 type Cluster struct {
-	infos []fwk.NodeInfo // by name
+	infos []fwk.NodeInfo // by name, unless they are a snapshot's
 	index map[string]int
 }
 
@@ -30,6 +30,15 @@ func NewCluster(nodes []*corev1.Node, pods []*corev1.Pod) *Cluster {
 		if i, ok := c.index[pod.Spec.NodeName]; ok && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
 			c.infos[i].AddPodInfo(podInfo(pod))
 		}
+	}
+	return c
+}
+
+// FromSnapshot shares a scheduler's nodes, in their order. It is good until the scheduling cycle ends.
+func FromSnapshot(infos []fwk.NodeInfo) *Cluster {
+	c := &Cluster{infos: infos, index: make(map[string]int, len(infos))}
+	for i, info := range infos {
+		c.index[info.Node().Name] = i
 	}
 	return c
 }
@@ -91,6 +100,53 @@ func (c *Cluster) With(pod *corev1.Pod, node string) *Cluster {
 // Without returns the cluster with a pod removed from its node, if it is there.
 func (c *Cluster) Without(pod *corev1.Pod) *Cluster {
 	return c.change(pod.Spec.NodeName, func(info fwk.NodeInfo) { _ = info.RemovePod(klog.Background(), pod) })
+}
+
+// Pods returns the pods, node by node.
+func (c *Cluster) Pods() iter.Seq[*corev1.Pod] {
+	return func(yield func(*corev1.Pod) bool) {
+		for _, info := range c.infos {
+			for _, pod := range info.GetPods() {
+				if !yield(pod.GetPod()) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// WithAll returns the cluster with pods added to the nodes that they name.
+func (c *Cluster) WithAll(pods []*corev1.Pod) *Cluster {
+	changed := &Cluster{infos: slices.Clone(c.infos), index: c.index}
+	for _, pod := range pods {
+		if i, ok := c.index[pod.Spec.NodeName]; ok {
+			if changed.infos[i] == c.infos[i] {
+				changed.infos[i] = c.infos[i].Snapshot()
+			}
+			changed.infos[i].AddPodInfo(podInfo(pod))
+		}
+	}
+	return changed
+}
+
+// WithoutAll returns the cluster without the pods that a function picks. If it picks none, that is the same cluster.
+func (c *Cluster) WithoutAll(drop func(*corev1.Pod) bool) *Cluster {
+	changed, dropped := c, func(pod fwk.PodInfo) bool { return drop(pod.GetPod()) }
+	for i, info := range c.infos {
+		if !slices.ContainsFunc(info.GetPods(), dropped) {
+			continue
+		}
+		if changed == c {
+			changed = &Cluster{infos: slices.Clone(c.infos), index: c.index}
+		}
+		rest := framework.NewNodeInfo()
+		rest.SetNode(info.Node())
+		for _, pod := range slices.DeleteFunc(slices.Clone(info.GetPods()), dropped) {
+			rest.AddPodInfo(pod)
+		}
+		changed.infos[i] = rest
+	}
+	return changed
 }
 
 // Updated returns the cluster with the nodes of another, in place of any with their names, and without some nodes.

@@ -66,29 +66,52 @@ func (c *Checker) search(ctx context.Context, cluster *Cluster, pod *corev1.Pod,
 	c.lister.cluster = cluster
 	defer func() { c.lister.cluster = nil }()
 
-	// PreFilter runs for each search. Its AddPod extension would miss an added pod's anti-affinity.
-	state := framework.NewCycleState()
-	allowed, refusal, _ := profile.RunPreFilterPlugins(ctx, state, pod)
+	t := begin(ctx, profile, profile.RunFilterPlugins, pod)
 	result := Result{Reasons: map[string]int{}}
 	for info := range infos {
-		status := refusal
-		if status.IsSuccess() {
-			if allowed.AllNodes() || allowed.NodeNames.Has(info.Node().Name) {
-				status = profile.RunFilterPlugins(ctx, state, pod, info)
-			} else {
-				status = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) are not among those that the pod names")
-			}
-		}
-		switch {
+		switch status := t.check(ctx, info); {
 		case status.IsSuccess():
 			return Result{Node: info.Node()}, nil
-		case !status.IsRejected():
+		case status.IsRejected():
+			result.add(status)
+		default:
 			return Result{}, fmt.Errorf("checking pod %s on node %s: %w", klog.KObj(pod), info.Node().Name, status.AsError())
-		}
-		result.Tried++
-		for _, reason := range status.Reasons() {
-			result.Reasons[reason]++
 		}
 	}
 	return result, nil
+}
+
+func (r *Result) add(refusal *fwk.Status) {
+	r.Tried++
+	for _, reason := range refusal.Reasons() {
+		r.Reasons[reason]++
+	}
+}
+
+type filterFunc func(context.Context, fwk.CycleState, *corev1.Pod, fwk.NodeInfo) *fwk.Status
+
+// trial is a pod after PreFilter. That runs for each search: its AddPod extension would miss an added pod's anti-affinity.
+type trial struct {
+	profile framework.Framework
+	filter  filterFunc
+	pod     *corev1.Pod
+	state   fwk.CycleState
+	allowed *fwk.PreFilterResult
+	refusal *fwk.Status
+}
+
+func begin(ctx context.Context, profile framework.Framework, filter filterFunc, pod *corev1.Pod) trial {
+	t := trial{profile: profile, filter: filter, pod: pod, state: framework.NewCycleState()}
+	t.allowed, t.refusal, _ = profile.RunPreFilterPlugins(ctx, t.state, pod)
+	return t
+}
+
+func (t *trial) check(ctx context.Context, info fwk.NodeInfo) *fwk.Status {
+	switch {
+	case !t.refusal.IsSuccess():
+		return t.refusal
+	case !t.allowed.AllNodes() && !t.allowed.NodeNames.Has(info.Node().Name):
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) are not among those that the pod names")
+	}
+	return t.filter(ctx, t.state, t.pod, info)
 }

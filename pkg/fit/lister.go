@@ -9,7 +9,11 @@ import (
 )
 
 // lister shows a Cluster to the plugins, in place of the scheduler's snapshot.
-type lister struct{ cluster *Cluster }
+type lister struct {
+	cluster *Cluster
+	// scheduler is set for a Planner.
+	scheduler fwk.Handle
+}
 
 var _ fwk.SharedLister = &lister{}
 

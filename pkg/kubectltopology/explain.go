@@ -20,7 +20,7 @@ import (
 func (in *invocation) newExplain() *cobra.Command {
 	return &cobra.Command{
 		Use:               "explain POD",
-		Short:             "Show a pod's slot, and why it may or may not go to each domain",
+		Short:             "Show a pod's slot, gang and queue, and why it may or may not go to each domain",
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeOnly(in.names(corev1.SchemeGroupVersion.WithResource("pods"), "")),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -31,11 +31,12 @@ func (in *invocation) newExplain() *cobra.Command {
 }
 
 type explainReport struct {
-	Namespace string `json:"namespace"`
-	Pod       string `json:"pod"`
-	Node      string `json:"node,omitempty"`
-	State     string `json:"state"`
-	Policy    string `json:"policy,omitempty"`
+	Namespace string      `json:"namespace"`
+	Pod       string      `json:"pod"`
+	Node      string      `json:"node,omitempty"`
+	State     string      `json:"state"`
+	Policy    string      `json:"policy,omitempty"`
+	Gang      *gangReport `json:"gang,omitempty"`
 	// Slot is the one that the pod holds, or waits for.
 	Slot *slot `json:"slot,omitempty"`
 	// Domains are judged for the pod if it is pending, and otherwise for its replacement.
@@ -100,6 +101,7 @@ func explain(ctx context.Context, s *source.Source, name string) (*explainReport
 		others := slices.DeleteFunc(c.Members(policies, policy), func(other *corev1.Pod) bool { return other.UID == pod.UID })
 		r.judge(ctx, c, s.Room(c), policy.Survey(append(others, pod), c.Node, c), pod)
 	}
+	r.explainGang(ctx, s, pod, c.Pods(pod.Namespace))
 	r.Notes = s.Notes()
 	return r, nil
 }
@@ -229,6 +231,7 @@ func whyClosed(census *placement.Census, applicant placement.Applicant, d int) s
 func (r *explainReport) draw(page *terminal.Page) {
 	page.Say("Pod:     ", "%s/%s", r.Namespace, r.Pod)
 	page.Say("State:   ", "%s", r.State)
+	r.Gang.draw(page)
 	page.Say("Policy:  ", "%s", label(r.Policy))
 	switch s := r.Slot; {
 	case s == nil:

@@ -7,11 +7,13 @@ package liveprofile
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -22,8 +24,11 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/clusterconfig"
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 )
+
+const firstRead = 20 * time.Second
 
 // settings are the part of the object that a scheduler applies, with defaults filled in.
 type settings struct {
@@ -46,18 +51,18 @@ type switcher struct {
 }
 
 // Attach makes a scheduler that does not run yet follow the object. The profiles are those that it was built from.
-// It returns once the object has been read, so that no pod is scheduled against it after a restart.
-func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.KubeSchedulerProfile, client versioned.Interface) error {
+// It waits for the object to be read, so that no pod is scheduled against it after a restart, and returns the context to run the scheduler with.
+func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.KubeSchedulerProfile, client versioned.Interface) (context.Context, error) {
 	s := &switcher{packers: map[string]*packer{}}
 	for _, profile := range profiles {
 		var err error
 		if s.packers[profile.SchedulerName], err = newPacker(ctx, profile, sched.Profiles[profile.SchedulerName]); err != nil {
-			return fmt.Errorf("profile %s: %w", profile.SchedulerName, err)
+			return nil, fmt.Errorf("profile %s: %w", profile.SchedulerName, err)
 		}
 	}
 	schedulePod := sched.SchedulePod
 	sched.SchedulePod = func(ctx context.Context, profile framework.Framework, state fwk.CycleState, pod *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
-		return schedulePod(ctx, s.view(profile), state, pod)
+		return schedulePod(ctx, s.view(profile.ProfileName(), profile), state, pod)
 	}
 
 	r := &reporter{
@@ -72,7 +77,7 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.K
 	}
 
 	logger := klog.FromContext(ctx)
-	reading, hasRead := context.WithCancel(ctx)
+	reading, hasRead := context.WithTimeout(ctx, firstRead)
 	defer hasRead()
 	go clusterconfig.Follow(ctx, client, func(object *v1alpha1.Scheduler) {
 		before, now := settingsOf(s.object.Swap(object)), settingsOf(object)
@@ -85,16 +90,18 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.K
 		r.notify()
 		hasRead()
 	})
-	<-reading.Done()
-	return ctx.Err()
+	if <-reading.Done(); errors.Is(reading.Err(), context.DeadlineExceeded) {
+		logger.Error(nil, "The cluster-wide settings cannot be read yet, so scheduling starts on the configuration file")
+	}
+	return fit.WithView(ctx, s.view), ctx.Err()
 }
 
-// view returns a profile as the settings have it. With the default settings that is the profile itself.
-func (s *switcher) view(profile framework.Framework) framework.Framework {
+// view returns a profile as the settings of this moment have it. With the default ones that is the profile itself.
+func (s *switcher) view(name string, profile framework.Framework) framework.Framework {
 	now := settingsOf(s.object.Load())
 	switch now.profile {
 	case v1alpha1.HighNodeUtilization:
-		profile = packing{profile, s.packers[profile.ProfileName()]}
+		profile = packing{profile, s.packers[name]}
 	case v1alpha1.NoScoring:
 		profile = unscored{profile}
 	}

@@ -17,14 +17,26 @@ import (
 
 	ourconfig "github.com/super-scheduling/super-scheduling/apis/config"
 	"github.com/super-scheduling/super-scheduling/apis/config/validation"
+	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
+	"github.com/super-scheduling/super-scheduling/pkg/fairqueue"
+	"github.com/super-scheduling/super-scheduling/pkg/gang"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster/member"
+	"github.com/super-scheduling/super-scheduling/pkg/nputopology"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
 
-// Plugins returns our scheduler plugins.
-func Plugins() frameworkruntime.Registry {
-	return frameworkruntime.Registry{topologyscheduling.Name: topologyscheduling.New, multicluster.Name: new(multicluster.Members).New}
+// Plugins returns our scheduler plugins, for one scheduler. Gang can be built only for the profiles that are given.
+func Plugins(profiles ...config.KubeSchedulerProfile) frameworkruntime.Registry {
+	roster := &live.Shared{}
+	planned := frameworkruntime.Registry{topologyscheduling.Name: topologyscheduling.New, nputopology.Name: new(nputopology.Factory).New}
+	all := frameworkruntime.Registry{
+		multicluster.Name: new(multicluster.Members).New,
+		fairqueue.Name:    (&fairqueue.Factory{Roster: roster}).New,
+		gang.Name:         (&gang.Factory{Roster: roster, Profiles: profiles, Filters: planned}).New,
+	}
+	maps.Copy(all, planned)
+	return all
 }
 
 // checkWiring refuses what kube-scheduler would accept and then get wrong.
@@ -48,9 +60,31 @@ func checkWiring(c *config.KubeSchedulerConfiguration) error {
 		if enabled(set, set.PreFilter, topologyscheduling.Name) != enabled(set, set.Filter, topologyscheduling.Name) {
 			return fmt.Errorf("profiles[%d].plugins: enable %s at both preFilter and filter, or at multiPoint", i, topologyscheduling.Name)
 		}
+		if err := checkBatch(set); err != nil {
+			return fmt.Errorf("profiles[%d].plugins: %w", i, err)
+		}
 		if err := checkMembers(profile); err != nil {
 			return fmt.Errorf("profiles[%d]: %s: %w", i, multicluster.Name, err)
 		}
+	}
+	return nil
+}
+
+func checkBatch(set *config.Plugins) error {
+	for _, name := range []string{gang.Name, fairqueue.Name, nputopology.Name} {
+		if slices.Contains(set.Names(), name) && !slices.Contains(namesOf(set.MultiPoint.Enabled), name) {
+			return fmt.Errorf("%s works only as a whole: add it to multiPoint.enabled", name)
+		}
+	}
+	switch {
+	case !enabled(set, set.Permit, gang.Name):
+		return nil
+	case enabled(set, set.PostFilter, names.DefaultPreemption):
+		return fmt.Errorf("%s would take gangs below their minimum, and %s preempts in its place: add it to multiPoint.disabled", names.DefaultPreemption, gang.Name)
+	case enabled(set, set.QueueSort, names.PrioritySort) && enabled(set, set.QueueSort, gang.Name):
+		return fmt.Errorf("%s sorts the queue: add %s to multiPoint.disabled", gang.Name, names.PrioritySort)
+	case enabled(set, set.Filter, multicluster.Name):
+		return fmt.Errorf("%s cannot plan for member clusters: remove it or %s", gang.Name, multicluster.Name)
 	}
 	return nil
 }

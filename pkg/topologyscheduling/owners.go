@@ -19,8 +19,12 @@ func (pl *TopologyScheduling) ownerDueIn(ctx context.Context, namespace string, 
 	if owner.Kind != placement.KindReplicaSet || pl.inventory.ReplicaSet(namespace, owner) != nil {
 		return 0
 	}
-	if _, gone := pl.goneOwners.Get(owner); gone {
-		return 0
+	if known, asked := pl.owners.Get(owner); asked {
+		if answer := known.(ownerAnswer); answer.gone {
+			return 0
+		} else if left := ownerLag - pl.clock.Since(answer.given); left > 0 {
+			return left
+		}
 	}
 	if waited < ownerLag {
 		return ownerLag - waited
@@ -32,9 +36,15 @@ func (pl *TopologyScheduling) ownerDueIn(ctx context.Context, namespace string, 
 	defer cancel()
 	// A scheduler's role need not allow get.
 	stored, err := pl.framework.ClientSet().AppsV1().ReplicaSets(namespace).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", owner.Name).String()})
-	if err != nil || (len(stored.Items) == 1 && stored.Items[0].UID == owner.UID) {
-		return ownerLag
+	gone := err == nil && (len(stored.Items) == 0 || stored.Items[0].UID != owner.UID)
+	if pl.owners.Add(owner, ownerAnswer{gone, pl.clock.Now()}); gone {
+		return 0
 	}
-	pl.goneOwners.Add(owner, nil)
-	return 0
+	return ownerLag
+}
+
+// ownerAnswer is the API server's word on a ReplicaSet. It serves for all of its pods, since asking holds up the scheduling cycle.
+type ownerAnswer struct {
+	gone  bool
+	given time.Time
 }

@@ -42,9 +42,8 @@ type TopologyScheduling struct {
 	ledger    *ledger
 	outages   outages
 	newcomers newcomers
-	// goneOwners has the ReplicaSets that the API server has said it lacks.
-	goneOwners *lru.Cache
-	wakeUps    workqueue.TypedDelayingInterface[wakeUp]
+	owners    *lru.Cache // of ownerAnswer
+	wakeUps   workqueue.TypedDelayingInterface[wakeUp]
 }
 
 var (
@@ -94,15 +93,15 @@ func NewWithClient(ctx context.Context, handle fwk.Handle, client versioned.Inte
 		return nil, err
 	}
 	pl := &TopologyScheduling{
-		framework:  profile,
-		clock:      clock,
-		inventory:  inv,
-		pods:       handle.SharedInformerFactory().Core().V1().Pods().Lister(),
-		ledger:     newLedger(inv),
-		outages:    outages{},
-		newcomers:  newcomers{cleared: lru.New(rememberedOwners), held: map[string]map[string]*corev1.Pod{}},
-		goneOwners: lru.New(rememberedOwners),
-		wakeUps:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[wakeUp]{Clock: clock}),
+		framework: profile,
+		clock:     clock,
+		inventory: inv,
+		pods:      handle.SharedInformerFactory().Core().V1().Pods().Lister(),
+		ledger:    newLedger(inv),
+		outages:   outages{},
+		newcomers: newcomers{cleared: lru.New(rememberedOwners), held: map[string]map[string]*corev1.Pod{}},
+		owners:    lru.New(rememberedOwners),
+		wakeUps:   workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[wakeUp]{Clock: clock}),
 	}
 	context.AfterFunc(ctx, pl.wakeUps.ShutDown)
 	if err := pl.watch(); err != nil {

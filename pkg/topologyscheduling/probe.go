@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
 )
 
 const probeKey fwk.StateKey = "Probe" + Name
@@ -33,9 +35,9 @@ func isProbe(state fwk.CycleState) bool {
 }
 
 func (pl *TopologyScheduling) newProbe(ctx context.Context, pod *corev1.Pod) *probe {
-	p := &probe{framework: pl.framework, pod: pod, state: framework.NewCycleState()}
+	p := &probe{framework: fit.Viewed(ctx, pl.framework), pod: pod, state: framework.NewCycleState()}
 	p.state.Write(probeKey, probeMark{})
-	p.result, p.status, _ = pl.framework.RunPreFilterPlugins(ctx, p.state, pod)
+	p.result, p.status, _ = p.framework.RunPreFilterPlugins(ctx, p.state, pod)
 	return p
 }
 

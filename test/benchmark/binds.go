@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/manifests"
@@ -61,14 +62,14 @@ func newBinder(ctx context.Context, standing int) *binder {
 	createAll(ctx, b.Cluster, standing*standingPods/standingApps, func(i int) client.Object {
 		return apps[2+i%standing].pod(fmt.Sprint("pod-", i), nodeName((i/standing+i*20)%bindNodes)).DeepCopy()
 	})
-	for binary, config := range map[string]string{
-		ourScheduler:   string(manifests.SchedulerConfig),
-		stockScheduler: "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\nprofiles: [{schedulerName: " + schedulerName + "}]\n",
-	} {
-		b.configs[binary] = filepath.Join(b.Dir, filepath.Base(binary)+".yaml")
-		check(os.WriteFile(b.configs[binary], fmt.Appendf(nil, "%sclientConnection: {kubeconfig: %q, qps: 5000, burst: 5000}\n", config, b.Kubeconfig), 0o600))
-	}
+	b.configure(ourScheduler, string(manifests.SchedulerConfig))
+	b.configure(stockScheduler, "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\nprofiles: [{schedulerName: "+schedulerName+"}]\n")
 	return b
+}
+
+func (b *binder) configure(scheduler, config string) {
+	b.configs[scheduler] = filepath.Join(b.Dir, filepath.Base(scheduler)+".yaml")
+	check(os.WriteFile(b.configs[scheduler], fmt.Appendf(nil, "%sclientConnection: {kubeconfig: %q, qps: 5000, burst: 5000}\n", config, b.Kubeconfig), 0o600))
 }
 
 // bindRun is a scheduler's work on some pods, from its first bind to its last.
@@ -99,15 +100,28 @@ func (b *binder) bind(ctx context.Context, binary string, a app, edits ...func(*
 		}
 		return pod
 	})
-	pods, own := b.Core.CoreV1().Pods(metav1.NamespaceDefault), "app="+a.policy.Name
-	watch := must(pods.Watch(ctx, metav1.ListOptions{LabelSelector: own, FieldSelector: "spec.nodeName!=", TimeoutSeconds: new(int64(600))}))
+	own := "app=" + a.policy.Name
+	binds := b.watchBinds(ctx, own)
 	process := must(b.Run(binary, "--secure-port=0", "--leader-elect=false", "--config="+b.configs[binary]))
+	run := b.awaitBinds(binds, newPods)
+	run.residentMiB = float64(must(must(procfs.NewProc(process.Pid())).Stat()).ResidentMemory()) / (1 << 20)
+	process.Stop()
+	check(b.Core.CoreV1().Pods(metav1.NamespaceDefault).DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64)}, metav1.ListOptions{LabelSelector: own}))
+	return run
+}
+
+func (b *binder) watchBinds(ctx context.Context, selector string) watch.Interface {
+	return must(b.Core.CoreV1().Pods(metav1.NamespaceDefault).Watch(ctx, metav1.ListOptions{LabelSelector: selector, FieldSelector: "spec.nodeName!=", TimeoutSeconds: new(int64(600))}))
+}
+
+func (b *binder) awaitBinds(binds watch.Interface, pods int) bindRun {
+	defer binds.Stop()
 	run := bindRun{nodes: sets.New[string]()}
 	var first, last time.Time
-	for bound := sets.New[string](); bound.Len() < newPods; {
-		pod, ok := (<-watch.ResultChan()).Object.(*corev1.Pod)
+	for bound := sets.New[string](); bound.Len() < pods; {
+		pod, ok := (<-binds.ResultChan()).Object.(*corev1.Pod)
 		if !ok {
-			panic(fmt.Sprintf("%s bound only %d pods:\n%s", binary, bound.Len(), b.Logs()))
+			panic(fmt.Sprintf("only %d pods were bound:\n%s", bound.Len(), b.Logs()))
 		}
 		if bound.Insert(pod.Name); first.IsZero() {
 			first, last = time.Now(), time.Now()
@@ -115,11 +129,7 @@ func (b *binder) bind(ctx context.Context, binary string, a app, edits ...func(*
 		run.nodes.Insert(pod.Spec.NodeName)
 		run.longestPause, last = max(run.longestPause, time.Since(last)), time.Now()
 	}
-	run.rate = (newPods - 1) / last.Sub(first).Seconds()
-	run.residentMiB = float64(must(must(procfs.NewProc(process.Pid())).Stat()).ResidentMemory()) / (1 << 20)
-	watch.Stop()
-	process.Stop()
-	check(pods.DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64)}, metav1.ListOptions{LabelSelector: own}))
+	run.rate = float64(pods-1) / last.Sub(first).Seconds()
 	return run
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
@@ -196,6 +197,13 @@ func TestDeviceAllocationCanBeDisabled(t *testing.T) {
 	node.Status.Allocatable[gpu], node.Status.Capacity[gpu] = resource.MustParse("1"), resource.MustParse("1")
 	w.create(node)
 	w.expect(web, "0/2/1")
+
+	// A policy passes over its first domain, whose devices are now of no use.
+	w.deletePods(web)
+	member := extended("member")
+	member.Labels[v1alpha1.PolicyLabel] = "web"
+	w.create(pt.Policy("web", "0/1/1").Obj(), member)
+	w.expect(web, "0/0/1")
 }
 
 func TestSettingsAreFollowedOnceTheCRDIsThere(t *testing.T) {

@@ -17,6 +17,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	cosched "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
+	volcanoscheme "volcano.sh/apis/pkg/client/clientset/versioned/scheme"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
@@ -33,7 +35,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	c := &Client{Config: rest.CopyConfig(config)}
 	c.Config.QPS = -1
 	types := runtime.NewScheme()
-	err := errors.Join(scheme.AddToScheme(types), v1alpha1.AddToScheme(types))
+	err := errors.Join(scheme.AddToScheme(types), v1alpha1.AddToScheme(types), volcanoscheme.AddToScheme(types), cosched.AddToScheme(types))
 	if err != nil {
 		return nil, err
 	}

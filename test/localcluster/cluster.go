@@ -199,9 +199,9 @@ func (c *Cluster) RunAsShipped(binary string, args ...string) (*Process, error) 
 	return c.Run(binary, append(args, "--kubeconfig="+kubeconfig)...)
 }
 
-// InstallCRDs installs our CRDs and waits until they are served.
-func (c *Cluster) InstallCRDs() error {
-	_, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Paths: []string{c.Path("manifests/crds")}, ErrorIfPathMissing: true})
+// InstallCRDs installs our CRDs, or those of a directory among them, and waits until they are served.
+func (c *Cluster) InstallCRDs(directory ...string) error {
+	_, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Paths: []string{c.Path(filepath.Join("manifests/crds", filepath.Join(directory...)))}, ErrorIfPathMissing: true})
 	return err
 }
 

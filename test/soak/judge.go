@@ -220,8 +220,13 @@ func (j *judge) forget() {
 	}
 }
 
-func (j *judge) String() string {
+func (j *judge) counts() (binds, evictions int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return fmt.Sprintf("%d binds and %d evictions judged", j.binds, j.evictions)
+	return j.binds, j.evictions
+}
+
+func (j *judge) String() string {
+	binds, evictions := j.counts()
+	return fmt.Sprintf("%d binds and %d evictions judged", binds, evictions)
 }

@@ -79,6 +79,9 @@ func run(ctx context.Context, seed uint64, operations, faults int) (err error) {
 		}
 		fmt.Printf("%3d/%d  %s  %s\n", episode+1, episodes, time.Since(start).Round(time.Second), s.judge)
 	}
+	if binds, evictions := s.judge.counts(); binds == 0 || evictions == 0 {
+		return fmt.Errorf("the run proves nothing: %s", s.judge)
+	}
 	if err := checkFlat(usages); err != nil {
 		return err
 	}

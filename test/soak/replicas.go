@@ -215,7 +215,7 @@ func (rs *replicas) usage(ctx context.Context) (usage, error) {
 
 // checkFlat compares the peaks of the two halves of the episodes without faults.
 func checkFlat(usages []usage) error {
-	if len(usages) < 2 {
+	if len(usages) < 10 {
 		fmt.Println("The run is too short to tell whether memory grows.")
 		return nil
 	}

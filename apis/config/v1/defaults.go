@@ -22,3 +22,20 @@ func SetDefaults_MultiClusterSchedulingArgs(args *MultiClusterSchedulingArgs) {
 		}
 	}
 }
+
+// SetDefaults_GangArgs allows a minute.
+func SetDefaults_GangArgs(args *GangArgs) {
+	if args.ScheduleTimeoutSeconds == nil {
+		args.ScheduleTimeoutSeconds = new(int32(60))
+	}
+}
+
+// SetDefaults_NPUTopologyArgs follows Huawei's device plugin.
+func SetDefaults_NPUTopologyArgs(args *NPUTopologyArgs) {
+	if args.ResourceName == nil {
+		args.ResourceName = new("huawei.com/Ascend910")
+	}
+	if args.DeviceInfoNamespace == nil {
+		args.DeviceInfoNamespace = new("kube-system")
+	}
+}

@@ -14,6 +14,6 @@ var (
 )
 
 func addKnownTypes(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(schedulerv1.SchemeGroupVersion, &TopologySchedulingArgs{}, &MultiClusterSchedulingArgs{})
+	scheme.AddKnownTypes(schedulerv1.SchemeGroupVersion, &TopologySchedulingArgs{}, &MultiClusterSchedulingArgs{}, &GangArgs{}, &NPUTopologyArgs{})
 	return nil
 }

@@ -42,3 +42,26 @@ type MemberCluster struct {
 	// KubeMaster replaces the API server's address in it. The default, empty, keeps it.
 	KubeMaster string `json:"kubeMaster,omitempty"`
 }
+
+// GangArgs are the arguments of the Gang plugin.
+//
+// +kubebuilder:object:root=true
+type GangArgs struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// ScheduleTimeoutSeconds is how long a gang may stay part of the way to its minimum, unless its PodGroup
+	// has a timeout of its own. The default is 60.
+	ScheduleTimeoutSeconds *int32 `json:"scheduleTimeoutSeconds,omitempty"`
+}
+
+// NPUTopologyArgs are the arguments of the NPUTopology plugin.
+//
+// +kubebuilder:object:root=true
+type NPUTopologyArgs struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// ResourceName is the chips' resource, and the key of the annotations that list them. The default is huawei.com/Ascend910.
+	ResourceName *string `json:"resourceName,omitempty"`
+	// DeviceInfoNamespace has the device plugin's ConfigMaps. The default is kube-system. If it is empty, none are read.
+	DeviceInfoNamespace *string `json:"deviceInfoNamespace,omitempty"`
+}

@@ -13,13 +13,23 @@ import (
 // Public to allow building arbitrary schemes.
 // All generated defaulters are covering - they call all nested defaulters.
 func RegisterDefaults(scheme *runtime.Scheme) error {
+	scheme.AddTypeDefaultingFunc(&GangArgs{}, func(obj interface{}) { SetObjectDefaults_GangArgs(obj.(*GangArgs)) })
 	scheme.AddTypeDefaultingFunc(&MultiClusterSchedulingArgs{}, func(obj interface{}) { SetObjectDefaults_MultiClusterSchedulingArgs(obj.(*MultiClusterSchedulingArgs)) })
+	scheme.AddTypeDefaultingFunc(&NPUTopologyArgs{}, func(obj interface{}) { SetObjectDefaults_NPUTopologyArgs(obj.(*NPUTopologyArgs)) })
 	scheme.AddTypeDefaultingFunc(&TopologySchedulingArgs{}, func(obj interface{}) { SetObjectDefaults_TopologySchedulingArgs(obj.(*TopologySchedulingArgs)) })
 	return nil
 }
 
+func SetObjectDefaults_GangArgs(in *GangArgs) {
+	SetDefaults_GangArgs(in)
+}
+
 func SetObjectDefaults_MultiClusterSchedulingArgs(in *MultiClusterSchedulingArgs) {
 	SetDefaults_MultiClusterSchedulingArgs(in)
+}
+
+func SetObjectDefaults_NPUTopologyArgs(in *NPUTopologyArgs) {
+	SetDefaults_NPUTopologyArgs(in)
 }
 
 func SetObjectDefaults_TopologySchedulingArgs(in *TopologySchedulingArgs) {

@@ -96,6 +96,18 @@ multiCluster:
   #   cluster1: {secretName: cluster1, secretKey: kubeconfig, kubeMaster: ""}
   members: {}
 
+batch:
+  # Gangs, fair queues, NPU rings, bin packing and Volcano's Jobs. Never run Volcano itself beside this.
+  enabled: false
+  # Further names that the scheduler serves.
+  schedulerNames: [volcano, scheduler-plugins-scheduler]
+  # How long a gang may stay part of the way to its minimum.
+  scheduleTimeoutSeconds: 60
+  npu:
+    resourceName: huawei.com/Ascend910
+    # Where the device plugin keeps its ConfigMaps. The scheduler may read all ConfigMaps there. Empty reads none.
+    deviceInfoNamespace: kube-system
+
 podDisruptionBudget:
   enabled: true
 

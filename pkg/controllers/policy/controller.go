@@ -4,16 +4,13 @@ package policy
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
@@ -25,14 +22,10 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 )
 
-const (
-	workers = 4
-	// syncTimeout ends a sync whose requests hang. The next one goes on from what was written.
-	syncTimeout = 2 * time.Minute
-)
-
 // key names a policy. Without a name it stands for the namespace's policies having changed.
 type key struct{ namespace, name string }
+
+func (k key) String() string { return k.namespace + "/" + k.name }
 
 // Controller is a [component.Loop].
 type Controller struct {
@@ -44,11 +37,10 @@ type Controller struct {
 	objects   policylisters.TopologySchedulingPolicyLister
 	pods      corelisters.PodLister
 	nodes     corelisters.NodeLister
-	queue     workqueue.TypedRateLimitingInterface[key]
+	queue     *component.Workers[key]
 
 	mu       sync.Mutex
 	memories map[key]*memory
-	syncing  map[key]time.Time // since when
 }
 
 // memory is what one sync of a policy leaves for the next. Losing it costs at most a few writes.
@@ -93,12 +85,14 @@ func newController(kube kubernetes.Interface, client versioned.Interface, clock 
 		objects:   policylisters.NewTopologySchedulingPolicyLister(inventory.PolicyInformer(factory, client).GetIndexer()),
 		pods:      factory.Core().V1().Pods().Lister(),
 		nodes:     factory.Core().V1().Nodes().Lister(),
-		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
-			workqueue.NewTypedItemExponentialFailureRateLimiter[key](50*time.Millisecond, time.Minute),
-			workqueue.TypedRateLimitingQueueConfig[key]{Name: "policy", Clock: clock}),
-		memories: map[key]*memory{},
-		syncing:  map[key]time.Time{},
+		memories:  map[key]*memory{},
 	}
+	c.queue = component.NewWorkers("policy", clock, func(ctx context.Context, k key) error {
+		if k.name == "" {
+			return c.syncNamespace(ctx, k)
+		}
+		return c.syncPolicy(ctx, k)
+	})
 	return c, c.watch()
 }
 
@@ -113,63 +107,16 @@ func (*Controller) Permissions() []component.Permission {
 
 // Run implements [component.Loop].
 func (c *Controller) Run(ctx context.Context) error {
-	context.AfterFunc(ctx, c.queue.ShutDown)
 	c.factory.Start(ctx.Done())
 	defer c.factory.Shutdown()
 	c.factory.WaitForCacheSync(ctx.Done())
 	// Before this, every pod would seem to have lost its policy, and with it its cost.
 	if c.inventory.WaitForPolicies(ctx) == nil {
 		klog.FromContext(ctx).Info("Watching policies")
-		var running sync.WaitGroup
-		for range workers {
-			running.Go(func() {
-				for c.syncNext(ctx) {
-				}
-			})
-		}
-		running.Wait()
+		c.queue.Run(ctx)
 	}
 	return nil
 }
 
 // Healthy implements [component.Loop].
-func (c *Controller) Healthy() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for k, since := range c.syncing {
-		if c.clock.Since(since) > 2*syncTimeout {
-			return fmt.Errorf("the sync of policy %s/%s has been stuck since %s", k.namespace, k.name, since.Format(time.RFC3339))
-		}
-	}
-	return nil
-}
-
-func (c *Controller) syncNext(ctx context.Context) bool {
-	k, shutDown := c.queue.Get()
-	if shutDown || ctx.Err() != nil {
-		return false
-	}
-	defer c.queue.Done(k)
-	c.mu.Lock()
-	c.syncing[k] = c.clock.Now()
-	c.mu.Unlock()
-	defer func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.syncing, k)
-	}()
-
-	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
-	defer cancel()
-	run := c.syncPolicy
-	if k.name == "" {
-		run = c.syncNamespace
-	}
-	if err := run(ctx, k); err != nil {
-		utilruntime.HandleErrorWithContext(ctx, err, "Sync failed; will retry", "policy", klog.KRef(k.namespace, k.name))
-		c.queue.AddRateLimited(k)
-	} else {
-		c.queue.Forget(k)
-	}
-	return true
-}
+func (c *Controller) Healthy() error { return c.queue.Healthy() }

@@ -10,11 +10,8 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/client-go/kubernetes/fake"
-	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	policyfake "github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned/fake"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
 
@@ -120,20 +117,5 @@ func TestConditions(t *testing.T) {
 				t.Errorf("the same facts give another status later, and so another write:\n%s", diff)
 			}
 		})
-	}
-}
-
-func TestHealthFailsWhenASyncIsStuck(t *testing.T) {
-	clock := clocktesting.NewFakeClock(time.Unix(0, 0))
-	c, err := newController(fake.NewClientset(), policyfake.NewSimpleClientset(), clock)
-	if err != nil {
-		t.Fatal(err)
-	}
-	c.syncing[key{"test", "web"}] = clock.Now()
-	if clock.Step(syncTimeout); c.Healthy() != nil {
-		t.Error("a slow sync counts as stuck")
-	}
-	if clock.Step(2 * syncTimeout); c.Healthy() == nil {
-		t.Error("a sync that outlives its timeout counts as healthy")
 	}
 }

@@ -2,7 +2,9 @@ package settings
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
@@ -34,6 +36,8 @@ func (c *Controller) selectorCondition(ctx context.Context, selector string) met
 		return applied.holds("Unset", fmt.Sprintf("there is no default node selector, and namespaces' own may not apply: %v", err))
 	case unset:
 		return applied.holds("Unset", "there is no default node selector")
+	case errors.As(err, new(*apierrors.StatusError)) || errors.As(err, new(*url.Error)):
+		return metav1.Condition{Type: string(applied), Status: metav1.ConditionUnknown, Reason: "CannotCheck", Message: err.Error()}
 	case err != nil:
 		return applied.fails("NotInstalled", err.Error())
 	case c.clock.Since(since) < admissionDelay:

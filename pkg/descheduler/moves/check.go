@@ -9,6 +9,7 @@ import (
 	"k8s.io/kubectl/pkg/util/podutils"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/batch"
 )
 
 // Filters are those of a profile's evictor plugins. Upstream's Evict does not apply them.
@@ -53,14 +54,7 @@ func (l *Limits) Allowance(pods int) int {
 	return max(allowed, 1)
 }
 
-// The ways in which a pod joins a gang of scheduler-plugins or of Volcano.
-const (
-	podGroupLabel          = "scheduling.x-k8s.io/pod-group"
-	groupAnnotation        = "scheduling.k8s.io/group-name"
-	volcanoGroupAnnotation = "scheduling.volcano.sh/group-name"
-)
-
 func isBatch(pod *corev1.Pod) bool {
-	return metav1.GetControllerOfNoCopy(pod).Kind == "Job" || pod.Spec.SchedulingGroup != nil ||
-		pod.Labels[podGroupLabel] != "" || pod.Annotations[groupAnnotation] != "" || pod.Annotations[volcanoGroupAnnotation] != ""
+	_, inGang := batch.KeyOf(pod)
+	return inGang || pod.Spec.SchedulingGroup != nil || metav1.GetControllerOfNoCopy(pod).Kind == "Job"
 }

@@ -61,7 +61,7 @@ func TestCheck(t *testing.T) {
 		"no controller":               {func(f *facts) { f.pods[0].OwnerReferences = nil }, "no controller"},
 		"a Job":                       {job, "moveJobs"},
 		"a Job, when allowed":         {func(f *facts) { job(f); f.limits.MoveJobs = true }, ""},
-		"a gang":                      {func(f *facts) { f.pods[0].Annotations = map[string]string{groupAnnotation: "g"} }, "moveJobs"},
+		"a gang":                      {func(f *facts) { f.pods[0].Annotations = map[string]string{"scheduling.k8s.io/group-name": "g"} }, "moveJobs"},
 		"a back-off":                  {func(f *facts) { f.record.RetryAfter = new(metav1.NewTime(now.Add(time.Second))) }, "backing off"},
 		"a back-off that is over":     {func(f *facts) { f.record.RetryAfter = new(metav1.NewTime(now)) }, ""},
 		"three misses":                {func(f *facts) { f.record.Misses = 3 }, "left alone"},

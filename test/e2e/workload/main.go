@@ -1,17 +1,35 @@
 // Workload is the program in the e2e suites' pods. It idles, or burns CPU, until it is told to stop.
+// Given files, it first prints its environment and them.
 package main
 
 import (
+	"bytes"
 	"flag"
+	"fmt"
+	"log"
+	"math"
 	"os"
 	"os/signal"
 	"runtime"
+	"strings"
 	"syscall"
+	"time"
 )
 
 func main() {
 	burn := flag.Bool("burn", false, "Use all the CPU that the pod's limit allows.")
+	lifetime := flag.Duration("for", math.MaxInt64, "Succeed after this long.")
 	flag.Parse()
+	if flag.NArg() > 0 {
+		fmt.Println(strings.Join(os.Environ(), "\n"))
+	}
+	for _, path := range flag.Args() {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("%s: %s\n", path, bytes.TrimSpace(text))
+	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM)
 	if *burn {
@@ -23,5 +41,8 @@ func main() {
 			}()
 		}
 	}
-	<-stop
+	select {
+	case <-stop:
+	case <-time.After(*lifetime):
+	}
 }

@@ -39,3 +39,8 @@ true
 {{- define "super-scheduling.clusterConfig" -}}
 {{- if dig "enabled" true (.Values.clusterConfig | default dict) }}true{{ end -}}
 {{- end }}
+
+{{/* "true" if batch is on. */}}
+{{- define "super-scheduling.batch" -}}
+{{- if (.Values.batch).enabled }}true{{ end -}}
+{{- end }}

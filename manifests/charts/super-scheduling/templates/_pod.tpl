@@ -13,6 +13,10 @@ metadata:
   {{- with .config }}
   {{- $_ := set $annotations "checksum/config" (sha256sum .) }}
   {{- end }}
+  {{- /* A watch outlives its permission, so turning the feature off restarts the pods. */}}
+  {{- if not (include "super-scheduling.clusterConfig" .root) }}
+  {{- $_ := set $annotations "scheduling.sigs.k8s.io/cluster-config" "off" }}
+  {{- end }}
   {{- with $annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}

@@ -1,5 +1,8 @@
 {{- $name := printf "%s-controller" (include "super-scheduling.name" .) }}
 {{- $args := list (printf "--leader-elect-resource-namespace=%s" .Release.Namespace) }}
+{{- if include "super-scheduling.batch" . }}
+{{- $args = concat $args (list "--batch" (printf "--job-scheduler-name=%s" .Values.scheduler.name)) }}
+{{- end }}
 {{- include "super-scheduling.workload" (dict "root" . "component" "controller" "port" 10262 "args" $args) }}
 {{- include "super-scheduling.account" (dict "root" . "component" "controller" "lease" "super-scheduling-controller") }}
 ---

@@ -73,7 +73,7 @@ spec:
   validations:
   - expression: variables.wellFormed
     messageExpression: >-
-      variables.source + ' is malformed: write comma-separated key=value with each label key once, such as type=user-node,region=east, in at most 1024 characters'
+      variables.source + ' is malformed: write comma-separated key=value with each label key once, such as type=user-node,region=east, with fewer than 64 keys and at most 1024 characters'
   - expression: size(variables.conflicts) == 0
     messageExpression: >-
       "the pod's nodeSelector has " + variables.conflicts.map(p, p[0] + '=' + variables.own[p[0]]).join(',') + ', but ' + variables.source +

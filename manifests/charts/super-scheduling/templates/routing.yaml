@@ -1,13 +1,13 @@
 {{- /*
 Two admission policies send members to our scheduler. Together they repeat the rule of
-placement.Policies.Of, and a test compares the two. A third may send all other pods.
+placement.Policies.Of, and a test compares the two. Others may send gangs, or all pods.
 If they fail, the pod is admitted unchanged.
 */}}
 {{- if and .Values.routing.allPods (eq .Values.mode "Second") (not (include "super-scheduling.routes" .)) }}
 {{- fail "routing.allPods needs routing.enabled, and a cluster with MutatingAdmissionPolicy (Kubernetes 1.36)" }}
 {{- end }}
 {{- if include "super-scheduling.routes" . }}
-{{- range $way := compact (list "label" "selector" (.Values.routing.allPods | default false | ternary "default" "")) }}
+{{- range $way := compact (list "label" "selector" (.Values.routing.allPods | default false | ternary "default" "") (empty (include "super-scheduling.batch" $) | ternary "" "gang")) }}
 {{- $name := printf "%s-route-by-%s" (include "super-scheduling.name" $) $way }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -38,6 +38,11 @@ spec:
     expression: object.metadata.?labels[?'topology-scheduling-policy.scheduling.sigs.k8s.io'].orValue('') != ''
   - name: may-join-by-label
     expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind == 'DaemonSet')"
+  {{- else if eq $way "gang" }}
+  - name: names-a-pod-group
+    expression: >-
+      object.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' ||
+      ['scheduling.k8s.io/group-name', 'scheduling.volcano.sh/group-name'].exists(key, object.metadata.?annotations[?key].orValue('') != '')
   {{- else if eq $way "default" }}
   # Our own pods may need a DaemonSet, such as the pod network's.
   - name: is-not-of-a-daemon-set

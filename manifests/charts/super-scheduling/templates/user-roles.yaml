@@ -1,4 +1,4 @@
-{{- /* Whoever may view or edit a namespace's workloads may do the same with its policies. */}}
+{{- /* Whoever may view or edit a namespace's workloads may do the same with its policies, Jobs, Commands and PodGroups. */}}
 {{- range $role, $verbs := dict "view" "get, list, watch" "edit" "create, delete, deletecollection, patch, update" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -12,4 +12,11 @@ rules:
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [topologyschedulingpolicies]
   verbs: [{{ $verbs }}]
+{{- if include "super-scheduling.batch" $ }}
+{{- range $group, $resource := dict "batch.volcano.sh" "jobs" "bus.volcano.sh" "commands" "scheduling.volcano.sh" "podgroups" "scheduling.x-k8s.io" "podgroups" }}
+- apiGroups: [{{ $group }}]
+  resources: [{{ $resource }}]
+  verbs: [{{ $verbs }}]
+{{- end }}
+{{- end }}
 {{- end }}

@@ -1,0 +1,152 @@
+package batch
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+)
+
+// Group is a PodGroup and the pods that name it. Either may be missing.
+type Group struct {
+	Key Key
+	// Spec is nil while there is no PodGroup.
+	Spec *PodGroup
+	// Version changes with the PodGroup's spec and admission, and when a member comes, goes or changes for the API server.
+	Version int
+	// Allocated is what its placed and leaving members hold, and Wanted what its waiting ones ask for.
+	Allocated, Wanted Amounts
+
+	members    map[types.UID]*Member
+	counts     [stateCount]int
+	priorities map[int32]int // of the waiting members
+	// granted and reached are what its status will say once the controller has written it.
+	granted, reached bool
+	// behind names the group whose admission this one waits for.
+	behind string
+}
+
+func newGroup(key Key) *Group {
+	return &Group{Key: key, Allocated: Amounts{}, Wanted: Amounts{}, members: map[types.UID]*Member{}, priorities: map[int32]int{}}
+}
+
+func (g *Group) count(m *Member, sign int) {
+	state := m.State()
+	if state == Absent {
+		return
+	}
+	g.counts[state] += sign
+	switch state {
+	case Waiting:
+		g.Wanted.Add(m.request, int64(sign))
+		priority := corehelpers.PodPriority(m.Pod())
+		if g.priorities[priority] += sign; g.priorities[priority] == 0 {
+			delete(g.priorities, priority)
+		}
+	case Assumed, Bound, Leaving:
+		g.Allocated.Add(m.request, int64(sign))
+	}
+}
+
+// Member returns nil for a pod that is none. It may be called on nil.
+func (g *Group) Member(uid types.UID) *Member {
+	if g == nil {
+		return nil
+	}
+	return g.members[uid]
+}
+
+// Count returns the number of members in some states.
+func (g *Group) Count(states ...State) (count int) {
+	for _, state := range states {
+		count += g.counts[state]
+	}
+	return count
+}
+
+// Pods returns the members in some states, in the order of ComparePods.
+func (g *Group) Pods(states ...State) []*corev1.Pod {
+	var pods []*corev1.Pod
+	for _, m := range g.members {
+		if slices.Contains(states, m.State()) {
+			pods = append(pods, m.Pod())
+		}
+	}
+	slices.SortFunc(pods, ComparePods)
+	return pods
+}
+
+// Spare returns by how many members the group is above its minimum. It is negative below it.
+func (g *Group) Spare() int {
+	have := g.Count(Assumed, Bound, Succeeded)
+	if g.Spec == nil {
+		return have
+	}
+	return have - g.Spec.MinMember
+}
+
+// Need returns how many more members must be placed at once.
+func (g *Group) Need() int { return max(-g.Spare(), 0) }
+
+// Starting tells whether the scheduler is part of the way through placing the gang. It may be called on nil.
+func (g *Group) Starting() bool { return g != nil && g.Count(Assumed) > 0 && g.Need() > 0 }
+
+// Short tells whether some members are bound, but too few.
+func (g *Group) Short() bool { return g.Count(Bound) > 0 && g.Spare() < g.Count(Assumed) }
+
+// Started tells whether the members that are bound have been enough at some time.
+func (g *Group) Started() bool {
+	return g.Count(Bound) > 0 && (g.reached || (g.Spec != nil && g.Spec.started))
+}
+
+// Admitted tells whether its queue has let it in. A group that has no queue needs no leave.
+func (g *Group) Admitted() bool { return g.Spec != nil && (g.Spec.admitted || g.granted) }
+
+// Ended tells whether the group has had members, and none is left to run.
+func (g *Group) Ended() bool {
+	return g.Count(Gated, Waiting, Assumed, Bound) == 0 && (g.Count(Succeeded, Failed) > 0 || (g.Spec != nil && g.Spec.ended))
+}
+
+// Incomplete says what keeps the gang from being planned, if anything does.
+func (g *Group) Incomplete() string {
+	switch {
+	case g.Spec == nil:
+		return g.Key.Missing()
+	case g.Count(Waiting) >= g.Need():
+		return ""
+	}
+	text := fmt.Sprintf("gang %s needs %d pods, and has %d", g.Key.Name, g.Spec.MinMember, g.Count(Waiting, Assumed, Bound, Succeeded))
+	if gated := g.Count(Gated); gated > 0 {
+		text += fmt.Sprintf(" besides %d with a scheduling gate", gated)
+	}
+	return text
+}
+
+// podPriority is the highest among its waiting members.
+func (g *Group) podPriority() int32 {
+	if len(g.priorities) == 0 {
+		return 0
+	}
+	highest := int32(math.MinInt32)
+	for priority := range g.priorities {
+		highest = max(highest, priority)
+	}
+	return highest
+}
+
+// unused returns the part of its minResources that it does not hold.
+func (g *Group) unused() Amounts {
+	if g.Spec == nil || len(g.Spec.MinResources) == 0 {
+		return nil
+	}
+	unused := Amounts{}
+	for name, amount := range g.Spec.MinResources {
+		if left := amount - g.Allocated[name]; left > 0 {
+			unused[name] = left
+		}
+	}
+	return unused
+}

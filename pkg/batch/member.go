@@ -1,0 +1,89 @@
+package batch
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+)
+
+// State is where a member stands. Bound and Assumed members are placed.
+type State int
+
+// The states.
+const (
+	// Absent is the state of a pod that is no member, or that is being deleted and holds no room.
+	Absent State = iota
+	// Gated has a scheduling gate.
+	Gated
+	Waiting
+	// Assumed has a node from the scheduler, which the API server does not show yet.
+	Assumed
+	Bound
+	// Leaving is being deleted, and still holds room.
+	Leaving
+	Succeeded
+	Failed
+	stateCount
+)
+
+// Member is a pod of a group.
+type Member struct {
+	// The scheduler's pod informer omits pods that have ended, so those that succeeded come from another, in any order.
+	live, succeeded *corev1.Pod
+	request         Amounts
+	assumed, doomed bool
+}
+
+// Pod returns its latest state.
+func (m *Member) Pod() *corev1.Pod { return cmp.Or(m.succeeded, m.live) }
+
+// State may be called on nil.
+func (m *Member) State() State {
+	if m == nil || m.Pod() == nil {
+		return Absent
+	}
+	pod := m.Pod()
+	deleted := pod.DeletionTimestamp != nil
+	switch {
+	case deleted && !HoldsRoom(pod) && (!m.assumed || hasEnded(pod)):
+		return Absent
+	case pod.Status.Phase == corev1.PodSucceeded:
+		return Succeeded
+	case pod.Status.Phase == corev1.PodFailed:
+		return Failed
+	case deleted || m.doomed:
+		return Leaving
+	case pod.Spec.NodeName != "":
+		return Bound
+	case m.assumed:
+		return Assumed
+	case len(pod.Spec.SchedulingGates) > 0:
+		return Gated
+	}
+	return Waiting
+}
+
+func hasEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// HoldsRoom tells whether a pod, which may be nil, is on a node and has not ended.
+func HoldsRoom(pod *corev1.Pod) bool { return pod != nil && pod.Spec.NodeName != "" && !hasEnded(pod) }
+
+// ComparePods gives the order in which a group's pods are placed. Those that need others beside them come late.
+func ComparePods(a, b *corev1.Pod) int {
+	return cmp.Or(
+		cmp.Compare(corehelpers.PodPriority(b), corehelpers.PodPriority(a)),
+		cmp.Compare(affinityTerms(a), affinityTerms(b)),
+		a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
+		cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name), // worker-2 comes before worker-10.
+		cmp.Compare(a.UID, b.UID))
+}
+
+func affinityTerms(pod *corev1.Pod) int {
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.PodAffinity != nil {
+		return len(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+	}
+	return 0
+}

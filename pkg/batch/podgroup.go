@@ -1,0 +1,87 @@
+package batch
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	cosched "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+)
+
+// Kind is the API group of a PodGroup.
+type Kind string
+
+// Only Volcano's PodGroups are in queues.
+const (
+	Volcano      Kind = "scheduling.volcano.sh"
+	Coscheduling Kind = "scheduling.x-k8s.io"
+)
+
+// Key names a group.
+type Key struct {
+	Kind            Kind
+	Namespace, Name string
+}
+
+// KeyOf returns the group that a pod names, if any. Volcano's annotations win over the label.
+func KeyOf(pod *corev1.Pod) (Key, bool) {
+	if name := cmp.Or(pod.Annotations[volcano.KubeGroupNameAnnotationKey], pod.Annotations[volcano.VolcanoGroupNameAnnotationKey]); name != "" {
+		return Key{Volcano, pod.Namespace, name}, true
+	}
+	name := pod.Labels[cosched.PodGroupLabel]
+	return Key{Coscheduling, pod.Namespace, name}, name != ""
+}
+
+// Compare orders keys by name.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name), cmp.Compare(k.Kind, other.Kind))
+}
+
+// Missing says that the group has no PodGroup. The name is an annotation's free text, and the scheduler takes messages for formats.
+func (k Key) Missing() string {
+	return fmt.Sprintf("namespace %s has no PodGroup %.253q of %s", k.Namespace, strings.ReplaceAll(k.Name, "%", "％"), k.Kind)
+}
+
+// PodGroup is one of either kind.
+type PodGroup struct {
+	// Object is a *volcano.PodGroup or a *cosched.PodGroup.
+	Object metav1.Object
+	Key
+	MinMember int
+	// Timeout is 0 if the group has none of its own.
+	Timeout time.Duration
+
+	// These are Volcano's alone.
+	Queue, PriorityClass string
+	MinResources         Amounts
+
+	// These come from its status.
+	admitted, started, ended bool
+}
+
+// FromVolcano reads a PodGroup of Volcano.
+func FromVolcano(object *volcano.PodGroup) *PodGroup {
+	phase := object.Status.Phase
+	started := phase == volcano.PodGroupRunning || phase == volcano.PodGroupUnknown
+	return &PodGroup{
+		Object: object, Key: Key{Volcano, object.Namespace, object.Name}, MinMember: int(object.Spec.MinMember),
+		Queue: cmp.Or(object.Spec.Queue, volcano.DefaultQueue), PriorityClass: object.Spec.PriorityClassName,
+		MinResources: AmountsOf(ptr.Deref(object.Spec.MinResources, nil)),
+		admitted:     started || phase == volcano.PodGroupInqueue, started: started, ended: phase == volcano.PodGroupCompleted,
+	}
+}
+
+// FromCoscheduling reads a PodGroup of scheduler-plugins. Its minResources are a guess at what a plan finds exactly, and are left out.
+func FromCoscheduling(object *cosched.PodGroup) *PodGroup {
+	phase := object.Status.Phase
+	return &PodGroup{
+		Object: object, Key: Key{Coscheduling, object.Namespace, object.Name}, MinMember: int(object.Spec.MinMember),
+		Timeout:  time.Duration(max(ptr.Deref(object.Spec.ScheduleTimeoutSeconds, 0), 0)) * time.Second,
+		admitted: true, started: phase != "" && phase != cosched.PodGroupPending, ended: phase == cosched.PodGroupFinished || phase == cosched.PodGroupFailed,
+	}
+}

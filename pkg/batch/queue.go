@@ -1,0 +1,223 @@
+package batch
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+)
+
+// Queue is a Queue and the groups that name it. Either may be missing.
+type Queue struct {
+	Name string
+	// Object is nil while there is no Queue.
+	Object *volcano.Queue
+	// Allocated is what its groups hold. Of its admitted groups, Wanted is what the
+	// waiting pods ask for, and Promised the minResources that are yet to be used.
+	Allocated, Wanted, Promised Amounts
+	// Eased changes when something that it has refused may be allowed.
+	Eased int
+
+	capability Amounts
+	groups     map[Key]*Group
+	// owed is the group for which room within the capability is kept, if owedKnown.
+	owed      *Group
+	owedKnown bool
+	// lastAllocated and lastPromised are for the resources of its capability.
+	lastAllocated, lastPromised Amounts
+}
+
+func newQueue(name string) *Queue {
+	return &Queue{
+		Name: name, Allocated: Amounts{}, Wanted: Amounts{}, Promised: Amounts{}, groups: map[Key]*Group{},
+		lastAllocated: Amounts{}, lastPromised: Amounts{},
+	}
+}
+
+func (q *Queue) book(g *Group, sign int64) {
+	if q.groups[g.Key] = g; sign < 0 {
+		delete(q.groups, g.Key)
+	}
+	q.owedKnown = false
+	q.Allocated.Add(g.Allocated, sign)
+	if g.Admitted() {
+		q.Wanted.Add(g.Wanted, sign)
+		q.Promised.Add(g.unused(), sign)
+	}
+}
+
+// eased tells whether room within the capability has been freed since the last call.
+func (q *Queue) eased() (eased bool) {
+	for name := range q.capability {
+		eased = eased || q.Allocated[name] < q.lastAllocated[name] || q.Allocated[name]+q.Promised[name] < q.lastAllocated[name]+q.lastPromised[name]
+		q.lastAllocated[name], q.lastPromised[name] = q.Allocated[name], q.Promised[name]
+	}
+	return eased
+}
+
+// Groups returns its groups, in no order.
+func (q *Queue) Groups() iter.Seq[*Group] { return maps.Values(q.groups) }
+
+// defect says why no pod of the queue can be placed, if that is so.
+func (q *Queue) defect() string {
+	switch {
+	case q.Object == nil:
+		return "there is no Queue " + q.Name
+	case q.Object.Spec.Weight < 1:
+		return fmt.Sprintf("queue %s has a weight of %d: set spec.weight to 1 or more", q.Name, q.Object.Spec.Weight)
+	}
+	return ""
+}
+
+// closure says why the queue admits no group, if that is so.
+func (q *Queue) closure() string {
+	if defect := q.defect(); defect != "" {
+		return defect
+	}
+	if state := q.Object.Status.State; state == volcano.QueueStateClosing || state == volcano.QueueStateClosed {
+		return "queue " + q.Name + " is closed"
+	}
+	return ""
+}
+
+// WhyNotAdmit says why the queue cannot admit one of its groups now, if that is so.
+func (q *Queue) WhyNotAdmit(g *Group) string {
+	// A group whose pods have all ended gives up its admission. If its owner retries, it is still one that a closed queue lets finish.
+	if closure := q.closure(); closure != "" && (q.defect() != "" || g.Count(Succeeded, Failed) == 0) {
+		return closure
+	}
+	if g.behind != "" {
+		return fmt.Sprintf("PodGroup %s has a higher priority, and waits for room in queue %s", g.behind, q.Name)
+	}
+	unused := g.unused()
+	for _, name := range unused.names() {
+		switch limit, limited := q.capability[name]; {
+		case !limited:
+		case g.Spec.MinResources[name] > limit:
+			return fmt.Sprintf("minResources has %s, but queue %s has a capability of %s", describe(name, g.Spec.MinResources[name]), q.Name, describe(name, limit))
+		case q.Allocated[name]+q.Promised[name]+unused[name] > limit:
+			return fmt.Sprintf("minResources has %s, and other groups have too much of queue %s's capability of %s",
+				describe(name, g.Spec.MinResources[name]), q.Name, describe(name, limit))
+		}
+	}
+	return ""
+}
+
+// Admit lets in those of a queue's groups that it can, by priority and then age. One that
+// does not fit yet keeps waiting only those of a lower priority, which could otherwise starve it.
+func (r *Roster) Admit(q *Queue) (admitted []*Group) {
+	var applicants []*Group
+	for _, g := range q.groups {
+		if !g.Admitted() && !g.Ended() && g.Spec.Object.GetDeletionTimestamp() == nil {
+			applicants = append(applicants, g)
+		}
+	}
+	slices.SortFunc(applicants, func(a, b *Group) int { return cmp.Or(cmp.Compare(r.priority(b), r.priority(a)), CompareAge(a, b)) })
+	var waiting *Group
+	for _, g := range applicants {
+		if g.behind = ""; waiting != nil && r.priority(g) < r.priority(waiting) {
+			g.behind = waiting.Key.Namespace + "/" + waiting.Key.Name
+		}
+		if q.WhyNotAdmit(g) != "" {
+			if waiting == nil && q.closure() == "" && r.couldHold(q, g.Spec.MinResources) {
+				waiting = g
+			}
+		} else {
+			r.edit(g.Key, func(g *Group) { g.granted = true })
+			admitted = append(admitted, g)
+		}
+	}
+	return admitted
+}
+
+// Refusal says why the queue of a group does not let a waiting member be placed now, if that is so.
+// It has no figure that changes with every pod, so that a pod's condition is not rewritten in vain.
+func (r *Roster) Refusal(g *Group, pod *corev1.Pod) string {
+	q := r.QueueOf(g)
+	switch {
+	case g.Spec == nil:
+		return g.Key.Missing()
+	case q == nil:
+		return ""
+	case !g.Admitted():
+		return fmt.Sprintf("PodGroup %s is not admitted: %s", g.Key.Name, cmp.Or(q.WhyNotAdmit(g), "it waits for a controller that runs with --batch"))
+	case q.defect() != "" || len(q.capability) == 0:
+		return q.defect()
+	}
+	want, own := g.nextRequest(pod), g.unused()
+	for _, name := range want.names() {
+		limit, limited := q.capability[name]
+		// Within its own promise a group yields to no other's. Otherwise, lowering the capability could leave all waiting for each other.
+		others := q.Promised[name] - own[name]
+		if want[name] <= own[name] {
+			others = 0
+		}
+		if limited && want[name] > 0 && q.Allocated[name]+others+want[name] > limit {
+			return fmt.Sprintf("queue %s has no room for %s more within its capability of %s", q.Name, describe(name, want[name]), describe(name, limit))
+		}
+	}
+	if owed := r.owedBy(q); owed != nil && owed != g && !g.Starting() && r.yields(g, owed) {
+		for name, amount := range owed.nextRequest(nil) {
+			if limit, limited := q.capability[name]; limited && want[name] > own[name] && q.Allocated[name]+amount+want[name] > limit {
+				return fmt.Sprintf("queue %s keeps the room within its capability for gang %s/%s", q.Name, owed.Key.Namespace, owed.Key.Name)
+			}
+		}
+	}
+	return ""
+}
+
+// couldHold tells whether amounts would fit a queue's capability, and the cluster, if nothing else ran.
+func (r *Roster) couldHold(q *Queue, amounts Amounts) bool {
+	for name, amount := range amounts {
+		if limit, limited := q.capability[name]; limited && amount > min(limit, r.capacity[name]) {
+			return false
+		}
+	}
+	return true
+}
+
+// yields tells whether a group must leave room for a gang: one of a higher priority, or of the same that is bound in part.
+func (r *Roster) yields(g, gang *Group) bool {
+	return r.priority(g) < r.priority(gang) || (r.priority(g) == r.priority(gang) && gang.Short() && !g.Short())
+}
+
+// owedBy returns the foremost of a queue's gangs that wait for room within its capability, or nil.
+func (r *Roster) owedBy(q *Queue) *Group {
+	if q.owedKnown {
+		return q.owed
+	}
+	q.owed, q.owedKnown = nil, true
+	for _, g := range q.groups {
+		if !g.Admitted() || g.Need() == 0 || g.Starting() || g.Count(Waiting) < g.Need() || (q.owed != nil && !r.yields(q.owed, g)) {
+			continue
+		}
+		want := g.nextRequest(nil)
+		for name, limit := range q.capability {
+			if want[name] > 0 && q.Allocated[name]+want[name] > limit && r.couldHold(q, want) {
+				q.owed = g
+			}
+		}
+	}
+	return q.owed
+}
+
+// nextRequest returns what placing a waiting pod commits the group to: the pod, or all that the gang needs.
+// Without a pod, it takes the first.
+func (g *Group) nextRequest(pod *corev1.Pod) Amounts {
+	switch need := g.Need(); {
+	case pod != nil && (need <= 1 || g.Starting()):
+		return Request(pod)
+	case need >= g.Count(Waiting):
+		return g.Wanted
+	default:
+		want := Amounts{}
+		for _, first := range g.Pods(Waiting)[:need] {
+			want.Add(g.members[first.UID].request, 1)
+		}
+		return want
+	}
+}

@@ -1,0 +1,117 @@
+package fairqueue
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/super-scheduling/super-scheduling/pkg/batch"
+)
+
+// first returns the line whose first pod is to go next, or nil.
+func (t *turns) first(now time.Time) *line {
+	var open []*line
+	for key, l := range t.lines {
+		g := t.roster.Group(key)
+		t.review(l, g)
+		switch {
+		case t.mayGo(l, g, now):
+			open = append(open, l)
+		case len(l.ready)+len(l.refused) == 0 && key != t.turn.key && now.Sub(l.bounced) > bounceMemory:
+			delete(t.lines, key)
+		}
+	}
+	if len(open) == 0 {
+		return nil
+	}
+	fullness := t.roster.Fullness()
+	standings := make([]batch.Standing, len(open))
+	for i, l := range open {
+		standings[i] = t.roster.StandingOf(t.roster.Group(l.key), fullness)
+	}
+	// The first mostly has a pod to try, so the others are sorted only if it has none.
+	if l := t.lines[slices.MinFunc(standings, batch.Standing.Compare).Group.Key]; t.hasNews(l) {
+		return l
+	}
+	slices.SortFunc(standings, batch.Standing.Compare)
+	for _, standing := range standings {
+		if l := t.lines[standing.Group.Key]; t.hasNews(l) {
+			return l
+		}
+	}
+	return nil
+}
+
+// review puts back in line the refused pods for which the queue's answer has changed.
+func (t *turns) review(l *line, g *batch.Group) {
+	if len(l.refused) == 0 {
+		return
+	}
+	eased, version := 0, 0
+	if q := t.roster.QueueOf(g); q != nil {
+		eased = q.Eased
+	}
+	if g != nil {
+		version = g.Version
+	}
+	if eased == l.eased && version == l.version {
+		return
+	}
+	l.eased, l.version = eased, version
+	for _, pod := range l.refused {
+		if g.Member(pod.UID).State() != batch.Waiting {
+			l.forget(pod)
+		} else if t.roster.Refusal(g, pod) != l.told[pod.UID] {
+			l.add(pod)
+		}
+	}
+}
+
+// mayGo drops from the front of a line the pods that wait no longer, and tells whether it can be given the turn now.
+func (t *turns) mayGo(l *line, g *batch.Group, now time.Time) bool {
+	for len(l.ready) > 0 && g.Member(l.ready[0].UID).State() != batch.Waiting {
+		if t.isUnseen(l, g, l.ready[0]) {
+			return false // The roster's change will bring us back.
+		}
+		l.forget(l.ready[0])
+	}
+	if len(l.ready) == 0 {
+		return false
+	}
+	from := l.restsUntil()
+	if !g.Admitted() {
+		from = l.opened.Add(admission)
+	}
+	if from.After(now) {
+		t.kick(from.Sub(now))
+	}
+	return !from.After(now)
+}
+
+// isUnseen tells whether a pod waits, though the roster does not show that yet.
+func (t *turns) isUnseen(l *line, g *batch.Group, pod *corev1.Pod) bool {
+	if state := g.Member(pod.UID).State(); state != batch.Absent && state != batch.Gated {
+		return false
+	}
+	cached, err := t.pods.Pods(pod.Namespace).Get(pod.Name)
+	if err != nil || cached.UID != pod.UID || cached.DeletionTimestamp != nil || cached.Spec.NodeName != "" || len(cached.Spec.SchedulingGates) > 0 {
+		return false
+	}
+	key, _ := batch.KeyOf(cached)
+	return key == l.key
+}
+
+// hasNews sets aside the first pods of a line that would only be refused as before, and tells whether one is left.
+func (t *turns) hasNews(l *line) bool {
+	g := t.roster.Group(l.key)
+	for len(l.ready) > 0 {
+		pod := l.ready[0]
+		told := l.told[pod.UID]
+		if told == "" || t.roster.Refusal(g, pod) != told {
+			return true
+		}
+		l.refuse(pod, told)
+	}
+	return false
+}

@@ -1,0 +1,109 @@
+package gang
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/super-scheduling/super-scheduling/pkg/batch"
+)
+
+// rank decides who must leave room for whom. It is a total order, so two gangs never hold each other up.
+type rank struct {
+	priority int32
+	// senior is set for a gang that is bound in part, or has preempted. It comes before others of its priority.
+	senior  bool
+	created time.Time
+	key     batch.Key
+}
+
+func (r rank) precedes(other rank) bool {
+	switch {
+	case r.priority != other.priority:
+		return r.priority > other.priority
+	case !r.senior || !other.senior:
+		return r.senior
+	case !r.created.Equal(other.created):
+		return r.created.Before(other.created)
+	}
+	return r.key.Compare(other.key) < 0
+}
+
+// claim is room that other pods must leave for a gang: all of them while it starts, and otherwise those that it precedes.
+// Only the scheduling cycle changes a claim. Others replace it.
+type claim struct {
+	rank
+	starting bool
+	// ghosts are the members that are to come, with their node's name filled in, by that name.
+	ghosts map[string][]*corev1.Pod
+}
+
+func newClaim(r rank, ghosts []*corev1.Pod) *claim {
+	c := &claim{rank: r, ghosts: map[string][]*corev1.Pod{}}
+	for _, ghost := range ghosts {
+		c.ghosts[ghost.Spec.NodeName] = append(c.ghosts[ghost.Spec.NodeName], ghost)
+	}
+	return c
+}
+
+func ghostOf(pod *corev1.Pod, node string) *corev1.Pod {
+	ghost := *pod
+	ghost.Spec.NodeName = node
+	return &ghost
+}
+
+// nodes may be called on nil.
+func (c *claim) nodes() []string {
+	if c == nil {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(c.ghosts))
+}
+
+func (c *claim) all() []*corev1.Pod { return slices.Concat(slices.Collect(maps.Values(c.ghosts))...) }
+
+func (c *claim) remove(node string, uid types.UID) {
+	if c.ghosts[node] = slices.DeleteFunc(c.ghosts[node], func(ghost *corev1.Pod) bool { return ghost.UID == uid }); len(c.ghosts[node]) == 0 {
+		delete(c.ghosts, node)
+	}
+}
+
+// claimsAgainst returns those that a pod or a gang must respect.
+func (gs *gangs) claimsAgainst(r rank) []*claim {
+	var claims []*claim
+	for key, c := range gs.claims {
+		if key != r.key && (c.starting || c.precedes(r)) {
+			claims = append(claims, c)
+		}
+	}
+	return claims
+}
+
+// setClaim takes nil to drop one. If room is given up, those whom it may have kept out are tried again.
+func (gs *gangs) setClaim(key batch.Key, c *claim) {
+	old := gs.claims[key]
+	if gs.claims[key] = c; c == nil {
+		delete(gs.claims, key)
+	}
+	if old == nil {
+		return
+	}
+	for node, ghosts := range old.ghosts {
+		if c == nil || len(c.ghosts[node]) < len(ghosts) || (old.senior && !c.senior) {
+			gs.roomGivenUp()
+			return
+		}
+	}
+}
+
+func (gs *gangs) roomGivenUp() { gs.work.AddAfter(batch.Key{}, 50*time.Millisecond) }
+
+// noteCrowded remembers a pod to try again. Waking them all now and then bounds the memory of those that are gone.
+func (gs *gangs) noteCrowded(pod *corev1.Pod) {
+	if gs.crowded.add(pod); len(gs.crowded) >= 100_000 {
+		gs.roomGivenUp()
+	}
+}

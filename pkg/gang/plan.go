@@ -1,0 +1,164 @@
+package gang
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
+)
+
+const (
+	// shortlisted is how many of the best nodes are kept from a search. So many pods of the same shape then choose among those alone.
+	shortlisted = 16
+	// misfitShapes is after how many shapes without a node a plan that cannot be complete stops counting.
+	misfitShapes = 4
+	// reorderings is how often a gang of unlike pods is planned again, with the shape that found no node first.
+	reorderings = 2
+)
+
+// request is what a gang wants placed: need of these pods, by preference in their order.
+type request struct {
+	pods []*corev1.Pod
+	need int
+	// shapes are equal for pods that the filters will treat alike.
+	shapes map[*corev1.Pod]string
+}
+
+func newRequest(pods []*corev1.Pod, need int) request {
+	r := request{pods: pods, need: need, shapes: make(map[*corev1.Pod]string, len(pods))}
+	for _, pod := range pods {
+		r.shapes[pod] = shapeOf(pod)
+	}
+	return r
+}
+
+func shapeOf(pod *corev1.Pod) string {
+	spec := corev1.PodSpec{
+		NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations, Resources: pod.Spec.Resources,
+		TopologySpreadConstraints: pod.Spec.TopologySpreadConstraints, ResourceClaims: pod.Spec.ResourceClaims, Overhead: pod.Spec.Overhead,
+	}
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		spec.Containers = append(spec.Containers, corev1.Container{Resources: c.Resources, Ports: c.Ports})
+	}
+	for _, volume := range pod.Spec.Volumes {
+		if volume.PersistentVolumeClaim != nil {
+			spec.Volumes = append(spec.Volumes, volume)
+		}
+	}
+	encoded, _ := spec.Marshal() // It has no failure but that of a buffer.
+	return string(encoded)
+}
+
+// plan is nodes for some of a request's pods.
+type plan struct {
+	// ghosts are those pods, with their node's name filled in. The cluster has them.
+	ghosts  []*corev1.Pod
+	cluster *fit.Cluster
+	// complete tells that they are enough. Otherwise misfit is the first that found no node.
+	complete bool
+	misfit   *corev1.Pod
+	why      fit.Result
+}
+
+func (p plan) nodes() []string { return newClaim(rank{}, p.ghosts).nodes() }
+
+// place plans a request on a cluster. It keeps the placements of a start that it is given, and takes the first of the preferred nodes that fits.
+//
+// It is greedy, so unlike pods may fail to fit where some cleverer packing would do.
+func (pl *Gang) place(ctx context.Context, cluster *fit.Cluster, r request, start []*corev1.Pod, preferred []string) plan {
+	best := pl.placeInOrder(ctx, cluster, r, start, preferred)
+	for last, tries := best, 0; !best.complete && tries < reorderings; tries++ {
+		var first, rest []*corev1.Pod
+		for _, pod := range r.pods {
+			if r.shapes[pod] == r.shapes[last.misfit] {
+				first = append(first, pod)
+			} else {
+				rest = append(rest, pod)
+			}
+		}
+		// Without others before it, that shape has had its best chance.
+		if len(rest) == 0 || len(last.ghosts) == 0 || (r.pods[0] == first[0] && start == nil) {
+			break
+		}
+		r.pods, start = slices.Concat(first, rest), nil
+		if last = pl.placeInOrder(ctx, cluster, r, nil, preferred); len(last.ghosts) > len(best.ghosts) {
+			best = last
+		}
+	}
+	return best
+}
+
+func (pl *Gang) placeInOrder(ctx context.Context, cluster *fit.Cluster, r request, start []*corev1.Pod, preferred []string) plan {
+	p, placed := plan{ghosts: slices.Clone(start), cluster: cluster.WithAll(start)}, podSet{}
+	placed.add(start...)
+	searches, misfits, left := map[string]*search{}, 0, len(r.pods)-len(start)
+	for _, pod := range r.pods {
+		if len(p.ghosts) >= r.need || (misfits >= misfitShapes && len(p.ghosts)+left < r.need) {
+			break
+		}
+		if placed[string(pod.UID)] != nil {
+			continue
+		}
+		left--
+		s := searches[r.shapes[pod]]
+		if s == nil {
+			s = &search{preferred: preferred}
+			searches[r.shapes[pod]] = s
+		}
+		if s.exhausted {
+			continue
+		}
+		node, why := s.next(ctx, pl.planner.Try(ctx, p.cluster, pod))
+		if node != "" {
+			p.ghosts, p.cluster = append(p.ghosts, ghostOf(pod, node)), p.cluster.With(pod, node)
+			continue
+		}
+		if s.exhausted, misfits = true, misfits+1; p.misfit == nil {
+			p.misfit, p.why = pod, why
+		}
+	}
+	p.complete = len(p.ghosts) >= r.need
+	return p
+}
+
+// search finds nodes for the pods of one shape.
+type search struct {
+	preferred []string
+	// last is the index of the preferred node that fitted last.
+	last      int
+	shortlist []string
+	uses      int
+	exhausted bool
+}
+
+func (s *search) next(ctx context.Context, trial *fit.Trial) (string, fit.Result) {
+	for i := range s.preferred {
+		if at := (s.last + i) % len(s.preferred); trial.Fits(ctx, s.preferred[at]) {
+			s.last = at
+			return s.preferred[at], fit.Result{}
+		}
+	}
+	s.preferred = nil
+	if s.uses++; s.uses < shortlisted {
+		if ranked := trial.RankAmong(ctx, s.shortlist); len(ranked) > 0 {
+			return ranked[0], fit.Result{}
+		}
+	}
+	ranked, why := trial.Rank(ctx)
+	if s.shortlist, s.uses = ranked[:min(len(ranked), shortlisted)], 0; len(ranked) == 0 {
+		return "", why
+	}
+	return ranked[0], why
+}
+
+// explain says how far an incomplete plan came, for a gang that has some members already.
+func (p plan) explain(gang string, r request, minimum int) string {
+	text := fmt.Sprintf("gang %s cannot start: %d of %d pods fit", gang, len(p.ghosts), r.need)
+	if r.need < minimum {
+		text = fmt.Sprintf("gang %s has %d of its minimum of %d: %d of the missing %d pods fit", gang, minimum-r.need, minimum, len(p.ghosts), r.need)
+	}
+	return fmt.Sprintf("%s, and %s does not (%s)", text, p.misfit.Name, p.why)
+}

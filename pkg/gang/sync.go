@@ -1,0 +1,175 @@
+package gang
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/super-scheduling/super-scheduling/pkg/batch"
+)
+
+// run follows up, outside the scheduling cycle, on changes to gangs and on the passing of time.
+func (gs *gangs) run(ctx context.Context) {
+	for {
+		key, shutDown := gs.work.Get()
+		if shutDown {
+			return
+		}
+		wake := podSet{}
+		gs.roster.Lock()
+		if key == (batch.Key{}) {
+			gs.offerRoom(wake)
+		} else if p := gs.progress[key]; p != nil {
+			gs.sync(ctx, key, p, wake)
+		}
+		gs.roster.Unlock()
+		if len(wake) > 0 {
+			gs.scheduler.Activate(klog.FromContext(ctx), wake)
+		}
+		gs.work.Done(key)
+	}
+}
+
+// offerRoom retries all that a claim, or a gang that is now stuck, may have kept waiting.
+func (gs *gangs) offerRoom(wake podSet) {
+	wake.take(gs.crowded)
+	for key, p := range gs.progress {
+		if v := p.verdict; v != nil && v.planned && !v.hopeless && (v.crowded || len(gs.short) > 0) {
+			gs.retry(key, v, v.pause)
+		}
+	}
+}
+
+func (gs *gangs) sync(ctx context.Context, key batch.Key, p *progress, wake podSet) {
+	g, now := gs.roster.Group(key), gs.clock.Now()
+	gs.syncGated(key, g, p, now, wake)
+	gs.syncStart(key, g, p, now)
+	if p.start != nil || len(p.unwinding) > 0 {
+		return
+	}
+	if g != nil {
+		gs.syncShort(ctx, g, p, now)
+		wake.take(p.parked)
+		gs.syncVerdict(g, p, now, wake)
+		// A gang that its queue refuses is not planned, and so would never give up its room.
+		if c := gs.claims[key]; c != nil && gs.queued && len(c.ghosts) > 0 && g.Count(batch.Assumed) == 0 && gs.roster.Refusal(g, c.all()[0]) != "" {
+			gs.setClaim(key, nil)
+		}
+	}
+	if g == nil || g.Count(batch.Waiting, batch.Gated, batch.Assumed) == 0 {
+		gs.setClaim(key, nil)
+		gs.short.Delete(key)
+		if p.verdict = nil; len(p.gated) == 0 {
+			delete(gs.progress, key)
+		}
+	}
+}
+
+// syncGated wakes the members that PreEnqueue would now admit, and forgets those that are gone.
+func (gs *gangs) syncGated(key batch.Key, g *batch.Group, p *progress, now time.Time, wake podSet) {
+	pods := gs.scheduler.SharedInformerFactory().Core().V1().Pods().Lister().Pods(key.Namespace)
+	for uid, pod := range p.gated {
+		if p.admits(g, pod, now) {
+			wake.add(pod)
+			delete(p.gated, uid)
+		} else if g.Member(pod.UID) == nil && now.Sub(p.grown) >= gathering {
+			// Either the roster lags, or the pod has left. It may have gone to another group.
+			if cached, err := pods.Get(pod.Name); err != nil || cached.UID != pod.UID || !inGroup(cached, key) {
+				wake.add(pod)
+				delete(p.gated, uid)
+			}
+		}
+	}
+	if len(p.gated) > 0 {
+		gs.work.AddAfter(key, max(p.grown.Add(gathering).Sub(now), gathering/10))
+	}
+	if g != nil && len(p.known) > 2*g.Count(batch.Waiting, batch.Gated, batch.Assumed, batch.Bound)+len(p.gated)+100 {
+		clear(p.known)
+	}
+}
+
+// syncStart releases a start that cannot end well, and rejects the members of one that is released.
+func (gs *gangs) syncStart(key batch.Key, g *batch.Group, p *progress, now time.Time) {
+	switch s := p.start; {
+	case s == nil:
+	case g != nil && !needsPlan(g) && s.allWait(g, gs.scheduler):
+		gs.allow(key, p) // Its minimum was lowered.
+	case g == nil || (g.Version != s.checked && !s.holds(g)):
+		gs.release(key, "its pods or its PodGroup changed while it was starting", true)
+	case now.Sub(s.stirred) >= p.timeoutOf(g):
+		gs.release(key, fmt.Sprintf("its other pods did not come within %s", p.timeoutOf(g)), true)
+	case !needsPlan(g):
+		gs.work.AddAfter(key, 50*time.Millisecond)
+	default:
+		s.checked = g.Version
+		gs.work.AddAfter(key, s.stirred.Add(p.timeoutOf(g)).Sub(now))
+	}
+	for uid := range p.unwinding {
+		if waiting := gs.scheduler.GetWaitingPod(uid); waiting != nil {
+			waiting.Reject(Name, p.released)
+		}
+	}
+	if len(p.unwinding) > 0 {
+		gs.work.AddAfter(key, 50*time.Millisecond) // One may have been between Permit and its wait.
+	}
+}
+
+// syncShort times a gang that is bound in part and has the pods to be whole. If it has never been whole, its start
+// was cut off, and at the timeout it is released. Otherwise it then counts as stuck, and can be released for others.
+func (gs *gangs) syncShort(ctx context.Context, g *batch.Group, p *progress, now time.Time) {
+	bound := g.Count(batch.Bound)
+	if p.timeout == 0 || !g.Short() || g.Incomplete() != "" {
+		p.shortSince, p.stuck = time.Time{}, false
+		gs.short.Delete(g.Key)
+		return
+	}
+	if gs.short.Insert(g.Key); p.shortSince.IsZero() || bound > p.bound {
+		p.shortSince, p.stuck = now, false
+	}
+	p.bound = bound
+	switch left := p.shortSince.Add(p.timeoutOf(g)).Sub(now); {
+	case left > 0:
+		gs.work.AddAfter(g.Key, left)
+	case p.halfBound(g, now) && g.Count(batch.Assumed) == 0:
+		p.shortSince = time.Time{}
+		gs.evict(ctx, g.Pods(batch.Bound), fmt.Sprintf("gang %s was released: it had bound only %d of %d pods after %s", g.Key.Name, bound, g.Spec.MinMember, p.timeoutOf(g)))
+	case g.Started() && !p.stuck:
+		p.stuck = true
+		gs.roomGivenUp()
+	}
+}
+
+// halfBound tells whether a gang's start was cut off, and has not been completed in time.
+func (p *progress) halfBound(g *batch.Group, now time.Time) bool {
+	return !p.shortSince.IsZero() && now.Sub(p.shortSince) >= p.timeoutOf(g) && g.Short() && !g.Started()
+}
+
+// syncVerdict wakes a member once a gang is to be planned again, and all of them once it needs no plan.
+func (gs *gangs) syncVerdict(g *batch.Group, p *progress, now time.Time, wake podSet) {
+	v := p.verdict
+	switch {
+	case !needsPlan(g):
+		if p.refused {
+			wake.add(g.Pods(batch.Waiting)...)
+		}
+		p.verdict, p.eviction, p.kept, p.refused = nil, nil, nil, false
+		gs.setClaim(g.Key, nil)
+	case v == nil || (v.woken && v.wokenAt == g.Version):
+	case v.version != g.Version || (v.charged && !v.due.After(now)):
+		for _, pod := range g.Pods(batch.Waiting) {
+			if gs.schedulers.Has(pod.Spec.SchedulerName) && !slices.Contains(v.passedOver, pod.UID) {
+				wake.add(pod)
+				v.woken, v.wokenAt, v.charged, v.due = true, g.Version, true, now
+				return
+			}
+		}
+		gs.setClaim(g.Key, nil)
+	case v.due.After(now):
+		gs.work.AddAfter(g.Key, v.due.Sub(now))
+	case !v.due.IsZero():
+		gs.retry(g.Key, v, 0)
+	}
+}

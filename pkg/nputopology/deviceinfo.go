@@ -1,0 +1,83 @@
+package nputopology
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+)
+
+// A newer device plugin lists a node's free chips in the ConfigMap of this prefix and the node's name.
+const (
+	deviceInfoPrefix = "mindx-dl-deviceinfo-"
+	deviceInfoKey    = "DeviceInfoCfg"
+)
+
+func (s *servers) watchDeviceInfo(ctx context.Context, namespace string) error {
+	client := s.handle.ClientSet()
+	checking, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if _, err := client.CoreV1().ConfigMaps(namespace).List(checking, metav1.ListOptions{Limit: 1}); err != nil {
+		return fmt.Errorf("grant list and watch on configmaps in namespace %s, or set args.deviceInfoNamespace to \"\": %w", namespace, err)
+	}
+	informer := coreinformers.NewConfigMapInformer(client, namespace, 0, cache.Indexers{})
+	err := informer.SetTransform(func(object any) (any, error) {
+		if c, ok := object.(*corev1.ConfigMap); ok && !strings.HasPrefix(c.Name, deviceInfoPrefix) {
+			c.Data, c.BinaryData, c.Annotations, c.ManagedFields = nil, nil, nil, nil
+		}
+		return object, nil
+	})
+	if err != nil {
+		return err
+	}
+	if s.deviceInfo, err = inventory.Handle(informer, s.deviceInfoChanged); err == nil {
+		go informer.RunWithContext(ctx)
+	}
+	return err
+}
+
+func (s *servers) deviceInfoChanged(before, after *corev1.ConfigMap) {
+	node, ok := strings.CutPrefix(inventory.Latest(before, after).Name, deviceInfoPrefix)
+	if !ok {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old, had := s.published[node]
+	delete(s.published, node)
+	if after != nil {
+		if l, lists := readDeviceInfo(after, s.resource); lists {
+			s.published[node] = l
+		}
+	}
+	// The ConfigMap also has a time, which changes for no reason of ours.
+	if l, has := s.published[node]; has != had || l.chips&^old.chips != 0 || (l.err == nil) != (old.err == nil) {
+		s.wake.AddAfter(struct{}{}, 100*time.Millisecond)
+	}
+}
+
+// readDeviceInfo returns false for a ConfigMap that is about other resources.
+func readDeviceInfo(c *corev1.ConfigMap, resource corev1.ResourceName) (l listing, lists bool) {
+	var content struct {
+		DeviceInfo struct {
+			DeviceList map[corev1.ResourceName]string
+		}
+	}
+	if json.Unmarshal([]byte(strings.TrimPrefix(c.Data[deviceInfoKey], "\ufeff")), &content) != nil {
+		return listing{err: fmt.Errorf("ConfigMap %s has no JSON with DeviceInfo.DeviceList under %s", c.Name, deviceInfoKey)}, true
+	}
+	text, lists := content.DeviceInfo.DeviceList[resource]
+	list, err := parseChips(text)
+	if err != nil {
+		return listing{err: fmt.Errorf("ConfigMap %s has a malformed list of chips: %w", c.Name, err)}, true
+	}
+	return listing{chipList: list}, lists
+}

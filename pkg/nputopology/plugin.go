@@ -1,0 +1,261 @@
+// Package nputopology is the scheduler plugin that gives a pod Ascend 910 chips from one ring.
+//
+// A server's free chips are those that its device plugin lists, without those of the pods on it: the list lags.
+// Reserve chooses the pod's chips, and PreBind names them in the annotation that the device plugin reads.
+package nputopology
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/utils/clock"
+
+	"github.com/super-scheduling/super-scheduling/apis/config"
+	"github.com/super-scheduling/super-scheduling/apis/config/validation"
+	"github.com/super-scheduling/super-scheduling/pkg/binding"
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
+)
+
+// Name is the plugin's name in a KubeSchedulerConfiguration.
+const Name = "NPUTopology"
+
+const (
+	stateKey fwk.StateKey = "PreFilter" + Name
+	// timeAnnotation tells the device plugin which of a node's new pods is next, in Unix nanoseconds.
+	timeAnnotation = "predicate-time"
+)
+
+// Factory builds the plugin for each profile of one scheduler. Those with the same resource share what is reserved. Its zero value is ready.
+type Factory struct {
+	servers map[corev1.ResourceName]*servers
+}
+
+// NPUTopology is the plugin.
+type NPUTopology struct{ *servers }
+
+var (
+	_ fwk.PreFilterPlugin   = NPUTopology{}
+	_ fwk.FilterPlugin      = NPUTopology{}
+	_ fwk.PostFilterPlugin  = NPUTopology{}
+	_ fwk.PreScorePlugin    = NPUTopology{}
+	_ fwk.ScorePlugin       = NPUTopology{}
+	_ fwk.ReservePlugin     = NPUTopology{}
+	_ fwk.PreBindPlugin     = NPUTopology{}
+	_ fwk.EnqueueExtensions = NPUTopology{}
+	_ fwk.SignPlugin        = NPUTopology{}
+)
+
+// Name implements [fwk.Plugin].
+func (NPUTopology) Name() string { return Name }
+
+// New builds the plugin.
+func (f *Factory) New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	args, ok := object.(*config.NPUTopologyArgs)
+	if !ok {
+		return nil, fmt.Errorf("want args of type NPUTopologyArgs, got %T: import apis/config/scheme", object)
+	}
+	if err := validation.ValidateNPUTopologyArgs(field.NewPath("args"), args); err != nil {
+		return nil, err
+	}
+	resource := corev1.ResourceName(args.ResourceName)
+	if f.servers[resource] == nil {
+		s, err := newServers(ctx, args, fit.SchedulerOf(handle), clock.RealClock{})
+		if err != nil {
+			return nil, err
+		}
+		if f.servers == nil {
+			f.servers = map[corev1.ResourceName]*servers{}
+		}
+		f.servers[resource] = s
+	}
+	return NPUTopology{f.servers[resource]}, nil
+}
+
+// request is shared by the clones of a cycle's state.
+type request struct {
+	size int
+	// taken has for each node the chips that any run of Filter saw taken, as by nominated pods and by gangs that are to come.
+	taken sync.Map
+}
+
+// Clone implements [fwk.StateData].
+func (r *request) Clone() fwk.StateData { return r }
+
+// requestIn has the size 0 for a pod that PreFilter has skipped.
+func requestIn(state fwk.CycleState) *request {
+	if data, err := state.Read(stateKey); err == nil {
+		return data.(*request)
+	}
+	return &request{}
+}
+
+func sizeIn(state fwk.CycleState) int { return requestIn(state).size }
+
+// spared returns those of a node's free chips that nobody else has a claim to. One goroutine has all runs of Filter on a node.
+func (r *request) spared(node string, free chips) chips {
+	if taken, ok := r.taken.Load(node); ok {
+		return free &^ taken.(chips)
+	}
+	return free
+}
+
+// PreFilter skips the pods that ask for no chips.
+func (pl NPUTopology) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	size := pl.requestOf(pod)
+	switch {
+	case size == 0:
+		return nil, fwk.NewStatus(fwk.Skip)
+	case !validSize(size):
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("the pod asks for %d %s, and must ask for 1, 2, 4 or 8", size, pl.resource))
+	}
+	if err := pl.enroll(ctx, pod); err != nil {
+		return nil, fwk.AsStatus(err)
+	}
+	state.Write(stateKey, &request{size: int(size)})
+	return nil, nil
+}
+
+// PreFilterExtensions implements [fwk.PreFilterPlugin]. Filter reads the node's pods itself.
+func (NPUTopology) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+// Filter admits a server that has the chips free in one ring.
+func (pl NPUTopology) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
+	size := sizeIn(state)
+	free, err := pl.freeOn(info)
+	if err != nil {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
+	}
+	switch {
+	case free.fits(size):
+		r := requestIn(state)
+		r.taken.Store(info.Node().Name, ^r.spared(info.Node().Name, free.chips))
+		return nil
+	case size == 8:
+		return fwk.NewStatus(fwk.Unschedulable, "node(s) do not have all 8 chips free")
+	}
+	return fwk.NewStatus(fwk.Unschedulable, fmt.Sprintf("node(s) have no ring with %d free chip(s)", size))
+}
+
+// PostFilter keeps a pod from preempting again while the chips of its victims are not yet listed as free.
+func (pl NPUTopology) PostFilter(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	if node := pl.awaitedNode(pod); node != "" && statuses.Get(node).Plugin() == Name {
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "waiting for node "+node+" to list the chips of preempted pods as free")
+	}
+	return nil, fwk.NewStatus(fwk.Unschedulable)
+}
+
+// PreScore skips the pods that ask for no chips.
+func (NPUTopology) PreScore(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) *fwk.Status {
+	if sizeIn(state) == 0 {
+		return fwk.NewStatus(fwk.Skip)
+	}
+	return nil
+}
+
+// Score takes the node's allocatable chips for its healthy ones.
+func (pl NPUTopology) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) (int64, *fwk.Status) {
+	free, _ := pl.freeOn(info) // A list that has gone bad since Filter has no chips, and Reserve will say so.
+	return merit(int(info.GetAllocatable().GetScalarResources()[pl.resource]), free.chips, sizeIn(state)), nil
+}
+
+// ScoreExtensions implements [fwk.ScorePlugin].
+func (pl NPUTopology) ScoreExtensions() fwk.ScoreExtensions { return pl }
+
+// NormalizeScore implements [fwk.ScoreExtensions].
+func (NPUTopology) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, scores fwk.NodeScoreList) *fwk.Status {
+	merits := make([]int64, len(scores))
+	for i, score := range scores {
+		merits[i] = score.Score
+	}
+	for i, score := range spreadMerits(merits) {
+		scores[i].Score = score
+	}
+	return nil
+}
+
+// Reserve chooses the chips.
+func (pl NPUTopology) Reserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
+	size := sizeIn(state)
+	if size == 0 {
+		return nil
+	}
+	info, err := pl.handle.SnapshotSharedLister().NodeInfos().Get(node)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	list, err := pl.freeOn(info)
+	if spared := requestIn(state).spared(node, list.chips); spared.fits(size) {
+		list.chips = spared
+	}
+	if list.chips, _ = list.choose(size); err != nil || list.chips == 0 {
+		return fwk.AsStatus(fmt.Errorf("the free chips of node %s have changed", node))
+	}
+	binding.Expect(ctx, state)
+	pl.reserve(pod, &list)
+	return nil
+}
+
+// Unreserve frees the chips, once it is sure that the pod is not bound.
+func (pl NPUTopology) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) {
+	if sizeIn(state) > 0 && !binding.Settle(ctx, pl.handle, state, pod) {
+		pl.reserve(pod, nil)
+	}
+}
+
+// PreBindPreFlight implements [fwk.PreBindPlugin].
+func (NPUTopology) PreBindPreFlight(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ string) (*fwk.PreBindPreFlightResult, *fwk.Status) {
+	if sizeIn(state) == 0 {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
+	return &fwk.PreBindPreFlightResult{AllowParallel: true}, nil
+}
+
+// PreBind names the chips on the pod. A patch of its status can do that, and unlike one of the pod cannot change what it runs.
+func (pl NPUTopology) PreBind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) *fwk.Status {
+	if sizeIn(state) == 0 {
+		return nil
+	}
+	list, reserved := pl.reservationOf(pod)
+	if !reserved {
+		return fwk.AsStatus(fmt.Errorf("the pod has no chips reserved: it is gone, or %s is not enabled at reserve", Name))
+	}
+	var patch struct {
+		Metadata struct {
+			UID         types.UID         `json:"uid"`
+			Annotations map[string]string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.UID, patch.Metadata.Annotations = pod.UID, map[string]string{
+		string(pl.resource): list.String(), timeAnnotation: strconv.FormatInt(pl.clock.Now().UnixNano(), 10),
+	}
+	data, err := json.Marshal(patch)
+	if err == nil {
+		_, err = pl.handle.ClientSet().CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, data, metav1.PatchOptions{}, "status")
+	}
+	return fwk.AsStatus(err)
+}
+
+// EventsToRegister has what comes through the snapshot. A ConfigMap's change wakes pods from our own handler.
+func (NPUTopology) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	return []fwk.ClusterEventWithHint{
+		{Event: fwk.ClusterEvent{Resource: fwk.Pod, ActionType: fwk.Delete}},
+		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAllocatable | fwk.UpdateNodeAnnotation}},
+	}, nil
+}
+
+// SignPod lets the scheduler batch the pods that ask for no chips.
+func (pl NPUTopology) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	if pl.requestOf(pod) > 0 {
+		return nil, fwk.NewStatus(fwk.Unschedulable, "pods that ask for chips are not signable")
+	}
+	return nil, nil
+}

@@ -1,0 +1,70 @@
+package nputopology
+
+import (
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
+)
+
+func TestMain(m *testing.M) { pt.Main(m) }
+
+func TestEveryChoiceOfChips(t *testing.T) {
+	best := map[int][]int{1: {1, 3, 2, 4}, 2: {2, 4, 3}, 4: {4}}
+	for set := range 256 {
+		free := chips(set)
+		for size, order := range best {
+			chosen, _ := free.choose(size)
+			i := slices.IndexFunc(order, func(n int) bool { return (free&0x0f).count() == n || (free&0xf0).count() == n })
+			ring := rings[0]
+			if chosen&ring == 0 {
+				ring = rings[1]
+			}
+			if (i < 0) != (chosen == 0) || (i >= 0 && (chosen.count() != size || chosen&^(free&ring) != 0 || (free&ring).count() != order[i])) {
+				t.Errorf("of %08b, a request for %d gets %08b", free, size, chosen)
+			}
+		}
+		if chosen, _ := free.choose(8); (chosen == allChips) != (free == allChips) || (chosen != 0 && chosen != allChips) {
+			t.Errorf("of %08b, a request for 8 gets %08b", free, chosen)
+		}
+	}
+}
+
+func TestServersInOrderOfMerit(t *testing.T) {
+	// For one chip: more healthy chips, then the better ring, then fewer free chips.
+	merits := []int64{merit(8, 0x01, 1), merit(8, 0xf1, 1), merit(8, 0x07, 1), merit(8, 0x03, 1), merit(8, 0x0f, 1), merit(8, 0xff, 1), merit(7, 0x01, 1)}
+	scores := spreadMerits(merits)
+	if scores[0] != 100 || scores[1] > 50 || !slices.IsSortedFunc(scores, func(a, b int64) int { return int(b - a) }) || len(slices.Compact(scores)) != len(merits) {
+		t.Errorf("the merits %v score %v", merits, scores)
+	}
+}
+
+func TestAListReadsBackAsItWasWritten(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want := chipList{chips(rapid.Uint8Min(1).Draw(t, "chips")), rapid.SampledFrom([]string{"Ascend910-", "NPU-"}).Draw(t, "prefix")}
+		if got, err := parseChips(" " + want.String() + ",\r\n"); err != nil || got != want {
+			t.Fatalf("%s reads as %v, %v", want, got, err)
+		}
+	})
+}
+
+func TestMalformedLists(t *testing.T) {
+	for _, text := range []string{"0,1", "-1", "Ascend910-8", "Ascend910-10", "Ascend910-", "Ascend910-0,NPU-1", "Ascend910-0;Ascend910-1,Ascend910-2"} {
+		if list, err := parseChips(text); err == nil {
+			t.Errorf("%q reads as %s", text, list)
+		}
+	}
+}
+
+func FuzzChipList(f *testing.F) {
+	f.Add("Ascend910-0, Ascend910-5")
+	f.Fuzz(func(t *testing.T, text string) {
+		if list, err := parseChips(text); err == nil {
+			if again, err := parseChips(list.String()); err != nil || again != list {
+				t.Errorf("%q is written as %q, which reads as %v, %v", text, list, again, err)
+			}
+		}
+	})
+}

@@ -1,0 +1,231 @@
+package nputopology
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/utils/clock"
+
+	"github.com/super-scheduling/super-scheduling/apis/config"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+)
+
+// listLag is how long a device plugin is given to list the chips of a pod that has gone.
+const listLag = 30 * time.Second
+
+// servers knows the chips of one resource.
+type servers struct {
+	resource corev1.ResourceName
+	// handle is the scheduler's own.
+	handle     fwk.Handle
+	clock      clock.PassiveClock
+	deviceInfo cache.ResourceEventHandlerRegistration
+	wake       workqueue.TypedDelayingInterface[struct{}]
+
+	mu sync.RWMutex
+	// published are the lists of the device plugin's ConfigMaps, by node.
+	published map[string]listing
+	// reserved are the chips that we have chosen. The snapshot shows an assumed pod without its annotation.
+	reserved map[types.UID]chipList
+	// waiting are the pods that have been tried, and vacated has the time at which a pod with chips last left each node.
+	waiting map[string]*corev1.Pod
+	vacated map[string]time.Time
+}
+
+type listing struct {
+	chipList
+	err error
+}
+
+func newServers(ctx context.Context, args *config.NPUTopologyArgs, handle fwk.Handle, clock clock.WithTicker) (*servers, error) {
+	s := &servers{
+		resource: corev1.ResourceName(args.ResourceName), handle: handle, clock: clock,
+		wake:      workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[struct{}]{Clock: clock}),
+		published: map[string]listing{}, reserved: map[types.UID]chipList{}, waiting: map[string]*corev1.Pod{}, vacated: map[string]time.Time{},
+	}
+	context.AfterFunc(ctx, s.wake.ShutDown)
+	go s.wakePods(klog.FromContext(ctx))
+	_, err := inventory.Handle(handle.SharedInformerFactory().Core().V1().Pods().Informer(), s.podChanged)
+	if args.DeviceInfoNamespace != "" {
+		err = errors.Join(err, s.watchDeviceInfo(ctx, args.DeviceInfoNamespace))
+	}
+	return s, err
+}
+
+func (s *servers) requestOf(pod *corev1.Pod) int64 {
+	asks := func(c corev1.Container) bool { return !c.Resources.Requests.Name(s.resource, "").IsZero() }
+	if !slices.ContainsFunc(pod.Spec.Containers, asks) && !slices.ContainsFunc(pod.Spec.InitContainers, asks) {
+		return 0
+	}
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	return requests.Name(s.resource, "").Value()
+}
+
+// freeOn returns the free chips of a node, which may be a copy with pods added or removed.
+func (s *servers) freeOn(info fwk.NodeInfo) (chipList, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	free, err := s.listOf(info.Node())
+	if err != nil {
+		return chipList{}, err
+	}
+	// The chips of a pod that preemption has removed would be listed again.
+	actual, err := s.handle.SnapshotSharedLister().NodeInfos().Get(info.Node().Name)
+	copied, there := err == nil && actual != info, sets.New[types.UID]()
+	if copied {
+		for _, pod := range actual.GetPods() {
+			if held, known := s.chipsOf(pod.GetPod()); known {
+				there.Insert(pod.GetPod().UID)
+				if free.chips |= held.chips; free.prefix == "" {
+					free.prefix = held.prefix
+				}
+			}
+		}
+	}
+	var coming []int
+	for _, pod := range info.GetPods() {
+		// A pod that is only planned may have an annotation from a bind that failed.
+		if held, known := s.chipsOf(pod.GetPod()); known && (!copied || there.Has(pod.GetPod().UID)) {
+			free.chips &^= held.chips
+		} else if size := s.requestOf(pod.GetPod()); size > 0 && pod.GetPod().Status.Phase != corev1.PodRunning {
+			coming = append(coming, int(size))
+		}
+	}
+	// These are planned or nominated, or have been bound by someone else and not yet started.
+	for _, size := range coming {
+		chosen, _ := free.choose(size)
+		if chosen == 0 {
+			return chipList{}, nil
+		}
+		free.chips &^= chosen
+	}
+	return free, nil
+}
+
+// listOf prefers the ConfigMap: a device plugin that writes one has left any annotation behind.
+func (s *servers) listOf(node *corev1.Node) (chipList, error) {
+	if l, ok := s.published[node.Name]; ok {
+		return l.chipList, l.err
+	}
+	text, ok := node.Annotations[string(s.resource)]
+	if !ok {
+		return chipList{}, fmt.Errorf("node(s) list no chips in the annotation %s or in a ConfigMap", s.resource)
+	}
+	list, err := parseChips(text)
+	if err != nil {
+		return chipList{}, fmt.Errorf("node %s has a malformed annotation %s: %w", node.Name, s.resource, err)
+	}
+	return list, nil
+}
+
+func (s *servers) chipsOf(pod *corev1.Pod) (chipList, bool) {
+	if list, ok := s.reserved[pod.UID]; ok {
+		return list, true
+	}
+	text := pod.Annotations[string(s.resource)]
+	if text == "" || s.requestOf(pod) == 0 {
+		return chipList{}, false
+	}
+	list, _ := parseChips(text)
+	return list, list.chips != 0
+}
+
+func (s *servers) enroll(ctx context.Context, pod *corev1.Pod) error {
+	if s.deviceInfo != nil {
+		if err := inventory.WaitFor(ctx, s.deviceInfo); err != nil {
+			return err
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stillWaits(pod) {
+		s.waiting[string(pod.UID)] = pod
+	}
+	return nil
+}
+
+// stillWaits asks the informer's store, which is ahead of its handlers: if it has the pod waiting, podChanged is yet to hear of its end.
+func (s *servers) stillWaits(pod *corev1.Pod) bool {
+	stored, err := s.handle.SharedInformerFactory().Core().V1().Pods().Lister().Pods(pod.Namespace).Get(pod.Name)
+	return err == nil && stored.UID == pod.UID && stored.Spec.NodeName == ""
+}
+
+// reserve takes nil to free a pod's chips.
+func (s *servers) reserve(pod *corev1.Pod, list *chipList) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.reserved, pod.UID); list != nil {
+		s.reserved[pod.UID] = *list
+	}
+}
+
+func (s *servers) reservationOf(pod *corev1.Pod) (chipList, bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	list, ok := s.reserved[pod.UID]
+	return list, ok
+}
+
+// podChanged keeps a reservation until its pod is gone, since the snapshot may show a bound pod later than we hear of it.
+func (s *servers) podChanged(before, after *corev1.Pod) {
+	gone := before != nil && (after == nil || after.UID != before.UID)
+	if before == nil || (!gone && before.Spec.NodeName == after.Spec.NodeName) || s.requestOf(before) == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.waiting, string(before.UID)); !gone {
+		return
+	}
+	delete(s.reserved, before.UID)
+	if now := s.clock.Now(); before.Spec.NodeName != "" {
+		maps.DeleteFunc(s.vacated, func(_ string, since time.Time) bool { return now.Sub(since) > listLag })
+		s.vacated[before.Spec.NodeName] = now
+	}
+}
+
+// awaitedNode returns the node to which a pod is nominated, if a pod with chips has just left it. The waiting pods are then woken when that
+// is no excuse any more. It asks the nominator, since the pod's status may not show the nomination yet.
+func (s *servers) awaitedNode(pod *corev1.Pod) string {
+	s.mu.RLock()
+	vacated := maps.Clone(s.vacated)
+	s.mu.RUnlock()
+	for node, since := range vacated {
+		left := since.Add(listLag).Sub(s.clock.Now())
+		if left > 0 && slices.ContainsFunc(s.handle.NominatedPodsForNode(node), func(info fwk.PodInfo) bool { return info.GetPod().UID == pod.UID }) {
+			s.wake.AddAfter(struct{}{}, left)
+			return node
+		}
+	}
+	return ""
+}
+
+func (s *servers) wakePods(logger klog.Logger) {
+	for {
+		item, shutDown := s.wake.Get()
+		if shutDown {
+			return
+		}
+		s.mu.RLock()
+		pods := maps.Clone(s.waiting)
+		s.mu.RUnlock()
+		// No pod has been tried before the scheduler is built.
+		if len(pods) > 0 {
+			s.handle.Activate(logger, pods)
+		}
+		s.wake.Done(item)
+	}
+}

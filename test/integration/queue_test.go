@@ -1,0 +1,234 @@
+package integration
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/super-scheduling/super-scheduling/test/kube"
+)
+
+func cpus(count int) corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(int64(count), resource.DecimalSI)}
+}
+
+func (w *batchWorld) queue(name string, weight int32, capability corev1.ResourceList) {
+	w.Helper()
+	w.create(&volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: volcano.QueueSpec{Weight: weight, Capability: capability}})
+}
+
+func (w *batchWorld) queued(queue, name string, minMember int, minResources corev1.ResourceList) {
+	w.Helper()
+	w.create(&volcano.PodGroup{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: volcano.PodGroupSpec{Queue: queue, MinMember: int32(minMember), MinResources: &minResources}})
+}
+
+// team is a queue with one group of the same name, and its pods.
+func (w *batchWorld) team(name string, weight int32, pods int) {
+	w.Helper()
+	w.queue(name, weight, nil)
+	w.queued(name, name, 1, cpus(0))
+	w.members(kube.Volcano, name, pods)
+	w.expectGroup(kube.Volcano, name, "Phase:Inqueue")
+}
+
+func TestWeightsDivideTheCluster(t *testing.T) {
+	for _, last := range []string{"the scheduler", "the room"} {
+		t.Run(last+" comes last", func(t *testing.T) {
+			w := idleBatchWorld(t)
+			w.startController()
+			w.addNode("empty", 0)
+			if last == "the room" {
+				w.startScheduler()
+			}
+			w.team("c", 2, 80)
+			w.team("b", 1, 60)
+			w.team("a", 1, 10)
+			if last == "the room" {
+				w.expectWaiting(150, "Insufficient cpu")
+			}
+			for i := range 4 {
+				w.addNode(fmt.Sprint("n", i), 25)
+			}
+			if last == "the scheduler" {
+				w.startScheduler()
+			}
+			w.expectBound("a:10 b:30 c:60")
+			w.expectQueue("b", "State:Open", "Running:1", "cpu:30;")
+
+			// Room that is freed goes by the shares too, and what nobody else can use is lent.
+			w.expectWaiting(50, "Insufficient cpu")
+			w.remove("app=a")
+			w.expectBound("b:33 c:67")
+			w.remove("app=c")
+			w.expectBound("b:60")
+		})
+	}
+}
+
+func TestExtremeWeightsTerminate(t *testing.T) {
+	w := idleBatchWorld(t)
+	w.startController()
+	w.addNode("a", 10)
+	w.team("light", 1, 10)
+	w.team("heavy", 10_000_000, 7)
+	w.startScheduler()
+	w.expectBound("heavy:7 light:3")
+}
+
+func TestGangsTakeTurnsByTheirQueues(t *testing.T) {
+	w := idleBatchWorld(t)
+	w.startController()
+	w.addNode("a", 12)
+	for name, weight := range map[string]int32{"one": 1, "two": 2} {
+		w.queue(name, weight, nil)
+		for i := range 6 {
+			group := fmt.Sprint(name, i)
+			w.queued(name, group, 2, cpus(0))
+			w.members(kube.Volcano, group, 2, labelled("app", name))
+		}
+		w.expectQueue(name, "Inqueue:6")
+	}
+	w.startScheduler()
+	w.expectBound("one:4 two:8")
+}
+
+func TestDominantResourceIsShared(t *testing.T) {
+	w := idleBatchWorld(t)
+	w.startController()
+	w.addNode("a", 9, func(n *corev1.Node) { n.Status.Allocatable[corev1.ResourceMemory] = resource.MustParse("18Gi") })
+	for name, size := range map[string][2]string{"memory": {"1", "4Gi"}, "cpu": {"3", "1Gi"}} {
+		w.queued("", name, 1, cpus(0))
+		w.members(kube.Volcano, name, 6, requesting(size[0]), func(t *corev1.PodTemplateSpec) {
+			t.Spec.Containers[0].Resources.Requests[corev1.ResourceMemory] = resource.MustParse(size[1])
+		})
+		w.expectGroup(kube.Volcano, name, "Phase:Inqueue")
+	}
+	w.startScheduler()
+	w.expectWaiting(7, "Insufficient")
+	w.must(w.hasBound("cpu:2 memory:3"))
+}
+
+func TestDriversCannotDeadlockAQueue(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 8)
+	w.queue("spark", 1, cpus(2))
+	for _, name := range []string{"first", "second"} {
+		w.queued("spark", name, 1, cpus(2))
+		w.members(kube.Volcano, name, 1)
+	}
+	w.expectBound("first:1")
+	w.expectTold("second", "PodGroup second is not admitted", "queue spark's capability of 2 cpu")
+	w.expectGroup(kube.Volcano, "second", "Phase:Pending", "Reason:NotAdmitted")
+	w.expectQueue("spark", "Pending:1", "Running:1", "cpu:1;")
+	w.shows("explain second-0", "Queue: spark", "Open", "cpu 1 of 2", "not admitted")
+
+	// The driver's executors have their room, and no more.
+	w.create(kube.Volcano.Join(w.batchPod("first", 1), "first"), kube.Volcano.Join(w.batchPod("first", 2), "first"))
+	w.expectBound("first:2")
+	w.expectTold("first", "queue spark has no room for 1 cpu more within its capability of 2 cpu")
+	w.end("first-1", 0)
+	w.end("first-2", 0)
+	w.end("first-0", 0)
+	w.expectBound("second:1")
+	w.expectQueue("spark", "Pending:0", "Running:1", "Completed:1")
+}
+
+func TestACapabilityHoldsForAWholeGang(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 8)
+	w.queue("small", 1, cpus(2))
+	w.queued("small", "gang", 3, cpus(0))
+	w.members(kube.Volcano, "gang", 3)
+	w.expectTold("gang", "no room for 3 cpu more")
+	w.must(w.hasBound(""))
+	edit(w.world, "small", func(q *volcano.Queue) { q.Spec.Capability = cpus(3) })
+	w.expectBound("gang:3")
+}
+
+func TestClosingLetsRunningGroupsFinish(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 8)
+	w.gang(kube.Volcano, "running", 1)
+	w.expectQueue("default", "State:Open", "Running:1")
+	set := func(state string) {
+		w.kubectl("patch", "q", "default", "--subresource=status", "--type=merge", "--patch", `{"status": {"state": "`+state+`"}}`)
+	}
+	set("Closed")
+	w.expectQueue("default", "State:Closing")
+	w.gang(kube.Volcano, "late", 1)
+	w.create(kube.Volcano.Join(w.batchPod("running", 1), "running"))
+	w.expectTold("late", "queue default is closed")
+	w.end("running-0", 0)
+	w.end("running-1", 0)
+	w.expectQueue("default", "State:Closed", "Pending:1", "Completed:1")
+	set("Open")
+	w.expectBound("late:1")
+}
+
+func TestBadQueuesHarmNothingElse(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 8)
+	w.queued("nowhere", "lost", 1, cpus(0))
+	w.members(kube.Volcano, "lost", 1)
+	w.create(kube.Volcano.Join(w.batchPod("odd", 0), "100%s of\nit"))
+	w.gang(kube.Volcano, "fine", 2)
+	w.expectTold("lost", "there is no Queue nowhere")
+	w.expectTold("odd", `has no PodGroup "100％s of\nit"`)
+	w.expectBound("fine:2")
+
+	for spec, want := range map[string]string{"weight": "greater than or equal to 1", "capability": "should match"} {
+		queue := &unstructured.Unstructured{}
+		w.must(queue.UnmarshalJSON(fmt.Appendf(nil, `{"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": "bad"}, "spec": {%q: %s}}`,
+			spec, map[string]string{"weight": "0", "capability": `{"cpu": "1e1.5"}`}[spec])))
+		w.expectDenial(queue, "spec."+spec, want)
+	}
+	w.queue("nowhere", 1, nil)
+	w.expectBound("fine:2 lost:1")
+}
+
+func TestACapabilityDoesNotStarveAnUrgentGang(t *testing.T) {
+	for name, promised := range map[string]int{"without minResources": 0, "with minResources": 1} {
+		t.Run(name, func(t *testing.T) {
+			w := newBatchWorld(t)
+			w.addNode("a", 32)
+			w.queue("q", 1, cpus(2))
+			small := func(i int) {
+				w.queued("q", fmt.Sprint("job", i), 1, cpus(promised))
+				w.create(kube.Volcano.Join(w.batchPod("small", i), fmt.Sprint("job", i)))
+			}
+			small(0)
+			small(1)
+			w.expectBound("small:2")
+			w.queued("q", "urgent", 2, cpus(2*promised))
+			w.members(kube.Volcano, "urgent", 2, w.priority(100, corev1.PreemptLowerPriority))
+			w.expectTold("urgent", "capability of 2 cpu")
+			w.end("small-0", 0)
+			small(2)
+			w.expectTold("small", w.namespace+"/urgent")
+			w.end("small-1", 0)
+			w.expectBound("urgent:2")
+			w.remove("app=urgent")
+			w.expectBound("small:1")
+		})
+	}
+}
+
+func TestAGangThatLosesItsQueueKeepsNoRoom(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 2)
+	w.plainPods("old", 1)
+	w.expectBound("old:1")
+	w.queue("q", 1, nil)
+	w.queued("q", "polite", 2, cpus(0))
+	w.members(kube.Volcano, "polite", 2, w.priority(100, corev1.PreemptNever))
+	w.expectTold("polite", "Room is kept for it")
+	w.plainPods("new", 1)
+	w.expectTold("new", "keep their room")
+	w.delete(&volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: "q"}})
+	w.expectBound("new:1 old:1")
+}
