@@ -62,17 +62,27 @@ type PodGroup struct {
 
 	// These come from its status.
 	admitted, started, ended bool
+	whyNotAdmitted           string
 }
+
+// ReasonNotAdmitted is that of the condition in which the controller says why a queue keeps a PodGroup out.
+const ReasonNotAdmitted = "NotAdmitted"
 
 // FromVolcano reads a PodGroup of Volcano.
 func FromVolcano(object *volcano.PodGroup) *PodGroup {
 	phase := object.Status.Phase
 	started := phase == volcano.PodGroupRunning || phase == volcano.PodGroupUnknown
+	var why string
+	for _, condition := range object.Status.Conditions {
+		if condition.Reason == ReasonNotAdmitted {
+			why = strings.ReplaceAll(condition.Message, "%", "％")
+		}
+	}
 	return &PodGroup{
 		Object: object, Key: Key{Volcano, object.Namespace, object.Name}, MinMember: int(object.Spec.MinMember),
 		Queue: cmp.Or(object.Spec.Queue, volcano.DefaultQueue), PriorityClass: object.Spec.PriorityClassName,
 		MinResources: AmountsOf(ptr.Deref(object.Spec.MinResources, nil)),
-		admitted:     started || phase == volcano.PodGroupInqueue, started: started, ended: phase == volcano.PodGroupCompleted,
+		admitted:     started || phase == volcano.PodGroupInqueue, started: started, ended: phase == volcano.PodGroupCompleted, whyNotAdmitted: why,
 	}
 }
 

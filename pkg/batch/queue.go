@@ -144,7 +144,7 @@ func (r *Roster) Refusal(g *Group, pod *corev1.Pod) string {
 	case q == nil:
 		return ""
 	case !g.Admitted():
-		return fmt.Sprintf("PodGroup %s is not admitted: %s", g.Key.Name, cmp.Or(q.WhyNotAdmit(g), "it waits for a controller that runs with --batch"))
+		return fmt.Sprintf("PodGroup %s is not admitted: %s", g.Key.Name, cmp.Or(q.WhyNotAdmit(g), g.Spec.whyNotAdmitted, "it waits for a controller that runs with --batch"))
 	case q.defect() != "" || len(q.capability) == 0:
 		return q.defect()
 	}

@@ -203,7 +203,7 @@ func (r *Roster) SetPodGroup(key Key, spec *PodGroup) {
 	r.edit(key, func(g *Group) {
 		same := g.Spec != nil && spec != nil && g.Spec.Object.GetUID() == spec.Object.GetUID()
 		if !same || g.Spec.MinMember != spec.MinMember || g.Spec.Queue != spec.Queue ||
-			g.Spec.admitted != spec.admitted || !maps.Equal(g.Spec.MinResources, spec.MinResources) {
+			g.Spec.admitted != spec.admitted || g.Spec.whyNotAdmitted != spec.whyNotAdmitted || !maps.Equal(g.Spec.MinResources, spec.MinResources) {
 			g.Version = r.nextVersion()
 		}
 		g.granted = g.granted && same && g.Spec.Queue == spec.Queue && !spec.admitted

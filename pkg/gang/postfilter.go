@@ -93,9 +93,9 @@ func (pl *Gang) retell(ctx context.Context, key batch.Key, pod *corev1.Pod, note
 		return
 	}
 	if note != "" {
-		v.text += ". " + note
+		v.text, v.gist = v.text+". "+note, v.gist+note
 	}
-	if v.text != v.before {
+	if v.gist != v.before {
 		others := slices.DeleteFunc(g.Pods(batch.Waiting), func(other *corev1.Pod) bool { return other.UID == pod.UID })
 		v.asked = podSet{}
 		v.asked.add(others[:min(len(others), retold)]...)

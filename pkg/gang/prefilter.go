@@ -1,8 +1,10 @@
 package gang
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -142,6 +144,7 @@ func (pl *Gang) planGang(ctx context.Context, a *attempt, nodes []fwk.NodeInfo) 
 	if !a.plan.complete {
 		pl.setVerdict(a.key, &verdict{
 			text: a.plan.explain(a.key.Name, a.request, a.minimum), version: a.version, cycle: ctx.Done(), told: sets.New(a.pod.UID),
+			gist:    fmt.Sprint(len(a.plan.ghosts), a.need, a.plan.misfit.Name, slices.Sorted(maps.Keys(a.plan.why.Reasons))),
 			planned: true, made: began, cost: pl.clock.Since(began), crowded: len(a.claims) > 0, attempt: a,
 		})
 		pl.roster.Unlock()
@@ -173,8 +176,8 @@ func (a *attempt) prepare(nodes []fwk.NodeInfo) {
 func (gs *gangs) setVerdict(key batch.Key, v *verdict) {
 	p := gs.progressOf(key)
 	if p.verdict != nil {
-		v.before = p.verdict.text
+		v.before = p.verdict.gist
 	}
-	p.verdict, p.refused = v, true
+	p.verdict, p.refused, v.gist = v, true, cmp.Or(v.gist, v.text)
 	gs.work.Add(key)
 }

@@ -21,8 +21,9 @@ const (
 
 // verdict is why a gang cannot start.
 type verdict struct {
-	// text is the message, and before that of the verdict before.
-	text, before string
+	text string
+	// gist is what counts as news in the text, and before that of the verdict before. The numbers of nodes change with every pod.
+	gist, before string
 	// version is the group's, and cycle the scheduling cycle that reached the verdict.
 	version int
 	cycle   <-chan struct{}
@@ -73,8 +74,9 @@ type budget struct{ lastPlaced, spentUntil time.Time }
 
 // spend returns when a plan may be made.
 func (b *budget) spend(now time.Time, cost time.Duration) time.Time {
-	const share, burst = 20, time.Second
-	if now.Sub(b.lastPlaced) < 100*time.Millisecond {
+	// telling stands for the writes that follow a refusal: the pod's condition, its PodGroup's, and their events.
+	const share, burst, telling = 20, time.Second, 10 * time.Millisecond
+	if cost += telling; now.Sub(b.lastPlaced) < time.Second {
 		cost *= share
 	}
 	if b.spentUntil.Before(now) {

@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/manifests"
@@ -110,8 +112,18 @@ func (b *binder) bind(ctx context.Context, binary string, a app, edits ...func(*
 	return run
 }
 
+// watchBinds resumes, since the API server ends a watch that falls behind a burst.
 func (b *binder) watchBinds(ctx context.Context, selector string) watch.Interface {
-	return must(b.Core.CoreV1().Pods(metav1.NamespaceDefault).Watch(ctx, metav1.ListOptions{LabelSelector: selector, FieldSelector: "spec.nodeName!=", TimeoutSeconds: new(int64(600))}))
+	pods := b.Core.CoreV1().Pods(metav1.NamespaceDefault)
+	now := must(pods.List(ctx, metav1.ListOptions{Limit: 1})).ResourceVersion
+	binds := must(watchtools.NewRetryWatcherWithContext(ctx, now, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector, options.FieldSelector = selector, "spec.nodeName!="
+			return pods.Watch(ctx, options)
+		},
+	}))
+	time.AfterFunc(10*time.Minute, binds.Stop)
+	return binds
 }
 
 func (b *binder) awaitBinds(binds watch.Interface, pods int) bindRun {

@@ -23,22 +23,35 @@ const batchScheduler = "batch"
 // gangBench times a running scheduler from the moment that it is shown some pods. The first bind would come after a gang's plan.
 type gangBench struct{ *binder }
 
-func measureGangs(ctx context.Context, rounds int) {
+func newGangBench(ctx context.Context) gangBench {
 	b := gangBench{newBinder(ctx, 0)}
-	defer func() { check(b.Stop()) }()
 	check(b.InstallCRDs("batch"))
 	b.configure(batchScheduler, string(must(os.ReadFile(b.Path("manifests/batch/scheduler-config.yaml")))))
-	var stockSmall, small, stockLarge, large, alone, beside bindSeries
+	return b
+}
+
+func measureGangs(ctx context.Context, rounds int) {
+	b := newGangBench(ctx)
+	defer func() { check(b.Stop()) }()
+	var stockSmall, small, stockLarge, large bindSeries
 	for range rounds {
 		stockSmall.add(b.place(ctx, stockScheduler, 2000, 0, nil))
 		small.add(b.place(ctx, batchScheduler, 2000, 4, nil))
 		stockLarge.add(b.place(ctx, stockScheduler, 1000, 0, nil))
 		large.add(b.place(ctx, batchScheduler, 1000, 1000, nil))
-		alone.add(b.place(ctx, batchScheduler, 1500, 0, b.churn(0)))
-		beside.add(b.place(ctx, batchScheduler, 1500, 0, b.churn(100)))
 	}
 	row("500 gangs of 4, against stock with the same pods and no gang", &small.rate, &stockSmall.rate, atLeast(0.7))
 	row("One gang of 1,000, against the same", &large.rate, &stockLarge.rate, atLeast(0.7))
+}
+
+func measureWaitingGangs(ctx context.Context, rounds int) {
+	b := newGangBench(ctx)
+	defer func() { check(b.Stop()) }()
+	var alone, beside bindSeries
+	for range rounds {
+		alone.add(b.place(ctx, batchScheduler, 1500, 0, b.churn(0)))
+		beside.add(b.place(ctx, batchScheduler, 1500, 0, b.churn(100)))
+	}
 	row("Other pods beside 100 gangs that cannot start, against none", &beside.rate, &alone.rate, atLeast(0.9))
 }
 

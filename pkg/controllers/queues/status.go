@@ -30,7 +30,7 @@ func whyWaiting(g *batch.Group, q *batch.Queue) wait {
 	case g.Ended():
 		return wait{}
 	case !g.Admitted():
-		return wait{"NotAdmitted", q.WhyNotAdmit(g)}
+		return wait{batch.ReasonNotAdmitted, q.WhyNotAdmit(g)}
 	case g.Need() == 0:
 		return wait{}
 	case g.Incomplete() != "":
