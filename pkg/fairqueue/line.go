@@ -73,7 +73,7 @@ func (l *line) bounce(now time.Time) {
 	l.bounces, l.bounced, l.fresh = l.bounces+1, now, false
 }
 
-// restsUntil allows a few bounces for free. A change during a pod's cycle also brings it straight back.
+// restsUntil allows a few errors for free.
 func (l *line) restsUntil() time.Time {
 	if l.bounces <= 3 {
 		return time.Time{}

@@ -41,6 +41,7 @@ var (
 	_ fwk.PreEnqueuePlugin  = &FairQueue{}
 	_ fwk.EnqueueExtensions = &FairQueue{}
 	_ fwk.PreFilterPlugin   = &FairQueue{}
+	_ fwk.PostFilterPlugin  = &FairQueue{}
 	_ fwk.ReservePlugin     = &FairQueue{}
 	_ fwk.SignPlugin        = &FairQueue{}
 )
@@ -117,6 +118,16 @@ func (pl *FairQueue) PreFilter(ctx context.Context, _ fwk.CycleState, pod *corev
 
 // PreFilterExtensions implements [fwk.PreFilterPlugin].
 func (*FairQueue) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+// PostFilter notes that a turn has ended without an error. If a change brings the pod straight back, its line must not rest: the room may be its.
+func (pl *FairQueue) PostFilter(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	if key, ok := queued(pod); ok {
+		pl.roster.Lock()
+		defer pl.roster.Unlock()
+		pl.lineOf(key).fresh = false
+	}
+	return nil, fwk.NewStatus(fwk.Unschedulable)
+}
 
 // Reserve charges a pod to its queue. It passes on the turn at once, so that the next pod is in the heap
 // before the scheduler looks, and competes there by priority with the pods of no queue.
