@@ -212,7 +212,9 @@ func TestACapabilityDoesNotStarveAnUrgentGang(t *testing.T) {
 			w.expectTold("small", w.namespace+"/urgent")
 			w.end("small-1", 0)
 			w.expectBound("urgent:2")
-			w.remove("app=urgent")
+			// Had they been deleted, their group would still be owed its minResources.
+			w.end("urgent-0", 0)
+			w.end("urgent-1", 0)
 			w.expectBound("small:1")
 		})
 	}
