@@ -20,7 +20,7 @@ import (
 func (in *invocation) newExplain() *cobra.Command {
 	return &cobra.Command{
 		Use:               "explain POD",
-		Short:             "Show a pod's slot, gang and queue, and why it may or may not go to each domain",
+		Short:             "Show a pod's slot and gang, and where it may or may not go",
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeOnly(in.names(corev1.SchemeGroupVersion.WithResource("pods"), "")),
 		RunE: func(cmd *cobra.Command, args []string) error {
