@@ -148,19 +148,21 @@ func (r *Roster) Refusal(g *Group, pod *corev1.Pod) string {
 	case q.defect() != "" || len(q.capability) == 0:
 		return q.defect()
 	}
-	want, own := g.nextRequest(pod), g.unused()
+	// A gang that is bound in part gives back what it holds only after it has been whole. So it leaves room for nobody:
+	// whoever it left room for could be waiting for just that.
+	want, own, short := g.nextRequest(pod), g.unused(), g.Short()
 	for _, name := range want.names() {
 		limit, limited := q.capability[name]
 		// Within its own promise a group yields to no other's. Otherwise, lowering the capability could leave all waiting for each other.
 		others := q.Promised[name] - own[name]
-		if want[name] <= own[name] {
+		if short || want[name] <= own[name] {
 			others = 0
 		}
 		if limited && want[name] > 0 && q.Allocated[name]+others+want[name] > limit {
 			return fmt.Sprintf("queue %s has no room for %s more within its capability of %s", q.Name, describe(name, want[name]), describe(name, limit))
 		}
 	}
-	if owed := r.owedBy(q); owed != nil && owed != g && !g.Starting() && r.yields(g, owed) {
+	if owed := r.owedBy(q); owed != nil && owed != g && !short && !g.Starting() && r.yields(g, owed) {
 		for name, amount := range owed.nextRequest(nil) {
 			if limit, limited := q.capability[name]; limited && want[name] > own[name] && q.Allocated[name]+amount+want[name] > limit {
 				return fmt.Sprintf("queue %s keeps the room within its capability for gang %s/%s", q.Name, owed.Key.Namespace, owed.Key.Name)

@@ -179,6 +179,31 @@ func TestAQueueKeepsItsPromises(t *testing.T) {
 	})
 }
 
+// The controller admits a group before it hears of binds that are under way, and a capability can be lowered. So a queue can have promised too much.
+func TestAGangBoundInPartLeavesRoomForNobody(t *testing.T) {
+	for name, rival := range map[string]*PodGroup{
+		"a promise":               podGroup("rival", "q", 1, 6, volcano.PodGroupInqueue),
+		"a gang of more priority": podGroup("rival", "q", 1, 0, volcano.PodGroupInqueue),
+	} {
+		r := NewRoster()
+		r.SetQueue("q", &volcano.Queue{Spec: volcano.QueueSpec{Weight: 1, Capability: cpus(6)}})
+		r.SetNode(nil, &corev1.Node{Status: corev1.NodeStatus{Allocatable: cpus(100)}})
+		r.SetPriorityClass("high", new(int32(5)))
+		rival.PriorityClass = "high"
+		r.add(rival, podGroup("short", "q", 2, 0, volcano.PodGroupInqueue), podGroup("new", "q", 1, 0, volcano.PodGroupInqueue))
+		missing, fresh := member("missing", "short", "", 2), member("fresh", "new", "", 2)
+		for _, pod := range []*corev1.Pod{member("left", "short", "n", 2), missing, fresh, member("large", "rival", "", 6)} {
+			r.SetPod(nil, pod)
+		}
+		if refusal := r.Refusal(r.named("short"), missing); refusal != "" {
+			t.Errorf("beside %s, the gang cannot be completed: %s", name, refusal)
+		}
+		if r.Refusal(r.named("new"), fresh) == "" {
+			t.Errorf("beside %s, new work is let in", name)
+		}
+	}
+}
+
 func TestAWeightOfZeroIsNamed(t *testing.T) {
 	r := NewRoster()
 	r.SetQueue("q", &volcano.Queue{})

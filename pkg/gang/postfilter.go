@@ -46,6 +46,7 @@ func (pl *Gang) noteFailure(ctx context.Context, key batch.Key, pod *corev1.Pod,
 	pl.roster.Lock()
 	defer pl.roster.Unlock()
 	p := pl.progressOf(key)
+	p.timeout = pl.timeout // Another plugin's refusal may have kept it from our PreFilter.
 	pl.work.Add(key)
 	if p.start.placeOf(pod) != nil {
 		if place := p.start.placeOf(pod); place.missed {

@@ -111,13 +111,13 @@ func (gs *gangs) stuckGangs(claimant rank, short bool) map[*batch.Group][]*corev
 	stuck := map[*batch.Group][]*corev1.Pod{}
 	for key := range gs.short {
 		g, p := gs.roster.Group(key), gs.progress[key]
-		if g == nil || !p.stuck || key == claimant.key || !g.Short() || g.Count(batch.Assumed) > 0 || p.verdict == nil {
+		if g == nil || !p.stuck || key == claimant.key || !g.Short() || g.Count(batch.Assumed) > 0 || p.start != nil {
 			continue
 		}
 		pods := g.Pods(batch.Bound)
 		priority := corehelpers.PodPriority(pods[0])
 		// New work of the same priority comes after a gang that can still be completed.
-		if (priority < claimant.priority || (priority == claimant.priority && (short || p.verdict.hopeless))) && !slices.ContainsFunc(pods, protected) {
+		if (priority < claimant.priority || (priority == claimant.priority && (short || (p.verdict != nil && p.verdict.hopeless)))) && !slices.ContainsFunc(pods, protected) {
 			stuck[g] = pods
 		}
 	}

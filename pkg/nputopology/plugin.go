@@ -147,8 +147,17 @@ func (pl NPUTopology) Filter(_ context.Context, state fwk.CycleState, _ *corev1.
 
 // PostFilter keeps a pod from preempting again while the chips of its victims are not yet listed as free.
 func (pl NPUTopology) PostFilter(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
-	if node := pl.awaitedNode(pod); node != "" && statuses.Get(node).Plugin() == Name {
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "waiting for node "+node+" to list the chips of preempted pods as free")
+	if pl.requestOf(pod) == 0 {
+		return nil, fwk.NewStatus(fwk.Unschedulable)
+	}
+	nodes, err := statuses.NodesForStatusCode(pl.handle.SnapshotSharedLister().NodeInfos(), fwk.Unschedulable)
+	if err != nil {
+		return nil, fwk.AsStatus(err)
+	}
+	for _, node := range nodes {
+		if name := node.Node().Name; statuses.Get(name).Plugin() == Name && pl.awaits(pod, node) {
+			return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "waiting for node "+name+" to list the chips of preempted pods as free")
+		}
 	}
 	return nil, fwk.NewStatus(fwk.Unschedulable)
 }

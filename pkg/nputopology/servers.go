@@ -1,6 +1,7 @@
 package nputopology
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,9 +41,9 @@ type servers struct {
 	published map[string]listing
 	// reserved are the chips that we have chosen. The snapshot shows an assumed pod without its annotation.
 	reserved map[types.UID]chipList
-	// waiting are the pods that have been tried, and vacated has the time at which a pod with chips last left each node.
-	waiting map[string]*corev1.Pod
-	vacated map[string]time.Time
+	// waiting are the pods that have been tried. Of those that have preempted, awaiting tells since when their victims are gone.
+	waiting  map[string]*corev1.Pod
+	awaiting map[types.UID]time.Time
 }
 
 type listing struct {
@@ -54,7 +55,7 @@ func newServers(ctx context.Context, args *config.NPUTopologyArgs, handle fwk.Ha
 	s := &servers{
 		resource: corev1.ResourceName(args.ResourceName), handle: handle, clock: clock,
 		wake:      workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[struct{}]{Clock: clock}),
-		published: map[string]listing{}, reserved: map[types.UID]chipList{}, waiting: map[string]*corev1.Pod{}, vacated: map[string]time.Time{},
+		published: map[string]listing{}, reserved: map[types.UID]chipList{}, waiting: map[string]*corev1.Pod{}, awaiting: map[types.UID]time.Time{},
 	}
 	context.AfterFunc(ctx, s.wake.ShutDown)
 	go s.wakePods(klog.FromContext(ctx))
@@ -187,30 +188,33 @@ func (s *servers) podChanged(before, after *corev1.Pod) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if delete(s.waiting, string(before.UID)); !gone {
-		return
-	}
-	delete(s.reserved, before.UID)
-	if now := s.clock.Now(); before.Spec.NodeName != "" {
-		maps.DeleteFunc(s.vacated, func(_ string, since time.Time) bool { return now.Sub(since) > listLag })
-		s.vacated[before.Spec.NodeName] = now
+	delete(s.waiting, string(before.UID))
+	if delete(s.awaiting, before.UID); gone {
+		delete(s.reserved, before.UID)
 	}
 }
 
-// awaitedNode returns the node to which a pod is nominated, if a pod with chips has just left it. The waiting pods are then woken when that
-// is no excuse any more. It asks the nominator, since the pod's status may not show the nomination yet.
-func (s *servers) awaitedNode(pod *corev1.Pod) string {
-	s.mu.RLock()
-	vacated := maps.Clone(s.vacated)
-	s.mu.RUnlock()
-	for node, since := range vacated {
-		left := since.Add(listLag).Sub(s.clock.Now())
-		if left > 0 && slices.ContainsFunc(s.handle.NominatedPodsForNode(node), func(info fwk.PodInfo) bool { return info.GetPod().UID == pod.UID }) {
-			s.wake.AddAfter(struct{}{}, left)
-			return node
-		}
+// awaits tells whether a pod is nominated to a node that may yet list the chips of its victims. The waiting pods are woken when that is no excuse
+// any more. It reads the snapshot and the nominator: our own handler, and the pod's status, can be behind them.
+func (s *servers) awaits(pod *corev1.Pod, node fwk.NodeInfo) bool {
+	if !slices.ContainsFunc(s.handle.NominatedPodsForNode(node.Node().Name), func(info fwk.PodInfo) bool { return info.GetPod().UID == pod.UID }) {
+		return false
 	}
-	return ""
+	leaving := slices.ContainsFunc(node.GetPods(), func(info fwk.PodInfo) bool {
+		return info.GetPod().DeletionTimestamp != nil && s.requestOf(info.GetPod()) > 0
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := s.clock.Now()
+	since := cmp.Or(s.awaiting[pod.UID], now)
+	left := since.Add(listLag).Sub(now)
+	if leaving || left <= 0 || s.waiting[string(pod.UID)] == nil {
+		delete(s.awaiting, pod.UID)
+		return false
+	}
+	s.awaiting[pod.UID] = since
+	s.wake.AddAfter(struct{}{}, left)
+	return true
 }
 
 func (s *servers) wakePods(logger klog.Logger) {

@@ -110,7 +110,11 @@ func TestRandomGangs(t *testing.T) {
 		before := finished
 		w.eventually(func() error {
 			if tend(func() bool { return true }); finished == before {
-				return fmt.Errorf("no gang of %v runs; bound are %v:\n%s", slices.Sorted(maps.Keys(gangs)), w.bound(), w.kubectl("get", "pods", "-o", "custom-columns=A:.metadata.name,B:.spec.nodeName,C:.status.conditions[0].message"))
+				errs := []error{errors.New("no gang runs")}
+				for _, pod := range w.pods("") {
+					errs = append(errs, fmt.Errorf("%s, of queue %q: %s%s", pod.Name, pod.Labels["queue"], pod.Spec.NodeName, scheduled(&pod).Message))
+				}
+				return errors.Join(errs...)
 			}
 			return nil
 		})
