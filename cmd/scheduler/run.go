@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"k8s.io/apiserver/pkg/server"
-	"k8s.io/client-go/rest"
 	basecompatibility "k8s.io/component-base/compatibility"
 	"k8s.io/component-base/featuregate"
 	logsapi "k8s.io/component-base/logs/api/v1"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/liveprofile"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 func startLogging(opts *options.Options) error {
@@ -40,9 +40,7 @@ func run(opts *options.Options, registry frameworkruntime.Registry) error {
 	featureGates(opts).AddMetrics()
 	opts.ComponentGlobalsRegistry.AddMetrics()
 
-	connection := rest.CopyConfig(config.KubeConfig)
-	connection.ContentType, connection.AcceptContentTypes = "", "" // Custom resources have no protobuf form.
-	client, err := versioned.NewForConfig(connection)
+	client, err := versioned.NewForConfig(watching.InJSON(config.KubeConfig))
 	if err != nil {
 		return err
 	}

@@ -125,8 +125,8 @@ func (g *Group) Incomplete() string {
 	return text
 }
 
-// podPriority is the highest among its waiting members.
-func (g *Group) podPriority() int32 {
+// PodPriority is the highest among its waiting members.
+func (g *Group) PodPriority() int32 {
 	if len(g.priorities) == 0 {
 		return 0
 	}

@@ -44,7 +44,7 @@ func (r *Roster) priority(g *Group) int32 {
 	if value, ok := r.priorities[g.Spec.PriorityClass]; ok {
 		return value
 	}
-	return g.podPriority()
+	return g.PodPriority()
 }
 
 // CompareAge puts the older PodGroup first, and a missing one last.

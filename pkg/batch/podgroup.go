@@ -3,7 +3,6 @@ package batch
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,9 +41,9 @@ func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name), cmp.Compare(k.Kind, other.Kind))
 }
 
-// Missing says that the group has no PodGroup. The name is an annotation's free text, and the scheduler takes messages for formats.
+// Missing says that the group has no PodGroup. The name is an annotation's free text.
 func (k Key) Missing() string {
-	return fmt.Sprintf("namespace %s has no PodGroup %.253q of %s", k.Namespace, strings.ReplaceAll(k.Name, "%", "％"), k.Kind)
+	return fmt.Sprintf("namespace %s has no PodGroup %.253q of %s", k.Namespace, k.Name, k.Kind)
 }
 
 // PodGroup is one of either kind.
@@ -75,7 +74,7 @@ func FromVolcano(object *volcano.PodGroup) *PodGroup {
 	var why string
 	for _, condition := range object.Status.Conditions {
 		if condition.Reason == ReasonNotAdmitted {
-			why = strings.ReplaceAll(condition.Message, "%", "％")
+			why = condition.Message
 		}
 	}
 	return &PodGroup{

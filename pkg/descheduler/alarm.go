@@ -18,13 +18,14 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // alarm asks for a pass between intervals. A change that can misplace a pod always rings it. One
 // that can only clear a move's way, such as any pod's end, rings it only while some pod is misplaced.
 type alarm struct {
 	clock clock.Clock
-	rung  chan struct{}
+	rung  watching.Signal
 	// settled is false while a pass runs, and after one that left something to do.
 	settled atomic.Bool
 
@@ -33,14 +34,9 @@ type alarm struct {
 	due    time.Time
 }
 
-func newAlarm(clock clock.Clock) *alarm { return &alarm{clock: clock, rung: make(chan struct{}, 1)} }
+func newAlarm(clock clock.Clock) *alarm { return &alarm{clock: clock, rung: watching.NewSignal()} }
 
-func (a *alarm) ring() {
-	select {
-	case a.rung <- struct{}{}:
-	default:
-	}
-}
+func (a *alarm) ring() { a.rung.Raise() }
 
 func (a *alarm) ringIfUnsettled() {
 	if !a.settled.Load() {
@@ -78,7 +74,7 @@ func (a *alarm) wait() (<-chan struct{}, <-chan time.Time) {
 func (a *alarm) watch(factory informers.SharedInformerFactory, inv *inventory.Inventory) error {
 	inv.OnPolicyChange(func(string) { a.ring() })
 	core, apps := factory.Core().V1(), factory.Apps().V1()
-	_, podErr := inventory.Handle(core.Pods().Informer(), func(before, after *corev1.Pod) {
+	_, podErr := watching.Handle(core.Pods().Informer(), func(before, after *corev1.Pod) {
 		if before != nil && after != nil && sameForMoves(before, after) {
 			return
 		}
@@ -89,7 +85,7 @@ func (a *alarm) watch(factory informers.SharedInformerFactory, inv *inventory.In
 			a.ringIfUnsettled()
 		}
 	})
-	_, nodeErr := inventory.Handle(core.Nodes().Informer(), func(before, after *corev1.Node) {
+	_, nodeErr := watching.Handle(core.Nodes().Informer(), func(before, after *corev1.Node) {
 		if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) {
 			a.ring()
 		} else if nodeutil.IsReady(before) != nodeutil.IsReady(after) || !equality.Semantic.DeepEqual(before.Spec, after.Spec) ||
@@ -106,7 +102,7 @@ func (a *alarm) watch(factory informers.SharedInformerFactory, inv *inventory.In
 }
 
 func whileUnsettled[T any](a *alarm, informer cache.SharedInformer) error {
-	_, err := inventory.Handle(informer, func(_, _ *T) { a.ringIfUnsettled() })
+	_, err := watching.Handle(informer, func(_, _ *T) { a.ringIfUnsettled() })
 	return err
 }
 

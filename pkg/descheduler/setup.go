@@ -9,7 +9,6 @@ import (
 	promapi "github.com/prometheus/client_golang/api"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
@@ -34,6 +33,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // runnableProfile is what upstream's NewProfile returns.
@@ -46,12 +46,7 @@ type runnableProfile interface {
 func (d *Descheduler) setUp(ctx context.Context) error {
 	metrics.Register()
 	d.alarm = newAlarm(d.options.Clock)
-	d.factory = informers.NewSharedInformerFactoryWithOptions(d.kube, 0, informers.WithTransform(func(object any) (any, error) {
-		if meta, ok := object.(metav1.Object); ok {
-			meta.SetManagedFields(nil)
-		}
-		return object, nil
-	}))
+	d.factory = informers.NewSharedInformerFactoryWithOptions(d.kube, 0, informers.WithTransform(watching.DropManagedFields))
 	nodes := d.factory.Core().V1().Nodes().Lister()
 	if d.usesMetricsServer() {
 		client, err := metricsclient.NewForConfig(d.connection)

@@ -8,6 +8,7 @@ package fairqueue
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,6 +20,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
 	"github.com/super-scheduling/super-scheduling/pkg/binding"
+	"github.com/super-scheduling/super-scheduling/pkg/refusal"
 )
 
 // Name is the plugin's name in a KubeSchedulerConfiguration.
@@ -61,7 +63,7 @@ func (f *Factory) New(ctx context.Context, _ runtime.Object, handle fwk.Handle) 
 		return nil, err
 	}
 	if f.turns == nil {
-		f.turns = newTurns(ctx, roster, handle, clock.RealClock{})
+		roster.Enforcer, f.turns = Name, newTurns(ctx, roster, handle, clock.RealClock{})
 	}
 	return &FairQueue{f.turns, profile}, nil
 }
@@ -78,13 +80,15 @@ func (pl *FairQueue) PreEnqueue(ctx context.Context, pod *corev1.Pod) *fwk.Statu
 		return nil
 	}
 	// A turn would be lost on a pod that another plugin holds back. We are asked again when that lets go.
-	for _, other := range pl.profile.PreEnqueuePlugins() {
-		if other.Name() != Name && !other.PreEnqueue(ctx, pod).IsSuccess() {
-			return nil
-		}
-	}
+	held := slices.ContainsFunc(pl.profile.PreEnqueuePlugins(), func(other fwk.PreEnqueuePlugin) bool {
+		return other.Name() != Name && !other.PreEnqueue(ctx, pod).IsSuccess()
+	})
 	pl.roster.Lock()
 	defer pl.roster.Unlock()
+	if held {
+		pl.leave(key, pod)
+		return nil
+	}
 	if (pl.turn.pod == pod.UID && pl.turn.cycle == nil) || pl.roster.Group(key).Starting() {
 		return nil
 	}
@@ -109,9 +113,9 @@ func (pl *FairQueue) PreFilter(ctx context.Context, _ fwk.CycleState, pod *corev
 	pl.awaitMoves(klog.FromContext(ctx))
 	pl.roster.Lock()
 	defer pl.roster.Unlock()
-	if refusal := pl.judge(ctx, key, pod); refusal != "" {
+	if why := pl.judge(ctx, key, pod); why != "" {
 		// Evicting others would not help.
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, refusal)
+		return nil, refusal.New(fwk.UnschedulableAndUnresolvable, why)
 	}
 	return nil, fwk.NewStatus(fwk.Skip)
 }

@@ -117,6 +117,17 @@ func (t *turns) enter(key batch.Key, pod *corev1.Pod) {
 	t.kick(0)
 }
 
+// leave takes a pod out of its line, and passes on its turn if it has that.
+func (t *turns) leave(key batch.Key, pod *corev1.Pod) {
+	if l := t.lines[key]; l != nil {
+		l.remove(pod)
+	}
+	if t.turn.pod == pod.UID && t.turn.cycle == nil {
+		t.turn = turn{}
+		t.kick(0)
+	}
+}
+
 // taken returns for how much longer the turn stays with its pod or gang.
 func (t *turns) taken(now time.Time) time.Duration {
 	if g := t.roster.Group(t.turn.key); g.Starting() || g.Member(t.turn.pod).State() == batch.Waiting {

@@ -99,7 +99,7 @@ func (gs *gangs) setClaim(key batch.Key, c *claim) {
 	}
 }
 
-func (gs *gangs) roomGivenUp() { gs.work.AddAfter(batch.Key{}, 50*time.Millisecond) }
+func (gs *gangs) roomGivenUp() { gs.work.AddAfter(job{chore: offerRoom}, 50*time.Millisecond) }
 
 // noteCrowded remembers a pod to try again. Waking them all now and then bounds the memory of those that are gone.
 func (gs *gangs) noteCrowded(pod *corev1.Pod) {

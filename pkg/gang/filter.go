@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/super-scheduling/super-scheduling/pkg/refusal"
 )
 
 const stateKey fwk.StateKey = "PreFilter" + Name
@@ -50,5 +52,5 @@ func (pl *Gang) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Po
 	if status := pl.handle.RunFilterPlugins(ctx, state, pod, info); !status.IsRejected() {
 		return status
 	}
-	return refuse(fwk.Unschedulable, "node(s) keep their room for gang "+first.key.Namespace+"/"+first.key.Name)
+	return refusal.New(fwk.Unschedulable, "node(s) keep their room for gang "+first.key.Namespace+"/"+first.key.Name)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // gangs is what the profiles share. The roster's lock guards all of it. The scheduler calls us with its
@@ -22,11 +23,8 @@ type gangs struct {
 	// scheduler is any profile's handle. They all have the same queue and waiting pods.
 	scheduler  fwk.Handle
 	schedulers sets.Set[string]
-	// queued tells that a profile also has the plugin that enforces queues.
-	queued bool
-	clock  clock.PassiveClock
-	// work has the gangs to sync. The zero key stands for room having been given up.
-	work workqueue.TypedDelayingInterface[batch.Key]
+	clock      clock.PassiveClock
+	work       workqueue.TypedDelayingInterface[job]
 
 	progress map[batch.Key]*progress
 	claims   map[batch.Key]*claim
@@ -34,8 +32,31 @@ type gangs struct {
 	short sets.Set[batch.Key]
 	// crowded are pods that were tried while a claim or a short gang may have been in their way.
 	crowded podSet
-	budget  budget
+
+	budget budget
+	// round has the gangs in line for a plan, in order, and nextRound those that have come since it began.
+	round     []batch.Key
+	nextRound sets.Set[batch.Key]
+	// undisturbed are the waiting gangs whose verdict is younger than the last bind of any pod.
+	undisturbed sets.Set[batch.Key]
+	lastBound   time.Time
+	// activating tells that a call of PreEnqueue is probably our own doing.
+	activating bool
 }
+
+// job is a gang to sync, or another chore.
+type job struct {
+	chore chore
+	gang  batch.Key
+}
+
+type chore int
+
+const (
+	syncGang chore = iota
+	offerRoom
+	advanceLine
+)
 
 // progress is what is known of a gang beyond the roster. Losing it costs a plan, and restarts the timeout.
 type progress struct {
@@ -84,29 +105,31 @@ func (s podSet) take(other podSet) {
 	clear(other)
 }
 
-func newGangs(ctx context.Context, roster *live.Roster, handle fwk.Handle, clock clock.WithTicker) *gangs {
+func newGangs(ctx context.Context, roster *live.Roster, handle fwk.Handle, clock clock.WithTicker) (*gangs, error) {
 	gs := &gangs{
 		roster: roster, scheduler: handle, schedulers: sets.New[string](), clock: clock,
-		work:     workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[batch.Key]{Clock: clock}),
+		work:     workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[job]{Clock: clock}),
 		progress: map[batch.Key]*progress{}, claims: map[batch.Key]*claim{}, short: sets.New[batch.Key](), crowded: podSet{},
+		nextRound: sets.New[batch.Key](), undisturbed: sets.New[batch.Key](),
 	}
 	// Only a gang that the scheduler has shown us has progress, so nothing is activated before the scheduler is built.
 	roster.OnChange(func(key batch.Key, queue string) {
 		if gs.progress[key] != nil {
-			gs.work.Add(key)
+			gs.work.Add(job{gang: key})
 		}
 		if queue == "" {
 			return
 		}
 		for key, c := range gs.claims {
 			if g := roster.Group(key); !c.starting && g != nil && g.Spec != nil && g.Spec.Queue == queue {
-				gs.work.AddAfter(key, 100*time.Millisecond)
+				gs.work.AddAfter(job{gang: key}, 100*time.Millisecond)
 			}
 		}
 	})
 	context.AfterFunc(ctx, gs.work.ShutDown)
 	go gs.run(ctx)
-	return gs
+	_, err := watching.Handle(handle.SharedInformerFactory().Core().V1().Pods().Informer(), gs.podChanged)
+	return gs, err
 }
 
 func (gs *gangs) progressOf(key batch.Key) *progress {
@@ -118,6 +141,13 @@ func (gs *gangs) progressOf(key batch.Key) *progress {
 
 // needsPlan tells whether a group's next pod cannot be placed by itself.
 func needsPlan(g *batch.Group) bool { return g.Spec == nil || (g.Spec.MinMember > 1 && g.Need() > 0) }
+
+// standsAlone tells whether a pod is in no group, or in one that needs no plan. That of a member whom the roster has not seen may.
+func (gs *gangs) standsAlone(pod *corev1.Pod) bool {
+	key, member := batch.KeyOf(pod)
+	g := gs.roster.Group(key)
+	return !member || (g.Member(pod.UID) != nil && !needsPlan(g))
+}
 
 func (p *progress) timeoutOf(g *batch.Group) time.Duration {
 	if g.Spec != nil && g.Spec.Timeout > 0 {

@@ -13,9 +13,11 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 	"github.com/super-scheduling/super-scheduling/pkg/binding"
+	"github.com/super-scheduling/super-scheduling/pkg/refusal"
 )
 
-// longestWait is the framework's limit. Our own timeout ends a start before it, for all members at once.
+// longestWait is the framework's limit. A shorter timeout of our own ends a start for all members at once.
+// With a longer one, the first member to reach this limit releases the others.
 const longestWait = 15 * time.Minute
 
 // Reserve counts a member as placed. The snapshot will have it, so it leaves the gang's claim.
@@ -46,8 +48,8 @@ func (pl *Gang) Permit(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ s
 	}
 	pl.roster.Lock()
 	defer pl.roster.Unlock()
-	g, p := pl.roster.Group(key), pl.progressOf(key)
-	whole := g.Member(pod.UID) != nil && !needsPlan(g) && len(p.unwinding) == 0
+	p := pl.progressOf(key)
+	whole := pl.standsAlone(pod) && len(p.unwinding) == 0
 	switch {
 	case whole && p.start != nil:
 		pl.allow(key, p)
@@ -59,8 +61,8 @@ func (pl *Gang) Permit(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ s
 	}
 	// The gang has changed in this very cycle.
 	p.parked.add(pod)
-	pl.work.Add(key)
-	return refuse(fwk.Unschedulable, fmt.Sprintf("gang %.253s has changed, and is planned again", key.Name)), 0
+	pl.work.Add(job{gang: key})
+	return refusal.New(fwk.Unschedulable, fmt.Sprintf("gang %.253s has changed, and is planned again", key.Name)), 0
 }
 
 // allow ends a start well.
@@ -72,7 +74,7 @@ func (gs *gangs) allow(key batch.Key, p *progress) {
 	}
 	p.start = nil
 	gs.setClaim(key, nil)
-	gs.work.Add(key)
+	gs.work.Add(job{gang: key})
 }
 
 // Unreserve releases the gang if it has not got past Permit. After that, the member keeps its room for another try.
@@ -92,7 +94,7 @@ func (pl *Gang) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1
 	defer pl.roster.Unlock()
 	pl.roster.Assume(pod, false)
 	g, p := pl.roster.Group(key), pl.progressOf(key)
-	pl.work.Add(key)
+	pl.work.Add(job{gang: key})
 	if g.Member(pod.UID).State() == batch.Waiting && g.Spec != nil && needsPlan(g) && p.start == nil {
 		p.kept = append(p.kept, ghostOf(pod, node))
 		pl.setClaim(key, newClaim(rank{corehelpers.PodPriority(pod), true, g.Spec.Object.GetCreationTimestamp().Time, key}, p.kept))
@@ -104,7 +106,7 @@ func (pl *Gang) unwind(key batch.Key, pod *corev1.Pod) bool {
 	pl.roster.Lock()
 	defer pl.roster.Unlock()
 	p := pl.progressOf(key)
-	pl.work.Add(key)
+	pl.work.Add(job{gang: key})
 	if p.start.placeOf(pod) != nil {
 		pl.release(key, fmt.Sprintf("%s lost its reservation", pod.Name), true)
 	}
@@ -129,7 +131,7 @@ func (gs *gangs) release(key batch.Key, cause string, passing bool) {
 		text: fmt.Sprintf("gang %s was released: %s", key.Name, cause), version: p.start.version, told: sets.New[types.UID](),
 		planned: true, made: gs.clock.Now(), pause: brokenPause,
 	}
-	p.start, p.released = nil, refuse(fwk.Unschedulable, v.text).Message()
+	p.start, p.released = nil, refusal.Text(v.text)
 	gs.setClaim(key, nil)
 	if gs.setVerdict(key, v); passing {
 		gs.retry(key, v, brokenPause)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
 )
@@ -63,7 +64,13 @@ type plan struct {
 	why      fit.Result
 }
 
-func (p plan) nodes() []string { return newClaim(rank{}, p.ghosts).nodes() }
+func (p plan) nodes() []string {
+	nodes := sets.New[string]()
+	for _, ghost := range p.ghosts {
+		nodes.Insert(ghost.Spec.NodeName)
+	}
+	return sets.List(nodes)
+}
 
 // place plans a request on a cluster. It keeps the placements of a start that it is given, and takes the first of the preferred nodes that fits.
 //

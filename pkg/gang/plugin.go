@@ -9,7 +9,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -29,9 +28,6 @@ import (
 
 // Name is the plugin's name in a KubeSchedulerConfiguration.
 const Name = "Gang"
-
-// queuePlugin is the one whose refusals are those of the roster.
-const queuePlugin = "FairQueue"
 
 // Factory builds the plugin for each profile of one scheduler. They share what they know of gangs.
 type Factory struct {
@@ -88,10 +84,11 @@ func (f *Factory) New(ctx context.Context, object runtime.Object, handle fwk.Han
 		return nil, err
 	}
 	if f.gangs == nil {
-		f.gangs = newGangs(ctx, roster, handle, clock.RealClock{})
+		if f.gangs, err = newGangs(ctx, roster, handle, clock.RealClock{}); err != nil {
+			return nil, err
+		}
 	}
 	f.gangs.schedulers.Insert(handle.ProfileName())
-	f.gangs.queued = f.gangs.queued || slices.ContainsFunc(f.Profiles[i].Plugins.MultiPoint.Enabled, func(p schedulerconfig.Plugin) bool { return p.Name == queuePlugin })
 	pl := &Gang{
 		gangs: f.gangs, handle: handle, timeout: time.Duration(args.ScheduleTimeoutSeconds) * time.Second,
 		budgets: handle.SharedInformerFactory().Policy().V1().PodDisruptionBudgets().Lister(),
@@ -101,9 +98,4 @@ func (f *Factory) New(ctx context.Context, object runtime.Object, handle fwk.Han
 	}
 	pl.stock, err = pl.newStockPreemption(ctx)
 	return pl, err
-}
-
-// refuse returns a new status each time. The scheduler takes its message for a format.
-func refuse(code fwk.Code, reason string) *fwk.Status {
-	return fwk.NewStatus(code, strings.ReplaceAll(reason, "%", "％"))
 }

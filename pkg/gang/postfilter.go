@@ -4,22 +4,22 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
+	"github.com/super-scheduling/super-scheduling/pkg/refusal"
 )
 
 // PostFilter follows up on a pod that found no node. It takes the place of DefaultPreemption.
 func (pl *Gang) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
-	key, member := batch.KeyOf(pod)
+	key, _ := batch.KeyOf(pod)
 	pl.roster.Lock()
-	g := pl.roster.Group(key)
-	single := !member || (g.Member(pod.UID) != nil && !needsPlan(g))
+	single := pl.standsAlone(pod)
 	pl.roster.Unlock()
 	if single {
 		return pl.preemptForPod(ctx, state, pod, statuses)
@@ -38,7 +38,7 @@ func (pl *Gang) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev
 	if note == "" {
 		return cleared, fwk.NewStatus(fwk.Unschedulable)
 	}
-	return cleared, refuse(fwk.Unschedulable, note)
+	return cleared, refusal.New(fwk.Unschedulable, note)
 }
 
 // noteFailure returns the gang's attempt if that failed in this cycle, and nothing else stands in the gang's way.
@@ -47,7 +47,7 @@ func (pl *Gang) noteFailure(ctx context.Context, key batch.Key, pod *corev1.Pod,
 	defer pl.roster.Unlock()
 	p := pl.progressOf(key)
 	p.timeout = pl.timeout // Another plugin's refusal may have kept it from our PreFilter.
-	pl.work.Add(key)
+	pl.work.Add(job{gang: key})
 	if p.start.placeOf(pod) != nil {
 		if place := p.start.placeOf(pod); place.missed {
 			pl.release(key, fmt.Sprintf("%s fits on no node after all (%s)", pod.Name, statuses.Get(place.node).Message()), false)
@@ -60,10 +60,10 @@ func (pl *Gang) noteFailure(ctx context.Context, key batch.Key, pod *corev1.Pod,
 	}
 	v := p.verdict
 	// A refusal by another plugin may last, unless it is that of the queue, which sync follows.
-	if v != nil && !ours && p.start == nil && statuses.Get("").Plugin() != queuePlugin {
+	if v != nil && !ours && p.start == nil && statuses.Get("").Plugin() != pl.roster.Enforcer {
 		pl.setClaim(key, nil)
-		if v.cycle != ctx.Done() && v.woken {
-			v.passedOver, v.woken = append(v.passedOver, pod.UID), false
+		if v.cycle != ctx.Done() && v.stage == woken {
+			v.passedOver, v.stage = append(v.passedOver, pod.UID), granted
 		}
 	}
 	switch {
@@ -71,11 +71,12 @@ func (pl *Gang) noteFailure(ctx context.Context, key batch.Key, pod *corev1.Pod,
 		return nil
 	case v.cycle != ctx.Done() && ours:
 		// If it has been tried before and we have not asked for it, another plugin has seen a change.
-		_, tried := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled)
-		if tried != nil && v.planned && v.asked[string(pod.UID)] == nil && !v.told.Has(pod.UID) {
+		if wasTried(pod) && v.planned && v.asked[string(pod.UID)] == nil && !v.told.Has(pod.UID) {
 			pl.retry(key, v, brokenPause)
 		}
-		v.told.Insert(pod.UID)
+		if v.told.Insert(pod.UID); v.holdsBack(pl.roster.Group(key), pod) {
+			wake.add(pod) // It joins those that rest.
+		}
 		return nil
 	}
 	a := v.attempt
@@ -98,8 +99,10 @@ func (pl *Gang) retell(ctx context.Context, key batch.Key, pod *corev1.Pod, note
 	}
 	if v.gist != v.before {
 		others := slices.DeleteFunc(g.Pods(batch.Waiting), func(other *corev1.Pod) bool { return other.UID == pod.UID })
-		v.asked = podSet{}
-		v.asked.add(others[:min(len(others), retold)]...)
-		wake.add(others[:min(len(others), retold)]...)
+		others, v.asked = others[:min(len(others), retold)], podSet{}
+		v.asked.add(others...)
+		if wake.add(others...); v.before != "" {
+			pl.budget.spend(pl.clock.Now(), time.Duration(len(others))*telling)
+		}
 	}
 }

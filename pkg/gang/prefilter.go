@@ -15,6 +15,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/pkg/refusal"
 )
 
 // attempt is one plan for a gang, with all that it needs copied, so that it runs without the lock.
@@ -53,7 +54,7 @@ func (pl *Gang) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1
 		return nil, fwk.AsStatus(fmt.Errorf("gang %s changed while it was planned", d.attempt.key.Name))
 	case d.refusal != "":
 		// Not unresolvable, so that the other PreFilter plugins run too, and may refuse the pod outright.
-		return nil, refuse(fwk.Unschedulable, d.refusal)
+		return nil, refusal.New(fwk.Unschedulable, d.refusal)
 	case d.node != "":
 		state.Write(stateKey, &filterState{node: d.node})
 		return &fwk.PreFilterResult{NodeNames: sets.New(d.node)}, nil
@@ -78,9 +79,7 @@ type decision struct {
 func (pl *Gang) decide(ctx context.Context, pod *corev1.Pod) decision {
 	pl.roster.Lock()
 	defer pl.roster.Unlock()
-	key, member := batch.KeyOf(pod)
-	g := pl.roster.Group(key)
-	if !member || (g.Member(pod.UID) != nil && !needsPlan(g)) {
+	if pl.standsAlone(pod) {
 		claims := pl.claimsAgainst(rank{priority: corehelpers.PodPriority(pod)})
 		if len(claims) > 0 {
 			pl.noteCrowded(pod)
@@ -88,7 +87,8 @@ func (pl *Gang) decide(ctx context.Context, pod *corev1.Pod) decision {
 		return decision{claims: claims}
 	}
 
-	p := pl.progressOf(key)
+	key, _ := batch.KeyOf(pod)
+	g, p := pl.roster.Group(key), pl.progressOf(key)
 	p.timeout = pl.timeout
 	switch {
 	case p.start.placeOf(pod) != nil:
@@ -98,7 +98,7 @@ func (pl *Gang) decide(ctx context.Context, pod *corev1.Pod) decision {
 		return decision{claims: pl.claimsAgainst(pl.claims[key].rank)}
 	case g.Member(pod.UID).State() != batch.Waiting || p.start != nil || len(p.unwinding) > 0 || p.halfBound(g, pl.clock.Now()):
 		p.parked.add(pod)
-		pl.work.Add(key)
+		pl.work.Add(job{gang: key})
 		return decision{refusal: fmt.Sprintf("waiting for the other pods of gang %.253s", key.Name)}
 	case p.verdict.answers(g, pod, ctx.Done()):
 		return decision{refusal: p.verdict.text}
@@ -140,7 +140,7 @@ func (pl *Gang) planGang(ctx context.Context, a *attempt, nodes []fwk.NodeInfo) 
 	pl.roster.Lock()
 	p := pl.progressOf(a.key)
 	p.timeout = pl.timeout
-	pl.work.Add(a.key)
+	pl.work.Add(job{gang: a.key})
 	if !a.plan.complete {
 		pl.setVerdict(a.key, &verdict{
 			text: a.plan.explain(a.key.Name, a.request, a.minimum), version: a.version, cycle: ctx.Done(), told: sets.New(a.pod.UID),
@@ -149,6 +149,10 @@ func (pl *Gang) planGang(ctx context.Context, a *attempt, nodes []fwk.NodeInfo) 
 		})
 		pl.roster.Unlock()
 		return
+	}
+	if p.verdict != nil {
+		pl.budget.refund(p.verdict.charge)
+		pl.work.Add(job{chore: advanceLine})
 	}
 	p.verdict, p.eviction, p.kept, p.start = nil, nil, nil, newStart(a.plan.ghosts, a.version, pl.clock.Now())
 	c := newClaim(a.rank, a.plan.ghosts)
@@ -179,5 +183,5 @@ func (gs *gangs) setVerdict(key batch.Key, v *verdict) {
 		v.before = p.verdict.gist
 	}
 	p.verdict, p.refused, v.gist = v, true, cmp.Or(v.gist, v.text)
-	gs.work.Add(key)
+	gs.work.Add(job{gang: key})
 }

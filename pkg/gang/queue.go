@@ -42,7 +42,7 @@ func (pl *Gang) arrival(info fwk.QueuedPodInfo) (batch.Key, time.Time) {
 // gathering is how long an incomplete gang is given to grow before its pods are told so. Each telling costs two writes.
 const gathering = time.Second
 
-// PreEnqueue holds back the members of a gang that is still being created.
+// PreEnqueue holds back the members of a gang that is still being created, or that rests until its next plan.
 func (pl *Gang) PreEnqueue(_ context.Context, pod *corev1.Pod) *fwk.Status {
 	key, member := batch.KeyOf(pod)
 	if !member {
@@ -54,14 +54,18 @@ func (pl *Gang) PreEnqueue(_ context.Context, pod *corev1.Pod) *fwk.Status {
 	if !p.known.Has(pod.UID) {
 		p.known.Insert(pod.UID)
 		p.grown = now
-		pl.work.Add(key)
+		pl.work.Add(job{gang: key})
 	}
-	if p.admits(pl.roster.Group(key), pod, now) {
+	g := pl.roster.Group(key)
+	if p.verdict.holdsBack(g, pod) && (pl.activating || !pl.retry(key, p.verdict, brokenPause)) { // Another plugin may have seen a change.
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "waiting for the gang's next plan")
+	}
+	if p.admits(g, pod, now) {
 		delete(p.gated, string(pod.UID))
 		return nil
 	}
 	p.gated.add(pod)
-	pl.work.Add(key)
+	pl.work.Add(job{gang: key})
 	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "waiting for the rest of the gang")
 }
 
@@ -74,10 +78,10 @@ func (p *progress) admits(g *batch.Group, pod *corev1.Pod, now time.Time) bool {
 }
 
 // EventsToRegister has all that the built-in filters depend on, since a plan runs them all.
-// Changes to the gang itself come through the roster.
+// Changes to the gang itself come through the roster, and binds through podChanged.
 func (pl *Gang) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	events := []fwk.ClusterEventWithHint{
-		{Event: fwk.ClusterEvent{Resource: fwk.Pod, ActionType: fwk.Add | fwk.UpdatePodLabel | fwk.UpdatePodScaleDown | fwk.UpdatePodGeneratedResourceClaim | fwk.Delete}, QueueingHintFn: pl.hint},
+		{Event: fwk.ClusterEvent{Resource: fwk.Pod, ActionType: fwk.UpdatePodLabel | fwk.UpdatePodScaleDown | fwk.UpdatePodGeneratedResourceClaim | fwk.Delete}, QueueingHintFn: pl.hint},
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.All}, QueueingHintFn: pl.hint},
 	}
 	for _, resource := range []fwk.EventResource{
@@ -105,11 +109,11 @@ func (pl *Gang) hint(_ klog.Logger, pod *corev1.Pod, oldObject, newObject any) (
 		return fwk.QueueSkip, nil // One of its own was unreserved.
 	}
 	pause := p.verdict.pause
-	if aboutPod && p.verdict.hopeless {
-		pause = hopelessPause
+	if aboutPod {
+		pause = p.verdict.podPause()
 	}
 	if pl.retry(key, p.verdict, pause) {
-		p.verdict.woken, p.verdict.wokenAt = true, g.Version
+		p.verdict.stage, p.verdict.wokenAt = woken, g.Version
 		return fwk.Queue, nil
 	}
 	return fwk.QueueSkip, nil

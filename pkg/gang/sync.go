@@ -3,7 +3,6 @@ package gang
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -14,22 +13,33 @@ import (
 // run follows up, outside the scheduling cycle, on changes to gangs and on the passing of time.
 func (gs *gangs) run(ctx context.Context) {
 	for {
-		key, shutDown := gs.work.Get()
+		j, shutDown := gs.work.Get()
 		if shutDown {
 			return
 		}
+		if j.chore == advanceLine {
+			// The scheduler asks all hints for a change under its queue's lock. Taking that lets every gang get in line first.
+			gs.scheduler.Activate(klog.FromContext(ctx), nil)
+		}
 		wake := podSet{}
 		gs.roster.Lock()
-		if key == (batch.Key{}) {
+		switch p := gs.progress[j.gang]; {
+		case j.chore == offerRoom:
 			gs.offerRoom(wake)
-		} else if p := gs.progress[key]; p != nil {
-			gs.sync(ctx, key, p, wake)
+		case j.chore == advanceLine:
+			gs.advanceLine()
+		case p != nil:
+			gs.sync(ctx, j.gang, p, wake)
 		}
+		gs.activating = len(wake) > 0
 		gs.roster.Unlock()
 		if len(wake) > 0 {
 			gs.scheduler.Activate(klog.FromContext(ctx), wake)
+			gs.roster.Lock()
+			gs.activating = false
+			gs.roster.Unlock()
 		}
-		gs.work.Done(key)
+		gs.work.Done(j)
 	}
 }
 
@@ -55,13 +65,14 @@ func (gs *gangs) sync(ctx context.Context, key batch.Key, p *progress, wake podS
 		wake.take(p.parked)
 		gs.syncVerdict(g, p, now, wake)
 		// A gang that its queue refuses is not planned, and so would never give up its room.
-		if c := gs.claims[key]; c != nil && gs.queued && len(c.ghosts) > 0 && g.Count(batch.Assumed) == 0 && gs.roster.Refusal(g, c.all()[0]) != "" {
+		if c := gs.claims[key]; c != nil && gs.roster.Enforcer != "" && len(c.ghosts) > 0 && g.Count(batch.Assumed) == 0 && gs.roster.Refusal(g, c.all()[0]) != "" {
 			gs.setClaim(key, nil)
 		}
 	}
 	if g == nil || g.Count(batch.Waiting, batch.Gated, batch.Assumed) == 0 {
 		gs.setClaim(key, nil)
 		gs.short.Delete(key)
+		gs.undisturbed.Delete(key)
 		if p.verdict = nil; len(p.gated) == 0 {
 			delete(gs.progress, key)
 		}
@@ -84,7 +95,7 @@ func (gs *gangs) syncGated(key batch.Key, g *batch.Group, p *progress, now time.
 		}
 	}
 	if len(p.gated) > 0 {
-		gs.work.AddAfter(key, max(p.grown.Add(gathering).Sub(now), gathering/10))
+		gs.work.AddAfter(job{gang: key}, max(p.grown.Add(gathering).Sub(now), gathering/10))
 	}
 	if g != nil && len(p.known) > 2*g.Count(batch.Waiting, batch.Gated, batch.Assumed, batch.Bound)+len(p.gated)+100 {
 		clear(p.known)
@@ -102,10 +113,10 @@ func (gs *gangs) syncStart(key batch.Key, g *batch.Group, p *progress, now time.
 	case now.Sub(s.stirred) >= p.timeoutOf(g):
 		gs.release(key, fmt.Sprintf("its other pods did not come within %s", p.timeoutOf(g)), true)
 	case !needsPlan(g):
-		gs.work.AddAfter(key, 50*time.Millisecond)
+		gs.work.AddAfter(job{gang: key}, 50*time.Millisecond)
 	default:
 		s.checked = g.Version
-		gs.work.AddAfter(key, s.stirred.Add(p.timeoutOf(g)).Sub(now))
+		gs.work.AddAfter(job{gang: key}, s.stirred.Add(p.timeoutOf(g)).Sub(now))
 	}
 	for uid := range p.unwinding {
 		if waiting := gs.scheduler.GetWaitingPod(uid); waiting != nil {
@@ -113,7 +124,7 @@ func (gs *gangs) syncStart(key batch.Key, g *batch.Group, p *progress, now time.
 		}
 	}
 	if len(p.unwinding) > 0 {
-		gs.work.AddAfter(key, 50*time.Millisecond) // One may have been between Permit and its wait.
+		gs.work.AddAfter(job{gang: key}, 50*time.Millisecond) // One may have been between Permit and its wait.
 	}
 }
 
@@ -132,7 +143,7 @@ func (gs *gangs) syncShort(ctx context.Context, g *batch.Group, p *progress, now
 	p.bound = bound
 	switch left := p.shortSince.Add(p.timeoutOf(g)).Sub(now); {
 	case left > 0:
-		gs.work.AddAfter(g.Key, left)
+		gs.work.AddAfter(job{gang: g.Key}, left)
 	case p.halfBound(g, now) && g.Count(batch.Assumed) == 0:
 		p.shortSince = time.Time{}
 		gs.evict(ctx, g.Pods(batch.Bound), fmt.Sprintf("gang %s was released: it had bound only %d of %d pods after %s", g.Key.Name, bound, g.Spec.MinMember, p.timeoutOf(g)))
@@ -145,31 +156,4 @@ func (gs *gangs) syncShort(ctx context.Context, g *batch.Group, p *progress, now
 // halfBound tells whether a gang's start was cut off, and has not been completed in time.
 func (p *progress) halfBound(g *batch.Group, now time.Time) bool {
 	return !p.shortSince.IsZero() && now.Sub(p.shortSince) >= p.timeoutOf(g) && g.Short() && !g.Started()
-}
-
-// syncVerdict wakes a member once a gang is to be planned again, and all of them once it needs no plan.
-func (gs *gangs) syncVerdict(g *batch.Group, p *progress, now time.Time, wake podSet) {
-	v := p.verdict
-	switch {
-	case !needsPlan(g):
-		if p.refused {
-			wake.add(g.Pods(batch.Waiting)...)
-		}
-		p.verdict, p.eviction, p.kept, p.refused = nil, nil, nil, false
-		gs.setClaim(g.Key, nil)
-	case v == nil || (v.woken && v.wokenAt == g.Version):
-	case v.version != g.Version || (v.charged && !v.due.After(now)):
-		for _, pod := range g.Pods(batch.Waiting) {
-			if gs.schedulers.Has(pod.Spec.SchedulerName) && !slices.Contains(v.passedOver, pod.UID) {
-				wake.add(pod)
-				v.woken, v.wokenAt, v.charged, v.due = true, g.Version, true, now
-				return
-			}
-		}
-		gs.setClaim(g.Key, nil)
-	case v.due.After(now):
-		gs.work.AddAfter(g.Key, v.due.Sub(now))
-	case !v.due.IsZero():
-		gs.retry(g.Key, v, 0)
-	}
 }

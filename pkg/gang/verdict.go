@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,7 +14,7 @@ import (
 const (
 	// hopelessPause spaces the plans of a gang that no pod's end can help. They only keep its message true.
 	hopelessPause = 10 * time.Second
-	// brokenPause spaces those of a gang whose plan did not hold.
+	// brokenPause spaces those of a gang whose plan did not hold, and those that follow other pods' binds.
 	brokenPause = 2 * time.Second
 	// retold is the number of members that get each new message at once. The scheduler retries the rest every five minutes.
 	retold = 16
@@ -41,51 +42,62 @@ type verdict struct {
 	// hopeless tells that the gang would not fit if all other work ended, and crowded that others' claims were in its way.
 	hopeless, crowded bool
 
-	// due is set once something has changed. Then the next plan is charged to the budget, and a member is woken.
-	due            time.Time
-	charged, woken bool
-	// wokenAt is the group's version then. passedOver are the members that were woken in vain, since another plugin refuses them.
+	// stage is how far its review has come. From the stage scheduled on, due is the earliest time for that.
+	stage stage
+	due   time.Time
+	// charge is what the budget was charged for the review.
+	charge time.Duration
+	// rests tells that PreEnqueue holds the members back until the review is granted.
+	rests bool
+	// wokenAt is the group's version when a member was woken. passedOver are the members that were woken in vain, since another plugin refuses them.
 	wokenAt    int
 	passedOver []types.UID
 }
 
+// stage is a step on the way from a verdict to the next plan.
+type stage int
+
+const (
+	// standing lasts until something changes.
+	standing stage = iota
+	// scheduled waits out a pause.
+	scheduled
+	// inLine waits for the budget.
+	inLine
+	// granted is when a member is to be woken, and woken when one has been.
+	granted
+	woken
+)
+
 // answers tells whether the verdict, which may be nil, spares a pod a new plan.
 func (v *verdict) answers(g *batch.Group, pod *corev1.Pod, cycle <-chan struct{}) bool {
-	return v != nil && (v.cycle == cycle || (v.version == g.Version && v.due.IsZero() && !v.told.Has(pod.UID)))
+	if v == nil || v.cycle == cycle {
+		return v != nil
+	}
+	return v.version == g.Version && v.stage < granted && (v.stage != standing || !v.told.Has(pod.UID))
 }
 
-// retry notes that a verdict may no longer hold, and that the gang is to be planned again a pause after it at the soonest.
-// It returns true if that may be now. Unless the caller then wakes a member, sync does.
-func (gs *gangs) retry(key batch.Key, v *verdict, pause time.Duration) bool {
-	now, due := gs.clock.Now(), v.made.Add(pause)
-	if v.charged || (due.After(now) && !v.due.IsZero() && !due.Before(v.due)) {
+// holdsBack tells whether the verdict, which may be nil, keeps a member out of the scheduler's queue. A member that has a message to hear is let in.
+//
+// For each bind, the scheduler asks the hints of every waiting pod unless PreEnqueue holds it back. That takes about 5 µs a pod,
+// with the queue locked. No wake-up is lost meanwhile, since a gang rests only while its next plan is sure to come.
+func (v *verdict) holdsBack(g *batch.Group, pod *corev1.Pod) bool {
+	if v == nil || !v.rests || v.stage >= granted || g == nil || v.version != g.Version {
 		return false
 	}
-	if !due.After(now) {
-		due, v.charged = gs.budget.spend(now, v.cost), true
-	}
-	v.due = due
-	gs.work.AddAfter(key, due.Sub(now))
-	return !due.After(now)
+	return v.told.Has(pod.UID) || (wasTried(pod) && v.asked[string(pod.UID)] == nil)
 }
 
-// budget keeps the plans of waiting gangs to a twentieth of the scheduler's time while it has other pods to place.
-type budget struct{ lastPlaced, spentUntil time.Time }
+func wasTried(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Reason != corev1.PodReasonSchedulingGated
+	})
+}
 
-// spend returns when a plan may be made.
-func (b *budget) spend(now time.Time, cost time.Duration) time.Time {
-	// telling stands for the writes that follow a refusal: the pod's condition, its PodGroup's, and their events.
-	const share, burst, telling = 20, time.Second, 10 * time.Millisecond
-	if cost += telling; now.Sub(b.lastPlaced) < time.Second {
-		cost *= share
+// podPause is the pause before a review that a pod's coming or going calls for.
+func (v *verdict) podPause() time.Duration {
+	if v.hopeless {
+		return hopelessPause
 	}
-	if b.spentUntil.Before(now) {
-		b.spentUntil = now
-	}
-	due := b.spentUntil.Add(-burst)
-	b.spentUntil = b.spentUntil.Add(cost)
-	if due.Before(now) {
-		return now
-	}
-	return due
+	return v.pause
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/source"
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/terminal"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // builder makes a report from a cluster.
@@ -37,13 +38,8 @@ const (
 
 // watch prints the report whenever it differs, until the context ends. On a terminal, text replaces the one before.
 func (in *invocation) watch(ctx context.Context, build builder) error {
-	changed := make(chan struct{}, 1)
-	in.options.OnChange = func() {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
+	changed := watching.NewSignal()
+	in.options.OnChange = changed.Raise
 	s, err := in.connect()
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/clusterconfig"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // reporter keeps the entries of some scheduler names in the object's status.
@@ -21,14 +22,7 @@ type reporter struct {
 	clock   clock.WithTicker
 	names   []string
 	inForce func() *v1alpha1.Scheduler
-	changed chan struct{}
-}
-
-func (r *reporter) notify() {
-	select {
-	case r.changed <- struct{}{}:
-	default:
-	}
+	changed watching.Signal
 }
 
 func (r *reporter) run(ctx context.Context) {

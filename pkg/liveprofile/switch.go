@@ -26,6 +26,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/clusterconfig"
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 const firstRead = 20 * time.Second
@@ -67,7 +68,7 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.K
 
 	r := &reporter{
 		client: client, clock: clock.RealClock{}, names: slices.Sorted(maps.Keys(sched.Profiles)),
-		inForce: s.object.Load, changed: make(chan struct{}, 1),
+		inForce: s.object.Load, changed: watching.NewSignal(),
 	}
 	// Only the leader asks for pods, and only what the leader does is in force.
 	nextPod, lead := sched.NextPod, sync.OnceFunc(func() { go r.run(ctx) })
@@ -87,7 +88,7 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.K
 		if before.devices != now.devices {
 			sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, framework.EventForceActivate, nil, nil, nil)
 		}
-		r.notify()
+		r.changed.Raise()
 		hasRead()
 	})
 	if <-reading.Done(); errors.Is(reading.Err(), context.DeadlineExceeded) {

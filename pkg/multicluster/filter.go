@@ -3,7 +3,6 @@ package multicluster
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +10,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster/member"
+	"github.com/super-scheduling/super-scheduling/pkg/refusal"
 )
 
 const stateKey fwk.StateKey = "Filter" + Name
@@ -61,9 +61,9 @@ func (pl *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.
 	return nil
 }
 
-// refuse returns a status that does not invite preemption. The scheduler uses the text as a format string.
+// refuse returns a status that does not invite preemption.
 func refuse(reason string) *fwk.Status {
-	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, strings.ReplaceAll(reason, "%", " percent"))
+	return refusal.New(fwk.UnschedulableAndUnresolvable, reason)
 }
 
 func (pl *Plugin) stateOf(state fwk.CycleState, pod *corev1.Pod) (*filterState, error) {

@@ -12,7 +12,7 @@ import (
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // A newer device plugin lists a node's free chips in the ConfigMap of this prefix and the node's name.
@@ -38,14 +38,14 @@ func (s *servers) watchDeviceInfo(ctx context.Context, namespace string) error {
 	if err != nil {
 		return err
 	}
-	if s.deviceInfo, err = inventory.Handle(informer, s.deviceInfoChanged); err == nil {
+	if s.deviceInfo, err = watching.Handle(informer, s.deviceInfoChanged); err == nil {
 		go informer.RunWithContext(ctx)
 	}
 	return err
 }
 
 func (s *servers) deviceInfoChanged(before, after *corev1.ConfigMap) {
-	node, ok := strings.CutPrefix(inventory.Latest(before, after).Name, deviceInfoPrefix)
+	node, ok := strings.CutPrefix(watching.Latest(before, after).Name, deviceInfoPrefix)
 	if !ok {
 		return
 	}

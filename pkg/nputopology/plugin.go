@@ -23,6 +23,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/config/validation"
 	"github.com/super-scheduling/super-scheduling/pkg/binding"
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/pkg/refusal"
 )
 
 // Name is the plugin's name in a KubeSchedulerConfiguration.
@@ -132,7 +133,7 @@ func (pl NPUTopology) Filter(_ context.Context, state fwk.CycleState, _ *corev1.
 	size := sizeIn(state)
 	free, err := pl.freeOn(info)
 	if err != nil {
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
+		return refusal.New(fwk.UnschedulableAndUnresolvable, err.Error())
 	}
 	switch {
 	case free.fits(size):

@@ -64,7 +64,7 @@ func parseChips(text string) (list chipList, err error) {
 		prefix, number := item[:cut], item[cut:]
 		if cut < 2 || strings.ContainsAny(prefix, " ;") || len(number) != 1 || number[0] < '0' || number[0] > '7' || (list.prefix != "" && list.prefix != prefix) {
 			// The scheduler takes messages for formats.
-			err = fmt.Errorf("%.40q is not a chip from 0 to 7, such as Ascend910-0", strings.ReplaceAll(item, "%", "％"))
+			err = fmt.Errorf("%.40q is not a chip from 0 to 7, such as Ascend910-0", item)
 			continue
 		}
 		list.chips, list.prefix = list.chips|1<<(number[0]-'0'), prefix

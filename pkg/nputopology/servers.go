@@ -21,7 +21,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/super-scheduling/super-scheduling/apis/config"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // listLag is how long a device plugin is given to list the chips of a pod that has gone.
@@ -59,7 +59,7 @@ func newServers(ctx context.Context, args *config.NPUTopologyArgs, handle fwk.Ha
 	}
 	context.AfterFunc(ctx, s.wake.ShutDown)
 	go s.wakePods(klog.FromContext(ctx))
-	_, err := inventory.Handle(handle.SharedInformerFactory().Core().V1().Pods().Informer(), s.podChanged)
+	_, err := watching.Handle(handle.SharedInformerFactory().Core().V1().Pods().Informer(), s.podChanged)
 	if args.DeviceInfoNamespace != "" {
 		err = errors.Join(err, s.watchDeviceInfo(ctx, args.DeviceInfoNamespace))
 	}
@@ -146,7 +146,7 @@ func (s *servers) chipsOf(pod *corev1.Pod) (chipList, bool) {
 
 func (s *servers) enroll(ctx context.Context, pod *corev1.Pod) error {
 	if s.deviceInfo != nil {
-		if err := inventory.WaitFor(ctx, s.deviceInfo); err != nil {
+		if err := watching.WaitFor(ctx, s.deviceInfo); err != nil {
 			return err
 		}
 	}

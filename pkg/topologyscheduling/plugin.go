@@ -27,6 +27,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/config/validation"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // Name is the plugin's name in a KubeSchedulerConfiguration.
@@ -122,7 +123,5 @@ func policyClient(args *config.TopologySchedulingArgs, own *rest.Config) (versio
 	} else if args.KubeMaster != "" {
 		connection.Host = args.KubeMaster
 	}
-	// The scheduler speaks protobuf, which custom resources do not.
-	connection.ContentType, connection.AcceptContentTypes = runtime.ContentTypeJSON, ""
-	return versioned.NewForConfig(connection)
+	return versioned.NewForConfig(watching.InJSON(connection))
 }

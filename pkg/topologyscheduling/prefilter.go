@@ -11,7 +11,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // attempt is what one scheduling cycle knows about a member.
@@ -30,7 +30,7 @@ func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleStat
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	// The scheduler has waited for the informers, but not for our handlers.
-	if err := errors.Join(pl.inventory.WaitForPolicies(ctx), inventory.WaitFor(ctx, pl.podEvents)); err != nil {
+	if err := errors.Join(pl.inventory.WaitForPolicies(ctx), watching.WaitFor(ctx, pl.podEvents)); err != nil {
 		return nil, fwk.AsStatus(err)
 	}
 	if pl.ignores(pod) {

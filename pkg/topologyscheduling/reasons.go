@@ -4,16 +4,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	"github.com/super-scheduling/super-scheduling/pkg/refusal"
 )
 
-// refuse returns a status that does not invite preemption. The scheduler uses the text as a format string.
+// refuse returns a status that does not invite preemption.
 func refuse(reason string) *fwk.Status {
-	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, strings.ReplaceAll(reason, "%", " percent"))
+	return refusal.New(fwk.UnschedulableAndUnresolvable, reason)
 }
 
 // whyWaiting says what a pod that fits in none of its open options waits for.

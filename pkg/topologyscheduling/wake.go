@@ -12,7 +12,7 @@ import (
 	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // Waiting pods are woken in two ways. What we read from the snapshot uses queueing hints, which
@@ -32,7 +32,7 @@ func (pl *TopologyScheduling) watch() error {
 	if err != nil {
 		return err
 	}
-	pl.podEvents, err = inventory.Handle(factory.Core().V1().Pods().Informer(), func(before, after *corev1.Pod) {
+	pl.podEvents, err = watching.Handle(factory.Core().V1().Pods().Informer(), func(before, after *corev1.Pod) {
 		if grown := pl.ledger.Observe(before, after, pl.clock.Now()); grown != nil {
 			pl.wakePolicy(grown, wakeDelay)
 		}
@@ -81,7 +81,7 @@ func hint[T any](helps func(pod *corev1.Pod, before, after *T) bool) fwk.Queuein
 }
 
 func (pl *TopologyScheduling) podChangeHelps(pod, before, after *corev1.Pod) bool {
-	changed := inventory.Latest(before, after)
+	changed := watching.Latest(before, after)
 	if changed.Namespace != pod.Namespace {
 		return false
 	}

@@ -48,9 +48,11 @@ func measureWaitingGangs(ctx context.Context, rounds int) {
 	b := newGangBench(ctx)
 	defer func() { check(b.Stop()) }()
 	var alone, beside bindSeries
-	for range rounds {
-		alone.add(b.place(ctx, batchScheduler, 1500, 0, b.churn(0)))
-		beside.add(b.place(ctx, batchScheduler, 1500, 0, b.churn(100)))
+	for round := range rounds {
+		// The API server slows as its history grows, so each goes first in turn.
+		for _, gangs := range [][]int{{0, 100}, {100, 0}}[round%2] {
+			map[int]*bindSeries{0: &alone, 100: &beside}[gangs].add(b.place(ctx, batchScheduler, 1500, 0, b.churn(gangs)))
+		}
 	}
 	row("Other pods beside 100 gangs that cannot start, against none", &beside.rate, &alone.rate, atLeast(0.9))
 }

@@ -268,6 +268,33 @@ func TestUnlikePodsOfAGangAreFitted(t *testing.T) {
 	w.expectBound("mixed:6")
 }
 
+// While other pods are being bound, a waiting gang's members are held out of the scheduler's queue.
+func TestAWaitingGangMissesNothingInABusyScheduler(t *testing.T) {
+	eachKind(t, func(w *batchWorld, kind kube.GroupKind) {
+		node := w.addNode("a", 8)
+		w.gang(kind, "friendly", 2, func(t *corev1.PodTemplateSpec) {
+			t.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+				{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "friend"}}},
+			}}}
+		})
+		elsewhere := policy().Obj()
+		w.create(elsewhere)
+		w.gang(kind, "web", 7)
+		w.expectTold("friendly", "pod affinity")
+		w.expectTold("web", "6 of 7 pods fit")
+
+		// Only another plugin hears of a policy's end.
+		w.plainPods("passing", 3, bestEffort)
+		w.expectBound("passing:3")
+		w.delete(elsewhere)
+		w.expectBound("passing:3 web:7")
+
+		w.remove("app=web")
+		w.plainPods("friend", 1, func(t *corev1.PodTemplateSpec) { t.Spec.NodeName = node.Name })
+		w.expectBound("friend:1 friendly:2 passing:3")
+	})
+}
+
 func TestAShortGangComesBeforeNewWork(t *testing.T) {
 	eachKind(t, func(w *batchWorld, kind kube.GroupKind) {
 		w.addNode("a", 3)

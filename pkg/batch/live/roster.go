@@ -5,14 +5,11 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	cosched "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 	coschedinformers "sigs.k8s.io/scheduler-plugins/pkg/generated/informers/externalversions/scheduling/v1alpha1"
@@ -20,13 +17,15 @@ import (
 	volcanoinformers "volcano.sh/apis/pkg/client/informers/externalversions/scheduling/v1beta1"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // Roster is a [batch.Roster] that follows a cluster. Hold the lock to use it, or anything that it returns.
 type Roster struct {
 	sync.Mutex
 	*batch.Roster
+	// Enforcer is the name of the scheduler plugin that refuses pods as [batch.Roster.Refusal] says, if there is one.
+	Enforcer string
 
 	registrations []cache.ResourceEventHandlerRegistration
 }
@@ -34,15 +33,18 @@ type Roster struct {
 // New adds the informers that it needs to the factory, which the caller then starts.
 func New(factory informers.SharedInformerFactory, clients Clients) (*Roster, error) {
 	r := &Roster{Roster: batch.NewRoster()}
-	volcanoGroups := Informer(factory, &volcano.PodGroup{}, volcanoinformers.NewPodGroupInformer(clients.Volcano, metav1.NamespaceAll, 0, cache.Indexers{}))
-	coschedGroups := Informer(factory, &cosched.PodGroup{}, coschedinformers.NewPodGroupInformer(clients.Coscheduling, metav1.NamespaceAll, 0, cache.Indexers{}))
-	queues := Informer(factory, &volcano.Queue{}, volcanoinformers.NewQueueInformer(clients.Volcano, 0, cache.Indexers{}))
+	coschedGroups := watching.Informer(factory, &cosched.PodGroup{}, func() cache.SharedIndexInformer {
+		return coschedinformers.NewPodGroupInformer(clients.Coscheduling, metav1.NamespaceAll, 0, cache.Indexers{})
+	})
+	queues := watching.Informer(factory, &volcano.Queue{}, func() cache.SharedIndexInformer {
+		return volcanoinformers.NewQueueInformer(clients.Volcano, 0, cache.Indexers{})
+	})
 	return r, errors.Join(
 		follow(r, factory.Core().V1().Pods().Informer(), r.SetPod),
 		follow(r, factory.Core().V1().Nodes().Informer(), r.SetNode),
-		follow(r, volcanoGroups, groupSetter(r, batch.FromVolcano)),
+		follow(r, VolcanoGroups(factory, clients), groupSetter(r, batch.FromVolcano)),
 		follow(r, coschedGroups, groupSetter(r, batch.FromCoscheduling)),
-		follow(r, queues, func(before, after *volcano.Queue) { r.SetQueue(inventory.Latest(before, after).Name, after) }),
+		follow(r, queues, func(before, after *volcano.Queue) { r.SetQueue(watching.Latest(before, after).Name, after) }),
 		follow(r, factory.Scheduling().V1().PriorityClasses().Informer(), func(before, after *schedulingv1.PriorityClass) {
 			if after == nil {
 				r.SetPriorityClass(before.Name, nil)
@@ -52,15 +54,16 @@ func New(factory informers.SharedInformerFactory, clients Clients) (*Roster, err
 		}))
 }
 
-// Informer puts the informer of a custom resource in the factory of the built-in types, unless that has one,
-// so that whoever starts those and waits for them covers it too.
-func Informer(factory informers.SharedInformerFactory, kind runtime.Object, informer cache.SharedIndexInformer) cache.SharedIndexInformer {
-	return factory.InformerFor(kind, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer { return informer })
+// VolcanoGroups returns the informer of Volcano's PodGroups.
+func VolcanoGroups(factory informers.SharedInformerFactory, clients Clients) cache.SharedIndexInformer {
+	return watching.Informer(factory, &volcano.PodGroup{}, func() cache.SharedIndexInformer {
+		return volcanoinformers.NewPodGroupInformer(clients.Volcano, metav1.NamespaceAll, 0, cache.Indexers{})
+	})
 }
 
 func groupSetter[T any](r *Roster, read func(*T) *batch.PodGroup) func(before, after *T) {
 	return func(before, after *T) {
-		if spec := read(inventory.Latest(before, after)); after == nil {
+		if spec := read(watching.Latest(before, after)); after == nil {
 			r.SetPodGroup(spec.Key, nil)
 		} else {
 			r.SetPodGroup(spec.Key, spec)
@@ -69,7 +72,7 @@ func groupSetter[T any](r *Roster, read func(*T) *batch.PodGroup) func(before, a
 }
 
 func follow[T any](r *Roster, informer cache.SharedInformer, set func(before, after *T)) error {
-	registration, err := inventory.Handle(informer, func(before, after *T) {
+	registration, err := watching.Handle(informer, func(before, after *T) {
 		r.Lock()
 		defer r.Unlock()
 		set(before, after)
@@ -90,7 +93,7 @@ func (r *Roster) OnChange(listener func(group batch.Key, queue string)) {
 // WaitForSync returns when the roster has all that the informers listed at first.
 func (r *Roster) WaitForSync(ctx context.Context) error {
 	for _, registration := range r.registrations {
-		if err := inventory.WaitFor(ctx, registration); err != nil {
+		if err := watching.WaitFor(ctx, registration); err != nil {
 			return err
 		}
 	}
@@ -99,9 +102,6 @@ func (r *Roster) WaitForSync(ctx context.Context) error {
 
 // Slim is an informer's transform that keeps of a pod what a Roster and the controllers read.
 func Slim(object any) (any, error) {
-	if meta, ok := object.(metav1.Object); ok {
-		meta.SetManagedFields(nil)
-	}
 	switch o := object.(type) {
 	case *corev1.Pod:
 		if _, member := batch.KeyOf(o); !member {
@@ -118,5 +118,5 @@ func Slim(object any) (any, error) {
 	case *corev1.Node:
 		o.Annotations, o.Status = nil, corev1.NodeStatus{Allocatable: o.Status.Allocatable}
 	}
-	return object, nil
+	return watching.DropManagedFields(object)
 }

@@ -9,6 +9,8 @@ import (
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // Shared gives all of a scheduler's batch plugins, in all profiles, one Roster. Its zero value is ready.
@@ -33,8 +35,10 @@ func (s *Shared) Roster(ctx context.Context, handle fwk.Handle) (*Roster, error)
 	if err != nil {
 		return nil, err
 	}
-	succeeded := Informer(handle.SharedInformerFactory(), &succeededPod{}, coreinformers.NewFilteredPodInformer(
-		handle.ClientSet(), metav1.NamespaceAll, 0, cache.Indexers{}, func(o *metav1.ListOptions) { o.FieldSelector = "status.phase=Succeeded" }))
+	succeeded := watching.Informer(handle.SharedInformerFactory(), &succeededPod{}, func() cache.SharedIndexInformer {
+		return coreinformers.NewFilteredPodInformer(handle.ClientSet(), metav1.NamespaceAll, 0, cache.Indexers{},
+			func(o *metav1.ListOptions) { o.FieldSelector = "status.phase=Succeeded" })
+	})
 	s.roster = r
 	return r, errors.Join(succeeded.SetTransform(Slim), follow(r, succeeded, r.SetSucceededPod))
 }

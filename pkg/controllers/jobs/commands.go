@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -19,6 +20,8 @@ import (
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers/admission"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // targetOf names a Job in the Command's own namespace, or a Queue, which has none. For any other target the name is empty.
@@ -64,7 +67,7 @@ func (c *Controller) finishCommand(ctx context.Context, command *bus.Command, ab
 	if ignored != "" {
 		c.Recorder.Eventf(about, command, corev1.EventTypeWarning, "CommandIgnored", "Command", "%s", live.Note("Command "+command.Name+": "+ignored))
 	}
-	return ignoreOutdated(c.Volcano.BusV1alpha1().Commands(command.Namespace).Delete(ctx, command.Name, *metav1.NewPreconditionDeleteOptions(string(command.UID))))
+	return watching.IgnoreOutdated(c.Volcano.BusV1alpha1().Commands(command.Namespace).Delete(ctx, command.Name, *metav1.NewPreconditionDeleteOptions(string(command.UID))))
 }
 
 // dropOrphanedCommands asks the API server, since the cache may not have a Job that was created just before its Command.
@@ -122,31 +125,16 @@ func (c *Controller) commandQueue(ctx context.Context, command *bus.Command, nam
 }
 
 // guardLabel is on the admission policy that lets only those who may change a Queue issue a Command for it, and on its binding.
-const guardLabel = "app.kubernetes.io/name=super-scheduling,app.kubernetes.io/component=queue-commands"
-
 // isVouchedFor tells whether a Command's author may change Queues. A Command does not say who that was,
 // so it must come from our own namespace, or have been created while the admission policy was in force.
 func (c *Controller) isVouchedFor(ctx context.Context, command *bus.Command) (bool, error) {
 	if command.Namespace == c.options.Namespace {
 		return true, nil
 	}
-	api, ours := c.Kube.AdmissionregistrationV1(), metav1.ListOptions{LabelSelector: guardLabel}
-	policies, err := api.ValidatingAdmissionPolicies().List(ctx, ours)
-	if err != nil || len(policies.Items) == 0 {
-		return false, ignoreForbidden(err)
-	}
-	bindings, err := api.ValidatingAdmissionPolicyBindings().List(ctx, ours)
-	if err != nil || len(bindings.Items) == 0 {
-		return false, ignoreForbidden(err)
+	since, err := admission.InstalledSince(ctx, c.Metadata, "queue-commands", admission.Validating)
+	if errors.Is(err, admission.ErrCannotLook) && !apierrors.IsForbidden(err) {
+		return false, err
 	}
 	const loading = 5 * time.Second
-	since := command.CreationTimestamp.Add(-loading)
-	return policies.Items[0].CreationTimestamp.Time.Before(since) && bindings.Items[0].CreationTimestamp.Time.Before(since), nil
-}
-
-func ignoreForbidden(err error) error {
-	if apierrors.IsForbidden(err) {
-		return nil
-	}
-	return err
+	return err == nil && since.Add(loading).Before(command.CreationTimestamp.Time), nil
 }

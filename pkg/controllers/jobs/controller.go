@@ -19,13 +19,12 @@ import (
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 	jobinformers "volcano.sh/apis/pkg/client/informers/externalversions/batch/v1alpha1"
 	businformers "volcano.sh/apis/pkg/client/informers/externalversions/bus/v1alpha1"
-	groupinformers "volcano.sh/apis/pkg/client/informers/externalversions/scheduling/v1beta1"
 	joblisters "volcano.sh/apis/pkg/client/listers/batch/v1alpha1"
 	grouplisters "volcano.sh/apis/pkg/client/listers/scheduling/v1beta1"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
 	"github.com/super-scheduling/super-scheduling/pkg/component"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // Resources are the custom resources that it watches, beyond those of a roster.
@@ -64,11 +63,13 @@ type Controller struct {
 func New(cluster *live.Cluster, options Options) (*Controller, error) {
 	factory, client, all := cluster.Factory, cluster.Volcano, metav1.NamespaceAll
 	pods := factory.Core().V1().Pods().Informer()
-	jobs := live.Informer(factory, &volcano.Job{}, jobinformers.NewJobInformer(client, all, 0, cache.Indexers{}))
-	groups := live.Informer(factory, &scheduling.PodGroup{}, groupinformers.NewPodGroupInformer(client, all, 0, cache.Indexers{}))
-	commands := live.Informer(factory, &bus.Command{}, businformers.NewCommandInformer(client, all, 0, cache.Indexers{
-		byTarget: func(object any) ([]string, error) { return []string{targetOf(object.(*bus.Command)).String()}, nil },
-	}))
+	jobs := watching.Informer(factory, &volcano.Job{}, func() cache.SharedIndexInformer { return jobinformers.NewJobInformer(client, all, 0, cache.Indexers{}) })
+	groups := live.VolcanoGroups(factory, cluster.Clients)
+	commands := watching.Informer(factory, &bus.Command{}, func() cache.SharedIndexInformer {
+		return businformers.NewCommandInformer(client, all, 0, cache.Indexers{
+			byTarget: func(object any) ([]string, error) { return []string{targetOf(object.(*bus.Command)).String()}, nil },
+		})
+	})
 	c := &Controller{
 		Cluster: cluster, options: options, clock: clock.RealClock{}, memories: map[cache.ObjectName]*memory{},
 		jobs: joblisters.NewJobLister(jobs.GetIndexer()), groups: grouplisters.NewPodGroupLister(groups.GetIndexer()),
@@ -80,21 +81,21 @@ func New(cluster *live.Cluster, options Options) (*Controller, error) {
 		}
 		return c.syncJob(ctx, name)
 	})
-	_, podErr := inventory.Handle(pods, c.podChanged)
-	_, jobErr := inventory.Handle(jobs, func(before, after *volcano.Job) {
-		name := cache.MetaObjectToName(inventory.Latest(before, after))
+	_, podErr := watching.Handle(pods, c.podChanged)
+	_, jobErr := watching.Handle(jobs, func(before, after *volcano.Job) {
+		name := cache.MetaObjectToName(watching.Latest(before, after))
 		if before != nil && after != nil && before.Generation == after.Generation && before.Status.State.Phase == after.Status.State.Phase {
 			c.work.AddAfter(name, gathering)
 		} else {
 			c.work.Add(name)
 		}
 	})
-	_, groupErr := inventory.Handle(groups, func(before, after *scheduling.PodGroup) {
-		if name, ok := jobOf(inventory.Latest(before, after)); ok {
+	_, groupErr := watching.Handle(groups, func(before, after *scheduling.PodGroup) {
+		if name, ok := jobOf(watching.Latest(before, after)); ok {
 			c.work.Add(name)
 		}
 	})
-	_, commandErr := inventory.Handle(commands, func(before, after *bus.Command) { c.work.Add(targetOf(inventory.Latest(before, after))) })
+	_, commandErr := watching.Handle(commands, func(before, after *bus.Command) { c.work.Add(targetOf(watching.Latest(before, after))) })
 	return c, errors.Join(podErr, jobErr, groupErr, commandErr, pods.AddIndexers(cache.Indexers{byJob: func(object any) ([]string, error) {
 		if _, ok := jobOf(object.(*corev1.Pod)); ok {
 			return []string{string(metav1.GetControllerOfNoCopy(object.(*corev1.Pod)).UID)}, nil

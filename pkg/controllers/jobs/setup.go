@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	volcano "volcano.sh/apis/pkg/apis/batch/v1alpha1"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // setUp makes what a Job's pods need: its claims, and the objects of its plugins.
@@ -85,13 +87,8 @@ func (c *Controller) syncGroup(ctx context.Context, job *volcano.Job, have *sche
 			_, err = api.Update(ctx, updated, metav1.UpdateOptions{})
 		}
 	}
-	if err != nil && !isOutdated(err) {
+	if err != nil && !watching.IsOutdated(err) {
 		return fmt.Errorf("writing the PodGroup: %w", err)
 	}
 	return nil
-}
-
-// isOutdated tells whether an error comes of a stale cache. The watch will bring the newer object.
-func isOutdated(err error) bool {
-	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
 }

@@ -19,6 +19,7 @@ import (
 	volcano "volcano.sh/apis/pkg/apis/batch/v1alpha1"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 const (
@@ -87,7 +88,7 @@ func (c *Controller) syncJob(ctx context.Context, name cache.ObjectName) error {
 	// 2. Decide, and store the decision.
 	d := decide(f)
 	if err := c.writeStatus(ctx, stored, d, m); err != nil {
-		if isOutdated(err) {
+		if watching.IsOutdated(err) {
 			return nil
 		}
 		return err
@@ -101,7 +102,7 @@ func (c *Controller) syncJob(ctx context.Context, name cache.ObjectName) error {
 		// With the version, a time to live that has just been raised is not missed. If we have written since, the next sync deletes.
 		options := metav1.NewRVDeletionPrecondition(stored.ResourceVersion)
 		options.PropagationPolicy = new(metav1.DeletePropagationBackground)
-		return ignoreOutdated(c.Volcano.BatchV1alpha1().Jobs(name.Namespace).Delete(ctx, name.Name, *options))
+		return watching.IgnoreOutdated(c.Volcano.BatchV1alpha1().Jobs(name.Namespace).Delete(ctx, name.Name, *options))
 	}
 	err := errors.Join(c.finishCommand(ctx, f.command, stored, d.ignored), c.removePods(ctx, name, d.remove, m))
 	// Each write of the status brings another sync, so the work queue's own back-off would not hold.
@@ -163,7 +164,7 @@ func (c *Controller) createPods(ctx context.Context, name cache.ObjectName, job 
 
 func (c *Controller) removePods(ctx context.Context, name cache.ObjectName, pods []*corev1.Pod, m *memory) error {
 	return inBursts(c, name, m, pods, (*corev1.Pod).GetName, func(pod *corev1.Pod) error {
-		return ignoreOutdated(c.Kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID))))
+		return watching.IgnoreOutdated(c.Kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID))))
 	})
 }
 
@@ -197,11 +198,4 @@ func inBursts[T any](c *Controller, job cache.ObjectName, m *memory, pods []T, n
 		}
 	}
 	return nil
-}
-
-func ignoreOutdated(err error) error {
-	if isOutdated(err) {
-		return nil
-	}
-	return err
 }

@@ -8,12 +8,12 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // These delays gather a burst of events into one sync. A change of nodes concerns every policy.
@@ -25,14 +25,14 @@ const (
 func (c *Controller) watch() error {
 	c.inventory.OnPolicyChange(func(namespace string) { c.enqueue(key{namespace: namespace}) })
 	core := c.factory.Core().V1()
-	_, policyErr := inventory.Handle(inventory.PolicyInformer(c.factory, c.client), func(_, after *v1alpha1.TopologySchedulingPolicy) {
+	_, policyErr := watching.Handle(inventory.PolicyInformer(c.factory, c.client), func(_, after *v1alpha1.TopologySchedulingPolicy) {
 		if after != nil {
 			c.enqueue(key{after.Namespace, after.Name})
 		}
 	})
-	_, podErr := inventory.Handle(core.Pods().Informer(), c.podChanged)
-	_, nodeErr := inventory.Handle(core.Nodes().Informer(), c.nodeChanged)
-	_, claimErr := inventory.Handle(core.PersistentVolumeClaims().Informer(), func(before, after *corev1.PersistentVolumeClaim) {
+	_, podErr := watching.Handle(core.Pods().Informer(), c.podChanged)
+	_, nodeErr := watching.Handle(core.Nodes().Informer(), c.nodeChanged)
+	_, claimErr := watching.Handle(core.PersistentVolumeClaims().Informer(), func(before, after *corev1.PersistentVolumeClaim) {
 		if before != nil && after != nil && before.Spec.VolumeName != after.Spec.VolumeName {
 			for _, policy := range c.inventory.Policies().In(after.Namespace) {
 				c.enqueue(keyOf(policy))
@@ -71,9 +71,6 @@ func (c *Controller) nodeChanged(before, after *corev1.Node) {
 
 // trim drops from cached objects the large parts that we never read.
 func trim(object any) (any, error) {
-	if meta, ok := object.(metav1.Object); ok {
-		meta.SetManagedFields(nil)
-	}
 	switch o := object.(type) {
 	case *corev1.Pod:
 		o.Spec = corev1.PodSpec{NodeName: o.Spec.NodeName, SchedulerName: o.Spec.SchedulerName, Volumes: o.Spec.Volumes}
@@ -85,5 +82,5 @@ func trim(object any) (any, error) {
 	case *appsv1.StatefulSet:
 		o.Spec.Template.Spec = corev1.PodSpec{}
 	}
-	return object, nil
+	return watching.DropManagedFields(object)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 func (c *Controller) syncGroup(ctx context.Context, key batch.Key) error {
@@ -24,7 +25,7 @@ func (c *Controller) syncGroup(ctx context.Context, key batch.Key) error {
 	if write == nil {
 		return nil
 	}
-	return unlessOutdated(write(ctx))
+	return watching.IgnoreOutdated(write(ctx))
 }
 
 // review reports why a group waits, and returns the write that its status needs, if any.

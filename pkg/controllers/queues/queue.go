@@ -4,11 +4,11 @@ import (
 	"context"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 func (c *Controller) syncQueue(ctx context.Context, name string) error {
@@ -28,15 +28,7 @@ func (c *Controller) syncQueue(ctx context.Context, name string) error {
 	case stored != nil && !equality.Semantic.DeepEqual(stored.Status, updated.Status):
 		_, err = api.UpdateStatus(ctx, updated, metav1.UpdateOptions{})
 	}
-	return unlessOutdated(err)
-}
-
-// unlessOutdated drops an error that comes of a stale cache. The watch will bring the newer object.
-func unlessOutdated(err error) error {
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return watching.IgnoreOutdated(err)
 }
 
 // queueStatus keeps the queue open or closed, as its status says. It is Closing until its admitted groups have ended.

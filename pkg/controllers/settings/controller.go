@@ -24,7 +24,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/clusterconfig"
 	"github.com/super-scheduling/super-scheduling/pkg/component"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 const (
@@ -44,14 +44,14 @@ type Controller struct {
 	nodes     []corelisters.NodeLister
 
 	object   atomic.Pointer[v1alpha1.Scheduler]
-	wake     chan struct{}
+	wake     watching.Signal
 	lastSync atomic.Pointer[time.Time]
 	renewals renewals
 }
 
 // New returns the controller. The object is optional, so it needs neither the CRD nor a permission on it to start.
 func New(connection *rest.Config) (*Controller, error) {
-	c := &Controller{clock: clock.RealClock{}, wake: make(chan struct{}, 1)}
+	c := &Controller{clock: clock.RealClock{}, wake: watching.NewSignal()}
 	var err error
 	if c.kube, err = kubernetes.NewForConfig(connection); err != nil {
 		return nil, err
@@ -66,18 +66,11 @@ func New(connection *rest.Config) (*Controller, error) {
 		factory := informers.NewSharedInformerFactoryWithOptions(c.kube, 0, informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = role }))
 		nodes := factory.Core().V1().Nodes()
 		c.factories, c.nodes = append(c.factories, factory), append(c.nodes, nodes.Lister())
-		if _, err := inventory.Handle(nodes.Informer(), func(_, _ *corev1.Node) { c.notify() }); err != nil {
+		if _, err := watching.Handle(nodes.Informer(), func(_, _ *corev1.Node) { c.wake.Raise() }); err != nil {
 			return nil, err
 		}
 	}
 	return c, nil
-}
-
-func (c *Controller) notify() {
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
 }
 
 // Permissions implements [component.Loop]. Any other that is missing shows in a condition or in the log.
@@ -100,7 +93,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	}
 	go clusterconfig.Follow(ctx, c.client, func(object *v1alpha1.Scheduler) {
 		c.object.Store(object)
-		c.notify()
+		c.wake.Raise()
 	})
 	ticker := c.clock.NewTicker(resync)
 	defer ticker.Stop()

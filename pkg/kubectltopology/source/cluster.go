@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
@@ -23,6 +21,7 @@ import (
 	policylisters "github.com/super-scheduling/super-scheduling/pkg/generated/listers/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // Cluster is what has been read, in the form that the scheduler's and the descheduler's code takes.
@@ -75,10 +74,10 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 	c.failed, c.fail = context.WithCancelCause(ctx)
 	for _, k := range kinds {
 		// The factory keeps the first informer of a type, so every later caller gets ours.
-		informer := c.factory.InformerFor(k.example, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
+		informer := watching.Informer(c.factory, k.example, func() cache.SharedIndexInformer {
 			return cache.NewSharedIndexInformer(k.listWatch(grants[k.resource], s.OnChange != nil), k.example, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 		})
-		err = errors.Join(err, informer.SetTransform(dropManagedFields), informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
+		err = errors.Join(err, informer.SetTransform(watching.DropManagedFields), informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
 			if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
 				c.fail(fmt.Errorf("reading %s: %w", k.resource, err))
 			}
@@ -103,13 +102,6 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 	c.factory.Start(c.failed.Done())
 	c.factory.WaitForCacheSync(c.failed.Done())
 	return c, context.Cause(c.failed)
-}
-
-func dropManagedFields(object any) (any, error) {
-	if meta, ok := object.(metav1.Object); ok {
-		meta.SetManagedFields(nil)
-	}
-	return object, nil
 }
 
 func (s *Source) negotiateAll(ctx context.Context, kinds []kind, whole bool) (map[string]grant, error) {

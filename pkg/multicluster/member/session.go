@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/util/connrotation"
 
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // A watch on a network that drops packets looks like one on a quiet cluster, so we also ask.
@@ -88,21 +89,14 @@ func (s *session) watch(client kubernetes.Interface) (err error) {
 	}
 	core := factory.Core().V1()
 	pods := factory.InformerFor(&corev1.Pod{}, unfinishedPods)
-	var synced []cache.DoneChecker
-	for informer, handler := range map[cache.SharedIndexInformer]cache.ResourceEventHandler{
-		pods:                         handle(s.mirror.podChanged),
-		core.Nodes().Informer():      handle(s.mirror.nodeChanged),
-		core.Namespaces().Informer(): handle(s.mirror.namespaceChanged),
-	} {
-		registration, err := informer.AddEventHandler(handler)
-		// An informer that cannot list or watch keeps its old objects, and says so only here.
-		if err := errors.Join(err, informer.SetWatchErrorHandlerWithContext(s.watchFailed)); err != nil {
-			return err
-		}
-		synced = append(synced, registration.HasSyncedChecker())
+	podsSeen, podsErr := follow(s, pods, s.mirror.podChanged)
+	nodesSeen, nodesErr := follow(s, core.Nodes().Informer(), s.mirror.nodeChanged)
+	namespacesSeen, namespacesErr := follow(s, core.Namespaces().Informer(), s.mirror.namespaceChanged)
+	if err := errors.Join(podsErr, nodesErr, namespacesErr); err != nil {
+		return err
 	}
 	factory.StartWithContext(s.ctx)
-	cache.WaitFor(s.ctx, "", synced...)
+	cache.WaitFor(s.ctx, "", podsSeen, nodesSeen, namespacesSeen)
 	return context.Cause(s.ctx)
 }
 
@@ -118,16 +112,12 @@ func unfinishedPods(client kubernetes.Interface, resync time.Duration) cache.Sha
 	})
 }
 
-// handle calls changed with the latest state of each object, and whether that is gone.
-func handle[T any](changed func(object *T, gone bool)) cache.ResourceEventHandler {
-	return cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { changed(object.(*T), false) },
-		UpdateFunc: func(_, object any) { changed(object.(*T), false) },
-		DeleteFunc: func(object any) {
-			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-				object = tombstone.Obj
-			}
-			changed(object.(*T), true)
-		},
+// follow calls changed with the latest state of each object, and whether that is gone.
+func follow[T any](s *session, informer cache.SharedInformer, changed func(object *T, gone bool)) (cache.DoneChecker, error) {
+	registration, err := watching.Handle(informer, func(before, after *T) { changed(watching.Latest(before, after), after == nil) })
+	if err != nil {
+		return nil, err
 	}
+	// An informer that cannot list or watch keeps its old objects, and says so only here.
+	return registration.HasSyncedChecker(), informer.SetWatchErrorHandlerWithContext(s.watchFailed)
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 const byController = "placement/controller"
@@ -46,7 +47,7 @@ func New(factory informers.SharedInformerFactory, client versioned.Interface) (*
 	policies := &policyIndex{compiled: map[cache.ObjectName]*placement.Policy{}}
 	if client != nil {
 		var err error
-		if policies.registration, err = Handle(PolicyInformer(factory, client), policies.update); err != nil {
+		if policies.registration, err = watching.Handle(PolicyInformer(factory, client), policies.update); err != nil {
 			return nil, err
 		}
 	}
@@ -72,7 +73,7 @@ func (inv *Inventory) WaitForPolicies(ctx context.Context) error {
 	if inv.client == nil {
 		return nil
 	}
-	return WaitFor(ctx, inv.registration)
+	return watching.WaitFor(ctx, inv.registration)
 }
 
 // ReplicaSet implements [placement.Workloads].

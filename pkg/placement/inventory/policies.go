@@ -8,24 +8,22 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	policyinformers "github.com/super-scheduling/super-scheduling/pkg/generated/informers/externalversions/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
-// PolicyInformer returns the informer for policies. It lives in the factory of the built-in
-// types, so that whoever starts those and waits for them, as kube-scheduler does, covers it too.
+// PolicyInformer returns the informer for policies, which lives in the factory of the built-in types.
 func PolicyInformer(factory informers.SharedInformerFactory, client versioned.Interface) cache.SharedIndexInformer {
-	return factory.InformerFor(&v1alpha1.TopologySchedulingPolicy{}, func(_ kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
-		return policyinformers.NewTopologySchedulingPolicyInformer(client, metav1.NamespaceAll, resync, cache.Indexers{})
+	return watching.Informer(factory, &v1alpha1.TopologySchedulingPolicy{}, func() cache.SharedIndexInformer {
+		return policyinformers.NewTopologySchedulingPolicyInformer(client, metav1.NamespaceAll, 0, cache.Indexers{})
 	})
 }
 
@@ -34,25 +32,7 @@ var ErrNoCRD = fmt.Errorf("the CRD %s is not installed: run `kubectl apply -f ma
 
 // CheckPolicyAccess says what to fix if policies cannot be read. An informer would retry forever.
 func CheckPolicyAccess(ctx context.Context, client versioned.Interface) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	policies := client.SchedulingV1alpha1().TopologySchedulingPolicies(metav1.NamespaceAll)
-	list, err := policies.List(ctx, metav1.ListOptions{Limit: 1})
-	if err == nil {
-		watch, watchErr := policies.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion})
-		if err = watchErr; err == nil {
-			watch.Stop()
-			return nil
-		}
-	}
-	resource := v1alpha1.PolicyResource.GroupResource()
-	switch {
-	case apierrors.IsNotFound(err):
-		return ErrNoCRD
-	case apierrors.IsForbidden(err):
-		return fmt.Errorf("grant list and watch on %s in a ClusterRole: %w", resource, err)
-	}
-	return fmt.Errorf("reading %s: %w", resource, err)
+	return watching.CheckAccess(ctx, client.SchedulingV1alpha1().TopologySchedulingPolicies(metav1.NamespaceAll), v1alpha1.PolicyResource.GroupResource(), ErrNoCRD)
 }
 
 // CatchUp returns when Policies has every policy that the API server has in a namespace now.
@@ -103,7 +83,7 @@ func (x *policyIndex) update(before, after *v1alpha1.TopologySchedulingPolicy) {
 	if before != nil && after != nil && before.UID == after.UID && before.Generation == after.Generation {
 		return
 	}
-	name := cache.MetaObjectToName(Latest(before, after))
+	name := cache.MetaObjectToName(watching.Latest(before, after))
 	x.mu.Lock()
 	if after == nil {
 		delete(x.compiled, name)
