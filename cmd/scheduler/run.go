@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/super-scheduling/super-scheduling/pkg/gang"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/liveprofile"
 	"github.com/super-scheduling/super-scheduling/pkg/watching"
@@ -44,6 +45,7 @@ func run(opts *options.Options, registry frameworkruntime.Registry) error {
 	if err != nil {
 		return err
 	}
+	gang.Streamline(sched.Profiles)
 	if ctx, err = liveprofile.Attach(ctx, sched, config.ComponentConfig.Profiles, client); err != nil {
 		return err
 	}
