@@ -4,9 +4,11 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apiserver/pkg/server"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
@@ -60,7 +62,19 @@ func main() {
 	options.AddFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&batch, "batch", false, "Also run the controllers of PodGroups, Queues, Volcano's Jobs and Commands. They need the CRDs of manifests/crds/batch.")
 	cmd.Flags().StringVar(&jobOptions.SchedulerName, "job-scheduler-name", "super-scheduler", "The scheduler of the Jobs that name none.")
+	cmd.AddCommand(command.Cleanup("unmark", "Remove our deletion costs from every pod, after an uninstall", unmark))
+	cmd.CompletionOptions.DisableDefaultCmd = true
 	command.Main(cmd)
+}
+
+func unmark(cmd *cobra.Command, connection *rest.Config) error {
+	client, err := kubernetes.NewForConfig(connection)
+	if err != nil {
+		return err
+	}
+	count, err := policy.UnmarkAll(cmd.Context(), client)
+	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "pods unmarked: %d\n", count)
+	return err
 }
 
 func batchLoops(ctx context.Context, connection *rest.Config, options jobs.Options) (component.Loops, error) {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apiserver/pkg/server"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/super-scheduling/super-scheduling/pkg/component/command"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler"
@@ -53,7 +54,7 @@ func main() {
 			return err
 		},
 	})
-	cmd.AddCommand(untaintCommand(), &cobra.Command{
+	cmd.AddCommand(command.Cleanup("untaint", "Remove the load taint from every node, after an uninstall", untaint), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
@@ -62,29 +63,14 @@ func main() {
 	command.Main(cmd)
 }
 
-func untaintCommand() *cobra.Command {
-	var kubeconfig string
-	cmd := &cobra.Command{
-		Use:   "untaint",
-		Short: "Remove the load taint from every node, after an uninstall",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			connection, err := command.Connection("", kubeconfig)
-			if err != nil {
-				return err
-			}
-			connection.QPS, connection.Burst = 50, 100
-			client, err := kubernetes.NewForConfig(connection)
-			if err != nil {
-				return err
-			}
-			cleared, err := loadwatcher.UntaintAll(cmd.Context(), client)
-			for _, node := range cleared {
-				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "node/%s untainted\n", node)
-			}
-			return err
-		},
+func untaint(cmd *cobra.Command, connection *rest.Config) error {
+	client, err := kubernetes.NewForConfig(connection)
+	if err != nil {
+		return err
 	}
-	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "Path to a kubeconfig. In a pod, omit it to use the service account.")
-	return cmd
+	cleared, err := loadwatcher.UntaintAll(cmd.Context(), client)
+	for _, node := range cleared {
+		_, _ = fmt.Fprintf(cmd.OutOrStdout(), "node/%s untainted\n", node)
+	}
+	return err
 }

@@ -152,8 +152,11 @@ func TestLoadFromMetricsServer(t *testing.T) {
 	)
 }
 
-// fixture is the directory on each node that the agents take for /proc.
-const fixture = "/var/lib/load-fixture"
+const (
+	// fixture is the directory on each node that the agents take for /proc, with the chart's fixtureValues.
+	fixture       = "/var/lib/load-fixture"
+	fixtureValues = "loadwatcher.agent.hostProc=" + fixture + ",loadwatcher.agent.interval=2s,loadwatcher.args.pollInterval=2s,loadwatcher.args.minPodAge=0s"
+)
 
 func (u *user) setLoad(node *corev1.Node, perCPU float64) {
 	u.Helper()
@@ -173,7 +176,6 @@ func (u *user) agentOn(node *corev1.Node) corev1.Pod {
 func TestLoadFromTheAgent(t *testing.T) {
 	chart := useChart(t)
 	t.Cleanup(func() { (&user{T: t}).kubectl("uncordon", "--selector", notZoneA) })
-	const values = "loadwatcher.agent.hostProc=" + fixture + ",loadwatcher.agent.interval=2s,loadwatcher.args.pollInterval=2s,loadwatcher.args.minPodAge=0s"
 	r := &relief{test: t, app: "web"}
 	runFeature(t, "load average",
 		step{"installs", func(u *user) {
@@ -181,7 +183,7 @@ func TestLoadFromTheAgent(t *testing.T) {
 				u.setLoad(&node, 0.1)
 			}
 			u.kubectl("label", "namespace", ours, "--overwrite", "pod-security.kubernetes.io/enforce=privileged")
-			u.helm("install", ours, chart, "--wait", "--set", values)
+			u.helm("install", ours, chart, "--wait", "--set", fixtureValues)
 			u.awaitInstall()
 			u.crowd("web", corev1.Container{})
 			u.must(u.tainted())
@@ -209,7 +211,7 @@ func TestLoadFromTheAgent(t *testing.T) {
 			u.must(u.tainted())
 		}},
 		step{"so does uninstalling", func(u *user) {
-			u.helm("upgrade", ours, chart, "--wait", "--set", values)
+			u.helm("upgrade", ours, chart, "--wait", "--set", fixtureValues)
 			u.awaitTaints("b")
 			u.helm("uninstall", ours, "--wait")
 			u.must(u.tainted())

@@ -49,7 +49,7 @@ func TestMain(m *testing.M) {
 func run(m *testing.M, options kindcluster.Options) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	interrupted, stop = context.WithTimeout(ctx, 45*time.Minute)
+	interrupted, stop = context.WithTimeout(ctx, time.Hour)
 	defer stop()
 	if root, err = kube.RepositoryRoot(); err != nil {
 		return err

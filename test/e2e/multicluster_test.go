@@ -15,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	kindexec "sigs.k8s.io/kind/pkg/exec"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
@@ -107,9 +106,7 @@ func (u *user) onMember(member *kindcluster.Cluster, script string) {
 	u.Helper()
 	node, err := member.ControlPlane()
 	u.must(err)
-	if printed, err := kindexec.CombinedOutputLines(node.CommandContext(interrupted, "sh", "-ec", script)); err != nil {
-		u.Fatalf("%v: %s", err, printed)
-	}
+	u.shell(node, script)
 }
 
 func TestAcrossClusters(t *testing.T) {
@@ -142,7 +139,7 @@ func TestAcrossClusters(t *testing.T) {
 		}},
 		step{"a stopped member takes no pods, and holds up no other", func(u *user) {
 			// The node's container stays, because it might come back with another address.
-			u.onMember(ms[1], `systemctl stop kubelet; for task in $(ctr -n k8s.io tasks list -q); do ctr -n k8s.io tasks kill -s KILL $task || true; done`)
+			u.onMember(ms[1], stopEverything)
 			u.eventually(func() error {
 				if logs := u.kubectl("logs", "--namespace", ours, "--selector", "app.kubernetes.io/component=scheduler", "--tail=-1"); strings.Count(logs, "Lost the member") < 2 {
 					return errors.New("the schedulers have not lost the member")

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/kind/pkg/cluster/nodes"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
@@ -82,14 +83,23 @@ func (u *user) uninstall(source ...string) {
 	u.Helper()
 	u.kubectl(append([]string{"delete", "--ignore-not-found"}, source...)...)
 	u.run(filepath.Join(root, "bin", "descheduler"), "untaint", "--kubeconfig", cluster.Kubeconfig)
+	u.run(filepath.Join(root, "bin", "controller"), "unmark", "--kubeconfig", cluster.Kubeconfig)
 	u.must(u.tainted())
 }
+
+// stopEverything is a script that takes a node down, until its kubelet is started again.
+const stopEverything = `systemctl stop kubelet; for task in $(ctr -n k8s.io tasks list -q); do ctr -n k8s.io tasks kill -s KILL $task || true; done`
 
 // onNode runs a shell script in a node's container.
 func (u *user) onNode(name, script string, args ...string) string {
 	u.Helper()
 	node, err := cluster.Node(name)
 	u.must(err)
+	return u.shell(node, script, args...)
+}
+
+func (u *user) shell(node nodes.Node, script string, args ...string) string {
+	u.Helper()
 	printed, err := kindexec.CombinedOutputLines(node.CommandContext(interrupted, "sh", append([]string{"-ec", script, "sh"}, args...)...))
 	if err != nil {
 		u.Fatalf("%v: %s", err, printed)

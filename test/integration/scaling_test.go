@@ -9,11 +9,37 @@ import (
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 )
+
+func TestUnmarkLeavesOthersCosts(t *testing.T) {
+	w, server := installWorld(t)
+	costs := map[string]map[string]string{
+		"ours":    {corev1.PodDeletionCost: "7", v1alpha1.ManagedCostAnnotation: "7"},
+		"changed": {corev1.PodDeletionCost: "8", v1alpha1.ManagedCostAnnotation: "7"},
+		"theirs":  {corev1.PodDeletionCost: "9"},
+	}
+	for name, annotations := range costs {
+		pod := barePod(name, "web")
+		pod.Namespace, pod.Annotations = metav1.NamespaceDefault, annotations
+		w.must(server.Create(t.Context(), pod))
+	}
+	process := w.run("controller", "unmark", "--kubeconfig="+server.Kubeconfig)
+	_, err := process.Wait(patience)
+	w.must(errors.Join(err, containsAll(process.Output(), "pods unmarked: 2")))
+	pods, err := server.Pods(t.Context(), metav1.NamespaceDefault, "")
+	w.must(err)
+	for _, pod := range pods {
+		costs[pod.Name] = pod.Annotations
+	}
+	if diff := cmp.Diff(map[string]map[string]string{"ours": nil, "changed": {corev1.PodDeletionCost: "8"}, "theirs": {corev1.PodDeletionCost: "9"}}, costs); diff != "" {
+		t.Error(diff)
+	}
+}
 
 func TestScaleInKeepsTheShape(t *testing.T) {
 	w := newWorld(t)

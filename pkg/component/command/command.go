@@ -40,3 +40,21 @@ func Connection(master, kubeconfig string) (*rest.Config, error) {
 	}
 	return connection, err
 }
+
+// Cleanup returns a subcommand that undoes something in a cluster after an uninstall.
+func Cleanup(use, short string, run func(*cobra.Command, *rest.Config) error) *cobra.Command {
+	var kubeconfig string
+	cmd := &cobra.Command{
+		Use: use, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			connection, err := Connection("", kubeconfig)
+			if err != nil {
+				return err
+			}
+			connection.QPS, connection.Burst = 500, 500
+			return run(cmd, connection)
+		},
+	}
+	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "Path to a kubeconfig. In a pod, omit it to use the service account.")
+	return cmd
+}

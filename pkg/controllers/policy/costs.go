@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
@@ -47,7 +48,7 @@ func (c *Controller) writeCosts(ctx context.Context, k key, mem *memory, changes
 	written := make([]*corev1.Pod, len(changes))
 	errs := make([]error, len(changes))
 	workqueue.ParallelizeUntil(ctx, parallelWrites, len(changes), func(i int) {
-		written[i], errs[i] = c.patchPod(ctx, changes[i].Pod, setCost(changes[i].Pod, changes[i].Cost))
+		written[i], errs[i] = patchPod(ctx, c.kube, changes[i].Pod, setCost(changes[i].Pod, changes[i].Cost))
 	})
 	for _, pod := range written {
 		if pod != nil {
@@ -77,18 +78,18 @@ func (c *Controller) releasePods(ctx context.Context, namespace string) error {
 	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !needsRelease(pod, policies) })
 	errs := make([]error, len(pods))
 	workqueue.ParallelizeUntil(ctx, parallelWrites, len(pods), func(i int) {
-		_, errs[i] = c.patchPod(ctx, pods[i], removeCost(pods[i]))
+		_, errs[i] = patchPod(ctx, c.kube, pods[i], removeCost(pods[i]))
 	})
 	return errors.Join(append(errs, ctx.Err())...)
 }
 
 // patchPod returns the pod as written, or nil if it is gone.
-func (c *Controller) patchPod(ctx context.Context, pod *corev1.Pod, patch []operation) (*corev1.Pod, error) {
+func patchPod(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, patch []operation) (*corev1.Pod, error) {
 	data, err := json.Marshal(patch)
 	if err != nil {
 		return nil, err
 	}
-	written, err := c.kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.JSONPatchType, data, metav1.PatchOptions{})
+	written, err := client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.JSONPatchType, data, metav1.PatchOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, nil

@@ -24,22 +24,10 @@ metadata:
 spec:
   serviceAccountName: {{ $name }}
   priorityClassName: {{ $all.priorityClassName | default (include "super-scheduling.name" .root) | quote }}
-  securityContext:
-    runAsNonRoot: true
-    seccompProfile:
-      type: RuntimeDefault
-  {{- range $field, $value := dict "nodeSelector" $own.nodeSelector "tolerations" $own.tolerations "affinity" $own.affinity "imagePullSecrets" $all.imagePullSecrets }}
-  {{- with $value }}
-  {{ $field }}:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
-  {{- end }}
+  {{- include "super-scheduling.podSettings" . | nindent 2 }}
   containers:
   - name: {{ .component }}
-    image: {{ printf "%s/%s:%s" $all.image.registry .component ($all.image.tag | default .root.Chart.AppVersion) | quote }}
-    imagePullPolicy: {{ $all.image.pullPolicy }}
-    command:
-    - /bin/{{ .component }}
+    {{- include "super-scheduling.program" . | nindent 4 }}
     args:
     {{- concat .args ($own.extraArgs | default list) | toYaml | nindent 4 }}
     ports:
@@ -58,12 +46,34 @@ spec:
       httpGet: {path: /readyz, port: https, scheme: HTTPS}
       periodSeconds: 5
       timeoutSeconds: 5
-    resources:
-      {{- toYaml $own.resources | nindent 6 }}
-    securityContext:
-      allowPrivilegeEscalation: false
-      readOnlyRootFilesystem: true
-      capabilities:
-        drop: [ALL]
-    terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{/* What every pod of ours has. Takes root and own. */}}
+{{- define "super-scheduling.podSettings" -}}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+{{- range $field, $value := dict "nodeSelector" .own.nodeSelector "tolerations" .own.tolerations "affinity" .own.affinity "imagePullSecrets" .root.Values.imagePullSecrets }}
+{{- with $value }}
+{{ $field }}:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What every container of ours has. Takes root, component and own. */}}
+{{- define "super-scheduling.program" -}}
+image: {{ printf "%s/%s:%s" .root.Values.image.registry .component (.root.Values.image.tag | default .root.Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .root.Values.image.pullPolicy }}
+command:
+- /bin/{{ .component }}
+resources:
+  {{- toYaml .own.resources | nindent 2 }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
