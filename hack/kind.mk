@@ -26,7 +26,7 @@ e2e: container-engine $(KIND_NEEDS) build $(TOOLS)/kubectl $(TOOLS)/provider bin
 	$(call step,Building metrics-server (minutes the first time),$(E2E_IMAGES) -module hack/tools/metrics-server $(METRICS_SERVER)/cmd/metrics-server && \
 		cp -R test/e2e/testdata/metrics-server _output/e2e/ && mkdir _output/e2e/metrics-server/base && \
 		cp "$$(go -C hack/tools/metrics-server list -m -f '{{.Dir}}' $(METRICS_SERVER))"/manifests/base/* _output/e2e/metrics-server/base)
-	$(call step,Building the suites,go test -c -o _output/e2e/e2e.test ./test/e2e && $(E2E_IMAGES) ./test/e2e/workload)
+	$(call step,Building the suites,$(GO_TEST) -c -o _output/e2e/e2e.test ./test/e2e && $(E2E_IMAGES) ./test/e2e/workload)
 	$(call step,Running the e2e suites,$(ISOLATE) _output/e2e/e2e.test -test.v $(KIND_FLAGS) $(E2E_FLAGS))
 
 # What `make e2e` compiles and `make test` does not. CI does this while the tests wait.

@@ -91,7 +91,7 @@ func (o options) compile(pkg string, platform *v1.Platform) ([]byte, error) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	output := filepath.Join(dir, "binary")
-	build := exec.Command("go", "build", "-trimpath", "-ldflags", o.ldflags, "-o", output, pkg) //nolint:noctx // Ctrl-C reaches it directly.
+	build := exec.Command("go", "build", "-trimpath", "-race=false", "-ldflags", o.ldflags, "-o", output, pkg) //nolint:noctx // Ctrl-C reaches it directly.
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+platform.OS, "GOARCH="+platform.Architecture)
 	build.Dir, build.Stdout, build.Stderr = o.module, os.Stdout, os.Stderr
 	if err := build.Run(); err != nil {
