@@ -1559,6 +1559,18 @@ spec:
         imagePullPolicy: IfNotPresent
         command:
         - /bin/loadwatcher
+        resources:
+          limits:
+            memory: 64Mi
+          requests:
+            cpu: 5m
+            memory: 32Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        terminationMessagePolicy: FallbackToLogsOnError
         args:
         - --node-name=$(NODE_NAME)
         - --pod-name=$(POD_NAME)
@@ -1581,18 +1593,6 @@ spec:
           httpGet: {path: /readyz, port: https, scheme: HTTPS}
           periodSeconds: 5
           timeoutSeconds: 5
-        resources:
-          limits:
-            memory: 64Mi
-          requests:
-            cpu: 5m
-            memory: 32Mi
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities:
-            drop: [ALL]
-        terminationMessagePolicy: FallbackToLogsOnError
         env:
         - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
@@ -1635,6 +1635,16 @@ spec:
         imagePullPolicy: IfNotPresent
         command:
         - /bin/controller
+        resources:
+          requests:
+            cpu: 50m
+            memory: 128Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        terminationMessagePolicy: FallbackToLogsOnError
         args:
         - --leader-elect-resource-namespace=super-scheduling
         ports:
@@ -1653,16 +1663,6 @@ spec:
           httpGet: {path: /readyz, port: https, scheme: HTTPS}
           periodSeconds: 5
           timeoutSeconds: 5
-        resources:
-          requests:
-            cpu: 50m
-            memory: 128Mi
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities:
-            drop: [ALL]
-        terminationMessagePolicy: FallbackToLogsOnError
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
         maxSkew: 1
@@ -1829,6 +1829,16 @@ spec:
         imagePullPolicy: IfNotPresent
         command:
         - /bin/scheduler
+        resources:
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        terminationMessagePolicy: FallbackToLogsOnError
         args:
         - --config=/etc/super-scheduling/config.yaml
         - --authentication-skip-lookup=true
@@ -1849,16 +1859,6 @@ spec:
           httpGet: {path: /readyz, port: https, scheme: HTTPS}
           periodSeconds: 5
           timeoutSeconds: 5
-        resources:
-          requests:
-            cpu: 100m
-            memory: 256Mi
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities:
-            drop: [ALL]
-        terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - {name: config, mountPath: /etc/super-scheduling, readOnly: true}
       volumes:
