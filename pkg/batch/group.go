@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,6 +28,8 @@ type Group struct {
 	granted, reached bool
 	// behind names the group whose admission this one waits for.
 	behind string
+	// floor is what it will hold once it has the room that it has preempted for.
+	floor Amounts
 }
 
 func newGroup(key Key) *Group {
@@ -137,15 +140,41 @@ func (g *Group) PodPriority() int32 {
 	return highest
 }
 
-// unused returns the part of its minResources that it does not hold.
+// MayGrowPast tells whether a gang that waits for this group's end must let it have another pod first, as a driver needs its
+// executors. That is so until the group has its minResources and one pod beyond its minimum. And it is so only while a member
+// that is no younger than the gang is in its way, or a stream of members could keep the gang waiting. Either group may be nil.
+func (g *Group) MayGrowPast(gang *Group, inTheWay func(*corev1.Pod) bool) bool {
+	if g == nil || g.Spec == nil || gang == nil || g.Need() > 0 {
+		return false
+	}
+	if g.Count(Assumed, Bound, Succeeded) > max(g.Spec.MinMember, 1) && len(g.unused()) == 0 {
+		return false
+	}
+	var came time.Time
+	for _, m := range gang.members {
+		if m.State() == Waiting && m.Pod().CreationTimestamp.After(came) {
+			came = m.Pod().CreationTimestamp.Time
+		}
+	}
+	for _, m := range g.members {
+		if m.State() == Bound && !m.Pod().CreationTimestamp.After(came) && inTheWay(m.Pod()) {
+			return true
+		}
+	}
+	return false
+}
+
+// unused returns the part of its minResources, or of its floor, that it does not hold.
 func (g *Group) unused() Amounts {
-	if g.Spec == nil || len(g.Spec.MinResources) == 0 {
+	if g.Spec == nil || len(g.Spec.MinResources)+len(g.floor) == 0 {
 		return nil
 	}
 	unused := Amounts{}
-	for name, amount := range g.Spec.MinResources {
-		if left := amount - g.Allocated[name]; left > 0 {
-			unused[name] = left
+	for _, due := range []Amounts{g.Spec.MinResources, g.floor} {
+		for name, amount := range due {
+			if left := amount - g.Allocated[name]; left > unused[name] {
+				unused[name] = left
+			}
 		}
 	}
 	return unused

@@ -162,7 +162,7 @@ func (r *Roster) Refusal(g *Group, pod *corev1.Pod) string {
 			return fmt.Sprintf("queue %s has no room for %s more within its capability of %s", q.Name, describe(name, want[name]), describe(name, limit))
 		}
 	}
-	if owed := r.owedBy(q); owed != nil && owed != g && !short && !g.Starting() && r.yields(g, owed) {
+	if owed := r.owedBy(q); owed != nil && owed != g && !short && !g.Starting() && r.yields(g, owed) && !g.MayGrowPast(owed, HoldsRoom) {
 		for name, amount := range owed.nextRequest(nil) {
 			if limit, limited := q.capability[name]; limited && want[name] > own[name] && q.Allocated[name]+amount+want[name] > limit {
 				return fmt.Sprintf("queue %s keeps the room within its capability for gang %s/%s", q.Name, owed.Key.Namespace, owed.Key.Name)

@@ -198,6 +198,18 @@ func (r *Roster) Doom(pod *corev1.Pod, doomed bool) {
 	}
 }
 
+// Promise keeps room within its queue's capability for a gang that has preempted, or gives that up.
+func (r *Roster) Promise(key Key, promised bool) {
+	if g := r.groups[key]; g != nil && promised != (g.floor != nil) {
+		r.edit(key, func(g *Group) {
+			if g.floor = nil; promised {
+				g.floor = maps.Clone(g.Allocated)
+				g.floor.Add(g.nextRequest(nil), 1)
+			}
+		})
+	}
+}
+
 // SetPodGroup follows a PodGroup. The spec of a deleted one is nil.
 func (r *Roster) SetPodGroup(key Key, spec *PodGroup) {
 	r.edit(key, func(g *Group) {

@@ -204,6 +204,24 @@ func TestAGangBoundInPartLeavesRoomForNobody(t *testing.T) {
 	}
 }
 
+func TestAStreamOfMembersDoesNotGrowPastAGang(t *testing.T) {
+	r := NewRoster()
+	r.add(podGroup("stream", "q", 1, 0, volcano.PodGroupRunning), podGroup("gang", "q", 1, 0, volcano.PodGroupInqueue))
+	older, waiting, younger := member("older", "stream", "n", 1), member("waiting", "gang", "", 1), member("younger", "stream", "n", 1)
+	for i, pod := range []*corev1.Pod{older, waiting, younger} {
+		pod.CreationTimestamp = metav1.Unix(int64(i), 0)
+	}
+	r.SetPod(nil, waiting)
+	for i, step := range []struct {
+		before, after *corev1.Pod
+		want          bool
+	}{{nil, older, true}, {nil, younger, false}, {older, nil, false}} {
+		if r.SetPod(step.before, step.after); r.named("stream").MayGrowPast(r.named("gang"), HoldsRoom) != step.want {
+			t.Errorf("after step %d, want %t", i, step.want)
+		}
+	}
+}
+
 func TestAWeightOfZeroIsNamed(t *testing.T) {
 	r := NewRoster()
 	r.SetQueue("q", &volcano.Queue{})

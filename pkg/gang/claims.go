@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 )
@@ -37,6 +38,8 @@ func (r rank) precedes(other rank) bool {
 type claim struct {
 	rank
 	starting bool
+	// preempted tells that the room is being freed for the gang, and patient that it waits for other work to end by itself.
+	preempted, patient bool
 	// ghosts are the members that are to come, with their node's name filled in, by that name.
 	ghosts map[string][]*corev1.Pod
 }
@@ -82,17 +85,26 @@ func (gs *gangs) claimsAgainst(r rank) []*claim {
 	return claims
 }
 
+// claimsAgainstPod is for a pod that is placed by itself. Work that some gang waits for must be able to end.
+func (gs *gangs) claimsAgainstPod(pod *corev1.Pod) []*claim {
+	claims, g := gs.claimsAgainst(rank{priority: corehelpers.PodPriority(pod)}), gs.roster.GroupOf(pod)
+	awaited := slices.ContainsFunc(claims, func(c *claim) bool {
+		return c.patient && g.MayGrowPast(gs.roster.Group(c.key), func(member *corev1.Pod) bool { return c.ghosts[member.Spec.NodeName] != nil })
+	})
+	return slices.DeleteFunc(claims, func(c *claim) bool { return awaited && c.patient })
+}
+
 // setClaim takes nil to drop one. If room is given up, those whom it may have kept out are tried again.
 func (gs *gangs) setClaim(key batch.Key, c *claim) {
 	old := gs.claims[key]
 	if gs.claims[key] = c; c == nil {
 		delete(gs.claims, key)
 	}
-	if old == nil {
+	if gs.roster.Promise(key, c != nil && c.preempted); old == nil {
 		return
 	}
 	for node, ghosts := range old.ghosts {
-		if c == nil || len(c.ghosts[node]) < len(ghosts) || (old.senior && !c.senior) {
+		if c == nil || len(c.ghosts[node]) < len(ghosts) || (old.senior && !c.senior) || (c.patient && !old.patient) {
 			gs.roomGivenUp()
 			return
 		}

@@ -140,7 +140,10 @@ func (gs *gangs) progressOf(key batch.Key) *progress {
 }
 
 // needsPlan tells whether a group's next pod cannot be placed by itself.
-func needsPlan(g *batch.Group) bool { return g.Spec == nil || (g.Spec.MinMember > 1 && g.Need() > 0) }
+// A gang of one is planned only if it has a priority, for which room is kept. Plans are too dear for every waiting job.
+func needsPlan(g *batch.Group) bool {
+	return g.Spec == nil || (g.Need() > 0 && (g.Spec.MinMember > 1 || g.PodPriority() > 0))
+}
 
 // standsAlone tells whether a pod is in no group, or in one that needs no plan. That of a member whom the roster has not seen may.
 func (gs *gangs) standsAlone(pod *corev1.Pod) bool {

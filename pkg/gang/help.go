@@ -42,6 +42,8 @@ type aid struct {
 	victims  []*corev1.Pod
 	// keep is room for it, if any, that those whom it precedes must leave.
 	keep []*corev1.Pod
+	// patient tells that this room is free only once other work has ended by itself.
+	patient bool
 }
 
 // help preempts for a gang or keeps room for it, if either would let it start. It returns what the gang's pods should be told.
@@ -74,7 +76,9 @@ func (pl *Gang) help(ctx context.Context, a *attempt) string {
 	}
 	switch a.senior = a.short || awaiting; {
 	case len(h.keep) > 0:
-		pl.setClaim(a.key, newClaim(a.rank, h.keep))
+		c := newClaim(a.rank, h.keep)
+		c.preempted, c.patient = awaiting, h.patient && !awaiting
+		pl.setClaim(a.key, c)
 	case !awaiting && !lingers:
 		pl.setClaim(a.key, nil)
 	}
@@ -120,7 +124,7 @@ func (pl *Gang) findAid(ctx context.Context, a *attempt, mayEvict bool) aid {
 		return a.inTheWay(pod) && a.precedes(rank{priority: corehelpers.PodPriority(pod)})
 	}))
 	if p.complete {
-		return aid{keep: p.ghosts}
+		return aid{keep: p.ghosts, patient: true}
 	}
 	return aid{}
 }

@@ -80,7 +80,7 @@ func (pl *Gang) decide(ctx context.Context, pod *corev1.Pod) decision {
 	pl.roster.Lock()
 	defer pl.roster.Unlock()
 	if pl.standsAlone(pod) {
-		claims := pl.claimsAgainst(rank{priority: corehelpers.PodPriority(pod)})
+		claims := pl.claimsAgainstPod(pod)
 		if len(claims) > 0 {
 			pl.noteCrowded(pod)
 		}

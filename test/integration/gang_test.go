@@ -182,6 +182,19 @@ func TestLargeGangIsNotStarved(t *testing.T) {
 	})
 }
 
+func TestAnUrgentGangOfOneIsNotStarved(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 2)
+	w.gang(kube.Volcano, "old", 1)
+	w.expectBound("old:1")
+	w.gang(kube.Volcano, "urgent", 1, w.priority(100, corev1.PreemptLowerPriority), requesting("2"))
+	w.expectTold("urgent", "Room is kept for it")
+	w.gang(kube.Volcano, "new", 1)
+	w.expectTold("new", "keep their room")
+	w.end("old-0", 0)
+	w.expectBound("urgent:1")
+}
+
 func TestRoomIsFreeAgainWhenItsGangGoes(t *testing.T) {
 	w := newBatchWorld(t)
 	w.addNode("a", 2)

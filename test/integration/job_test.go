@@ -393,3 +393,35 @@ func TestATimeoutOutlastsTheLastPod(t *testing.T) {
 	w.end("train-worker-0", 1)
 	w.expectHistory("Pending Running Restarting Pending Running")
 }
+
+func TestWorkersThatFailAfterTheirLauncherFailNoJob(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 2)
+	w.create(w.job(`policies: [{event: PodFailed, action: RestartJob}], tasks: [
+		{name: worker, replicas: 1, TEMPLATE}, {name: launcher, replicas: 1, policies: [{event: TaskCompleted, action: CompleteJob}], TEMPLATE}]`))
+	w.expectJob("Phase:Running")
+	w.controller.Kill()
+	w.end("train-launcher-0", 0)
+	w.end("train-worker-0", 1)
+	w.startController()
+	w.expectHistory("Pending Running Completing Completed")
+}
+
+func TestASuccessOutlivesItsPod(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 2)
+	creations := w.countCreations()
+	w.create(w.job("plugins: {svc: []}, " + twoWorkers))
+	w.end("train-worker-0", 0)
+	w.expectJob("Running:1 Succeeded:1", "seen/worker:2")
+
+	// The other pod's replacement has its hosts again, and needs no fellow to start.
+	hosts := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "train-svc"}}
+	w.delete(hosts, w.batchPod("train-worker", 0), w.batchPod("train-worker", 1))
+	w.end("train-worker-1", 0)
+	w.expectJob("Phase:Completed", "Succeeded:2")
+	w.must(cluster.Get(t.Context(), client.ObjectKeyFromObject(hosts), hosts))
+	if diff := cmp.Diff(map[string]int{"train-worker-0": 1, "train-worker-1": 2}, creations()); diff != "" {
+		t.Error(diff)
+	}
+}

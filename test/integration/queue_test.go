@@ -8,9 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/super-scheduling/super-scheduling/test/kube"
+	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
 func cpus(count int) corev1.ResourceList {
@@ -233,4 +235,57 @@ func TestAGangThatLosesItsQueueKeepsNoRoom(t *testing.T) {
 	w.expectTold("new", "keep their room")
 	w.delete(&volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: "q"}})
 	w.expectBound("new:1 old:1")
+}
+
+func TestADriverGetsExecutorsPastTheGangThatWaitsForIt(t *testing.T) {
+	for name, tc := range map[string]struct {
+		slots, capability, promised int
+		want                        string
+	}{
+		"on a node":               {4, 100, 0, "spark:2"},
+		"up to its minResources":  {4, 100, 3, "spark:3"},
+		"within their capability": {100, 4, 0, "spark:2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newBatchWorld(t)
+			w.addNode("a", tc.slots)
+			w.queue("q", 1, cpus(tc.capability))
+			w.queued("q", "spark", 1, cpus(tc.promised))
+			w.members(kube.Volcano, "spark", 1)
+			w.expectBound("spark:1")
+			w.queued("q", "urgent", 4, cpus(0))
+			w.members(kube.Volcano, "urgent", 4, w.priority(100, corev1.PreemptLowerPriority))
+			w.expectTold("urgent", map[bool]string{true: "Room is kept", false: "capability of 4 cpu"}[tc.slots == 4])
+			for i := range 3 {
+				w.create(kube.Volcano.Join(w.batchPod("spark", 1+i), "spark"))
+			}
+			w.expectTold("spark", w.namespace+"/urgent")
+			w.must(w.hasBound(tc.want))
+			w.remove("app=spark")
+			w.delete(kube.Volcano.PodGroup(w.namespace, "spark", 0))
+			w.expectBound("urgent:4")
+		})
+	}
+}
+
+func TestGangsDoNotPreemptPastTheirCapability(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 8)
+	w.plainPods("low", 8, annotated(localcluster.StopAfter, "1h"))
+	w.expectBound("low:8")
+	w.queue("q", 1, cpus(4))
+	urgent := w.priority(100, corev1.PreemptLowerPriority)
+	for _, gang := range [][2]string{{"first", "It has preempted pods"}, {"second", "no room for 4 cpu more"}} {
+		w.queued("q", gang[0], 2, cpus(0))
+		w.members(kube.Volcano, gang[0], 2, urgent, requesting("2"))
+		w.expectTold(gang[0], gang[1])
+	}
+	w.eventually(func() error {
+		for _, pod := range w.pods("app=low") {
+			if pod.DeletionTimestamp != nil {
+				w.must(cluster.Delete(t.Context(), &pod, client.GracePeriodSeconds(0)))
+			}
+		}
+		return w.hasBound("first:2 low:4")
+	})
 }

@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"maps"
+	"math/big"
 	"slices"
 	"strconv"
 
@@ -16,8 +17,11 @@ type census struct {
 	tasks [][]*corev1.Pod
 	// stale are the others, by name.
 	stale map[string]*corev1.Pod
+	// departed counts the pods that have succeeded and were deleted since. Each has a stand-in among the tasks.
+	departed int
 }
 
+// takeCensus also notes the successes that it finds.
 func takeCensus(job *volcano.Job, version int32, n notes, pods []*corev1.Pod) census {
 	c := census{stale: make(map[string]*corev1.Pod, len(pods))}
 	for _, pod := range pods {
@@ -25,13 +29,22 @@ func takeCensus(job *volcano.Job, version int32, n notes, pods []*corev1.Pod) ce
 	}
 	for _, task := range job.Spec.Tasks {
 		places, run := make([]*corev1.Pod, task.Replicas), strconv.Itoa(n.number(runNote(task.Name)))
+		noted, done := n.bits(doneNote(task.Name)), new(big.Int)
 		for i := range places {
 			name := podName(job, task.Name, i)
 			if pod := c.stale[name]; pod != nil && pod.Annotations[volcano.JobVersion] == strconv.Itoa(int(version)) && cmp.Or(pod.Annotations[runAnnotation], "0") == run {
 				places[i] = pod
 				delete(c.stale, name)
 			}
+			if noted.Bit(i) == 1 && phaseOf(places[i]) == "" {
+				places[i] = &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodSucceeded}}
+				c.departed++
+			}
+			if phaseOf(places[i]) == corev1.PodSucceeded {
+				done.SetBit(done, i, 1)
+			}
 		}
+		n.setBits(doneNote(task.Name), done)
 		c.tasks = append(c.tasks, places)
 	}
 	return c

@@ -35,6 +35,8 @@ type decision struct {
 	remove []*corev1.Pod
 	// wantsGroup and dropsGroup are both false for a Job that is invalid.
 	wantsGroup, dropsGroup bool
+	// minMember is the group's. It leaves out the pods that have succeeded and are gone, which the scheduler cannot count.
+	minMember int32
 	// ignored says why the command has no effect, if that is so.
 	ignored string
 	// restarted says why a task is restarted, if one is.
@@ -106,6 +108,7 @@ func decide(f facts) decision {
 	l := d.life()
 	d.remove, d.wantsGroup, d.dropsGroup = c.unwanted(l.active()), l.active(), !l.active()
 	if l.active() {
+		d.minMember = max(job.Spec.MinAvailable-int32(c.departed), 1)
 		vacant := c.vacant(job, n)
 		d.status.State.Reason, d.status.State.Message = whyWaiting(f, len(vacant) == 0 && t.failed > 0)
 		if isAdmitted(f.group) || l.phase == volcano.Running || t.pending+t.running+t.succeeded+t.failed > 0 {

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"maps"
+	"math/big"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +22,9 @@ func runNote(task string) string { return "run/" + task }
 // seenNote counts the first pods of a task that have all existed in this run. If one of them is missing, it was evicted.
 func seenNote(task string) string { return "seen/" + task }
 
+// doneNote has a bit for each pod of a task that has succeeded in this run. Kubernetes deletes such a pod with its node.
+func doneNote(task string) string { return "done/" + task }
+
 // sinceNote has the time at which an event began whose policy has a timeout. The task is empty for the whole Job.
 func sinceNote(task string, event bus.Event) string { return "since/" + task + "/" + string(event) }
 
@@ -31,6 +35,19 @@ func (n notes) number(key string) int {
 
 func (n notes) setNumber(key string, value int) {
 	if n[key] = strconv.Itoa(value); value == 0 {
+		delete(n, key)
+	}
+}
+
+func (n notes) bits(key string) *big.Int {
+	if bits, ok := new(big.Int).SetString(n[key], 16); ok {
+		return bits
+	}
+	return new(big.Int)
+}
+
+func (n notes) setBits(key string, bits *big.Int) {
+	if n[key] = bits.Text(16); bits.Sign() == 0 {
 		delete(n, key)
 	}
 }
@@ -51,11 +68,12 @@ func (n notes) drop(prefix string) {
 func (n notes) restartTask(task string) {
 	n.setNumber(runNote(task), n.number(runNote(task))+1)
 	delete(n, seenNote(task))
+	delete(n, doneNote(task))
 	n.drop(sinceNote(task, ""))
 }
 
 func (n notes) restartJob() {
-	for _, prefix := range []string{runNote(""), seenNote(""), "since/"} {
+	for _, prefix := range []string{runNote(""), seenNote(""), doneNote(""), "since/"} {
 		n.drop(prefix)
 	}
 }

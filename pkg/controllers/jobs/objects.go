@@ -41,16 +41,16 @@ func owned(job *volcano.Job, name string) metav1.ObjectMeta {
 	}
 }
 
-// newGroup has the requests of the Job's first minAvailable pods as its minResources. They are created in that order.
-func newGroup(job *volcano.Job) *scheduling.PodGroup {
-	resources, left := batch.Amounts{}, job.Spec.MinAvailable
+// newGroup has the requests of the Job's first minMember pods as its minResources. They are created in that order.
+func newGroup(job *volcano.Job, minMember int32) *scheduling.PodGroup {
+	resources, left := batch.Amounts{}, minMember
 	for _, task := range job.Spec.Tasks {
 		pods := min(task.Replicas, left)
 		resources.Add(requestOf(&task.Template.Spec), int64(pods))
 		left -= pods
 	}
 	return &scheduling.PodGroup{ObjectMeta: owned(job, groupName(job)), Spec: scheduling.PodGroupSpec{
-		MinMember: job.Spec.MinAvailable, Queue: job.Spec.Queue, PriorityClassName: job.Spec.PriorityClassName, MinResources: new(resources.List()),
+		MinMember: minMember, Queue: job.Spec.Queue, PriorityClassName: job.Spec.PriorityClassName, MinResources: new(resources.List()),
 	}}
 }
 

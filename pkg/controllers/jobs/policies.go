@@ -30,9 +30,10 @@ func (i incident) taskName() string {
 	return i.task.Name
 }
 
-// incidents returns failures and evictions before completions.
+// incidents returns first the completions that complete the Job: workers often fail when their launcher has left.
+// Failures and evictions come next, and then the other completions.
 func (c census) incidents(job *volcano.Job, n notes, group *scheduling.PodGroup) []incident {
-	var troubles, completions []incident
+	var final, troubles, completions []incident
 	for t, places := range c.tasks {
 		task := &job.Spec.Tasks[t]
 		// An eviction that waits out a timeout holds until the task's pods all run again.
@@ -48,14 +49,20 @@ func (c census) incidents(job *volcano.Job, n notes, group *scheduling.PodGroup)
 				troubles = append(troubles, incident{task, bus.PodEvictedEvent, nil, "pod " + podName(job, task.Name, i) + " was evicted"})
 			}
 		}
-		if succeeded > 0 && succeeded == len(places) {
-			completions = append(completions, incident{task, bus.TaskCompletedEvent, nil, "task " + task.Name + " completed"})
+		if succeeded == 0 || succeeded < len(places) {
+			continue
+		}
+		completion := incident{task, bus.TaskCompletedEvent, nil, "task " + task.Name + " completed"}
+		if policy := policyFor(job, completion); policy != nil && policy.Action == bus.CompleteJobAction {
+			final = append(final, completion)
+		} else {
+			completions = append(completions, completion)
 		}
 	}
 	if group != nil && group.Status.Phase == scheduling.PodGroupUnknown && slices.ContainsFunc(slices.Concat(c.tasks...), isUnschedulable) {
 		troubles = append(troubles, incident{nil, bus.JobUnknownEvent, nil, "the gang is below its minimum, and the missing pods find no node"})
 	}
-	return append(troubles, completions...)
+	return slices.Concat(final, troubles, completions)
 }
 
 func isUnschedulable(pod *corev1.Pod) bool {

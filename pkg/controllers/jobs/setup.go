@@ -77,9 +77,9 @@ func (c *Controller) syncGroup(ctx context.Context, job *volcano.Job, have *sche
 	case d.dropsGroup && have != nil:
 		err = api.Delete(ctx, have.Name, *metav1.NewPreconditionDeleteOptions(string(have.UID)))
 	case d.wantsGroup && have == nil:
-		_, err = api.Create(ctx, newGroup(job), metav1.CreateOptions{})
+		_, err = api.Create(ctx, newGroup(job, d.minMember), metav1.CreateOptions{})
 	case d.wantsGroup:
-		if want := newGroup(job).Spec; !equality.Semantic.DeepEqual(have.Spec, want) {
+		if want := newGroup(job, d.minMember).Spec; !equality.Semantic.DeepEqual(have.Spec, want) {
 			updated := have.DeepCopy()
 			if updated.Spec = want; have.Spec.Queue != want.Queue {
 				updated.Status = scheduling.PodGroupStatus{} // The new queue has not admitted it.

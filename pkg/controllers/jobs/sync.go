@@ -150,7 +150,9 @@ func (c *Controller) writeStatus(ctx context.Context, stored *volcano.Job, d dec
 func (c *Controller) createPods(ctx context.Context, name cache.ObjectName, job *volcano.Job, d decision, m *memory) error {
 	p, _ := pluginsOf(job) // A Job that has pods to create is valid.
 	// A Job that has been scaled in needs its list of hosts rewritten too.
-	if setUp := fmt.Sprint(job.Generation, "/", job.Status.Version); m.setUp != setUp && (len(d.create) > 0 || (d.wantsGroup && len(d.remove) > 0)) {
+	if setUp := fmt.Sprint(job.Generation, "/", job.Status.Version); len(d.create) == 0 && (!d.wantsGroup || len(d.remove) == 0) {
+		m.setUp = "" // By the next pod, somebody may have deleted one of the objects.
+	} else if m.setUp != setUp {
 		if err := c.setUp(ctx, job, p); err != nil {
 			return err
 		}
