@@ -6,6 +6,7 @@ linters:
   enable:
   - bodyclose
   - copyloopvar
+  - depguard
   - durationcheck
   - errorlint
   - gocritic
@@ -19,6 +20,55 @@ linters:
   disable:
   - govet # `make vet` runs it.
   settings:
+    # The layers of docs/architecture.md. An import is allowed unless it is denied, and the longer prefix wins.
+    depguard:
+      rules:
+        apis:
+          list-mode: lax
+          files: ["**/apis/**"]
+          deny: &ours
+          - {pkg: github.com/super-scheduling/super-scheduling/, desc: it is of a later layer or another plugin's}
+          allow:
+          - github.com/super-scheduling/super-scheduling/apis/
+        pure:
+          list-mode: lax
+          files: ["**/pkg/placement/*.go", "**/pkg/batch/*.go"]
+          deny:
+          - {pkg: k8s.io/client-go, desc: the core has no clients}
+          - {pkg: k8s.io/utils/clock, desc: the core is given the time}
+          - {pkg: github.com/super-scheduling/super-scheduling/pkg/generated, desc: the core has no clients}
+        cores-and-plugins:
+          list-mode: lax
+          files: ["**/pkg/{placement,fit,batch,binding,refusal,watching,topologyscheduling,gang,fairqueue,nputopology}/**"]
+          deny: *ours
+          allow:
+          - github.com/super-scheduling/super-scheduling/apis/
+          - github.com/super-scheduling/super-scheduling/pkg/batch
+          - github.com/super-scheduling/super-scheduling/pkg/binding
+          - github.com/super-scheduling/super-scheduling/pkg/fit
+          - github.com/super-scheduling/super-scheduling/pkg/generated/
+          - github.com/super-scheduling/super-scheduling/pkg/placement
+          - github.com/super-scheduling/super-scheduling/pkg/refusal
+          - github.com/super-scheduling/super-scheduling/pkg/watching
+        multicluster:
+          list-mode: lax
+          files: ["**/pkg/multicluster/**"]
+          deny: *ours
+          allow:
+          - github.com/super-scheduling/super-scheduling/apis/
+          - github.com/super-scheduling/super-scheduling/pkg/fit
+          - github.com/super-scheduling/super-scheduling/pkg/multicluster
+          - github.com/super-scheduling/super-scheduling/pkg/placement
+          - github.com/super-scheduling/super-scheduling/pkg/refusal
+          - github.com/super-scheduling/super-scheduling/pkg/watching
+        programs:
+          list-mode: lax
+          files: ["**/pkg/**", "**/cmd/**"]
+          deny: *ours
+          allow:
+          - github.com/super-scheduling/super-scheduling/apis/
+          - github.com/super-scheduling/super-scheduling/manifests
+          - github.com/super-scheduling/super-scheduling/pkg/
     nolintlint:
       require-explanation: true
       require-specific: true

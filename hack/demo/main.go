@@ -11,8 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
@@ -46,31 +44,13 @@ func run(ctx context.Context, sandbox bool) (err error) {
 	}
 	defer func() { err = errors.Join(err, step("Stopping the cluster", cluster.Stop)) }()
 
-	if err := step("Adding six simulated nodes in zones a, b and c, and our descheduler", func() error { return furnish(ctx, cluster) }); err != nil {
+	if err := step("Adding six simulated nodes in zones a, b and c, and our descheduler", func() error { return cluster.Furnish(ctx) }); err != nil {
 		return err
 	}
 	if sandbox {
 		return keepRunning(ctx, cluster)
 	}
 	return show(ctx, cluster)
-}
-
-// furnish adds nodes with the labels that the examples use, kube-scheduler for pods that do not ask for ours, and the descheduler.
-func furnish(ctx context.Context, cluster *localcluster.Cluster) error {
-	for zone, region := range map[string]string{"a": "east", "b": "east", "c": "west"} {
-		labels := map[string]string{corev1.LabelTopologyZone: zone, corev1.LabelTopologyRegion: region}
-		onDemand := localcluster.Node(zone+"-1", labels)
-		spot := localcluster.Node(zone+"-2", labels)
-		spot.Labels["example.com/spot"] = "true"
-		if err := errors.Join(cluster.Create(ctx, onDemand), cluster.Create(ctx, spot)); err != nil {
-			return err
-		}
-	}
-	_, err := cluster.Run("tools/kube-scheduler", "--kubeconfig="+cluster.Kubeconfig, "--secure-port=0", "--leader-elect=false")
-	if err == nil {
-		_, err = cluster.RunAsShipped("descheduler", "--secure-port=0")
-	}
-	return err
 }
 
 func keepRunning(ctx context.Context, cluster *localcluster.Cluster) error {

@@ -114,12 +114,11 @@ func (d *day) overload(u *user) {
 }
 
 func (d *day) switchProfile(u *user) {
-	for profile, packs := range map[v1alpha1.SchedulerProfile]bool{v1alpha1.HighNodeUtilization: true, v1alpha1.NoScoring: false} {
-		u.configure(v1alpha1.SchedulerSpec{Profile: profile})
-		if nodes := u.placeOnce(strings.ToLower(string(profile)), "", nil); packs && len(nodes) != 1 {
-			u.Errorf("under %s, pods ran on %v", profile, nodes)
-		}
+	u.configure(v1alpha1.SchedulerSpec{Profile: v1alpha1.HighNodeUtilization})
+	if nodes := u.placeOnce("packed", "", nil); len(nodes) != 1 {
+		u.Errorf("the pods ran on %v, want one node", nodes)
 	}
+	u.configure(v1alpha1.SchedulerSpec{Profile: v1alpha1.NoScoring})
 	u.scale("web", 12)
 	u.settle("web", kube.Zones, "6/4/2")
 }

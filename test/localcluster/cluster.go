@@ -124,6 +124,10 @@ func (c *Cluster) startComponents(ctx context.Context, binaries []string) error 
 	if err := c.installRoles(ctx); err != nil {
 		return err
 	}
+	return c.runComponents(ctx, binaries)
+}
+
+func (c *Cluster) runComponents(ctx context.Context, binaries []string) error {
 	const fast, burst = "--kube-api-qps=500", "--kube-api-burst=1000"
 	_, err := c.Run("tools/kube-controller-manager", quiet, fast, burst, "--leader-elect=false", "--controllers="+strings.Join(controllers, ","), "--kubeconfig="+c.Kubeconfig)
 	if err := errors.Join(err, c.runKwok()); err != nil {

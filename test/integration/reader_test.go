@@ -1,0 +1,192 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/super-scheduling/super-scheduling/test/localcluster"
+)
+
+// pages returns the text of every Markdown file, by its path in the repository.
+func (w *world) pages() map[string]string {
+	w.Helper()
+	root, pages := os.DirFS(cluster.Path("")), map[string]string{}
+	w.must(fs.WalkDir(root, ".", func(path string, _ fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case path == "bin" || path == "_output" || path == ".git":
+			err = fs.SkipDir
+		case strings.HasSuffix(path, ".md"):
+			var text []byte
+			text, err = fs.ReadFile(root, path)
+			pages[path] = string(text)
+		}
+		return err
+	}))
+	return pages
+}
+
+var fenced = regexp.MustCompile("(?ms)^( *)```(\\w*)\n(.*?)^ *```$")
+
+// examplesOf returns each command of a page's shell blocks, and each other block whole.
+func examplesOf(page string) []string {
+	var examples []string
+	for _, block := range fenced.FindAllStringSubmatch(page, -1) {
+		example := ""
+		for line := range strings.Lines(block[3]) {
+			example += strings.TrimPrefix(line, block[1])
+			code, _, _ := strings.Cut(example, " # ")
+			if block[2] == "sh" && !strings.HasSuffix(line, "\\\n") && strings.Count(code, "'")%2 == 0 {
+				examples, example = append(examples, example), ""
+			}
+		}
+		if example != "" {
+			examples = append(examples, example)
+		}
+	}
+	return examples
+}
+
+// reader follows the docs in a shell, in a directory that has the checkout's bin and manifests.
+type reader struct {
+	*world
+	// untried are the examples of each page that have not been taken yet.
+	untried map[string][]string
+	page    string
+	home    string
+	server  *localcluster.Cluster
+}
+
+func newReader(w *world) *reader {
+	r := &reader{world: w, untried: map[string][]string{}}
+	for path, text := range w.pages() {
+		r.untried[path] = examplesOf(text)
+	}
+	return r
+}
+
+// use makes a cluster the one of ~/.kube/config, in a new home, until the function that it returns stops it.
+func (r *reader) use(server *localcluster.Cluster, err error) (stop func()) {
+	r.Helper()
+	r.must(err)
+	r.server, r.home = server, r.TempDir()
+	r.shell(`mkdir .kube; cp "$1" .kube/config; ln -s "$2" "$3" .`, server.Kubeconfig, cluster.Path("bin"), cluster.Path("manifests"))
+	return func() {
+		if r.Failed() {
+			r.Log(server.Logs())
+		}
+		r.must(server.Failure())
+		r.must(server.Stop())
+	}
+}
+
+// take returns the page's first untried example that has a text.
+func (r *reader) take(text string) string {
+	r.Helper()
+	examples := r.untried[r.page]
+	i := slices.IndexFunc(examples, func(example string) bool { return strings.Contains(example, text) })
+	if i < 0 {
+		r.Fatalf("%s has no further example with %q", r.page, text)
+	}
+	example := examples[i]
+	r.untried[r.page] = slices.Delete(examples, i, i+1)
+	return example
+}
+
+// dryMake only resolves make's targets. They build, push or run these very tests, and CI runs them itself.
+const dryMake = `make() { HOME=$OWN_HOME command make --dry-run --directory "$CHECKOUT" "$@"; }; `
+
+func (r *reader) command(ctx context.Context, script string, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, "bash", append([]string{"-euo", "pipefail", "-c", dryMake + script, "bash"}, args...)...)
+	path := []string{os.Getenv("KUBERNETES_BIN_DIR"), cluster.Path("bin/tools"), cluster.Path("bin"), os.Getenv("PATH")}
+	command.Dir = r.home
+	command.Env = append(os.Environ(), "OWN_HOME="+os.Getenv("HOME"), "HOME="+r.home, "KUBECONFIG="+filepath.Join(r.home, ".kube", "config"),
+		"CHECKOUT="+cluster.Path(""), "PATH="+strings.TrimPrefix(strings.Join(path, ":"), ":"))
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+	return command
+}
+
+func (r *reader) try(script string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	defer cancel()
+	printed, err := r.command(ctx, script, args...).CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("%s: %s: %w\n%s", r.page, script, err, printed)
+	}
+	return string(printed), err
+}
+
+func (r *reader) shell(script string, args ...string) string {
+	r.Helper()
+	printed, err := r.try(script, args...)
+	r.must(err)
+	return printed
+}
+
+// follow runs the command that has a text, and wants it to print all the parts.
+func (r *reader) follow(text string, parts ...string) {
+	r.Helper()
+	r.must(containsAll(r.shell(r.take(text)), parts...))
+}
+
+// await repeats a script until it prints all the parts, however they are spaced.
+func (r *reader) await(script string, parts ...string) {
+	r.Helper()
+	r.eventually(func() error {
+		printed, err := r.try(script)
+		if err != nil {
+			return err
+		}
+		return containsAll(strings.Join(strings.Fields(printed), " "), parts...)
+	})
+}
+
+// watch runs a command that does not end, until it has printed all the parts.
+func (r *reader) watch(text string, parts ...string) {
+	r.Helper()
+	ctx, cancel := context.WithCancel(r.Context())
+	command := r.command(ctx, "exec >watched 2>&1; "+r.take(text))
+	r.must(command.Start())
+	defer func() {
+		cancel()
+		_ = command.Wait() // It was killed.
+	}()
+	r.await("cat watched", parts...)
+}
+
+var (
+	podName = regexp.MustCompile(`web-\w+-\w{5}`)
+	// Either node of a zone may be named.
+	eitherNode = regexp.MustCompile(`\b([abc])-[12]\b`)
+)
+
+// replay waits for the command of a console block to print the rest of the block. A pod that it names stands for this one.
+func (r *reader) replay(text, pod string) {
+	r.Helper()
+	script, want, _ := strings.Cut(strings.TrimPrefix(r.take(text), "$ "), "\n")
+	general := func(s string) string { return eitherNode.ReplaceAllString(podName.ReplaceAllString(s, "POD"), "$1-N") }
+	r.eventually(func() error {
+		printed, err := r.try(podName.ReplaceAllString(script, pod))
+		if diff := cmp.Diff(general(want), general(printed)); err == nil && diff != "" {
+			err = fmt.Errorf("%s: %s prints (-docs +got):\n%s", r.page, script, diff)
+		}
+		return err
+	})
+}
+
+// write saves a text in the reader's directory.
+func (r *reader) write(name, text string) {
+	r.Helper()
+	r.must(os.WriteFile(filepath.Join(r.home, name), []byte(text), 0o600))
+}
