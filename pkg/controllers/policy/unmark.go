@@ -34,7 +34,9 @@ func unmarkOnce(ctx context.Context, client kubernetes.Interface) (count int, er
 		if err != nil {
 			return count, fmt.Errorf("listing pods: %w", err)
 		}
-		pods := slices.DeleteFunc(page.Items, func(pod corev1.Pod) bool { return !metav1.HasAnnotation(pod.ObjectMeta, v1alpha1.ManagedCostAnnotation) })
+		pods := slices.DeleteFunc(page.Items, func(pod corev1.Pod) bool {
+			return !metav1.HasAnnotation(pod.ObjectMeta, v1alpha1.ManagedCostAnnotation)
+		})
 		errs := make([]error, len(pods))
 		workqueue.ParallelizeUntil(ctx, parallelWrites, len(pods), func(i int) { _, errs[i] = patchPod(ctx, client, &pods[i], removeCost(&pods[i])) })
 		for _, err := range errs {

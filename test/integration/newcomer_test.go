@@ -57,8 +57,8 @@ func examplesOf(page string) []string {
 	return examples
 }
 
-// reader follows the docs in a shell, in a directory that has the checkout's bin and manifests.
-type reader struct {
+// newcomer follows the docs in a shell, in a directory that has the checkout's bin and manifests.
+type newcomer struct {
 	*world
 	// untried are the examples of each page that have not been taken yet.
 	untried map[string][]string
@@ -67,84 +67,84 @@ type reader struct {
 	server  *localcluster.Cluster
 }
 
-func newReader(w *world) *reader {
-	r := &reader{world: w, untried: map[string][]string{}}
+func newNewcomer(w *world) *newcomer {
+	n := &newcomer{world: w, untried: map[string][]string{}}
 	for path, text := range w.pages() {
-		r.untried[path] = examplesOf(text)
+		n.untried[path] = examplesOf(text)
 	}
-	return r
+	return n
 }
 
 // use makes a cluster the one of ~/.kube/config, in a new home, until the function that it returns stops it.
-func (r *reader) use(server *localcluster.Cluster, err error) (stop func()) {
-	r.Helper()
-	r.must(err)
-	r.server, r.home = server, r.TempDir()
-	r.shell(`mkdir .kube; cp "$1" .kube/config; ln -s "$2" "$3" .`, server.Kubeconfig, cluster.Path("bin"), cluster.Path("manifests"))
+func (n *newcomer) use(server *localcluster.Cluster, err error) (stop func()) {
+	n.Helper()
+	n.must(err)
+	n.server, n.home = server, n.TempDir()
+	n.shell(`mkdir .kube; cp "$1" .kube/config; ln -s "$2" "$3" .`, server.Kubeconfig, cluster.Path("bin"), cluster.Path("manifests"))
 	return func() {
-		if r.Failed() {
-			r.Log(server.Logs())
+		if n.Failed() {
+			n.Log(server.Logs())
 		}
-		r.must(server.Failure())
-		r.must(server.Stop())
+		n.must(server.Failure())
+		n.must(server.Stop())
 	}
 }
 
 // take returns the page's first untried example that has a text.
-func (r *reader) take(text string) string {
-	r.Helper()
-	examples := r.untried[r.page]
+func (n *newcomer) take(text string) string {
+	n.Helper()
+	examples := n.untried[n.page]
 	i := slices.IndexFunc(examples, func(example string) bool { return strings.Contains(example, text) })
 	if i < 0 {
-		r.Fatalf("%s has no further example with %q", r.page, text)
+		n.Fatalf("%s has no further example with %q", n.page, text)
 	}
 	example := examples[i]
-	r.untried[r.page] = slices.Delete(examples, i, i+1)
+	n.untried[n.page] = slices.Delete(examples, i, i+1)
 	return example
 }
 
 // dryMake only resolves make's targets. They build, push or run these very tests, and CI runs them itself.
 const dryMake = `make() { HOME=$OWN_HOME command make --dry-run --directory "$CHECKOUT" "$@"; }; `
 
-func (r *reader) command(ctx context.Context, script string, args ...string) *exec.Cmd {
+func (n *newcomer) command(ctx context.Context, script string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, "bash", append([]string{"-euo", "pipefail", "-c", dryMake + script, "bash"}, args...)...)
 	path := []string{os.Getenv("KUBERNETES_BIN_DIR"), cluster.Path("bin/tools"), cluster.Path("bin"), os.Getenv("PATH")}
-	command.Dir = r.home
-	command.Env = append(os.Environ(), "OWN_HOME="+os.Getenv("HOME"), "HOME="+r.home, "KUBECONFIG="+filepath.Join(r.home, ".kube", "config"),
+	command.Dir = n.home
+	command.Env = append(os.Environ(), "OWN_HOME="+os.Getenv("HOME"), "HOME="+n.home, "KUBECONFIG="+filepath.Join(n.home, ".kube", "config"),
 		"CHECKOUT="+cluster.Path(""), "PATH="+strings.TrimPrefix(strings.Join(path, ":"), ":"))
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	return command
 }
 
-func (r *reader) try(script string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
+func (n *newcomer) try(script string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(n.Context(), patience)
 	defer cancel()
-	printed, err := r.command(ctx, script, args...).CombinedOutput()
+	printed, err := n.command(ctx, script, args...).CombinedOutput()
 	if err != nil {
-		err = fmt.Errorf("%s: %s: %w\n%s", r.page, script, err, printed)
+		err = fmt.Errorf("%s: %s: %w\n%s", n.page, script, err, printed)
 	}
 	return string(printed), err
 }
 
-func (r *reader) shell(script string, args ...string) string {
-	r.Helper()
-	printed, err := r.try(script, args...)
-	r.must(err)
+func (n *newcomer) shell(script string, args ...string) string {
+	n.Helper()
+	printed, err := n.try(script, args...)
+	n.must(err)
 	return printed
 }
 
 // follow runs the command that has a text, and wants it to print all the parts.
-func (r *reader) follow(text string, parts ...string) {
-	r.Helper()
-	r.must(containsAll(r.shell(r.take(text)), parts...))
+func (n *newcomer) follow(text string, parts ...string) {
+	n.Helper()
+	n.must(containsAll(n.shell(n.take(text)), parts...))
 }
 
 // await repeats a script until it prints all the parts, however they are spaced.
-func (r *reader) await(script string, parts ...string) {
-	r.Helper()
-	r.eventually(func() error {
-		printed, err := r.try(script)
+func (n *newcomer) await(script string, parts ...string) {
+	n.Helper()
+	n.eventually(func() error {
+		printed, err := n.try(script)
 		if err != nil {
 			return err
 		}
@@ -153,16 +153,16 @@ func (r *reader) await(script string, parts ...string) {
 }
 
 // watch runs a command that does not end, until it has printed all the parts.
-func (r *reader) watch(text string, parts ...string) {
-	r.Helper()
-	ctx, cancel := context.WithCancel(r.Context())
-	command := r.command(ctx, "exec >watched 2>&1; "+r.take(text))
-	r.must(command.Start())
+func (n *newcomer) watch(text string, parts ...string) {
+	n.Helper()
+	ctx, cancel := context.WithCancel(n.Context())
+	command := n.command(ctx, "exec >watched 2>&1; "+n.take(text))
+	n.must(command.Start())
 	defer func() {
 		cancel()
 		_ = command.Wait() // It was killed.
 	}()
-	r.await("cat watched", parts...)
+	n.await("cat watched", parts...)
 }
 
 var (
@@ -172,21 +172,21 @@ var (
 )
 
 // replay waits for the command of a console block to print the rest of the block. A pod that it names stands for this one.
-func (r *reader) replay(text, pod string) {
-	r.Helper()
-	script, want, _ := strings.Cut(strings.TrimPrefix(r.take(text), "$ "), "\n")
+func (n *newcomer) replay(text, pod string) {
+	n.Helper()
+	script, want, _ := strings.Cut(strings.TrimPrefix(n.take(text), "$ "), "\n")
 	general := func(s string) string { return eitherNode.ReplaceAllString(podName.ReplaceAllString(s, "POD"), "$1-N") }
-	r.eventually(func() error {
-		printed, err := r.try(podName.ReplaceAllString(script, pod))
+	n.eventually(func() error {
+		printed, err := n.try(podName.ReplaceAllString(script, pod))
 		if diff := cmp.Diff(general(want), general(printed)); err == nil && diff != "" {
-			err = fmt.Errorf("%s: %s prints (-docs +got):\n%s", r.page, script, diff)
+			err = fmt.Errorf("%s: %s prints (-docs +got):\n%s", n.page, script, diff)
 		}
 		return err
 	})
 }
 
-// write saves a text in the reader's directory.
-func (r *reader) write(name, text string) {
-	r.Helper()
-	r.must(os.WriteFile(filepath.Join(r.home, name), []byte(text), 0o600))
+// write saves a text in the newcomer's directory.
+func (n *newcomer) write(name, text string) {
+	n.Helper()
+	n.must(os.WriteFile(filepath.Join(n.home, name), []byte(text), 0o600))
 }
