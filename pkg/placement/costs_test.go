@@ -110,11 +110,16 @@ func TestCostChanges(t *testing.T) {
 func FuzzDeletionCost(f *testing.F) {
 	f.Add("200000", "200000")
 	f.Add("-5", "")
+	f.Add("7", "7")
 	policy, rs := pt.Policy("web", "1").Compile(), pt.Revision("web", 1, 1)
 	f.Fuzz(func(t *testing.T, cost, mark string) {
 		pod := pt.Pod("pod", "a", rs)
 		pod.Annotations = map[string]string{corev1.PodDeletionCost: cost, v1alpha1.ManagedCostAnnotation: mark}
-		for _, change := range policy.Survey([]*corev1.Pod{pod}, pt.Node, pt.ReplicaSets{rs}).CostChanges() {
+		changes := policy.Survey([]*corev1.Pod{pod}, pt.Node, pt.ReplicaSets{rs}).CostChanges()
+		if n, err := strconv.ParseInt(cost, 10, 32); err == nil && cost == mark && n != placement.FirstSlotCost && len(changes) != 1 {
+			t.Errorf("our own wrong cost gets %d changes", len(changes))
+		}
+		for _, change := range changes {
 			if cost != mark || change.Cost != placement.FirstSlotCost {
 				t.Errorf("got the cost %d", change.Cost)
 			}

@@ -162,7 +162,7 @@ func measureBinds(ctx context.Context, rounds int) {
 		stockOwned.add(b.bind(ctx, stockScheduler, b.free))
 		oursOwned.add(b.bind(ctx, ourScheduler, b.ruled))
 	}
-	row("Binds under a policy, against stock with a hard spread constraint", &oursBare.rate, &stockSpread.rate, atLeast(3.5))
+	row("Binds of pods with no owner under a policy, against stock with a hard spread constraint", &oursBare.rate, &stockSpread.rate, atLeast(3.5))
 	row("The same, against stock with no constraint", &oursBare.rate, &stockBare.rate, atLeast(0.85))
 	row("The same with a Deployment's pods", &oursOwned.rate, &stockOwned.rate, atLeast(0.85))
 	row("Binds with no policy, against stock", &oursFree.rate, &stockBare.rate, atLeast(0.95))

@@ -50,7 +50,11 @@ func measureController(ctx context.Context, rounds int) {
 			return countWrites(ctx, c)
 		}
 		before := settle(1)
-		writes.add(settle(size) - before)
+		counted := settle(size) - before
+		if counted < size-1 {
+			panic(fmt.Sprintf("only %v writes were counted, and each new pod needs one", counted))
+		}
+		writes.add(counted)
 		pods.add(size - 1)
 	}
 	row("The controller's writes in a scale-out to 1,000, against the new pods", writes, pods, atMost(1.2))

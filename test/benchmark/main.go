@@ -1,4 +1,4 @@
-// Benchmark measures our code beside the stock code, in turns in one run, and prints a table. Run it with `make bench`.
+// Benchmark measures our code beside the stock code in one run, and prints a table. Run it with `make bench`.
 package main
 
 import (

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
@@ -22,6 +23,8 @@ func TestEveryExampleOfTheDocs(t *testing.T) {
 	w := newBatchWorld(t)
 	n := newNewcomer(w.world)
 	n.gangMessage(w)
+	n.page = "docs/tasks/watch-load.md"
+	n.take("kubectl get events") // TestTheBinariesRelieveANodeUnderTheirShippedRoles has the load for it.
 	n.inTheSandbox()
 	n.withTheChart()
 	for page, examples := range n.untried {
@@ -39,7 +42,7 @@ func (n *newcomer) gangMessage(w *batchWorld) {
 	w.plainPods("other", 1)
 	w.expectBound("other:1")
 	w.gang(kube.Volcano, "train", 10, w.priority(100, corev1.PreemptNever))
-	w.expectTold("train", strings.TrimSpace(n.take("cannot start")))
+	w.expectTold("train", strings.Split(strings.TrimSpace(n.take("cannot start")), "\n")...)
 }
 
 func (n *newcomer) inTheSandbox() {
@@ -92,19 +95,20 @@ func (n *newcomer) placePods() {
 	n.expectShape("3/1/1")
 	n.follow("kubectl rollout")
 	n.expectShape("3/1/1")
+	// A budget holds up the sandbox's descheduler, and not the dry run.
+	n.shell("kubectl create poddisruptionbudget web --selector app=web --min-available 100%")
 	n.follow("kubectl patch", "patched")
-	n.watch("--watch", "a 2/2")
-	n.expectShape("2/2/1")
+	n.watch("--watch", "a 3/2")
 
 	n.page = "docs/tasks/run-descheduler.md"
-	n.watch("kubectl events", "TopologySchedulingPolicy/web", "from a to b")
 	n.follow("make build", "./cmd/...")
-	n.follow("--dry-run")
-
-	n.page = "docs/tasks/watch-load.md"
-	n.follow("kubectl get events", "No resources found")
+	n.await(n.take("--dry-run"), "would evict", "from a to b")
+	n.shell("kubectl delete poddisruptionbudget web")
+	n.expectShape("2/2/1")
+	n.watch("kubectl events", "TopologySchedulingPolicy/web", "from a to b")
 
 	n.page = "docs/tasks/place-pods.md"
+	n.await("kubectl get pods -o yaml", corev1.PodDeletionCost)
 	n.follow("kubectl delete", "deleted")
 	n.eventually(func() error {
 		if pods := n.shell("kubectl get pods -o yaml"); strings.Contains(pods, corev1.PodDeletionCost) {
@@ -120,7 +124,9 @@ func (n *newcomer) configureCluster() {
 	n.await(n.take("kubectl get scheduler"), "HighNodeUtilization", "True")
 	n.write("scheduler.yaml", n.take("kind: Scheduler"))
 	n.shell("kubectl apply -f scheduler.yaml")
-	n.await("kubectl get scheduler -o wide", "kubernetes.io/os=linux")
+	// The sandbox has no admission policies, which is then all that is missing.
+	n.await(`kubectl get scheduler cluster -o jsonpath='{.status.observedGeneration} {range .status.conditions[*]}{.type}={.status} {end}'`,
+		"2 ", "ProfileApplied=True", "MastersApplied=True", "NodeSelectorApplied=False")
 }
 
 const (
@@ -149,8 +155,15 @@ func (n *newcomer) install() {
 	n.follow("--wait", "deployed")
 	n.await(ourDeployments, "super-scheduling-scheduler 2/2")
 	n.shell(chartUninstall)
+	n.shell(`kubectl taint node a-1 "$1:PreferNoSchedule"
+		kubectl run waiting --image app --overrides '{"spec": {"schedulerName": "super-scheduler"}}'
+		kubectl run marked --image app --annotations "$2=1" --annotations "$3=1"`, v1alpha1.LoadTaint, corev1.PodDeletionCost, v1alpha1.ManagedCostAnnotation)
+	n.follow("kubectl delete pods", `"waiting" deleted`)
 	n.follow("bin/descheduler untaint")
-	n.follow("bin/controller unmark")
+	n.follow("bin/controller unmark", "pods unmarked: 1")
+	if left := n.shell("kubectl get node/a-1 pod/marked -o yaml"); strings.Contains(left, v1alpha1.GroupName) {
+		n.Errorf("something of ours is left:\n%s", left)
+	}
 	n.follow("mode=Replacement", "replace-scheduler.sh")
 	n.shell(chartUninstall)
 	n.write("kustomize.sh", n.take("kubectl apply -k"))

@@ -38,6 +38,10 @@ func main() {
 	operations := flag.Int("operations", 2000, "The number of changes.")
 	faults := flag.Int("faults", 100, "The number of faults. The last fifth of the changes has none, to see whether memory grows.")
 	flag.Parse()
+	if flag.NArg() > 0 || *faults < 0 || *operations <= *faults {
+		fmt.Fprintln(os.Stderr, "The soak takes only flags, and needs more -operations than -faults, which may be 0.")
+		os.Exit(2)
+	}
 	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	fmt.Println("seed", *seed)
@@ -78,6 +82,9 @@ func run(ctx context.Context, seed uint64, operations, faults int) (err error) {
 			usages = append(usages, u)
 		}
 		fmt.Printf("%3d/%d  %s  %s\n", episode+1, episodes, time.Since(start).Round(time.Second), s.judge)
+	}
+	if err := s.linger(ctx); err != nil {
+		return err
 	}
 	if binds, evictions := s.judge.counts(); binds == 0 || evictions == 0 {
 		return fmt.Errorf("the run proves nothing: %s", s.judge)

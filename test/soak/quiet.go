@@ -14,6 +14,8 @@ const (
 	recovery = 4 * time.Minute
 	// stillness is how long no pod may then come, go or be bound.
 	stillness = 2 * time.Second
+	// lingering is longer than the descheduler's back-off for a node and its wait after an error.
+	lingering = 15 * time.Second
 )
 
 // quiet waits until every satisfiable policy is exact and nothing moves. From then on the judge forgives no stale decision.
@@ -42,6 +44,16 @@ func (s *soak) quiet(ctx context.Context) error {
 	})
 	s.judge.forget()
 	return err
+}
+
+// linger follows the last quiet spell, to see what a back-off may have hidden from it.
+func (s *soak) linger(ctx context.Context) error {
+	_, before := s.judge.counts()
+	time.Sleep(lingering)
+	if _, after := s.judge.counts(); after != before {
+		return fmt.Errorf("%d pods were evicted after the last quiet spell", after-before)
+	}
+	return errors.Join(s.judge.verdict(), s.exact(ctx))
 }
 
 func (s *soak) exact(ctx context.Context) error {

@@ -94,6 +94,8 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   {{- $_ := set $namespaced.annotations "helm.sh/hook-weight" "1" }}
+  {{- /* A Job that has failed stays, for its logs. */}}
+  {{- $_ := set $namespaced.annotations "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
   {{- toYaml $namespaced | nindent 2 }}
 spec:
   activeDeadlineSeconds: 120

@@ -28,6 +28,8 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   {{- $_ := set $metadata.annotations "helm.sh/hook-weight" "1" }}
+  {{- /* A Job that has failed stays, for its logs. */}}
+  {{- $_ := set $metadata.annotations "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
   {{- toYaml $metadata | nindent 2 }}
 spec:
   activeDeadlineSeconds: 240
