@@ -56,7 +56,7 @@ func (n *newcomer) inTheSandbox() {
 	arguments := strings.NewReplacer("/etc/kubernetes/scheduler.conf", n.server.Kubeconfig, "https://api.example.com:6443", n.server.Config.Host, "\n", "\n  ")
 	n.write("config.yaml", "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\nprofiles:\n"+
 		"- plugins: {multiPoint: {enabled: [{name: TopologyScheduling}]}}\n  "+arguments.Replace(n.take("pluginConfig")))
-	n.await("scheduler --kubeconfig ~/.kube/config --secure-port=0 --config config.yaml --write-config-to all.yaml; cat all.yaml", "kubeMaster: "+n.server.Config.Host)
+	n.await("scheduler --kubeconfig kubeconfig --secure-port=0 --config config.yaml --write-config-to all.yaml; cat all.yaml", "kubeMaster: "+n.server.Config.Host)
 }
 
 func (n *newcomer) expectShape(want string) {
@@ -102,10 +102,10 @@ func (n *newcomer) placePods() {
 
 	n.page = "docs/tasks/run-descheduler.md"
 	n.follow("make build", "./cmd/...")
-	n.await(n.take("--dry-run"), "would evict", "from a to b")
+	n.await(n.take("--dry-run"), "would evict", "from zone a to zone b")
 	n.shell("kubectl delete poddisruptionbudget web")
 	n.expectShape("2/2/1")
-	n.watch("kubectl events", "TopologySchedulingPolicy/web", "from a to b")
+	n.watch("kubectl events", "TopologySchedulingPolicy/web", "from zone a to zone b")
 
 	n.page = "docs/tasks/place-pods.md"
 	n.await("kubectl get pods -o yaml", corev1.PodDeletionCost)
@@ -212,7 +212,7 @@ func (n *newcomer) tuneTheDescheduler() {
 	n.write("values.yaml", n.take("deschedulerPolicy:"))
 	n.await(chartUpgrade+`--reuse-values --values values.yaml
 		kubectl get configmap super-scheduling-descheduler --namespace super-scheduling -o jsonpath='{.data.policy\.yaml}' | tee policy.yaml
-		descheduler --kubeconfig ~/.kube/config --secure-port=0 --dry-run --descheduling-interval=0 --policy-config-file policy.yaml`, "nodeStableFor: 5m")
+		descheduler --kubeconfig kubeconfig --secure-port=0 --dry-run --descheduling-interval=0 --policy-config-file policy.yaml`, "nodeStableFor: 5m")
 	n.write("my-values.yaml", "replicas: 1\n")
 	n.follow("helm install", "deployed")
 	n.await("kubectl get deployments --namespace descheduler -o wide", "registry.example.com/team/descheduler")

@@ -45,6 +45,10 @@ func TestTheBinariesRelieveANodeUnderTheirShippedRoles(t *testing.T) {
 	w.expectAnswer(port, "/metrics", w.scraperToken(), http.StatusOK,
 		fmt.Sprintf(`super_scheduling_node_load_state{node=%q,state="overloaded"} 1`, w.node("a")),
 		`super_scheduling_moves_total{reason="overloaded",result="landed"} 1`)
+	n := newNewcomer(w.world)
+	n.page = "docs/tasks/watch-load.md"
+	n.moveTo(cluster)
+	n.await(n.take("kubectl get events"), "node/"+w.node("a"))
 	watching.Stop()
 	w.must(w.tainted("a")())
 

@@ -75,12 +75,18 @@ func newNewcomer(w *world) *newcomer {
 	return n
 }
 
-// use makes a cluster the one of ~/.kube/config, in a new home, until the function that it returns stops it.
+// moveTo makes a cluster the one of $KUBECONFIG, in a new home.
+func (n *newcomer) moveTo(server *localcluster.Cluster) {
+	n.Helper()
+	n.server, n.home = server, n.TempDir()
+	n.shell(`cp "$1" "$KUBECONFIG"; ln -s "$2" "$3" .`, server.Kubeconfig, cluster.Path("bin"), cluster.Path("manifests"))
+}
+
+// use moves to a cluster that has just been started, and returns the function that stops it.
 func (n *newcomer) use(server *localcluster.Cluster, err error) (stop func()) {
 	n.Helper()
 	n.must(err)
-	n.server, n.home = server, n.TempDir()
-	n.shell(`mkdir .kube; cp "$1" .kube/config; ln -s "$2" "$3" .`, server.Kubeconfig, cluster.Path("bin"), cluster.Path("manifests"))
+	n.moveTo(server)
 	return func() {
 		if n.Failed() {
 			n.Log(server.Logs())
@@ -110,7 +116,7 @@ func (n *newcomer) command(ctx context.Context, script string, args ...string) *
 	command := exec.CommandContext(ctx, "bash", append([]string{"-euo", "pipefail", "-c", dryMake + script, "bash"}, args...)...)
 	path := []string{os.Getenv("KUBERNETES_BIN_DIR"), cluster.Path("bin/tools"), cluster.Path("bin"), os.Getenv("PATH")}
 	command.Dir = n.home
-	command.Env = append(os.Environ(), "OWN_HOME="+os.Getenv("HOME"), "HOME="+n.home, "KUBECONFIG="+filepath.Join(n.home, ".kube", "config"),
+	command.Env = append(os.Environ(), "OWN_HOME="+os.Getenv("HOME"), "HOME="+n.home, "KUBECONFIG="+filepath.Join(n.home, "kubeconfig"),
 		"CHECKOUT="+cluster.Path(""), "PATH="+strings.TrimPrefix(strings.Join(path, ":"), ":"))
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
