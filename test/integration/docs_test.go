@@ -164,7 +164,7 @@ func (n *newcomer) install() {
 	if left := n.shell("kubectl get node/a-1 pod/marked -o yaml"); strings.Contains(left, v1alpha1.GroupName) {
 		n.Errorf("something of ours is left:\n%s", left)
 	}
-	n.follow("mode=Replacement", "replace-scheduler.sh")
+	n.follow("mode=Replacement", "Everything but the scheduler is installed")
 	n.shell(chartUninstall)
 	n.write("kustomize.sh", n.take("kubectl apply -k"))
 	n.await(`kubectl() { command kubectl "$@" --dry-run=server; }; . ./kustomize.sh`, "deployment.apps/super-scheduling-scheduler created")
