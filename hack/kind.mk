@@ -29,9 +29,9 @@ e2e: container-engine $(KIND_NEEDS) build $(TOOLS)/kubectl $(TOOLS)/provider bin
 	$(call step,Building the suites,$(GO_TEST) -c -o _output/e2e/e2e.test ./test/e2e && $(E2E_IMAGES) ./test/e2e/workload)
 	$(call step,Running the e2e suites,$(ISOLATE) _output/e2e/e2e.test -test.v $(KIND_FLAGS) $(E2E_FLAGS))
 
-# What `make e2e` compiles and `make test` does not. CI does this while the tests wait.
+# What `make e2e` builds and `make test` does not. CI does this while the tests wait.
 .PHONY: e2e-ahead
-e2e-ahead: $(addprefix $(TOOLS)/,kube-proxy kubelet kubeadm)
+e2e-ahead: $(KIND_NEEDS)
 	@go -C hack/tools/metrics-server build -o /dev/null $(METRICS_SERVER)/cmd/metrics-server
 
 .PHONY: kind-up

@@ -100,7 +100,7 @@ func TestMemberTaintsAreHonoured(t *testing.T) {
 func TestAMalformedAnnotationLeavesThePodWaiting(t *testing.T) {
 	f := newFleet(t, "8").schedule(1)
 	f.create(deployment("web", 1, remote("1"), annotated("clusterSelector", `{"nodeSelectr%d": {}}`)))
-	f.expectWaiting(1, `the pod's annotation clusterSelector is malformed: json: unknown field "nodeSelectr percentd"`)
+	f.expectWaiting(1, `the pod's annotation clusterSelector is malformed: json: unknown field "nodeSelectr％d"`)
 	edit(f.world, f.pods(web)[0].Name, func(pod *corev1.Pod) { pod.Annotations["clusterSelector"] = "{}" })
 	f.runs("1/0/0")
 }
