@@ -194,7 +194,13 @@ func (w *batchWorld) bound() map[string]int {
 // hasBound takes all the counts, with the names in order: "a:2 b:1".
 func (w *batchWorld) hasBound(want string) error {
 	if got := fmt.Sprint(w.bound()); got != "map["+want+"]" {
-		return fmt.Errorf("the bound pods are %s, want %s", got, want)
+		told := map[string]string{}
+		for _, pod := range w.pods("") {
+			if pod.Spec.NodeName == "" {
+				told[pod.Labels["app"]] = scheduled(&pod).Message
+			}
+		}
+		return fmt.Errorf("the bound pods are %s, want %s; those that wait are told %q", got, want, told)
 	}
 	return nil
 }
