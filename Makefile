@@ -56,9 +56,11 @@ test: test-unit test-integration ## Run the unit and integration tests
 test-unit: ## Run the unit and property tests
 	$(call step,Running the unit tests,$(GO_TEST) $(TESTFLAGS) $$(go list ./... | grep -v -e /test/integration -e '/test/e2e$$'))
 
+# The scenarios mostly wait, so they are shared out among this many clusters.
+SHARDS := 2
 .PHONY: test-integration
 test-integration: build tools ## Run the integration tests; TESTFLAGS='-run X' picks some
-	$(call step,Running the integration tests,$(GO_TEST) -count=1 -timeout=60m -v $(TESTFLAGS) ./test/integration)
+	$(call step,Running the integration tests,$(GO_TEST) -c -o bin/dev/integration.test ./test/integration && hack/integration.sh $(SHARDS) $(TESTFLAGS))
 
 # The binaries under test are instrumented too. Their reports go to files, since a test may not mind how one ends.
 RACES := $(CURDIR)/_output/races

@@ -281,7 +281,9 @@ func TestGangsDoNotPreemptPastTheirCapability(t *testing.T) {
 		w.expectTold(gang[0], gang[1])
 	}
 	w.eventually(func() error {
-		for _, pod := range w.pods("app=low") {
+		low, err := cluster.Core.CoreV1().Pods(w.namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "app=low"})
+		w.must(err)
+		for _, pod := range low.Items {
 			if pod.DeletionTimestamp != nil {
 				w.must(cluster.Delete(t.Context(), &pod, client.GracePeriodSeconds(0)))
 			}
