@@ -56,11 +56,13 @@ test: test-unit test-integration ## Run the unit and integration tests
 test-unit: ## Run the unit and property tests
 	$(call step,Running the unit tests,$(GO_TEST) $(TESTFLAGS) $$(go list ./... | grep -v -e /test/integration -e '/test/e2e$$'))
 
-# The scenarios mostly wait, so they are shared out among this many clusters.
+# The scenarios mostly wait, so they are shared out among this many clusters. With TESTFLAGS there is one.
 SHARDS := 2
+SCENARIOS = $(if $(TESTFLAGS),$(GO_TEST) -count=1 -timeout=60m -v ./test/integration $(TESTFLAGS), \
+	$(GO_TEST) -c -o bin/dev/integration.test ./test/integration && hack/integration.sh '$(CURDIR)/bin/dev/integration.test' $(SHARDS))
 .PHONY: test-integration
 test-integration: build tools ## Run the integration tests; TESTFLAGS='-run X' picks some
-	$(call step,Running the integration tests,$(GO_TEST) -c -o bin/dev/integration.test ./test/integration && hack/integration.sh $(SHARDS) $(TESTFLAGS))
+	$(call step,Running the integration tests,$(SCENARIOS))
 
 # The binaries under test are instrumented too. Their reports go to files, since a test may not mind how one ends.
 RACES := $(CURDIR)/_output/races

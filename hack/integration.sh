@@ -10,14 +10,14 @@ if [[ ! $shards =~ ^[1-9][0-9]?$ ]]; then
   exit 2
 fi
 
-mapfile -t names < <(grep -ho '^func Test\w*(t ' ./*_test.go | sed -E 's/^func (\w+).*/\1/')
+read -r -d '' -a names < <(sed -nE '/^func TestMain\(/d; s/^func (Test[[:alnum:]_]*).*/\1/p' ./*_test.go && printf '\0')
 
 # Neighbours stay together: they mostly use the same settings, so the binaries restart less often.
 size=$(((${#names[@]} + shards - 1) / shards))
 pids=()
 for ((first = 0; first < ${#names[@]}; first += size)); do
   pattern=$(IFS='|' && echo "^(${names[*]:first:size})\$")
-  ("$binary" -test.v -test.timeout=60m -test.run "$pattern" 2>&1 | sed -u "s/^/[$((first / size + 1))] /") &
+  ("$binary" -test.v -test.timeout=60m -test.run "$pattern" 2>&1 | while IFS= read -r line; do echo "[$((first / size + 1))] $line"; done) &
   pids+=($!)
 done
 
