@@ -28,7 +28,6 @@ type day struct {
 func TestADayOfAPlatformTeam(t *testing.T) {
 	outside, d := &user{T: t}, &day{chart: filepath.Join(t.TempDir(), "chart.tgz")}
 	t.Cleanup(func() {
-		outside.onNode(outside.nodeOfZone("c").Name, "systemctl start kubelet")
 		outside.kubectl("uncordon", "--selector", notZoneA)
 		outside.kubectl("delete", "--ignore-not-found", "-f", filepath.Join(root, "manifests", "crds", "batch"))
 	})
@@ -83,10 +82,11 @@ func (d *day) expectSteady(u *user) {
 func (d *day) outage(u *user) {
 	node := u.nodeOfZone("c").Name
 	u.onNode(node, stopEverything)
+	u.Cleanup(func() { u.onNode(node, "systemctl start kubelet") }) // Otherwise a failure leaves pods that cannot be deleted.
 	u.eventually(func() error {
 		return errors.Join(u.hasShape("web", kube.Zones, "4/2/0"), cluster.RolledOut(interrupted, u.namespace, "web"))
 	})
-	u.prints("no node is Ready in domain c", "get", "tsp", "web", "-o", "jsonpath={.status.conditions[*].message}")
+	u.prints("no node is Ready in zone c", "get", "tsp", "web", "-o", "jsonpath={.status.conditions[*].message}")
 	evictions := u.watchEvictions()
 	u.onNode(node, "systemctl start kubelet")
 	u.reach("3/2/1")
