@@ -64,8 +64,8 @@ func TestALineRestsAfterRepeatedErrors(t *testing.T) {
 		l.bounce(now) // Unreserve and PreEnqueue both report the same error.
 		return max(l.restsUntil().Sub(now), 0)
 	}
-	for turn, milliseconds := range []time.Duration{0, 0, 0, 160, 320, 640, 1280, 2560, 5120, 10240, 10240} {
-		if rest, want := failTurn(), milliseconds*time.Millisecond; rest != want {
+	for turn, milliseconds := range []int{0, 0, 0, 160, 320, 640, 1280, 2560, 5120, 10240, 10240} {
+		if rest, want := failTurn(), time.Duration(milliseconds)*time.Millisecond; rest != want {
 			t.Errorf("after %d errors it rests for %s, want %s", turn+1, rest, want)
 		}
 	}
