@@ -12,7 +12,6 @@ fi
 
 read -r -d '' -a names < <(sed -nE '/^func TestMain\(/d; s/^func (Test[[:alnum:]_]*).*/\1/p' ./*_test.go && printf '\0')
 
-# Neighbours stay together: they mostly use the same settings, so the binaries restart less often.
 size=$(((${#names[@]} + shards - 1) / shards))
 pids=()
 for ((first = 0; first < ${#names[@]}; first += size)); do
