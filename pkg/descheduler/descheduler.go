@@ -63,6 +63,7 @@ type Descheduler struct {
 	collector      *metricscollector.MetricsCollector
 	ours, upstream []runnableProfile
 	room           *moves.Room // of the current pass, once a plugin has asked
+	lastRoom       *moves.Room // of the pass before, if that had one
 	alarm          *alarm
 	members        multicluster.Members
 

@@ -123,7 +123,8 @@ func (d *Descheduler) pass(ctx context.Context, whole bool) error {
 	start := d.options.Clock.Now()
 	d.passStart.Store(&start)
 	defer func() {
-		d.room = nil
+		// A pass that needs no room drops the last one, which keeps outdated pods in memory.
+		d.room, d.lastRoom = nil, d.room
 		d.passStart.Store(nil)
 	}()
 	d.alarm.reset()

@@ -138,7 +138,11 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 			if d.loadArgs != nil {
 				records = append(records, d.load.Journal.Records()...)
 			}
-			d.room = moves.NewRoom(checker, nodes, pods, records, d.options.Clock.Now())
+			if now := d.options.Clock.Now(); d.lastRoom == nil {
+				d.room = moves.NewRoom(checker, nodes, pods, records, now)
+			} else {
+				d.room = d.lastRoom.Next(nodes, pods, records, now)
+			}
 		}
 		return d.room
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -20,18 +21,51 @@ type Cluster struct {
 
 // NewCluster leaves out pods that are finished, or on none of the nodes. Terminating pods still take room.
 func NewCluster(nodes []*corev1.Node, pods []*corev1.Pod) *Cluster {
-	c := &Cluster{index: make(map[string]int, len(nodes))}
+	return (&Cluster{}).Rebuilt(nodes, pods)
+}
+
+// Rebuilt returns what NewCluster would, but reuses this cluster's work on the nodes and pods that it has too.
+// It knows them by their pointers, so the objects must never change, as an informer's do not.
+func (c *Cluster) Rebuilt(nodes []*corev1.Node, pods []*corev1.Pod) *Cluster {
+	next, unseen := &Cluster{index: make(map[string]int, len(nodes))}, sets.New(pods...)
+	shared := make([]bool, len(nodes))
 	for i, node := range slices.SortedFunc(slices.Values(nodes), func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) }) {
-		info := framework.NewNodeInfo()
-		info.SetNode(node)
-		c.infos, c.index[node.Name] = append(c.infos, info), i
+		var info fwk.NodeInfo
+		var kept []fwk.PodInfo
+		if before, ok := c.index[node.Name]; ok {
+			info = c.infos[before]
+			kept = slices.DeleteFunc(slices.Clone(info.GetPods()), func(pod fwk.PodInfo) bool { return !unseen.Has(pod.GetPod()) })
+			shared[i] = info.Node() == node && len(kept) == len(info.GetPods())
+		}
+		if !shared[i] {
+			info = nodeInfo(node, kept)
+		}
+		for _, pod := range kept {
+			unseen.Delete(pod.GetPod())
+		}
+		next.infos, next.index[node.Name] = append(next.infos, info), i
 	}
 	for _, pod := range pods {
-		if i, ok := c.index[pod.Spec.NodeName]; ok && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
-			c.infos[i].AddPodInfo(podInfo(pod))
+		if !unseen.Has(pod) {
+			continue
+		}
+		if i, ok := next.index[pod.Spec.NodeName]; ok && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+			if shared[i] {
+				next.infos[i], shared[i] = next.infos[i].Snapshot(), false
+			}
+			next.infos[i].AddPodInfo(podInfo(pod))
 		}
 	}
-	return c
+	return next
+}
+
+func nodeInfo(node *corev1.Node, pods []fwk.PodInfo) fwk.NodeInfo {
+	info := framework.NewNodeInfo()
+	info.SetNode(node)
+	for _, pod := range pods {
+		info.AddPodInfo(pod)
+	}
+	return info
 }
 
 // FromSnapshot shares a scheduler's nodes, in their order. It is good until the scheduling cycle ends.
@@ -139,12 +173,7 @@ func (c *Cluster) WithoutAll(drop func(*corev1.Pod) bool) *Cluster {
 		if changed == c {
 			changed = &Cluster{infos: slices.Clone(c.infos), index: c.index}
 		}
-		rest := framework.NewNodeInfo()
-		rest.SetNode(info.Node())
-		for _, pod := range slices.DeleteFunc(slices.Clone(info.GetPods()), dropped) {
-			rest.AddPodInfo(pod)
-		}
-		changed.infos[i] = rest
+		changed.infos[i] = nodeInfo(info.Node(), slices.DeleteFunc(slices.Clone(info.GetPods()), dropped))
 	}
 	return changed
 }

@@ -19,7 +19,12 @@ type Room struct {
 
 // NewRoom returns the cluster as it is, with room booked for the moves in flight that are not overdue.
 func NewRoom(checker *fit.Checker, nodes []*corev1.Node, pods []*corev1.Pod, records []v1alpha1.WorkloadMoves, now time.Time) *Room {
-	r := &Room{Checker: checker, Cluster: fit.NewCluster(nodes, pods)}
+	return (&Room{Checker: checker, Cluster: &fit.Cluster{}}).Next(nodes, pods, records, now)
+}
+
+// Next returns what NewRoom would. It is much cheaper if most of the objects are this room's too.
+func (r *Room) Next(nodes []*corev1.Node, pods []*corev1.Pod, records []v1alpha1.WorkloadMoves, now time.Time) *Room {
+	next := &Room{Checker: r.Checker, Cluster: r.Cluster.Rebuilt(nodes, pods)}
 	promised := map[types.UID][]string{}
 	for _, record := range records {
 		for _, move := range record.InFlight {
@@ -30,13 +35,16 @@ func NewRoom(checker *fit.Checker, nodes []*corev1.Node, pods []*corev1.Pod, rec
 	}
 	// Any pod of a workload has the replacement's size.
 	for _, pod := range pods {
+		if len(promised) == 0 {
+			break
+		}
 		controller := ControllerOf(pod)
 		for _, node := range promised[controller] {
-			r.Book(pod, node)
+			next.Book(pod, node)
 		}
 		delete(promised, controller)
 	}
-	return r
+	return next
 }
 
 // Find returns a wanted node for the replacement of a pod, or for a pending pod itself.
