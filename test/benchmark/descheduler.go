@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -52,39 +53,57 @@ func skewedCluster(apps int, constrained bool) map[string]apiruntime.Object {
 	return map[string]apiruntime.Object{"nodes": nodes, "pods": pods, "replicasets": replicaSets, "topologyschedulingpolicies": policies}
 }
 
-// timePasses returns the seconds of each dry pass of one plugin, with the caches filled. Each must find the skewed pods.
-func timePasses(ctx context.Context, plugin string, apps, rounds int) *series {
-	server := serveLists(skewedCluster(apps, plugin == upstreamSpread))
-	defer server.Close()
+// passes times one plugin on one cluster.
+type passes struct {
+	plugin        string
+	apps          int
+	server        *httptest.Server
+	first, second *series
+}
+
+func newPasses(plugin string, apps int) *passes {
+	return &passes{plugin, apps, serveLists(skewedCluster(apps, plugin == upstreamSpread)), &series{unit: "s"}, &series{unit: "s"}}
+}
+
+// round starts a descheduler, lets its caches fill, and times two dry passes. Each must find the skewed pods.
+func (p *passes) round(ctx context.Context) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	dir := must(os.MkdirTemp("", "benchmark-"))
 	defer func() { check(os.RemoveAll(dir)) }()
 	policy := filepath.Join(dir, "policy.yaml")
-	check(os.WriteFile(policy, fmt.Appendf(nil, "apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\nprofiles: [{name: p, plugins: {balance: {enabled: [%s]}}}]", plugin), 0o600))
+	check(os.WriteFile(policy, fmt.Appendf(nil, "apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\nprofiles: [{name: p, plugins: {balance: {enabled: [%s]}}}]", p.plugin), 0o600))
 	options, flags, printed := descheduler.NewOptions(), pflag.NewFlagSet("", pflag.ContinueOnError), &strings.Builder{}
 	options.AddFlags(flags)
 	check(flags.Parse([]string{"--dry-run", "--policy-config-file=" + policy}))
 	d := must(descheduler.New(options, printed))
-	check(d.Connect(ctx, &rest.Config{Host: server.URL, QPS: -1}))
+	check(d.Connect(ctx, &rest.Config{Host: p.server.URL, QPS: -1}))
 	check(d.Start(ctx))
-	seconds := &series{unit: "s"}
-	for range rounds {
+	for _, seconds := range []*series{p.first, p.second} {
 		printed.Reset()
 		runtime.GC()
 		start := time.Now()
 		check(d.Once(ctx))
 		seconds.add(time.Since(start).Seconds())
-		if evictions := strings.Count(printed.String(), "would evict"); evictions < apps/skewEvery*skew {
-			panic(fmt.Sprintf("%s would evict only %d pods:\n%s", plugin, evictions, printed))
+		if evictions := strings.Count(printed.String(), "would evict"); evictions < p.apps/skewEvery*skew {
+			panic(fmt.Sprintf("%s would evict only %d pods:\n%s", p.plugin, evictions, printed))
 		}
 	}
-	return seconds
 }
 
 func measureDescheduler(ctx context.Context, rounds int) {
 	const apps = 1000
-	ours := timePasses(ctx, topologypolicy.Name, apps, rounds)
-	row("One descheduler pass, against upstream's spread plugin", ours, timePasses(ctx, upstreamSpread, apps, rounds), atMost(1))
-	row("The same, against ours on a tenth of the cluster", ours, timePasses(ctx, topologypolicy.Name, apps/10, rounds), atMost(12))
+	ours, upstream, tenth := newPasses(topologypolicy.Name, apps), newPasses(upstreamSpread, apps), newPasses(topologypolicy.Name, apps/10)
+	for range rounds {
+		for _, p := range []*passes{ours, upstream, tenth} {
+			p.round(ctx)
+		}
+	}
+	for _, p := range []*passes{ours, upstream, tenth} {
+		p.server.Close()
+	}
+	row("The descheduler's first pass, against upstream's spread plugin", ours.first, upstream.first, atMost(1))
+	row("The same, against ours on a tenth of the cluster", ours.first, tenth.first, atMost(12))
+	row("Its second pass, against upstream's", ours.second, upstream.second, atMost(1))
+	row("The same, against ours on a tenth of the cluster", ours.second, tenth.second, atMost(12))
 }
