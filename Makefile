@@ -77,11 +77,12 @@ NEXT_TOOLS := $(addprefix $(TOOLS)/next/,kube-apiserver kube-controller-manager 
 test-next-kubernetes: $(NEXT_TOOLS) ## Run the integration tests against the control plane of hack/next-kubernetes
 	@KUBERNETES_BIN_DIR='$(CURDIR)/$(TOOLS)/next' $(MAKE) --no-print-directory test-integration
 
+# Go would spend up to a minute shrinking each input that reaches new code, and try no other meanwhile.
 FUZZTIME := 1m
 .PHONY: fuzz
 fuzz: ## Fuzz each of our parsers for FUZZTIME
 	@grep -ro --include='*_test.go' '^func Fuzz\w*' pkg | while IFS=': ' read -r file _ name; do \
-		echo "• $$name"; $(GO_TEST) -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$$(dirname $$file)"; done
+		echo "• $$name"; $(GO_TEST) -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x "./$$(dirname $$file)"; done
 
 .PHONY: soak
 soak: build $(CONTROL_PLANE) bin/dev/soak ## Run our binaries under random changes and faults; SOAKFLAGS='-seed 7' repeats a run
