@@ -77,12 +77,16 @@ NEXT_TOOLS := $(addprefix $(TOOLS)/next/,kube-apiserver kube-controller-manager 
 test-next-kubernetes: $(NEXT_TOOLS) ## Run the integration tests against the control plane of hack/next-kubernetes
 	@KUBERNETES_BIN_DIR='$(CURDIR)/$(TOOLS)/next' $(MAKE) --no-print-directory test-integration
 
-# Go would spend up to a minute shrinking each input that reaches new code, and try no other meanwhile.
+# `go test -fuzz` would instrument all of Kubernetes, which takes minutes to build and makes each input a hundred times slower.
+# It would also spend up to a minute shrinking each input that reaches new code, and try no other meanwhile.
 FUZZTIME := 1m
 .PHONY: fuzz
 fuzz: ## Fuzz each of our parsers for FUZZTIME
 	@grep -ro --include='*_test.go' '^func Fuzz\w*' pkg | while IFS=': ' read -r file _ name; do \
-		echo "• $$name"; $(GO_TEST) -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x "./$$(dirname $$file)"; done
+		echo "• $$name"; cd '$(CURDIR)'/$$(dirname $$file); \
+		$(GO_TEST) -c -gcflags='$(MODULE)/...=-dwarf=false -d=libfuzzer' -o '$(CURDIR)/bin/dev/fuzz.test'; \
+		'$(CURDIR)/bin/dev/fuzz.test' -test.run '^$$' -test.fuzz "^$$name\$$" -test.fuzztime $(FUZZTIME) \
+			-test.fuzzminimizetime 10x -test.fuzzcachedir '$(CURDIR)/_output/fuzz'; done
 
 .PHONY: soak
 soak: build $(CONTROL_PLANE) bin/dev/soak ## Run our binaries under random changes and faults; SOAKFLAGS='-seed 7' repeats a run
