@@ -69,7 +69,7 @@ RACES := $(CURDIR)/_output/races
 .PHONY: test-race
 test-race: tools ## Run the tests, and our binaries in them, under the race detector; needs a C compiler
 	@rm -rf '$(RACES)' && mkdir -p '$(RACES)'
-	@CGO_ENABLED=1 GOFLAGS=-race GORACE='log_path=$(RACES)/race' $(MAKE) --no-print-directory test && status=0 || status=$$?; \
+	@CGO_ENABLED=1 GOFLAGS=-race GORACE='log_path=$(RACES)/race atexit_sleep_ms=0' $(MAKE) --no-print-directory test && status=0 || status=$$?; \
 		! grep -rh '' '$(RACES)' && exit $$status
 
 NEXT_TOOLS := $(addprefix $(TOOLS)/next/,kube-apiserver kube-controller-manager kube-scheduler kubectl)

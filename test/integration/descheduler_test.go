@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,11 +46,10 @@ func TestOldPolicyFormatRuns(t *testing.T) {
 	const old = "testdata/old-descheduler-policy.yaml"
 
 	for file, plugin := range map[string]string{old: ourPlugin, fromValues: "LowNodeUtilization"} {
-		convert := w.run("descheduler", "convert", file)
-		_, err := convert.Wait(patience)
-		w.must(errors.Join(err, containsAll(convert.Output(), "apiVersion: descheduler/v1alpha2")))
+		converted, err := exec.CommandContext(t.Context(), cluster.Path("bin/descheduler"), "convert", file).Output()
+		w.must(errors.Join(err, containsAll(string(converted), "apiVersion: descheduler/v1alpha2")))
 		before := w.descheduleOnce("--dry-run", "--policy-config-file="+file)
-		after := w.descheduleOnce("--dry-run", "--policy-config-file="+w.save(convert.Output()))
+		after := w.descheduleOnce("--dry-run", "--policy-config-file="+w.save(string(converted)))
 		if plugin != ourPlugin {
 			// Upstream picks among equal pods at random.
 			name := regexp.MustCompile(`/\S+ from`)
