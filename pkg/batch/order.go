@@ -1,6 +1,9 @@
 package batch
 
-import "cmp"
+import (
+	"cmp"
+	"math"
+)
 
 // Standing is a group's place in line.
 type Standing struct {
@@ -9,6 +12,7 @@ type Standing struct {
 	fullness float64
 	priority int32
 	urgency  int
+	weight   int32
 	dominant float64
 }
 
@@ -18,7 +22,11 @@ func (r *Roster) StandingOf(g *Group, fullness map[*Queue]float64) Standing {
 	if q == nil || !g.Admitted() {
 		return Standing{Group: g, fullness: -1}
 	}
-	s := Standing{Group: g, fullness: fullness[q], priority: r.priority(g)}
+	s := Standing{Group: g, fullness: rounded(fullness[q]), priority: r.priority(g)}
+	// Between empty queues weight must not decide, or the lighter would starve where only one gang fits at a time.
+	if s.fullness > 0 {
+		s.weight = q.Object.Spec.Weight
+	}
 	if g.Need() > 0 {
 		if s.urgency = 1; g.Short() {
 			s.urgency = 2
@@ -30,13 +38,20 @@ func (r *Roster) StandingOf(g *Group, fullness map[*Queue]float64) Standing {
 	return s
 }
 
+// rounded keeps 30 bits, so that the rounding errors of a share break no tie.
+func rounded(x float64) float64 {
+	fraction, exponent := math.Frexp(x)
+	return math.Ldexp(math.Round(math.Ldexp(fraction, 30)), exponent-30)
+}
+
 // Compare puts first the queue that is furthest below its share. Within a queue, and between queues that have
 // nothing yet, it goes by priority, then gangs below their minimum, then the lower dominant share, then age.
+// Of two queues that hold the same part of their shares, the heavier lacks more, which counts before the dominant share.
 func (s Standing) Compare(other Standing) int {
 	return cmp.Or(
 		cmp.Compare(s.fullness, other.fullness),
-		cmp.Compare(other.priority, s.priority), cmp.Compare(other.urgency, s.urgency), cmp.Compare(s.dominant, other.dominant),
-		CompareAge(s.Group, other.Group))
+		cmp.Compare(other.priority, s.priority), cmp.Compare(other.urgency, s.urgency), cmp.Compare(other.weight, s.weight),
+		cmp.Compare(s.dominant, other.dominant), CompareAge(s.Group, other.Group))
 }
 
 // priority is that of the group's PriorityClass if it has one, and otherwise that of its pods.

@@ -153,6 +153,28 @@ func TestOrderWithinAQueue(t *testing.T) {
 	}
 }
 
+func TestOfEquallyFullQueuesTheHeavierGoesFirstUnlessBothAreEmpty(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		light := rapid.IntRange(1, 9).Draw(t, "light")
+		heavy, rounds := light+rapid.IntRange(1, 9).Draw(t, "more"), rapid.IntRange(0, 40).Draw(t, "rounds")
+		r, size := NewRoster(), (light+heavy)*rounds+rapid.IntRange(1, 50).Draw(t, "free")
+		allocatable := cpus(size)
+		allocatable[corev1.ResourcePods] = resource.MustParse("1000")
+		r.SetNode(nil, &corev1.Node{Status: corev1.NodeStatus{Allocatable: allocatable}})
+		for name, weight := range map[string]int{"a-light": light, "b-heavy": heavy} {
+			r.SetQueue(name, &volcano.Queue{Spec: volcano.QueueSpec{Weight: int32(weight)}})
+			r.add(podGroup(name, name, 1, 0, volcano.PodGroupInqueue))
+			if r.SetPod(nil, member(name+"-waiting", name, "", size)); rounds > 0 {
+				r.SetPod(nil, member(name+"-bound", name, "n", weight*rounds))
+			}
+		}
+		fullness := r.Fullness()
+		if order := r.StandingOf(r.named("b-heavy"), fullness).Compare(r.StandingOf(r.named("a-light"), fullness)); (order < 0) != (rounds > 0) {
+			t.Fatalf("the heavy queue compares as %d, at %v against %v", order, fullness[r.Queue("b-heavy")], fullness[r.Queue("a-light")])
+		}
+	})
+}
+
 // Whatever arrives, admitted groups can all have their minResources, and no pod takes the queue past its capability.
 func TestAQueueKeepsItsPromises(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
