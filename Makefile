@@ -65,6 +65,7 @@ test-integration: build tools ## Run the integration tests; TESTFLAGS='-run X' p
 	$(call step,Running the integration tests,$(SCENARIOS))
 
 # The binaries under test are instrumented too. Their reports go to files, since a test may not mind how one ends.
+# Without atexit_sleep_ms, each would sleep for a second as it ends.
 RACES := $(CURDIR)/_output/races
 .PHONY: test-race
 test-race: tools ## Run the tests, and our binaries in them, under the race detector; needs a C compiler
@@ -80,10 +81,11 @@ test-next-kubernetes: $(NEXT_TOOLS) ## Run the integration tests against the con
 # `go test -fuzz` would instrument all of Kubernetes, which takes minutes to build and makes each input a hundred times slower.
 # It would also spend up to a minute shrinking each input that reaches new code, and try no other meanwhile.
 FUZZTIME := 1m
+FUZZDIR := pkg
 .PHONY: fuzz
-fuzz: ## Fuzz each of our parsers for FUZZTIME
-	@grep -ro --include='*_test.go' '^func Fuzz\w*' pkg | while IFS=': ' read -r file _ name; do \
-		echo "• $$name"; cd '$(CURDIR)'/$$(dirname $$file); \
+fuzz: ## Fuzz each parser under FUZZDIR for FUZZTIME
+	@grep -ro --include='*_test.go' '^func Fuzz\w*' $(FUZZDIR) | while IFS=': ' read -r file _ name; do \
+		echo "• $$name in $${file%/*}"; cd '$(CURDIR)'/$${file%/*}; \
 		$(GO_TEST) -c -gcflags='$(MODULE)/...=-dwarf=false -d=libfuzzer' -o '$(CURDIR)/bin/dev/fuzz.test'; \
 		'$(CURDIR)/bin/dev/fuzz.test' -test.run '^$$' -test.fuzz "^$$name\$$" -test.fuzztime $(FUZZTIME) \
 			-test.fuzzminimizetime 10x -test.fuzzcachedir '$(CURDIR)/_output/fuzz'; done
