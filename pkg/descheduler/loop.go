@@ -123,7 +123,7 @@ func (d *Descheduler) pass(ctx context.Context, whole bool) error {
 	start := d.options.Clock.Now()
 	d.passStart.Store(&start)
 	defer func() {
-		// A pass that needs no room drops the last one, which keeps outdated pods in memory.
+		// A pass that needs no room drops the last one, so that its outdated pods do not stay in memory.
 		d.room, d.lastRoom = nil, d.room
 		d.passStart.Store(nil)
 	}()

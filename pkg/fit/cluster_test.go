@@ -62,6 +62,11 @@ func TestARebuiltClusterHasTheObjectsGivenAndLeavesTheOldOneAlone(t *testing.T) 
 			"delete a node": func(t *rapid.T) { delete(nodes, nodeName.Draw(t, "node")) },
 			"delete a pod":  func(t *rapid.T) { delete(pods, podName.Draw(t, "pod")) },
 			"book":          func(t *rapid.T) { cluster = cluster.With(newPod(t), nodeName.Draw(t, "node")) },
+			"move": func(t *rapid.T) {
+				if pod := pods[podName.Draw(t, "pod")]; pod != nil {
+					cluster = cluster.Without(pod).With(pod, nodeName.Draw(t, "node"))
+				}
+			},
 			"vacate": func(t *rapid.T) {
 				name := podName.Draw(t, "pod")
 				cluster = cluster.WithoutAll(func(pod *corev1.Pod) bool { return pod.Name == name })

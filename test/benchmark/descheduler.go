@@ -104,6 +104,6 @@ func measureDescheduler(ctx context.Context, rounds int) {
 	}
 	row("The descheduler's first pass, against upstream's spread plugin", ours.first, upstream.first, atMost(1))
 	row("The same, against ours on a tenth of the cluster", ours.first, tenth.first, atMost(12))
-	row("Its second pass, against upstream's", ours.second, upstream.second, atMost(1))
+	row("Its second pass, with nothing changed, against upstream's", ours.second, upstream.second, atMost(1))
 	row("The same, against ours on a tenth of the cluster", ours.second, tenth.second, atMost(12))
 }
