@@ -46,7 +46,7 @@ func rounded(x float64) float64 {
 
 // Compare puts first the queue that is furthest below its share. Within a queue, and between queues that have
 // nothing yet, it goes by priority, then gangs below their minimum, then the lower dominant share, then age.
-// Of two queues that hold the same part of their shares, the heavier lacks more, which counts before the dominant share.
+// Between queues that hold the same part of their shares, weight counts just before the dominant share.
 func (s Standing) Compare(other Standing) int {
 	return cmp.Or(
 		cmp.Compare(s.fullness, other.fullness),
