@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -46,7 +47,11 @@ func TestOldPolicyFormatRuns(t *testing.T) {
 	const old = "testdata/old-descheduler-policy.yaml"
 
 	for file, plugin := range map[string]string{old: ourPlugin, fromValues: "LowNodeUtilization"} {
-		converted, err := exec.CommandContext(t.Context(), cluster.Path("bin/descheduler"), "convert", file).Output()
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		convert := exec.CommandContext(ctx, cluster.Path("bin/descheduler"), "convert", file)
+		convert.Stderr = t.Output()
+		converted, err := convert.Output()
+		cancel()
 		w.must(errors.Join(err, containsAll(string(converted), "apiVersion: descheduler/v1alpha2")))
 		before := w.descheduleOnce("--dry-run", "--policy-config-file="+file)
 		after := w.descheduleOnce("--dry-run", "--policy-config-file="+w.save(string(converted)))
