@@ -232,6 +232,8 @@ func (n *newcomer) runBatch() {
 	n.await("kubectl get q research", "Closing")
 
 	n.page = "docs/reference/job.md"
+	// Admission learns the schema of a new CRD only every five seconds, as run-batch.md warns.
+	n.await("kubectl apply --dry-run=server -f manifests/examples/job.yaml")
 	n.shell("kubectl apply -f manifests/examples/job.yaml")
 	n.await("kubectl get vcjob", "train Running")
 	n.write("command.yaml", n.take("kind: Command"))
