@@ -102,7 +102,7 @@ func (*FairQueue) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint,
 }
 
 // PreFilter refuses a pod whose queue does not allow it, or whose turn it is not. Another plugin may run it a second time in a cycle.
-func (pl *FairQueue) PreFilter(ctx context.Context, _ fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+func (pl *FairQueue) PreFilter(ctx context.Context, _ fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	key, ok := queued(pod)
 	if !ok {
 		return nil, fwk.NewStatus(fwk.Skip)
@@ -113,6 +113,7 @@ func (pl *FairQueue) PreFilter(ctx context.Context, _ fwk.CycleState, pod *corev
 	pl.awaitMoves(klog.FromContext(ctx))
 	pl.roster.Lock()
 	defer pl.roster.Unlock()
+	pl.recall(nodes)
 	if why := pl.judge(ctx, key, pod); why != "" {
 		// Evicting others would not help.
 		return nil, refusal.New(fwk.UnschedulableAndUnresolvable, why)
@@ -124,11 +125,21 @@ func (pl *FairQueue) PreFilter(ctx context.Context, _ fwk.CycleState, pod *corev
 func (*FairQueue) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 // PostFilter notes that a turn has ended without an error. If a change brings the pod straight back, its line must not rest: the room may be its.
-func (pl *FairQueue) PostFilter(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
-	if key, ok := queued(pod); ok {
-		pl.roster.Lock()
-		defer pl.roster.Unlock()
-		pl.lineOf(key).fresh = false
+func (pl *FairQueue) PostFilter(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	key, ok := queued(pod)
+	if !ok {
+		return nil, fwk.NewStatus(fwk.Unschedulable)
+	}
+	nodes, err := pl.profile.SnapshotSharedLister().NodeInfos().List()
+	if err != nil {
+		return nil, fwk.AsStatus(err)
+	}
+	misfit := lacksRoom(nodes, statuses)
+	pl.roster.Lock()
+	defer pl.roster.Unlock()
+	pl.lineOf(key).fresh = false
+	if misfit {
+		pl.misfits.add(key, pod)
 	}
 	return nil, fwk.NewStatus(fwk.Unschedulable)
 }

@@ -35,8 +35,10 @@ type turns struct {
 	clock     clock.PassiveClock
 	wake      workqueue.TypedDelayingInterface[struct{}]
 
-	lines map[batch.Key]*line
-	turn  turn
+	lines   map[batch.Key]*line
+	misfits misfits
+	room    *room
+	turn    turn
 	// leads tells that a pod has come up. A turn given before that, at start-up or on a standby replica, may be long out of date.
 	leads bool
 }
@@ -54,11 +56,13 @@ type turn struct {
 
 func newTurns(ctx context.Context, roster *live.Roster, handle fwk.Handle, clock clock.WithTicker) *turns {
 	t := &turns{
-		roster: roster, activator: handle, pods: handle.SharedInformerFactory().Core().V1().Pods().Lister(), clock: clock, lines: map[batch.Key]*line{},
+		roster: roster, activator: handle, pods: handle.SharedInformerFactory().Core().V1().Pods().Lister(), clock: clock,
+		lines: map[batch.Key]*line{}, misfits: misfits{}, room: newRoom(),
 		wake: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[struct{}]{Clock: clock}),
 	}
-	// There are no lines before the scheduler is built, and so nothing is activated.
-	roster.OnChange(func(batch.Key, string) {
+	roster.OnChange(func(key batch.Key, _ string) {
+		t.misfits.prune(key, roster.Group(key))
+		// There are no lines before the scheduler is built, and so nothing is activated.
 		if len(t.lines) > 0 {
 			t.kick(0)
 		}
@@ -86,7 +90,7 @@ func (t *turns) run(ctx context.Context) {
 	}
 }
 
-// awaitMoves returns when all pods that a change may help are in line. The scheduler moves them under its queue's lock, which Activate takes.
+// awaitMoves waits while the scheduler brings back the pods that a change may help. It does that under its queue's lock, which Activate takes.
 func (t *turns) awaitMoves(logger klog.Logger) { t.activator.Activate(logger, nil) }
 
 func (t *turns) activate(logger klog.Logger, pods []*corev1.Pod) {
@@ -108,6 +112,7 @@ func (t *turns) lineOf(key batch.Key) *line {
 }
 
 func (t *turns) enter(key batch.Key, pod *corev1.Pod) {
+	t.misfits.remove(key, pod)
 	l := t.lineOf(key)
 	if l.add(pod); t.turn.pod == pod.UID {
 		l.bounce(t.clock.Now())
@@ -119,6 +124,7 @@ func (t *turns) enter(key batch.Key, pod *corev1.Pod) {
 
 // leave takes a pod out of its line, and passes on its turn if it has that.
 func (t *turns) leave(key batch.Key, pod *corev1.Pod) {
+	t.misfits.remove(key, pod)
 	if l := t.lines[key]; l != nil {
 		l.remove(pod)
 	}
@@ -159,6 +165,7 @@ func (t *turns) next() []*corev1.Pod {
 func (t *turns) judge(ctx context.Context, key batch.Key, pod *corev1.Pod) string {
 	const notItsTurn = "waiting for its turn in its queue"
 	now, g, l := t.clock.Now(), t.roster.Group(key), t.lineOf(key)
+	t.misfits.remove(key, pod)
 	has := t.turn.pod == pod.UID && (t.turn.cycle == ctx.Done() || (t.leads && !t.turn.doubtful && now.Sub(t.turn.since) < fresh))
 	if t.leads = true; t.turn.pod == pod.UID && !has {
 		t.turn = turn{}

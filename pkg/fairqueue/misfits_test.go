@@ -1,0 +1,192 @@
+package fairqueue
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	schedulermetrics "k8s.io/kubernetes/pkg/scheduler/metrics"
+	clocktesting "k8s.io/utils/clock/testing"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/super-scheduling/super-scheduling/pkg/batch"
+	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
+)
+
+// rig is the plugin on the scheduler's own cache. Nothing brings back a pod that has failed, as just after a change to that cache.
+type rig struct {
+	*testing.T
+	*FairQueue
+	cache    schedulercache.Cache
+	snapshot *schedulercache.Snapshot
+}
+
+type idleActivator struct{}
+
+func (idleActivator) Activate(klog.Logger, map[string]*corev1.Pod) {}
+
+func newRig(t *testing.T) rig {
+	schedulermetrics.Register()
+	r := rig{T: t, cache: schedulercache.New(t.Context(), nil, false), snapshot: schedulercache.NewEmptySnapshot()}
+	profile, err := frameworkruntime.NewFramework(t.Context(), nil, nil, frameworkruntime.WithSnapshotSharedLister(r.snapshot))
+	r.must(err)
+	clock := clocktesting.NewFakeClock(time.Unix(1e9, 0))
+	r.FairQueue = &FairQueue{&turns{
+		roster: &live.Roster{Roster: batch.NewRoster()}, activator: idleActivator{}, clock: clock,
+		wake:  workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[struct{}]{Clock: clock}),
+		lines: map[batch.Key]*line{}, misfits: misfits{}, room: newRoom(),
+	}, profile}
+	t.Cleanup(r.wake.ShutDown)
+	return r
+}
+
+func (r rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func cpus(count int64) corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(count, resource.DecimalSI)}
+}
+
+func nodeOf(name string, size int64) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Allocatable: cpus(size)}}
+}
+
+// memberOf returns the pod GROUP-INDEX. It waits if the node's name is empty.
+func memberOf(group string, index int, size int64, node string) *corev1.Pod {
+	name := fmt.Sprint(group, "-", index)
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Annotations: map[string]string{volcano.KubeGroupNameAnnotationKey: group}},
+		Spec:       corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: cpus(size)}}}},
+	}
+}
+
+// team adds a queue with one admitted group of the same name.
+func (r rig) team(name string, pods ...*corev1.Pod) {
+	meta := metav1.ObjectMeta{Name: name}
+	r.roster.SetQueue(name, &volcano.Queue{ObjectMeta: meta, Spec: volcano.QueueSpec{Weight: 1}})
+	group := batch.FromVolcano(&volcano.PodGroup{
+		ObjectMeta: meta, Spec: volcano.PodGroupSpec{Queue: name, MinMember: 1}, Status: volcano.PodGroupStatus{Phase: volcano.PodGroupInqueue},
+	})
+	r.roster.SetPodGroup(group.Key, group)
+	for _, pod := range pods {
+		if r.roster.SetPod(nil, pod); pod.Spec.NodeName == "" {
+			r.PreEnqueue(r.Context(), pod)
+		} else {
+			r.must(r.cache.AddPod(klog.Background(), pod))
+		}
+	}
+}
+
+func (r rig) expectTurn(want *corev1.Pod) {
+	r.Helper()
+	if r.next(); r.turn.pod != want.UID {
+		r.Fatalf("%q has the turn, want %s", r.turn.pod, want.Name)
+	}
+}
+
+// try runs a cycle in which a plugin rules out every node, and tells whether the pod came that far.
+func (r rig) try(pod *corev1.Pod, plugin string) bool {
+	r.must(r.cache.UpdateSnapshot(klog.Background(), r.snapshot))
+	nodes, err := r.snapshot.List()
+	r.must(err)
+	ctx, end := context.WithCancel(r.Context())
+	r.Cleanup(end)
+	defer r.cycleEnded(ctx.Done())
+	_, status := r.PreFilter(ctx, nil, pod, nodes)
+	if status.IsRejected() {
+		plugin = Name
+	}
+	r.PostFilter(ctx, nil, pod, framework.NewNodeToStatus(nil, fwk.NewStatus(fwk.Unschedulable).WithPlugin(plugin)))
+	return !status.IsRejected()
+}
+
+func TestRoomInASnapshotGoesToThoseWhoLackedIt(t *testing.T) {
+	logger, node, running := klog.Background(), nodeOf("a", 4), memberOf("rich", 0, 3, "a")
+	remove := func(r rig) { r.must(r.cache.RemovePod(logger, running)) }
+	for name, test := range map[string]struct {
+		lacked string
+		change func(rig)
+		yields bool
+	}{
+		"a pod is deleted": {names.NodeResourcesFit, remove, true},
+		"a pod shrinks":    {names.NodeResourcesFit, func(r rig) { r.must(r.cache.UpdatePod(logger, running, memberOf("rich", 0, 2, "a"))) }, true},
+		"a node is added":  {names.NodeResourcesFit, func(r rig) { r.cache.AddNode(logger, nodeOf("b", 2)) }, true},
+		"a node grows":     {names.NodeResourcesFit, func(r rig) { r.cache.UpdateNode(logger, node, nodeOf("a", 5)) }, true},
+		"a node reports":   {names.NodeResourcesFit, func(r rig) { r.cache.UpdateNode(logger, node, node.DeepCopy()) }, false},
+		"a pod is bound":   {names.NodeResourcesFit, func(r rig) { r.must(r.cache.AddPod(logger, memberOf("other", 0, 1, "a"))) }, false},
+		"room is no help":  {names.NodeAffinity, remove, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, poor, rich := newRig(t), memberOf("poor", 0, 2, ""), memberOf("rich", 1, 2, "")
+			r.cache.AddNode(logger, node)
+			r.roster.SetNode(nil, node)
+			r.team("rich", running, rich)
+			r.team("poor", poor)
+			r.expectTurn(poor)
+			if !r.try(poor, test.lacked) {
+				t.Fatal("the poorer queue's pod was refused in its turn")
+			}
+			r.expectTurn(rich)
+
+			test.change(r)
+			if yields := !r.try(rich, names.NodeResourcesFit); yields != test.yields {
+				t.Fatalf("the richer queue's pod yields: %t, want %t", yields, test.yields)
+			}
+			if test.yields {
+				r.expectTurn(poor)
+			}
+		})
+	}
+}
+
+func TestDeletedMisfitsAreForgotten(t *testing.T) {
+	roster, m := batch.NewRoster(), misfits{}
+	key, _ := queued(memberOf("train", 0, 1, ""))
+	const count = 20
+	for i := range count {
+		roster.SetPod(nil, memberOf("train", i, 1, ""))
+		m.add(key, memberOf("train", i, 1, ""))
+	}
+	for i := range count {
+		roster.SetPod(memberOf("train", i, 1, ""), nil)
+		m.prune(key, roster.Group(key))
+		if left := count - i - 1; len(m[key]) < left || len(m[key]) > 2*left {
+			t.Fatalf("%d pods are kept while %d wait", len(m[key]), left)
+		}
+	}
+	if len(m) > 0 {
+		t.Errorf("the group is kept: %v", m)
+	}
+}
+
+func TestRemovedNodesAreForgotten(t *testing.T) {
+	info := func(name string) fwk.NodeInfo {
+		info := framework.NewNodeInfo()
+		info.SetNode(nodeOf(name, 1))
+		return info
+	}
+	r, a := newRoom(), info("a")
+	r.update([]fwk.NodeInfo{a, info("b")})
+	if r.update([]fwk.NodeInfo{a}) || len(r.free) != 1 {
+		t.Errorf("after the loss of b, the room has grown or is not that of a alone: %v", r.free)
+	}
+	if !r.update([]fwk.NodeInfo{a, info("b")}) {
+		t.Error("the room has not grown with b's return")
+	}
+}
