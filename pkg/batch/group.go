@@ -94,6 +94,12 @@ func (g *Group) Spare() int {
 // Need returns how many more members must be placed at once.
 func (g *Group) Need() int { return max(-g.Spare(), 0) }
 
+// NeedsPlan tells whether the group's next pod cannot be placed by itself.
+// A gang of one is planned only if it has a priority, for which room is kept. Plans are too dear for every waiting job.
+func (g *Group) NeedsPlan() bool {
+	return g.Spec == nil || (g.Need() > 0 && (g.Spec.MinMember > 1 || g.PodPriority() > 0))
+}
+
 // Starting tells whether the scheduler is part of the way through placing the gang. It may be called on nil.
 func (g *Group) Starting() bool { return g != nil && g.Count(Assumed) > 0 && g.Need() > 0 }
 

@@ -18,18 +18,14 @@ func (t *turns) first(now time.Time) *line {
 		switch {
 		case t.mayGo(l, g, now):
 			open = append(open, l)
-		case len(l.ready)+len(l.refused) == 0 && key != t.turn.key && now.Sub(l.bounced) > bounceMemory:
+		case len(l.ready)+len(l.behind)+len(l.refused) == 0 && key != t.turn.key && now.Sub(l.bounced) > bounceMemory:
 			delete(t.lines, key)
 		}
 	}
 	if len(open) == 0 {
 		return nil
 	}
-	fullness := t.roster.Fullness()
-	standings := make([]batch.Standing, len(open))
-	for i, l := range open {
-		standings[i] = t.roster.StandingOf(t.roster.Group(l.key), fullness)
-	}
+	standings := t.standingsOf(open)
 	// The first mostly has a pod to try, so the others are sorted only if it has none.
 	if l := t.lines[slices.MinFunc(standings, batch.Standing.Compare).Group.Key]; t.hasNews(l) {
 		return l
@@ -41,6 +37,35 @@ func (t *turns) first(now time.Time) *line {
 		}
 	}
 	return nil
+}
+
+func (t *turns) standingsOf(lines []*line) []batch.Standing {
+	fullness := t.roster.Fullness()
+	standings := make([]batch.Standing, len(lines))
+	for i, l := range lines {
+		standings[i] = t.roster.StandingOf(t.roster.Group(l.key), fullness)
+	}
+	return standings
+}
+
+// bringForward makes the first of all pods that are behind ready, and tells whether there was one.
+func (t *turns) bringForward() bool {
+	var idle []*line
+	for key, l := range t.lines {
+		for len(l.behind) > 0 && t.roster.Group(key).Member(l.behind[0].UID).State() != batch.Waiting {
+			l.forget(l.behind[0])
+		}
+		if len(l.ready) == 0 && len(l.behind) > 0 {
+			idle = append(idle, l)
+		}
+	}
+	if len(idle) == 0 {
+		return false
+	}
+	l := t.lines[slices.MinFunc(t.standingsOf(idle), batch.Standing.Compare).Group.Key]
+	t.misfits.remove(l.key, l.behind[0])
+	l.add(l.behind[0])
+	return true
 }
 
 // review puts back in line the refused pods for which the queue's answer has changed.
@@ -68,15 +93,20 @@ func (t *turns) review(l *line, g *batch.Group) {
 	}
 }
 
-// mayGo drops from the front of a line the pods that wait no longer, and tells whether it can be given the turn now.
-func (t *turns) mayGo(l *line, g *batch.Group, now time.Time) bool {
+// hasReady drops from the front of a line the pods that wait no longer, and tells whether its first pod waits.
+func (t *turns) hasReady(l *line, g *batch.Group) bool {
 	for len(l.ready) > 0 && g.Member(l.ready[0].UID).State() != batch.Waiting {
 		if t.isUnseen(l, g, l.ready[0]) {
 			return false // The roster's change will bring us back.
 		}
 		l.forget(l.ready[0])
 	}
-	if len(l.ready) == 0 {
+	return len(l.ready) > 0
+}
+
+// mayGo tells whether a line can be given the turn now.
+func (t *turns) mayGo(l *line, g *batch.Group, now time.Time) bool {
+	if !t.hasReady(l, g) {
 		return false
 	}
 	from := l.restsUntil()
@@ -102,16 +132,19 @@ func (t *turns) isUnseen(l *line, g *batch.Group, pod *corev1.Pod) bool {
 	return key == l.key
 }
 
-// hasNews sets aside the first pods of a line that would only be refused as before, and tells whether one is left.
+// hasNews sets aside the first pods of a line that would only be refused as before or find no room, and tells whether one is left.
 func (t *turns) hasNews(l *line) bool {
 	g := t.roster.Group(l.key)
-	for len(l.ready) > 0 {
+	for t.hasReady(l, g) {
 		pod := l.ready[0]
-		told := l.told[pod.UID]
-		if told == "" || t.roster.Refusal(g, pod) != told {
+		switch told, m := l.told[pod.UID], t.misfits[l.key][pod.UID]; {
+		case told != "" && t.roster.Refusal(g, pod) == told:
+			l.refuse(pod, told)
+		case m != nil && !m.hasChance(t.room):
+			l.putBehind(pod)
+		default:
 			return true
 		}
-		l.refuse(pod, told)
 	}
 	return false
 }

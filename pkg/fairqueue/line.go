@@ -10,11 +10,33 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 )
 
+// ordered has each pod once, in the order of [batch.ComparePods].
+type ordered []*corev1.Pod
+
+func (o ordered) with(pod *corev1.Pod) ordered {
+	if i, found := slices.BinarySearchFunc(o, pod, batch.ComparePods); !found {
+		return slices.Insert(o, i, pod)
+	}
+	return o
+}
+
+func (o ordered) without(pod *corev1.Pod) ordered {
+	switch i, found := slices.BinarySearchFunc(o, pod, batch.ComparePods); {
+	case found && i == 0:
+		return o[1:]
+	case found:
+		return slices.Delete(o, i, i+1)
+	}
+	return o
+}
+
 // line has those of a group's pods that wait for us.
 type line struct {
 	key batch.Key
 	// ready are those that might find a node, in the order in which they go.
-	ready []*corev1.Pod
+	ready ordered
+	// behind are misfits that no node suits. They can only preempt or be told so, and go when no line has a pod that is ready.
+	behind ordered
 	// refused are those that the queue does not allow, as of these versions of the queue and the group.
 	refused        map[types.UID]*corev1.Pod
 	eased, version int
@@ -33,19 +55,17 @@ func newLine(key batch.Key, now time.Time) *line {
 
 func (l *line) add(pod *corev1.Pod) {
 	delete(l.refused, pod.UID)
-	if i, found := slices.BinarySearchFunc(l.ready, pod, batch.ComparePods); !found {
-		l.ready = slices.Insert(l.ready, i, pod)
-	}
+	l.ready, l.behind = l.ready.with(pod), l.behind.without(pod)
+}
+
+func (l *line) putBehind(pod *corev1.Pod) {
+	l.remove(pod)
+	l.behind = l.behind.with(pod)
 }
 
 func (l *line) remove(pod *corev1.Pod) {
 	delete(l.refused, pod.UID)
-	switch i, found := slices.BinarySearchFunc(l.ready, pod, batch.ComparePods); {
-	case found && i == 0:
-		l.ready = l.ready[1:]
-	case found:
-		l.ready = slices.Delete(l.ready, i, i+1)
-	}
+	l.ready, l.behind = l.ready.without(pod), l.behind.without(pod)
 }
 
 func (l *line) forget(pod *corev1.Pod) {

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { pt.Main(m) }
 func TestALineHasEachPodOnceAndInOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		l := newLine(batch.Key{}, time.Time{})
-		ready, refused := map[int]bool{}, map[int]bool{}
+		ready, behind, refused := map[int]bool{}, map[int]bool{}, map[int]bool{}
 		// Each call makes a new object, as an informer's update does.
 		worker := func(i int) *corev1.Pod {
 			name := fmt.Sprint("worker-", i)
@@ -30,17 +30,22 @@ func TestALineHasEachPodOnceAndInOrder(t *testing.T) {
 		pick := func(t *rapid.T) int {
 			i := rapid.IntRange(0, 12).Draw(t, "worker")
 			delete(ready, i)
+			delete(behind, i)
 			delete(refused, i)
 			return i
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"add":    func(t *rapid.T) { i := pick(t); l.add(worker(i)); ready[i] = true },
+			"behind": func(t *rapid.T) { i := pick(t); l.putBehind(worker(i)); behind[i] = true },
 			"refuse": func(t *rapid.T) { i := pick(t); l.refuse(worker(i), "full"); refused[i] = true },
 			"forget": func(t *rapid.T) { l.forget(worker(pick(t))) },
 			"": func(t *rapid.T) {
-				want := slices.Sorted(maps.Keys(ready))
-				if !slices.EqualFunc(l.ready, want, func(pod *corev1.Pod, i int) bool { return pod.UID == worker(i).UID }) {
+				same := func(pod *corev1.Pod, i int) bool { return pod.UID == worker(i).UID }
+				if want := slices.Sorted(maps.Keys(ready)); !slices.EqualFunc(l.ready, want, same) {
 					t.Fatalf("%d pods are ready, want the workers %v in that order", len(l.ready), want)
+				}
+				if want := slices.Sorted(maps.Keys(behind)); !slices.EqualFunc(l.behind, want, same) {
+					t.Fatalf("%d pods are behind, want the workers %v in that order", len(l.behind), want)
 				}
 				for i := range refused {
 					if uid := worker(i).UID; l.refused[uid] == nil || l.told[uid] != "full" {

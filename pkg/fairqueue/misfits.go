@@ -6,39 +6,52 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 )
 
-// misfits are the pods that some node had no room for in their turn, and that the scheduler has not brought back yet.
-//
-// The scheduler frees room in its cache first, and brings them back after that. A snapshot can fall in between,
-// and the pod of that cycle would have their room. So they are back in line as soon as a snapshot shows more.
-type misfits map[batch.Key]map[types.UID]*corev1.Pod
-
-func (m misfits) add(key batch.Key, pod *corev1.Pod) {
-	if m[key] == nil {
-		m[key] = map[types.UID]*corev1.Pod{}
-	}
-	m[key][pod.UID] = pod
+// misfit is a pod that some node had no room for in its last turn.
+type misfit struct {
+	pod      *corev1.Pod
+	request  batch.Amounts
+	affinity nodeaffinity.RequiredNodeAffinity
+	// checked is the room's last round in which no node suited it.
+	checked int64
+	// woken tells that the scheduler has brought it back, so that it waits in its line.
+	woken bool
 }
 
-func (m misfits) remove(key batch.Key, pod *corev1.Pod) {
-	if delete(m[key], pod.UID); len(m[key]) == 0 {
-		delete(m, key)
-	}
+func newMisfit(pod *corev1.Pod) *misfit {
+	return &misfit{pod: pod, request: batch.Request(pod), affinity: nodeaffinity.GetRequiredNodeAffinity(pod)}
 }
 
-// prune drops those of a group that wait no longer, once they are sure to be the most. The group may be nil.
-func (m misfits) prune(key batch.Key, g *batch.Group) {
-	switch {
-	case g == nil || g.Count(batch.Waiting) == 0:
-		delete(m, key)
-	case len(m[key]) > 2*g.Count(batch.Waiting):
-		maps.DeleteFunc(m[key], func(uid types.UID, _ *corev1.Pod) bool { return g.Member(uid).State() != batch.Waiting })
+// suits asks only for free resources, labels and taints. It decides the order of turns, and never where a pod goes.
+func (m *misfit) suits(v *vacancy) bool {
+	for name, amount := range m.request {
+		if amount > max(v.free[name], 0) {
+			return false
+		}
 	}
+	if matches, _ := m.affinity.Match(v.node); !matches { // A term that does not parse matches nothing.
+		return false
+	}
+	_, tainted := corehelpers.FindMatchingUntoleratedTaint(klog.Background(), v.node.Spec.Taints, m.pod.Spec.Tolerations, helper.DoNotScheduleTaintsFilterFunc(), true)
+	return !tainted
+}
+
+// hasChance tells whether any node suits it.
+func (m *misfit) hasChance(r *room) bool {
+	if slices.ContainsFunc(r.openedAfter(m.checked), m.suits) {
+		return true
+	}
+	m.checked = r.round
+	return false
 }
 
 // lacksRoom tells whether a node was ruled out for its free resources.
@@ -48,16 +61,63 @@ func lacksRoom(nodes []fwk.NodeInfo, statuses fwk.NodeToStatusReader) bool {
 	})
 }
 
-// recall puts the misfits back in line if the cycle's snapshot has more room than the last.
-func (t *turns) recall(nodes []fwk.NodeInfo) {
-	if !t.room.update(nodes) {
-		return
+// misfits has them by group.
+type misfits map[batch.Key]map[types.UID]*misfit
+
+func (ms misfits) add(key batch.Key, m *misfit) {
+	if ms[key] == nil {
+		ms[key] = map[types.UID]*misfit{}
 	}
-	for key, pods := range t.misfits {
-		for _, pod := range pods {
-			t.lineOf(key).add(pod)
+	ms[key][m.pod.UID] = m
+}
+
+func (ms misfits) remove(key batch.Key, pod *corev1.Pod) {
+	if delete(ms[key], pod.UID); len(ms[key]) == 0 {
+		delete(ms, key)
+	}
+}
+
+// wake is for any pod that joins its line. One whose spec has changed starts afresh.
+func (ms misfits) wake(key batch.Key, pod *corev1.Pod) {
+	if m := ms[key][pod.UID]; m != nil && m.pod.Generation == pod.Generation {
+		m.woken = true
+	} else {
+		ms.remove(key, pod)
+	}
+}
+
+// prune drops those of a group that wait no longer, once they are sure to be the most. The group may be nil.
+func (ms misfits) prune(key batch.Key, g *batch.Group) {
+	switch {
+	case g == nil || g.Count(batch.Waiting) == 0:
+		delete(ms, key)
+	case len(ms[key]) > 2*g.Count(batch.Waiting):
+		maps.DeleteFunc(ms[key], func(uid types.UID, _ *misfit) bool { return g.Member(uid).State() != batch.Waiting })
+	}
+}
+
+// recall gives misfits their place back if a node that has opened in the cycle's snapshot suits them. It returns those to activate.
+//
+// The scheduler frees room in its cache first, and wakes them after that. A snapshot can fall in between, and the pod
+// of that cycle would have their room. Those that sleep join the line through PreEnqueue, as another plugin may hold them.
+func (t *turns) recall(nodes []fwk.NodeInfo) (asleep []*corev1.Pod) {
+	t.roster.Lock()
+	defer t.roster.Unlock()
+	opened := t.room.update(nodes)
+	if len(opened) == 0 {
+		return nil
+	}
+	for key, group := range t.misfits {
+		for _, m := range group {
+			if !slices.ContainsFunc(opened, m.suits) {
+				continue
+			}
+			if t.turn.doubtful = true; m.woken {
+				t.lineOf(key).add(m.pod)
+			} else {
+				asleep = append(asleep, m.pod)
+			}
 		}
-		t.turn.doubtful = true
 	}
-	clear(t.misfits)
+	return asleep
 }

@@ -1,120 +1,16 @@
 package fairqueue
 
 import (
-	"context"
-	"fmt"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
-	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
-	schedulermetrics "k8s.io/kubernetes/pkg/scheduler/metrics"
-	clocktesting "k8s.io/utils/clock/testing"
-	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
-	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
 )
-
-// rig is the plugin on the scheduler's own cache. Nothing brings back a pod that has failed, as just after a change to that cache.
-type rig struct {
-	*testing.T
-	*FairQueue
-	cache    schedulercache.Cache
-	snapshot *schedulercache.Snapshot
-}
-
-type idleActivator struct{}
-
-func (idleActivator) Activate(klog.Logger, map[string]*corev1.Pod) {}
-
-func newRig(t *testing.T) rig {
-	schedulermetrics.Register()
-	r := rig{T: t, cache: schedulercache.New(t.Context(), nil, false), snapshot: schedulercache.NewEmptySnapshot()}
-	profile, err := frameworkruntime.NewFramework(t.Context(), nil, nil, frameworkruntime.WithSnapshotSharedLister(r.snapshot))
-	r.must(err)
-	clock := clocktesting.NewFakeClock(time.Unix(1e9, 0))
-	r.FairQueue = &FairQueue{&turns{
-		roster: &live.Roster{Roster: batch.NewRoster()}, activator: idleActivator{}, clock: clock,
-		wake:  workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[struct{}]{Clock: clock}),
-		lines: map[batch.Key]*line{}, misfits: misfits{}, room: newRoom(),
-	}, profile}
-	t.Cleanup(r.wake.ShutDown)
-	return r
-}
-
-func (r rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
-func cpus(count int64) corev1.ResourceList {
-	return corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(count, resource.DecimalSI)}
-}
-
-func nodeOf(name string, size int64) *corev1.Node {
-	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Allocatable: cpus(size)}}
-}
-
-// memberOf returns the pod GROUP-INDEX. It waits if the node's name is empty.
-func memberOf(group string, index int, size int64, node string) *corev1.Pod {
-	name := fmt.Sprint(group, "-", index)
-	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Annotations: map[string]string{volcano.KubeGroupNameAnnotationKey: group}},
-		Spec:       corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: cpus(size)}}}},
-	}
-}
-
-// team adds a queue with one admitted group of the same name.
-func (r rig) team(name string, pods ...*corev1.Pod) {
-	meta := metav1.ObjectMeta{Name: name}
-	r.roster.SetQueue(name, &volcano.Queue{ObjectMeta: meta, Spec: volcano.QueueSpec{Weight: 1}})
-	group := batch.FromVolcano(&volcano.PodGroup{
-		ObjectMeta: meta, Spec: volcano.PodGroupSpec{Queue: name, MinMember: 1}, Status: volcano.PodGroupStatus{Phase: volcano.PodGroupInqueue},
-	})
-	r.roster.SetPodGroup(group.Key, group)
-	for _, pod := range pods {
-		if r.roster.SetPod(nil, pod); pod.Spec.NodeName == "" {
-			r.PreEnqueue(r.Context(), pod)
-		} else {
-			r.must(r.cache.AddPod(klog.Background(), pod))
-		}
-	}
-}
-
-func (r rig) expectTurn(want *corev1.Pod) {
-	r.Helper()
-	if r.next(); r.turn.pod != want.UID {
-		r.Fatalf("%q has the turn, want %s", r.turn.pod, want.Name)
-	}
-}
-
-// try runs a cycle in which a plugin rules out every node, and tells whether the pod came that far.
-func (r rig) try(pod *corev1.Pod, plugin string) bool {
-	r.must(r.cache.UpdateSnapshot(klog.Background(), r.snapshot))
-	nodes, err := r.snapshot.List()
-	r.must(err)
-	ctx, end := context.WithCancel(r.Context())
-	r.Cleanup(end)
-	defer r.cycleEnded(ctx.Done())
-	_, status := r.PreFilter(ctx, nil, pod, nodes)
-	if status.IsRejected() {
-		plugin = Name
-	}
-	r.PostFilter(ctx, nil, pod, framework.NewNodeToStatus(nil, fwk.NewStatus(fwk.Unschedulable).WithPlugin(plugin)))
-	return !status.IsRejected()
-}
 
 func TestRoomInASnapshotGoesToThoseWhoLackedIt(t *testing.T) {
 	logger, node, running := klog.Background(), nodeOf("a", 4), memberOf("rich", 0, 3, "a")
@@ -130,6 +26,7 @@ func TestRoomInASnapshotGoesToThoseWhoLackedIt(t *testing.T) {
 		"a node grows":     {names.NodeResourcesFit, func(r rig) { r.cache.UpdateNode(logger, node, nodeOf("a", 5)) }, true},
 		"a node reports":   {names.NodeResourcesFit, func(r rig) { r.cache.UpdateNode(logger, node, node.DeepCopy()) }, false},
 		"a pod is bound":   {names.NodeResourcesFit, func(r rig) { r.must(r.cache.AddPod(logger, memberOf("other", 0, 1, "a"))) }, false},
+		"a node is small":  {names.NodeResourcesFit, func(r rig) { r.cache.AddNode(logger, nodeOf("b", 1)) }, false},
 		"room is no help":  {names.NodeAffinity, remove, false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -155,13 +52,89 @@ func TestRoomInASnapshotGoesToThoseWhoLackedIt(t *testing.T) {
 	}
 }
 
+// crowded has a node with one free CPU. The poorer queue's two pods have lacked room, and the scheduler has woken them in vain.
+func crowded(t *testing.T, others ...*corev1.Node) (r rig, poor [2]*corev1.Pod, rich *corev1.Pod) {
+	r, poor, rich = newRig(t), [...]*corev1.Pod{memberOf("poor", 0, 2, ""), memberOf("poor", 1, 2, "")}, memberOf("rich", 1, 1, "")
+	for _, node := range append(others, nodeOf("a", 4)) {
+		r.cache.AddNode(klog.Background(), node)
+		r.roster.SetNode(nil, node)
+	}
+	r.team("rich", memberOf("rich", 0, 3, "a"))
+	r.team("poor", poor[:]...)
+	for _, pod := range poor {
+		r.expectTurn(pod)
+		r.try(pod, names.NodeResourcesFit)
+	}
+	r.roster.SetPod(nil, rich)
+	for _, pod := range []*corev1.Pod{poor[1], poor[0], rich} {
+		r.PreEnqueue(t.Context(), pod)
+	}
+	return r, poor, rich
+}
+
+func TestPodsThatNoNodeSuitsGoLast(t *testing.T) {
+	r, poor, rich := crowded(t)
+	for _, pod := range []*corev1.Pod{rich, poor[0], poor[1]} {
+		r.expectTurn(pod)
+		if !r.try(pod, names.NodeResourcesFit) {
+			t.Fatalf("%s was refused in its turn", pod.Name)
+		}
+	}
+}
+
+func TestPodsThatAreBehindGetTheirPlaceBack(t *testing.T) {
+	logger, tainted := klog.Background(), nodeOf("b", 2)
+	tainted.Spec.Taints = []corev1.Taint{{Key: "broken", Effect: corev1.TaintEffectNoSchedule}}
+	for name, change := range map[string]func(rig){
+		"a pod is deleted":   func(r rig) { r.must(r.cache.RemovePod(logger, memberOf("rich", 0, 3, "a"))) },
+		"a taint is removed": func(r rig) { r.cache.UpdateNode(logger, tainted, nodeOf("b", 2)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, poor, rich := crowded(t, tainted)
+			r.expectTurn(rich)
+			if change(r); r.try(rich, names.NodeResourcesFit) {
+				t.Fatal("the richer queue's pod does not yield")
+			}
+			r.expectTurn(poor[0])
+		})
+	}
+}
+
+func TestAChangedPodStartsAfresh(t *testing.T) {
+	r, poor, _ := crowded(t)
+	smaller := memberOf("poor", 1, 1, "")
+	smaller.Generation++
+	r.roster.SetPod(poor[1], smaller)
+	r.PreEnqueue(t.Context(), smaller)
+	r.expectTurn(smaller)
+}
+
+func TestADeletedPodGetsNoTurn(t *testing.T) {
+	r, poor, rich := crowded(t)
+	r.roster.SetPod(poor[1], nil)
+	key, _ := queued(poor[1])
+	r.misfits.remove(key, poor[1])
+	r.expectTurn(rich)
+}
+
+func TestAPodThatIsOutOfTurnKeepsItsNomination(t *testing.T) {
+	r, _, _ := crowded(t)
+	for refusal, want := range map[string]fwk.Code{notItsTurn: fwk.UnschedulableAndUnresolvable, "queue rich is closed": fwk.Unschedulable} {
+		statuses := framework.NewNodeToStatus(nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, refusal).WithPlugin(Name))
+		// Only after Unschedulable does the scheduler go on to preemption, which clears it.
+		if result, status := r.PostFilter(t.Context(), nil, memberOf("rich", 1, 1, ""), statuses); result != nil || status.Code() != want {
+			t.Errorf("after %q, got %v and %s, want no result and %s", refusal, result, status.Code(), want)
+		}
+	}
+}
+
 func TestDeletedMisfitsAreForgotten(t *testing.T) {
 	roster, m := batch.NewRoster(), misfits{}
 	key, _ := queued(memberOf("train", 0, 1, ""))
 	const count = 20
 	for i := range count {
 		roster.SetPod(nil, memberOf("train", i, 1, ""))
-		m.add(key, memberOf("train", i, 1, ""))
+		m.add(key, newMisfit(memberOf("train", i, 1, "")))
 	}
 	for i := range count {
 		roster.SetPod(memberOf("train", i, 1, ""), nil)
@@ -172,21 +145,5 @@ func TestDeletedMisfitsAreForgotten(t *testing.T) {
 	}
 	if len(m) > 0 {
 		t.Errorf("the group is kept: %v", m)
-	}
-}
-
-func TestRemovedNodesAreForgotten(t *testing.T) {
-	info := func(name string) fwk.NodeInfo {
-		info := framework.NewNodeInfo()
-		info.SetNode(nodeOf(name, 1))
-		return info
-	}
-	r, a := newRoom(), info("a")
-	r.update([]fwk.NodeInfo{a, info("b")})
-	if r.update([]fwk.NodeInfo{a}) || len(r.free) != 1 {
-		t.Errorf("after the loss of b, the room has grown or is not that of a alone: %v", r.free)
-	}
-	if !r.update([]fwk.NodeInfo{a, info("b")}) {
-		t.Error("the room has not grown with b's return")
 	}
 }

@@ -110,10 +110,11 @@ func (pl *FairQueue) PreFilter(ctx context.Context, _ fwk.CycleState, pod *corev
 	if err := pl.roster.WaitForSync(ctx); err != nil {
 		return nil, fwk.AsStatus(err)
 	}
-	pl.awaitMoves(klog.FromContext(ctx))
+	logger := klog.FromContext(ctx)
+	pl.awaitMoves(logger)
+	pl.activate(logger, pl.recall(nodes))
 	pl.roster.Lock()
 	defer pl.roster.Unlock()
-	pl.recall(nodes)
 	if why := pl.judge(ctx, key, pod); why != "" {
 		// Evicting others would not help.
 		return nil, refusal.New(fwk.UnschedulableAndUnresolvable, why)
@@ -134,12 +135,19 @@ func (pl *FairQueue) PostFilter(_ context.Context, _ fwk.CycleState, pod *corev1
 	if err != nil {
 		return nil, fwk.AsStatus(err)
 	}
-	misfit := lacksRoom(nodes, statuses)
+	lacks := lacksRoom(nodes, statuses)
 	pl.roster.Lock()
 	defer pl.roster.Unlock()
 	pl.lineOf(key).fresh = false
-	if misfit {
-		pl.misfits.add(key, pod)
+	if lacks {
+		m := newMisfit(pod)
+		m.hasChance(pl.room) // One pod's look at all nodes is cheap here. A whole line's at once would not be.
+		pl.misfits.add(key, m)
+	}
+	// A PreFilter's refusal stands for every node, also for one without a name.
+	if g := pl.roster.Group(key); statuses.Get("").Message() == notItsTurn && g.Member(pod.UID) != nil && !g.NeedsPlan() {
+		// This ends the phase. Preemption would clear the pod's nomination, and others would take the room of its victims.
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
 	}
 	return nil, fwk.NewStatus(fwk.Unschedulable)
 }

@@ -24,6 +24,8 @@ const (
 	patience = 5 * time.Second
 	// admission is how long a new group is given to be admitted before its pods are told that it is not.
 	admission = 2 * time.Second
+
+	notItsTurn = "waiting for its turn in its queue"
 )
 
 // turns is what the profiles share. The roster's lock guards it. The scheduler calls us with its
@@ -112,7 +114,7 @@ func (t *turns) lineOf(key batch.Key) *line {
 }
 
 func (t *turns) enter(key batch.Key, pod *corev1.Pod) {
-	t.misfits.remove(key, pod)
+	t.misfits.wake(key, pod)
 	l := t.lineOf(key)
 	if l.add(pod); t.turn.pod == pod.UID {
 		l.bounce(t.clock.Now())
@@ -151,6 +153,9 @@ func (t *turns) next() []*corev1.Pod {
 	}
 	t.turn = turn{}
 	l := t.first(now)
+	for l == nil && t.bringForward() {
+		l = t.first(now)
+	}
 	if l == nil {
 		return nil
 	}
@@ -163,7 +168,6 @@ func (t *turns) next() []*corev1.Pod {
 
 // judge returns why a pod that has come up may not be tried. Otherwise it has the turn until its cycle ends.
 func (t *turns) judge(ctx context.Context, key batch.Key, pod *corev1.Pod) string {
-	const notItsTurn = "waiting for its turn in its queue"
 	now, g, l := t.clock.Now(), t.roster.Group(key), t.lineOf(key)
 	t.misfits.remove(key, pod)
 	has := t.turn.pod == pod.UID && (t.turn.cycle == ctx.Done() || (t.leads && !t.turn.doubtful && now.Sub(t.turn.since) < fresh))
@@ -214,5 +218,5 @@ func (t *turns) placed(key batch.Key) []*corev1.Pod {
 	if g.Count(batch.Assumed) > 1 {
 		return nil
 	}
-	return slices.Clone(l.ready) // We do not know which of them its plan has.
+	return slices.Concat(l.ready, l.behind) // We do not know which of them its plan has.
 }

@@ -139,17 +139,11 @@ func (gs *gangs) progressOf(key batch.Key) *progress {
 	return gs.progress[key]
 }
 
-// needsPlan tells whether a group's next pod cannot be placed by itself.
-// A gang of one is planned only if it has a priority, for which room is kept. Plans are too dear for every waiting job.
-func needsPlan(g *batch.Group) bool {
-	return g.Spec == nil || (g.Need() > 0 && (g.Spec.MinMember > 1 || g.PodPriority() > 0))
-}
-
 // standsAlone tells whether a pod is in no group, or in one that needs no plan. That of a member whom the roster has not seen may.
 func (gs *gangs) standsAlone(pod *corev1.Pod) bool {
 	key, member := batch.KeyOf(pod)
 	g := gs.roster.Group(key)
-	return !member || (g.Member(pod.UID) != nil && !needsPlan(g))
+	return !member || (g.Member(pod.UID) != nil && !g.NeedsPlan())
 }
 
 func (p *progress) timeoutOf(g *batch.Group) time.Duration {

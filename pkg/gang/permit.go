@@ -95,7 +95,7 @@ func (pl *Gang) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1
 	pl.roster.Assume(pod, false)
 	g, p := pl.roster.Group(key), pl.progressOf(key)
 	pl.work.Add(job{gang: key})
-	if g.Member(pod.UID).State() == batch.Waiting && g.Spec != nil && needsPlan(g) && p.start == nil {
+	if g.Member(pod.UID).State() == batch.Waiting && g.Spec != nil && g.NeedsPlan() && p.start == nil {
 		p.kept = append(p.kept, ghostOf(pod, node))
 		pl.setClaim(key, newClaim(rank{corehelpers.PodPriority(pod), true, g.Spec.Object.GetCreationTimestamp().Time, key}, p.kept))
 	}

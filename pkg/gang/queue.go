@@ -101,7 +101,7 @@ func (pl *Gang) hint(_ klog.Logger, pod *corev1.Pod, oldObject, newObject any) (
 	defer pl.roster.Unlock()
 	g, p := pl.roster.Group(key), pl.progress[key]
 	switch {
-	case g == nil || p == nil || !needsPlan(g):
+	case g == nil || p == nil || !g.NeedsPlan():
 		return fwk.Queue, nil // It was refused for a claim.
 	case p.verdict == nil || !p.verdict.planned:
 		return fwk.QueueSkip, nil

@@ -97,7 +97,7 @@ func (gs *gangs) podChanged(before, after *corev1.Pod) {
 
 // syncVerdict wakes a member once a gang is to be planned again, and all of them once it needs no plan.
 func (gs *gangs) syncVerdict(g *batch.Group, p *progress, now time.Time, wake podSet) {
-	if !needsPlan(g) {
+	if !g.NeedsPlan() {
 		if p.refused {
 			wake.add(g.Pods(batch.Waiting)...)
 		}

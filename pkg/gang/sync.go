@@ -106,13 +106,13 @@ func (gs *gangs) syncGated(key batch.Key, g *batch.Group, p *progress, now time.
 func (gs *gangs) syncStart(key batch.Key, g *batch.Group, p *progress, now time.Time) {
 	switch s := p.start; {
 	case s == nil:
-	case g != nil && !needsPlan(g) && s.allWait(g, gs.scheduler):
+	case g != nil && !g.NeedsPlan() && s.allWait(g, gs.scheduler):
 		gs.allow(key, p) // Its minimum was lowered.
 	case g == nil || (g.Version != s.checked && !s.holds(g)):
 		gs.release(key, "its pods or its PodGroup changed while it was starting", true)
 	case now.Sub(s.stirred) >= p.timeoutOf(g):
 		gs.release(key, fmt.Sprintf("its other pods did not come within %s", p.timeoutOf(g)), true)
-	case !needsPlan(g):
+	case !g.NeedsPlan():
 		gs.work.AddAfter(job{gang: key}, 50*time.Millisecond)
 	default:
 		s.checked = g.Version

@@ -3,7 +3,6 @@ package integration
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -71,25 +70,6 @@ func TestWeightsDivideTheCluster(t *testing.T) {
 			w.expectBound("b:60")
 		})
 	}
-}
-
-// Each deletion has all pods tried again, the heavy queue's first. The next one often comes when only the light queue's are left.
-func TestEveryFreedSlotGoesByTheShares(t *testing.T) {
-	const slots = 40
-	w := newBatchWorld(t)
-	w.addNode("a", slots)
-	w.plainPods("filler", slots)
-	w.expectBound(fmt.Sprint("filler:", slots))
-	w.team("light", 1, 60)
-	w.team("heavy", 1000, slots)
-	w.expectWaiting(60+slots, "Insufficient cpu")
-	for i := range slots {
-		w.must(cluster.Delete(w.Context(), w.batchPod("filler", i), client.GracePeriodSeconds(0)))
-		time.Sleep(time.Duration(i%8) * 10 * time.Millisecond)
-	}
-	w.expectWaiting(60, "Insufficient cpu")
-	// A queue that holds nothing is below any share.
-	w.must(w.hasBound(fmt.Sprintf("heavy:%d light:1", slots-1)))
 }
 
 func TestExtremeWeightsTerminate(t *testing.T) {

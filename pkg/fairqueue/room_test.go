@@ -1,0 +1,54 @@
+package fairqueue
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"pgregory.net/rapid"
+)
+
+// A misfit looks only at the nodes that have opened since it last looked. That must give what a look at all would.
+func TestAMisfitHasAChanceIfAnyNodeSuitsIt(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		pod := memberOf("train", 0, 3, "")
+		pod.Spec.NodeSelector = map[string]string{"pool": "ours"}
+		r, m := newRoom(), newMisfit(pod)
+		nodes, suitable := map[string]fwk.NodeInfo{}, map[string]bool{}
+		pick := func(t *rapid.T) string {
+			name := fmt.Sprint("node-", rapid.IntRange(0, 3).Draw(t, "node"))
+			delete(nodes, name)
+			delete(suitable, name)
+			return name
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"remove": func(t *rapid.T) { pick(t) },
+			"set": func(t *rapid.T) {
+				name, used, pool := pick(t), rapid.Int64Range(0, 5).Draw(t, "used"), rapid.SampledFrom([]string{"ours", "theirs"}).Draw(t, "pool")
+				effect := rapid.SampledFrom([]corev1.TaintEffect{corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoSchedule}).Draw(t, "effect")
+				node, info := nodeOf(name, 4), framework.NewNodeInfo(memberOf("other", 0, used, name))
+				node.Labels, node.Spec.Taints = map[string]string{"pool": pool}, []corev1.Taint{{Key: "old", Effect: effect}}
+				info.SetNode(node)
+				if nodes[name] = info; used <= 1 && pool == "ours" && effect == corev1.TaintEffectPreferNoSchedule {
+					suitable[name] = true
+				}
+			},
+			"look": func(t *rapid.T) {
+				var snapshot []fwk.NodeInfo
+				for _, name := range slices.Sorted(maps.Keys(nodes)) {
+					snapshot = append(snapshot, nodes[name])
+				}
+				if r.update(snapshot); len(r.byName) != len(nodes) || len(r.byOpening) != len(nodes) {
+					t.Fatalf("the room has %d and %d nodes, want %d", len(r.byName), len(r.byOpening), len(nodes))
+				}
+				if chance := m.hasChance(r); chance != (len(suitable) > 0) {
+					t.Fatalf("it has a chance: %t, and these nodes suit it: %v", chance, suitable)
+				}
+			},
+		})
+	})
+}
