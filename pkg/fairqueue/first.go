@@ -15,6 +15,9 @@ func (t *turns) first(now time.Time) *line {
 	for key, l := range t.lines {
 		g := t.roster.Group(key)
 		t.review(l, g)
+		for len(l.behind) > 0 && g.Member(l.behind[0].UID).State() != batch.Waiting {
+			l.forget(l.behind[0])
+		}
 		switch {
 		case t.mayGo(l, g, now):
 			open = append(open, l)
@@ -27,12 +30,12 @@ func (t *turns) first(now time.Time) *line {
 	}
 	standings := t.standingsOf(open)
 	// The first mostly has a pod to try, so the others are sorted only if it has none.
-	if l := t.lines[slices.MinFunc(standings, batch.Standing.Compare).Group.Key]; t.hasNews(l) {
+	if l := t.lines[slices.MinFunc(standings, batch.Standing.Compare).Group.Key]; t.hasNews(l, now) {
 		return l
 	}
 	slices.SortFunc(standings, batch.Standing.Compare)
 	for _, standing := range standings {
-		if l := t.lines[standing.Group.Key]; t.hasNews(l) {
+		if l := t.lines[standing.Group.Key]; t.hasNews(l, now) {
 			return l
 		}
 	}
@@ -46,26 +49,6 @@ func (t *turns) standingsOf(lines []*line) []batch.Standing {
 		standings[i] = t.roster.StandingOf(t.roster.Group(l.key), fullness)
 	}
 	return standings
-}
-
-// bringForward makes the first of all pods that are behind ready, and tells whether there was one.
-func (t *turns) bringForward() bool {
-	var idle []*line
-	for key, l := range t.lines {
-		for len(l.behind) > 0 && t.roster.Group(key).Member(l.behind[0].UID).State() != batch.Waiting {
-			l.forget(l.behind[0])
-		}
-		if len(l.ready) == 0 && len(l.behind) > 0 {
-			idle = append(idle, l)
-		}
-	}
-	if len(idle) == 0 {
-		return false
-	}
-	l := t.lines[slices.MinFunc(t.standingsOf(idle), batch.Standing.Compare).Group.Key]
-	t.misfits.remove(l.key, l.behind[0])
-	l.add(l.behind[0])
-	return true
 }
 
 // review puts back in line the refused pods for which the queue's answer has changed.
@@ -133,15 +116,15 @@ func (t *turns) isUnseen(l *line, g *batch.Group, pod *corev1.Pod) bool {
 }
 
 // hasNews sets aside the first pods of a line that would only be refused as before or find no room, and tells whether one is left.
-func (t *turns) hasNews(l *line) bool {
+func (t *turns) hasNews(l *line, now time.Time) bool {
 	g := t.roster.Group(l.key)
 	for t.hasReady(l, g) {
 		pod := l.ready[0]
 		switch told, m := l.told[pod.UID], t.misfits[l.key][pod.UID]; {
 		case told != "" && t.roster.Refusal(g, pod) == told:
 			l.refuse(pod, told)
-		case m != nil && !m.hasChance(t.room):
-			l.putBehind(pod)
+		case m != nil && !g.NeedsPlan() && !m.hasChance(t.room):
+			l.putBehind(pod, now)
 		default:
 			return true
 		}

@@ -35,8 +35,9 @@ type line struct {
 	key batch.Key
 	// ready are those that might find a node, in the order in which they go.
 	ready ordered
-	// behind are misfits that no node suits. They can only preempt or be told so, and go when no line has a pod that is ready.
-	behind ordered
+	// behind are misfits for which no room has opened. The first of them has waited since heldBack.
+	behind   ordered
+	heldBack time.Time
 	// refused are those that the queue does not allow, as of these versions of the queue and the group.
 	refused        map[types.UID]*corev1.Pod
 	eased, version int
@@ -58,8 +59,10 @@ func (l *line) add(pod *corev1.Pod) {
 	l.ready, l.behind = l.ready.with(pod), l.behind.without(pod)
 }
 
-func (l *line) putBehind(pod *corev1.Pod) {
-	l.remove(pod)
+func (l *line) putBehind(pod *corev1.Pod, now time.Time) {
+	if l.remove(pod); len(l.behind) == 0 {
+		l.heldBack = now
+	}
 	l.behind = l.behind.with(pod)
 }
 

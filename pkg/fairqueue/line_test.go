@@ -36,7 +36,7 @@ func TestALineHasEachPodOnceAndInOrder(t *testing.T) {
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"add":    func(t *rapid.T) { i := pick(t); l.add(worker(i)); ready[i] = true },
-			"behind": func(t *rapid.T) { i := pick(t); l.putBehind(worker(i)); behind[i] = true },
+			"behind": func(t *rapid.T) { i := pick(t); l.putBehind(worker(i), time.Time{}); behind[i] = true },
 			"refuse": func(t *rapid.T) { i := pick(t); l.refuse(worker(i), "full"); refused[i] = true },
 			"forget": func(t *rapid.T) { l.forget(worker(pick(t))) },
 			"": func(t *rapid.T) {

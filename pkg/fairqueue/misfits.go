@@ -10,6 +10,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
@@ -21,14 +22,25 @@ type misfit struct {
 	pod      *corev1.Pod
 	request  batch.Amounts
 	affinity nodeaffinity.RequiredNodeAffinity
-	// checked is the room's last round in which no node suited it.
+	// checked is the room's last round in which it is known to have had no chance.
 	checked int64
 	// woken tells that the scheduler has brought it back, so that it waits in its line.
 	woken bool
 }
 
-func newMisfit(pod *corev1.Pod) *misfit {
-	return &misfit{pod: pod, request: batch.Request(pod), affinity: nodeaffinity.GetRequiredNodeAffinity(pod)}
+// misfitOf takes a pod that has failed on the room's snapshot. It returns nil unless a node was ruled out for its free resources.
+func misfitOf(pod *corev1.Pod, r *room, statuses fwk.NodeToStatusReader) *misfit {
+	i := slices.IndexFunc(r.byOpening, func(v *vacancy) bool { return statuses.Get(v.node.Name).Plugin() == names.NodeResourcesFit })
+	if i < 0 {
+		return nil
+	}
+	full, request := r.byOpening[i], batch.Request(pod)
+	// The filter does not count an extended resource that DRA provides, or that it is told to ignore.
+	maps.DeleteFunc(request, func(name corev1.ResourceName, amount int64) bool {
+		return v1helper.IsExtendedResourceName(name) && amount > full.free[name] &&
+			!slices.Contains(statuses.Get(full.node.Name).Reasons(), "Insufficient "+string(name))
+	})
+	return &misfit{pod: pod, request: request, affinity: nodeaffinity.GetRequiredNodeAffinity(pod), checked: r.round}
 }
 
 // suits asks only for free resources, labels and taints. It decides the order of turns, and never where a pod goes.
@@ -45,20 +57,13 @@ func (m *misfit) suits(v *vacancy) bool {
 	return !tainted
 }
 
-// hasChance tells whether any node suits it.
+// hasChance tells whether a node that has opened since it failed suits it.
 func (m *misfit) hasChance(r *room) bool {
 	if slices.ContainsFunc(r.openedAfter(m.checked), m.suits) {
 		return true
 	}
 	m.checked = r.round
 	return false
-}
-
-// lacksRoom tells whether a node was ruled out for its free resources.
-func lacksRoom(nodes []fwk.NodeInfo, statuses fwk.NodeToStatusReader) bool {
-	return slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool {
-		return statuses.Get(node.Node().Name).Plugin() == names.NodeResourcesFit
-	})
 }
 
 // misfits has them by group.

@@ -4,10 +4,14 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 )
@@ -100,6 +104,55 @@ func TestPodsThatAreBehindGetTheirPlaceBack(t *testing.T) {
 	}
 }
 
+func TestAPodThatIsBehindIsTriedThoughOthersAreReady(t *testing.T) {
+	r, poor, rich := crowded(t)
+	for _, pod := range poor {
+		r.expectTurn(rich)
+		r.try(rich, names.NodeAffinity)
+		r.PreEnqueue(t.Context(), rich)
+		r.time.Step(overdue)
+		r.expectTurn(pod)
+		r.try(pod, names.NodeResourcesFit)
+	}
+}
+
+// Room that is kept for others looks free.
+func TestRoomThatAPodWasDeniedGivesItNoPlace(t *testing.T) {
+	r, _, rich := crowded(t, nodeOf("kept", 2))
+	r.expectTurn(rich)
+}
+
+func TestAGangIsNeverBehind(t *testing.T) {
+	r, poor, _ := crowded(t)
+	r.group("poor", 2)
+	r.expectTurn(poor[0])
+}
+
+func TestAResourceThatTheFilterIgnoresIsNotLacked(t *testing.T) {
+	const gpu = "example.com/gpu"
+	pod, r, info := memberOf("train", 0, 2, ""), newRoom(), framework.NewNodeInfo()
+	pod.Spec.Containers[0].Resources.Requests[gpu] = resource.MustParse("1")
+	info.SetNode(nodeOf("a", 1))
+	r.update([]fwk.NodeInfo{info})
+	opened := &vacancy{node: nodeOf("b", 2), free: batch.AmountsOf(nodeOf("b", 2).Status.Allocatable)}
+	for _, ignored := range []bool{false, true} {
+		args := &schedulerconfig.NodeResourcesFitArgs{ScoringStrategy: &schedulerconfig.ScoringStrategy{Type: schedulerconfig.MostAllocated}}
+		if ignored {
+			args.IgnoredResources = []string{gpu}
+		}
+		plugin, err := noderesources.NewFit(t.Context(), args, nil, feature.Features{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		fit, state := plugin.(*noderesources.Fit), framework.NewCycleState()
+		fit.PreFilter(t.Context(), state, pod, nil)
+		statuses := framework.NewNodeToStatus(nil, fit.Filter(t.Context(), state, pod, info).WithPlugin(fit.Name()))
+		if suits := misfitOf(pod, r, statuses).suits(opened); suits != ignored {
+			t.Errorf("a node without the resource suits the pod: %t, and the filter ignores it: %t", suits, ignored)
+		}
+	}
+}
+
 func TestAChangedPodStartsAfresh(t *testing.T) {
 	r, poor, _ := crowded(t)
 	smaller := memberOf("poor", 1, 1, "")
@@ -134,7 +187,7 @@ func TestDeletedMisfitsAreForgotten(t *testing.T) {
 	const count = 20
 	for i := range count {
 		roster.SetPod(nil, memberOf("train", i, 1, ""))
-		m.add(key, newMisfit(memberOf("train", i, 1, "")))
+		m.add(key, &misfit{pod: memberOf("train", i, 1, "")})
 	}
 	for i := range count {
 		roster.SetPod(memberOf("train", i, 1, ""), nil)

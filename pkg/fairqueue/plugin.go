@@ -131,17 +131,10 @@ func (pl *FairQueue) PostFilter(_ context.Context, _ fwk.CycleState, pod *corev1
 	if !ok {
 		return nil, fwk.NewStatus(fwk.Unschedulable)
 	}
-	nodes, err := pl.profile.SnapshotSharedLister().NodeInfos().List()
-	if err != nil {
-		return nil, fwk.AsStatus(err)
-	}
-	lacks := lacksRoom(nodes, statuses)
 	pl.roster.Lock()
 	defer pl.roster.Unlock()
 	pl.lineOf(key).fresh = false
-	if lacks {
-		m := newMisfit(pod)
-		m.hasChance(pl.room) // One pod's look at all nodes is cheap here. A whole line's at once would not be.
+	if m := misfitOf(pod, pl.room, statuses); m != nil {
 		pl.misfits.add(key, m)
 	}
 	// A PreFilter's refusal stands for every node, also for one without a name.

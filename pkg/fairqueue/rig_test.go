@@ -30,6 +30,7 @@ import (
 type rig struct {
 	*testing.T
 	*FairQueue
+	time     *clocktesting.FakeClock
 	cache    schedulercache.Cache
 	snapshot *schedulercache.Snapshot
 }
@@ -52,7 +53,7 @@ func newRig(t *testing.T) rig {
 		wake:  workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[struct{}]{Clock: clock}),
 		lines: map[batch.Key]*line{}, misfits: misfits{}, room: newRoom(),
 	}, profile}
-	r.activator = r
+	r.activator, r.time = r, clock
 	t.Cleanup(r.wake.ShutDown)
 	return r
 }
@@ -83,14 +84,18 @@ func memberOf(group string, index int, size int64, node string) *corev1.Pod {
 	}
 }
 
-// team adds a queue with one admitted group of the same name.
-func (r rig) team(name string, pods ...*corev1.Pod) {
-	meta := metav1.ObjectMeta{Name: name}
-	r.roster.SetQueue(name, &volcano.Queue{ObjectMeta: meta, Spec: volcano.QueueSpec{Weight: 1}})
+func (r rig) group(name string, minMember int32) {
 	group := batch.FromVolcano(&volcano.PodGroup{
-		ObjectMeta: meta, Spec: volcano.PodGroupSpec{Queue: name, MinMember: 1}, Status: volcano.PodGroupStatus{Phase: volcano.PodGroupInqueue},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       volcano.PodGroupSpec{Queue: name, MinMember: minMember}, Status: volcano.PodGroupStatus{Phase: volcano.PodGroupInqueue},
 	})
 	r.roster.SetPodGroup(group.Key, group)
+}
+
+// team adds a queue with one admitted group of the same name.
+func (r rig) team(name string, pods ...*corev1.Pod) {
+	r.roster.SetQueue(name, &volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: volcano.QueueSpec{Weight: 1}})
+	r.group(name, 1)
 	for _, pod := range pods {
 		if r.roster.SetPod(nil, pod); pod.Spec.NodeName == "" {
 			r.PreEnqueue(r.Context(), pod)

@@ -7,9 +7,12 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"pgregory.net/rapid"
+
+	"github.com/super-scheduling/super-scheduling/pkg/batch"
 )
 
 // A misfit looks only at the nodes that have opened since it last looked. That must give what a look at all would.
@@ -17,7 +20,7 @@ func TestAMisfitHasAChanceIfAnyNodeSuitsIt(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pod := memberOf("train", 0, 3, "")
 		pod.Spec.NodeSelector = map[string]string{"pool": "ours"}
-		r, m := newRoom(), newMisfit(pod)
+		r, m := newRoom(), &misfit{pod: pod, request: batch.Request(pod), affinity: nodeaffinity.GetRequiredNodeAffinity(pod)}
 		nodes, suitable := map[string]fwk.NodeInfo{}, map[string]bool{}
 		pick := func(t *rapid.T) string {
 			name := fmt.Sprint("node-", rapid.IntRange(0, 3).Draw(t, "node"))

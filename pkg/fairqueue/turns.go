@@ -41,6 +41,8 @@ type turns struct {
 	misfits misfits
 	room    *room
 	turn    turn
+	// aged is when pods that are behind were last looked at for their wait.
+	aged time.Time
 	// leads tells that a pod has come up. A turn given before that, at start-up or on a standby replica, may be long out of date.
 	leads bool
 }
@@ -152,8 +154,9 @@ func (t *turns) next() []*corev1.Pod {
 		return nil
 	}
 	t.turn = turn{}
+	t.bringOverdueForward(now)
 	l := t.first(now)
-	for l == nil && t.bringForward() {
+	for l == nil && t.bringFirstForward(now) {
 		l = t.first(now)
 	}
 	if l == nil {

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -38,32 +39,28 @@ func TestEveryFreedSlotGoesByTheShares(t *testing.T) {
 func TestPodsThatFitNowhereStarveNoQueue(t *testing.T) {
 	w := newBatchWorld(t)
 	node := w.addNode("a", 8)
+	for i := range 200 { // They make each try slow enough for the next deletion to come before the last try.
+		w.addNode(fmt.Sprint("b", i), 0)
+	}
 	w.team("small", 1, 1)
 	w.team("large", 1, 0)
-	w.members(kube.Volcano, "large", 200, requesting("9"))
-	w.expectWaiting(200, "Insufficient cpu")
+	w.members(kube.Volcano, "large", 600, requesting("9"))
+	w.expectWaiting(600, "Insufficient cpu")
 
+	comeAndGo := func(i int) error {
+		pod := w.batchPod("brief", i, func(t *corev1.PodTemplateSpec) { t.Spec.NodeName = node.Name })
+		return errors.Join(cluster.Create(t.Context(), pod), cluster.Delete(t.Context(), pod, client.GracePeriodSeconds(0)))
+	}
+	w.must(comeAndGo(0))
 	churning, stop := context.WithCancel(t.Context())
 	var churn errgroup.Group
 	defer func() { stop(); w.must(churn.Wait()) }()
-	started := make(chan struct{})
-	churn.Go(func() error {
-		for i := 0; churning.Err() == nil; i++ {
-			pod := w.batchPod("brief", i, func(t *corev1.PodTemplateSpec) { t.Spec.NodeName = node.Name })
-			err := cluster.Create(t.Context(), pod)
-			if err == nil {
-				err = cluster.Delete(t.Context(), pod, client.GracePeriodSeconds(0))
-			}
-			if i == 0 {
-				close(started)
-			}
-			if err != nil {
-				return err
-			}
+	churn.Go(func() (err error) {
+		for i := 1; err == nil && churning.Err() == nil; i++ {
+			err = comeAndGo(i)
 		}
-		return nil
+		return err
 	})
-	<-started
 	for i := range 5 {
 		w.create(kube.Volcano.Join(w.batchPod("small", 1+i), "small"))
 	}
@@ -73,6 +70,20 @@ func TestPodsThatFitNowhereStarveNoQueue(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestAPodThatGoesLastStillPreempts(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 3)
+	urgent := w.priority(100, corev1.PreemptLowerPriority)
+	w.team("team", 1, 1)
+	w.plainPods("equal", 1, urgent)
+	w.plainPods("low", 1)
+	w.expectBound("equal:1 low:1 team:1")
+	w.create(kube.Volcano.Join(w.batchPod("large", 0, urgent, requesting("2")), "team"))
+	w.expectTold("large", "Insufficient cpu")
+	w.remove("app=equal")
+	w.expectBound("large:1 team:1")
 }
 
 // A turn that went to a pod whose claim is missing would stand unused for seconds, and all of them for minutes.
