@@ -34,8 +34,8 @@ func (w *batchWorld) team(name string, weight int32, pods int) {
 	w.Helper()
 	w.queue(name, weight, nil)
 	w.queued(name, name, 1, cpus(0))
+	w.expectGroup(kube.Volcano, name, "Phase:Inqueue") // With pods that find room, it would go on to Running.
 	w.members(kube.Volcano, name, pods)
-	w.expectGroup(kube.Volcano, name, "Phase:Inqueue")
 }
 
 func TestWeightsDivideTheCluster(t *testing.T) {
