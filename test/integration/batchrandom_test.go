@@ -127,13 +127,15 @@ func TestRandomGangs(t *testing.T) {
 //
 // Binds are separate requests, so a gang is bound in part for a moment. But no member may be bound before the
 // whole gang has room: when a gang's first pod is bound, all its others must exist and fit beside the gangs that are bound.
+// A member that is deleted counts as existing for the pods that were there with it, since their binds may be on the way.
 func (w *batchWorld) judgeGangs() func() error {
 	watcher, err := cluster.Core.CoreV1().Pods(w.namespace).Watch(w.Context(), metav1.ListOptions{})
 	w.must(err)
 	verdict := make(chan error, 1)
 	go func() {
 		defer watcher.Stop()
-		pods := map[types.UID]corev1.Pod{}
+		// mostFellows is the most pods that a pod's gang has had at once since that pod was created.
+		pods, mostFellows := map[types.UID]corev1.Pod{}, map[types.UID]int{}
 		for event := range watcher.ResultChan() {
 			pod, ok := event.Object.(*corev1.Pod)
 			if !ok {
@@ -146,8 +148,13 @@ func (w *batchWorld) judgeGangs() func() error {
 			binds := pod.Spec.NodeName != "" && pods[pod.UID].Spec.NodeName == ""
 			if pods[pod.UID] = *pod; event.Type == watch.Deleted {
 				delete(pods, pod.UID)
+			} else if event.Type == watch.Added {
+				fellows := slices.DeleteFunc(slices.Collect(maps.Values(pods)), func(other corev1.Pod) bool { return other.Labels["app"] != pod.Labels["app"] })
+				for _, fellow := range fellows {
+					mostFellows[fellow.UID] = max(mostFellows[fellow.UID], len(fellows))
+				}
 			} else if binds {
-				if err := checkBind(pod, slices.Collect(maps.Values(pods))); err != nil {
+				if err := checkBind(pod, mostFellows[pod.UID], slices.Collect(maps.Values(pods))); err != nil {
 					verdict <- err
 					return
 				}
@@ -161,14 +168,14 @@ func (w *batchWorld) judgeGangs() func() error {
 	}
 }
 
-func checkBind(bound *corev1.Pod, pods []corev1.Pod) error {
+func checkBind(bound *corev1.Pod, fellows int, pods []corev1.Pod) error {
 	const slots = 12
 	size, _ := strconv.Atoi(bound.Labels["size"])
-	var capped, others, fellows, fellowsBound int
+	var capped, others, fellowsBound int
 	for _, pod := range pods {
 		switch placed := pod.Spec.NodeName != ""; {
 		case pod.Labels["app"] == bound.Labels["app"]:
-			if fellows++; placed {
+			if placed {
 				fellowsBound++
 			}
 		case placed && pod.Labels["queue"] == "capped":
@@ -182,7 +189,7 @@ func checkBind(bound *corev1.Pod, pods []corev1.Pod) error {
 	case bound.Labels["queue"] == "capped" && (capped+fellowsBound > randomCapability || (fellowsBound == 1 && capped+size > randomCapability)):
 		return fmt.Errorf("pod %s, of a gang of %d, was bound with %d others in its queue", bound.Name, size, capped)
 	case fellowsBound == 1 && fellows < size:
-		return fmt.Errorf("pod %s was bound when its gang had %d of %d pods", bound.Name, fellows, size)
+		return fmt.Errorf("pod %s was bound when its gang had had only %d of %d pods", bound.Name, fellows, size)
 	case fellowsBound == 1 && others+size > slots && onLiveNodes(pods):
 		return fmt.Errorf("pod %s, of a gang of %d, was bound with %d of %d slots taken", bound.Name, size, others, slots)
 	}

@@ -308,6 +308,26 @@ func TestAWaitingGangMissesNothingInABusyScheduler(t *testing.T) {
 	})
 }
 
+func TestAWaitingPodStaysUnboundWhenItsGangLosesAnother(t *testing.T) {
+	eachKind(t, func(w *batchWorld, kind kube.GroupKind) {
+		first, second, full := w.addNode("a", 1), w.addNode("b", 1), w.addNode("c", 1)
+		w.plainPods("old", 1, func(t *corev1.PodTemplateSpec) { t.Spec.NodeName = full.Name })
+		w.gang(kind, "gang", 2)
+		w.expectGroup(kind, "gang", "Phase:Running")
+		w.loseNode(first.Name)
+		w.create(kind.Join(w.batchPod("gang", 2), "gang"))
+		w.expectTold("gang", "has 1 of its minimum of 2")
+		w.loseNode(second.Name)
+		w.expectTold("gang", "needs 2 pods, and has 1")
+
+		w.addNode("d", 3)
+		w.plainPods("later", 1)
+		w.expectBound("later:1 old:1")
+		w.create(kind.Join(w.batchPod("gang", 3), "gang"))
+		w.expectBound("gang:2 later:1 old:1")
+	})
+}
+
 func TestAShortGangComesBeforeNewWork(t *testing.T) {
 	eachKind(t, func(w *batchWorld, kind kube.GroupKind) {
 		w.addNode("a", 3)
