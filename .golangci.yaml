@@ -63,10 +63,11 @@ linters:
           - github.com/super-scheduling/super-scheduling/pkg/watching
         programs:
           list-mode: lax
-          files: ["**/pkg/**", "**/cmd/**"]
+          files: ["**/pkg/**", "**/internal/**", "**/cmd/**"]
           deny: *ours
           allow:
           - github.com/super-scheduling/super-scheduling/apis/
+          - github.com/super-scheduling/super-scheduling/internal/
           - github.com/super-scheduling/super-scheduling/manifests
           - github.com/super-scheduling/super-scheduling/pkg/
     nolintlint:

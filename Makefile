@@ -159,6 +159,8 @@ $(TOOLS)/etcd: go.mod
 	$(call tool,.,go.etcd.io/etcd/server/v3)
 $(TOOLS)/kwok: hack/tools/kwok/go.mod
 	$(call tool,$(<D),sigs.k8s.io/kwok/cmd/kwok)
+$(TOOLS)/karpenter: hack/tools/karpenter/go.mod
+	$(call tool,$(<D),sigs.k8s.io/karpenter/kwok)
 $(TOOLS)/provider: $(wildcard hack/tools/provider/*)
 	$(call tool,$(<D),.)
 $(TOOLS)/helm: hack/tools/helm/go.mod

@@ -35,7 +35,12 @@ cp -r manifests/crds manifests/monitoring/{alerts.yaml,dashboard.json} manifests
 cp manifests/multicluster/scheduler-config.yaml $chart/files/multicluster-scheduler-config.yaml
 cp manifests/batch/scheduler-config.yaml $chart/files/batch-scheduler-config.yaml
 cp manifests/kubeadm/scheduler-config.yaml $chart/files/kubeadm-scheduler-config.yaml
-{
+render() {
   echo "# Generated from $chart by \`make generate\`. Do not edit."
-  hack/render.sh $chart
-} >manifests/install/generated.yaml
+  hack/render.sh $chart "$@"
+}
+render >manifests/install/generated.yaml
+render --set scheduler.enabled=false >manifests/install-no-scheduler/generated.yaml
+render --set routing.method=Scheduler >manifests/install-scheduler-routing/generated.yaml
+cp manifests/install/namespace.yaml manifests/install-no-scheduler/
+cp manifests/install/namespace.yaml manifests/install-scheduler-routing/

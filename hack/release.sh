@@ -21,10 +21,13 @@ done
 rewrite "s#ghcr.io/super-scheduling/scheduler:.*#$registry/scheduler:$version#" "$work/kubeadm/kube-scheduler+json.yaml"
 
 helm package "$work"/charts/* --destination "$out" >/dev/null
-{
+render() {
   cat manifests/install/namespace.yaml
-  hack/render.sh "$work/charts/super-scheduling"
-} >"$out/install.yaml"
+  hack/render.sh "$work/charts/super-scheduling" "$@"
+}
+render >"$out/install.yaml"
+render --set scheduler.enabled=false >"$out/install-no-scheduler.yaml"
+render --set routing.method=Scheduler >"$out/install-scheduler-routing.yaml"
 tar -C "$work" -czf "$out/kubeadm.tar.gz" kubeadm
 
 cp manifests/multicluster/member-role.yaml "$out/"

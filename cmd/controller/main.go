@@ -1,4 +1,4 @@
-// The controller reports each policy's status, orders its pods for scale-in, and applies the cluster-wide settings.
+// The controller assigns pods their domains, reports each policy's status, orders its pods for scale-in, and applies the cluster-wide settings.
 package main
 
 import (
@@ -11,23 +11,31 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/super-scheduling/super-scheduling/internal/podcache"
 	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
 	"github.com/super-scheduling/super-scheduling/pkg/component"
 	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers/assignment"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/jobs"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/policy"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers/preemption"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/queues"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/settings"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	"github.com/super-scheduling/super-scheduling/pkg/version"
 )
 
 func main() {
-	options := component.NewOptions("super-scheduling-controller", 10262)
+	options := component.NewOptions(command.ControllerName, 10262)
+	// Every new pod of a policy waits for a write, so the controller must keep up with a scheduler that has been tuned.
+	options.Connection.QPS, options.Connection.Burst = 200, 400
 	var batch bool
+	method := placement.RouteToScheduler
 	var jobOptions jobs.Options
 	cmd := &cobra.Command{
 		Use: "controller",
-		Long: "Reports the status of each TopologySchedulingPolicy, and gives its pods deletion costs that keep the shape on scale-in.\n" +
+		Long: "Assigns the gated pods of each TopologySchedulingPolicy a domain, as node affinity.\n" +
+			"Reports the status of each policy, and gives its pods deletion costs that keep the shape on scale-in.\n" +
 			"Opens and closes control-plane nodes as the Scheduler object says, and reports which of its settings are in force.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -39,7 +47,7 @@ func main() {
 			if err != nil {
 				return err
 			}
-			policies, err := policy.New(ctx, connection)
+			policies, err := podLoop(ctx, connection, method == placement.RouteByNodeAffinity)
 			if err != nil {
 				return err
 			}
@@ -60,9 +68,10 @@ func main() {
 		},
 	}
 	options.AddFlags(cmd.Flags())
+	cmd.Flags().Var(&method, "routing-method", "NodeAffinity assigns each gated pod a domain. Scheduler leaves that to the scheduler plugin, and lifts every gate at once.")
 	cmd.Flags().BoolVar(&batch, "batch", false, "Also run the controllers of PodGroups, Queues, Volcano's Jobs and Commands. They need the CRDs of manifests/crds/batch.")
 	cmd.Flags().StringVar(&jobOptions.SchedulerName, "job-scheduler-name", "super-scheduler", "The scheduler of the Jobs that name none.")
-	cmd.AddCommand(command.Cleanup("unmark", "Remove our deletion costs from every pod, after an uninstall", unmark))
+	cmd.AddCommand(command.Cleanup("unmark", "Remove our scheduling gates, deletion costs, annotations and preemption taints, after an uninstall", unmark))
 	cmd.CompletionOptions.DisableDefaultCmd = true
 	command.Main(cmd)
 }
@@ -72,9 +81,23 @@ func unmark(cmd *cobra.Command, connection *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	count, err := policy.UnmarkAll(cmd.Context(), client)
+	count, err := podcache.Sweep(cmd.Context(), client, "", assignment.LiftGate, assignment.Unmark, policy.Unmark)
 	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "pods unmarked: %d\n", count)
-	return err
+	return errors.Join(err, preemption.UntaintAll(cmd.Context(), client))
+}
+
+// podLoop returns the controllers that share a cache of pods.
+func podLoop(ctx context.Context, connection *rest.Config, assigns bool) (component.Loop, error) {
+	permissions := append(policy.Permissions(), assignment.Permissions(assigns)...)
+	return podcache.New(ctx, connection, permissions, func(ctx context.Context, shared *podcache.Cache) ([]podcache.Controller, error) {
+		assignments, err := assignment.New(ctx, shared, assigns)
+		if err != nil {
+			return nil, err
+		}
+		policies, policyErr := policy.New(shared, assignments.Pods)
+		preemptions, preemptionErr := preemption.New(shared)
+		return []podcache.Controller{assignments, policies, preemptions}, errors.Join(policyErr, preemptionErr)
+	})
 }
 
 func batchLoops(ctx context.Context, connection *rest.Config, options jobs.Options) (component.Loops, error) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/super-scheduling/super-scheduling/internal/scheduler/nominations"
 	"github.com/super-scheduling/super-scheduling/pkg/gang"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/liveprofile"
@@ -43,6 +44,9 @@ func run(opts *options.Options, registry frameworkruntime.Registry) error {
 
 	client, err := versioned.NewForConfig(watching.InJSON(config.KubeConfig))
 	if err != nil {
+		return err
+	}
+	if err := nominations.ShareWithOtherSchedulers(ctx, sched, config.InformerFactory); err != nil {
 		return err
 	}
 	gang.Streamline(sched.Profiles)

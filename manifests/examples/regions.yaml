@@ -24,7 +24,6 @@ spec:
     metadata:
       labels: {app: api}
     spec:
-      schedulerName: super-scheduler
       containers:
       - name: api
         image: nginx:1.29

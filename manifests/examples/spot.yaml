@@ -32,7 +32,6 @@ spec:
     metadata:
       labels: {app: worker}
     spec:
-      schedulerName: super-scheduler
       containers:
       - name: worker
         image: nginx:1.29

@@ -26,7 +26,6 @@ spec:
     metadata:
       labels: {app: web}
     spec:
-      schedulerName: super-scheduler
       containers:
       - name: web
         image: nginx:1.29

@@ -50,26 +50,6 @@ spec:
       app.kubernetes.io/instance: "super-scheduling"
 
 ---
-# Source: super-scheduling/templates/scheduler.yaml
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: super-scheduling-scheduler
-  namespace: "super-scheduling"
-  labels:
-    app.kubernetes.io/name: super-scheduling
-    app.kubernetes.io/instance: "super-scheduling"
-    app.kubernetes.io/component: scheduler
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: super-scheduling
-      app.kubernetes.io/instance: "super-scheduling"
-      app.kubernetes.io/component: scheduler
-
----
 # Source: super-scheduling/templates/controller.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -105,18 +85,6 @@ metadata:
     app.kubernetes.io/component: loadwatcher
 
 ---
-# Source: super-scheduling/templates/scheduler.yaml
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: super-scheduling-scheduler
-  namespace: "super-scheduling"
-  labels:
-    app.kubernetes.io/name: super-scheduling
-    app.kubernetes.io/instance: "super-scheduling"
-    app.kubernetes.io/component: scheduler
-
----
 # Source: super-scheduling/templates/descheduler.yaml
 apiVersion: v1
 kind: ConfigMap
@@ -140,6 +108,7 @@ data:
           enabled:
           - RemovePodsViolatingTopologySchedulingPolicy
           - RelieveOverloadedNodes
+  routing-method: "NodeAffinity"
   scheduler-config.yaml: |
     apiVersion: kubescheduler.config.k8s.io/v1
     kind: KubeSchedulerConfiguration
@@ -156,14 +125,6 @@ data:
           enabled:
           - name: TopologyScheduling
       schedulerName: super-scheduler
-    - plugins:
-        filter:
-          enabled:
-          - name: TopologyScheduling
-        multiPoint:
-          enabled:
-          - name: TopologyScheduling
-      schedulerName: default-scheduler
 
 
 ---
@@ -177,35 +138,6 @@ metadata:
   labels:
     app.kubernetes.io/instance: super-scheduling
     app.kubernetes.io/name: descheduler
-
----
-# Source: super-scheduling/templates/scheduler.yaml
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: super-scheduling-scheduler
-  namespace: "super-scheduling"
-  labels:
-    app.kubernetes.io/name: super-scheduling
-    app.kubernetes.io/instance: "super-scheduling"
-    app.kubernetes.io/component: scheduler
-data:
-  config.yaml: |
-    apiVersion: kubescheduler.config.k8s.io/v1
-    kind: KubeSchedulerConfiguration
-    leaderElection:
-      leaderElect: true
-      resourceName: super-scheduler
-      resourceNamespace: super-scheduling
-    profiles:
-    - plugins:
-        filter:
-          enabled:
-          - name: TopologyScheduling
-        multiPoint:
-          enabled:
-          - name: TopologyScheduling
-      schedulerName: super-scheduler
 
 ---
 # Source: super-scheduling/templates/crds.yaml
@@ -873,6 +805,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              gated:
+                description: |-
+                  gated is the number of pending pods that have the scheduling gate scheduling.sigs.k8s.io/topology,
+                  and so have not been assigned a domain yet.
+                format: int32
+                type: integer
               moves:
                 description: moves is written by the descheduler, for the workloads
                   that have a move in flight or a miss.
@@ -982,6 +920,43 @@ spec:
                   no other field counts.
                 format: int32
                 type: integer
+              outages:
+                description: outages are the domains that pods have waited for in
+                  vain. Later pods do not wait for them again.
+                items:
+                  description: Outage records that a domain had no node for a pod
+                    throughout the fallback's wait.
+                  properties:
+                    domain:
+                      description: domain is the domain's name.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration is the generation of the spec
+                        at that time. An edit ends every outage.
+                      format: int64
+                      type: integer
+                    time:
+                      description: time is when a pod last gave up on the domain,
+                        to within a minute. The outage is forgotten an hour later.
+                      format: date-time
+                      type: string
+                    workload:
+                      description: |-
+                        workload is the kind and name of the only workload that the outage applies to. It is set
+                        until one of that workload's pods finds a node elsewhere, since they may fit nowhere at all.
+                      maxLength: 320
+                      type: string
+                  required:
+                  - domain
+                  - observedGeneration
+                  - time
+                  type: object
+                maxItems: 1024
+                type: array
+                x-kubernetes-list-type: atomic
               outside:
                 description: outside is the number of pods on nodes that are in no
                   domain.
@@ -997,6 +972,11 @@ spec:
                 items:
                   description: DomainStatus counts the pods of one domain.
                   properties:
+                    assigned:
+                      description: assigned is the number of pending pods that are
+                        assigned to the domain and wait for a node there.
+                      format: int32
+                      type: integer
                     desired:
                       description: desired is the number that the policy wants there,
                         at the workloads' current size.
@@ -1075,9 +1055,33 @@ rules:
 - apiGroups: [apps]
   resources: [replicasets, statefulsets]
   verbs: [list, watch]
-# Deletion costs.
+# Assignments and deletion costs. An admission policy confines it to those fields.
 - apiGroups: [""]
   resources: [pods]
+  verbs: [patch]
+# What the scheduler's filters read, to tell whether a pod fits in a domain.
+- apiGroups: [""]
+  resources: [namespaces, replicationcontrollers, services]
+  verbs: [list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
+  verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, resourceclaims, resourceslices]
+  verbs: [list, watch]
+# Falling back: the record of outages, and replacing pods that have no node.
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [topologyschedulingpolicies/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+# mastersSchedulable, and the taint of a node on which our scheduler has preempted.
+- apiGroups: [""]
+  resources: [nodes]
   verbs: [patch]
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [schedulers]
@@ -1085,10 +1089,6 @@ rules:
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [schedulers/status]
   verbs: [update]
-# mastersSchedulable.
-- apiGroups: [""]
-  resources: [nodes]
-  verbs: [patch]
 # Whether the default node selector is in force.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings, validatingadmissionpolicies, validatingadmissionpolicybindings]
@@ -1192,6 +1192,10 @@ rules:
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [topologyschedulingpolicies]
   verbs: [list, watch]
+# Outages.
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [topologyschedulingpolicies/status]
+  verbs: [patch]
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [schedulers]
   verbs: [list, watch]
@@ -1320,20 +1324,6 @@ subjects:
 - {kind: ServiceAccount, name: super-scheduling-loadwatcher, namespace: "super-scheduling"}
 
 ---
-# Source: super-scheduling/templates/scheduler.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: super-scheduling-scheduler
-  labels:
-    app.kubernetes.io/name: super-scheduling
-    app.kubernetes.io/instance: "super-scheduling"
-    app.kubernetes.io/component: scheduler
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: super-scheduling-scheduler}
-subjects:
-- {kind: ServiceAccount, name: super-scheduling-scheduler, namespace: "super-scheduling"}
-
----
 # Source: super-scheduling/templates/controller.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -1413,24 +1403,21 @@ rules:
   - patch
 
 ---
-# Source: super-scheduling/templates/scheduler.yaml
+# Source: super-scheduling/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: super-scheduling-scheduler
+  name: super-scheduling-lease-reader
   namespace: "super-scheduling"
   labels:
     app.kubernetes.io/name: super-scheduling
     app.kubernetes.io/instance: "super-scheduling"
-    app.kubernetes.io/component: scheduler
+    app.kubernetes.io/component: lease-reader
 rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  verbs: [create]
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  resourceNames: ["super-scheduler"]
-  verbs: [get, update]
+  resourceNames: [super-scheduling-controller, "super-scheduler", super-scheduling-descheduler]
+  verbs: [get]
 
 ---
 # Source: super-scheduling/templates/controller.yaml
@@ -1493,19 +1480,19 @@ subjects:
 - {kind: ServiceAccount, name: super-scheduling-loadwatcher, namespace: "super-scheduling"}
 
 ---
-# Source: super-scheduling/templates/scheduler.yaml
+# Source: super-scheduling/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: super-scheduling-scheduler
+  name: super-scheduling-lease-reader
   namespace: "super-scheduling"
   labels:
     app.kubernetes.io/name: super-scheduling
     app.kubernetes.io/instance: "super-scheduling"
-    app.kubernetes.io/component: scheduler
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: super-scheduling-scheduler}
+    app.kubernetes.io/component: lease-reader
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: super-scheduling-lease-reader}
 subjects:
-- {kind: ServiceAccount, name: super-scheduling-scheduler, namespace: "super-scheduling"}
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 
 ---
 # Source: super-scheduling/templates/loadwatcher.yaml
@@ -1647,6 +1634,7 @@ spec:
         terminationMessagePolicy: FallbackToLogsOnError
         args:
         - --leader-elect-resource-namespace=super-scheduling
+        - --routing-method=NodeAffinity
         ports:
         - name: https
           containerPort: 10262
@@ -1705,7 +1693,7 @@ spec:
         app.kubernetes.io/instance: super-scheduling
         app.kubernetes.io/name: descheduler
       annotations:
-        checksum/config: eb16f3ef35c07a8e86cda10fcae0371d22727f9a8b4e82be0b0b6cef648df50b
+        checksum/config: 88f2e7b7d83c289fa0ad3f3ee3001144ebb8a79d471f88adbf19359100fa99b1
     spec:
       serviceAccountName: "super-scheduling-descheduler"
       containers:
@@ -1733,6 +1721,7 @@ spec:
         - "--leader-elect-resource-namespace=super-scheduling"
         - "--namespace=super-scheduling"
         - "--policy-config-file=/policy-dir/policy.yaml"
+        - "--routing-method=NodeAffinity"
         - "--scheduler-config=/policy-dir/scheduler-config.yaml"
         - "--v=2"
         ports:
@@ -1789,101 +1778,6 @@ spec:
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
 
-
----
-# Source: super-scheduling/templates/scheduler.yaml
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: super-scheduling-scheduler
-  namespace: "super-scheduling"
-  labels:
-    app.kubernetes.io/name: super-scheduling
-    app.kubernetes.io/instance: "super-scheduling"
-    app.kubernetes.io/component: scheduler
-spec:
-  replicas: 2
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: super-scheduling
-      app.kubernetes.io/instance: "super-scheduling"
-      app.kubernetes.io/component: scheduler
-  template:
-    metadata:
-      labels:
-        app.kubernetes.io/component: scheduler
-        app.kubernetes.io/instance: super-scheduling
-        app.kubernetes.io/name: super-scheduling
-      annotations:
-        checksum/config: 6f802f981904e0930315828ea91f95a9ed23d6b961bc03a2bd7cffbdfdb1be88
-    spec:
-      serviceAccountName: super-scheduling-scheduler
-      priorityClassName: "super-scheduling"
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
-      containers:
-      - name: scheduler
-        image: "ghcr.io/super-scheduling/scheduler:v0.1.0"
-        imagePullPolicy: IfNotPresent
-        command:
-        - /bin/scheduler
-        resources:
-          requests:
-            cpu: 100m
-            memory: 256Mi
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities:
-            drop: [ALL]
-        terminationMessagePolicy: FallbackToLogsOnError
-        args:
-        - --config=/etc/super-scheduling/config.yaml
-        - --authentication-skip-lookup=true
-        - --profiling=false
-        ports:
-        - name: https
-          containerPort: 10259
-        # Serving starts after the start-up checks, which may wait 25 seconds for the API server.
-        startupProbe:
-          httpGet: {path: /healthz, port: https, scheme: HTTPS}
-          periodSeconds: 2
-          timeoutSeconds: 5
-          failureThreshold: 30
-        livenessProbe:
-          httpGet: {path: /healthz, port: https, scheme: HTTPS}
-          timeoutSeconds: 10
-        readinessProbe:
-          httpGet: {path: /readyz, port: https, scheme: HTTPS}
-          periodSeconds: 5
-          timeoutSeconds: 5
-        volumeMounts:
-        - {name: config, mountPath: /etc/super-scheduling, readOnly: true}
-      volumes:
-      - name: config
-        configMap:
-          name: super-scheduling-scheduler
-      topologySpreadConstraints:
-      - topologyKey: kubernetes.io/hostname
-        maxSkew: 1
-        whenUnsatisfiable: ScheduleAnyway
-        matchLabelKeys: [pod-template-hash]
-        labelSelector:
-          matchLabels:
-            app.kubernetes.io/name: super-scheduling
-            app.kubernetes.io/instance: "super-scheduling"
-            app.kubernetes.io/component: scheduler
-      - topologyKey: topology.kubernetes.io/zone
-        maxSkew: 1
-        whenUnsatisfiable: ScheduleAnyway
-        matchLabelKeys: [pod-template-hash]
-        labelSelector:
-          matchLabels:
-            app.kubernetes.io/name: super-scheduling
-            app.kubernetes.io/instance: "super-scheduling"
-            app.kubernetes.io/component: scheduler
 
 ---
 # Source: super-scheduling/templates/default-node-selector.yaml
@@ -1944,6 +1838,7 @@ metadata:
   labels:
     app.kubernetes.io/name: super-scheduling
     app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
 spec:
   failurePolicy: Ignore
   # A webhook may add the labels after our first turn.
@@ -1951,21 +1846,27 @@ spec:
   matchConstraints:
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
-    # Our own pods must never wait for our scheduler.
+    # Our own pods must never wait for our scheduler or our controller.
     namespaceSelector:
       matchExpressions:
       - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["super-scheduling"]}
+  # The API server evaluates every condition, for each parameter. In one expression, the first part that is false ends the work.
   matchConditions:
-  - name: asks-for-the-default-scheduler
-    expression: object.spec.?schedulerName.orValue('default-scheduler') == 'default-scheduler' && object.spec.?nodeName.orValue('') == ''
-  - name: names-a-policy
-    expression: object.metadata.?labels[?'topology-scheduling-policy.scheduling.sigs.k8s.io'].orValue('') != ''
-  - name: may-join-by-label
-    expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind == 'DaemonSet')"
+  - name: applies
+    expression: >-
+      object.metadata.?labels[?'topology-scheduling-policy.scheduling.sigs.k8s.io'].orValue('') != '' &&
+      !object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind == 'DaemonSet') &&
+      !(object.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' || ['scheduling.k8s.io/group-name', 'scheduling.volcano.sh/group-name'].exists(key, object.metadata.?annotations[?key].orValue('') != '') || has(dyn(object.spec).schedulingGroup)) &&
+      object.spec.?nodeName.orValue('') == ''
   mutations:
   - patchType: JSONPatch
     jsonPatch:
-      expression: "[JSONPatch{op: 'add', path: '/spec/schedulerName', value: 'super-scheduler'}]"
+      expression: >-
+        (object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'scheduling.sigs.k8s.io/topology') ? [] :
+          (has(object.spec.schedulingGates) ? [] : [JSONPatch{op: 'add', path: '/spec/schedulingGates', value: []}]) +
+          [JSONPatch{op: 'add', path: '/spec/schedulingGates/-', value: {'name': 'scheduling.sigs.k8s.io/topology'}}]) +
+        (has(object.metadata.labels) ? [] : [JSONPatch{op: 'add', path: '/metadata/labels', value: {}}]) +
+        [JSONPatch{op: 'add', path: '/metadata/labels/scheduling.sigs.k8s.io~1waiting-for', value: 'controller'}]
 
 ---
 # Source: super-scheduling/templates/routing.yaml
@@ -1976,6 +1877,7 @@ metadata:
   labels:
     app.kubernetes.io/name: super-scheduling
     app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
 spec:
   failurePolicy: Ignore
   # A webhook may add the labels after our first turn.
@@ -1983,34 +1885,34 @@ spec:
   matchConstraints:
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
-    # Our own pods must never wait for our scheduler.
+    # Our own pods must never wait for our scheduler or our controller.
     namespaceSelector:
       matchExpressions:
       - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["super-scheduling"]}
   paramKind: {apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: TopologySchedulingPolicy}
+  # The API server evaluates every condition, for each parameter. In one expression, the first part that is false ends the work.
   matchConditions:
-  - name: asks-for-the-default-scheduler
-    expression: object.spec.?schedulerName.orValue('default-scheduler') == 'default-scheduler' && object.spec.?nodeName.orValue('') == ''
-  - name: may-join-by-selector
-    expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind in ['DaemonSet', 'Job'])"
-  - name: selector-is-not-empty
-    expression: >-
-      size(params.spec.?labelSelector.?matchLabels.orValue({})) +
-      size(params.spec.?labelSelector.?matchExpressions.orValue([])) > 0
-  - name: has-the-labels
+  - name: applies
     expression: >-
       params.spec.?labelSelector.?matchLabels.orValue({}).all(key,
-        object.metadata.?labels[?key] == optional.of(params.spec.labelSelector.matchLabels[key]))
-  - name: meets-the-expressions
-    expression: >-
+        object.metadata.?labels[?key] == optional.of(params.spec.labelSelector.matchLabels[key])) &&
       params.spec.?labelSelector.?matchExpressions.orValue([]).all(e,
         (e.operator in ['In', 'Exists']) ==
         (object.metadata.?labels[?e.key].hasValue() &&
-          (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values)))
+          (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values))) &&
+      size(params.spec.?labelSelector.?matchLabels.orValue({})) + size(params.spec.?labelSelector.?matchExpressions.orValue([])) > 0 &&
+      !object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind in ['DaemonSet', 'Job']) &&
+      !(object.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' || ['scheduling.k8s.io/group-name', 'scheduling.volcano.sh/group-name'].exists(key, object.metadata.?annotations[?key].orValue('') != '') || has(dyn(object.spec).schedulingGroup)) &&
+      object.spec.?nodeName.orValue('') == ''
   mutations:
   - patchType: JSONPatch
     jsonPatch:
-      expression: "[JSONPatch{op: 'add', path: '/spec/schedulerName', value: 'super-scheduler'}]"
+      expression: >-
+        (object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'scheduling.sigs.k8s.io/topology') ? [] :
+          (has(object.spec.schedulingGates) ? [] : [JSONPatch{op: 'add', path: '/spec/schedulingGates', value: []}]) +
+          [JSONPatch{op: 'add', path: '/spec/schedulingGates/-', value: {'name': 'scheduling.sigs.k8s.io/topology'}}]) +
+        (has(object.metadata.labels) ? [] : [JSONPatch{op: 'add', path: '/metadata/labels', value: {}}]) +
+        [JSONPatch{op: 'add', path: '/metadata/labels/scheduling.sigs.k8s.io~1waiting-for', value: 'controller'}]
 
 ---
 # Source: super-scheduling/templates/default-node-selector.yaml
@@ -2035,8 +1937,12 @@ metadata:
   labels:
     app.kubernetes.io/name: super-scheduling
     app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
 spec:
   policyName: super-scheduling-route-by-label
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"Exists"}]
 
 ---
 # Source: super-scheduling/templates/routing.yaml
@@ -2047,12 +1953,104 @@ metadata:
   labels:
     app.kubernetes.io/name: super-scheduling
     app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
 spec:
   policyName: super-scheduling-route-by-selector
-  # Each policy of the pod's namespace in turn.
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"scheduling.sigs.k8s.io/waiting-for","operator":"DoesNotExist"},{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"DoesNotExist"}]
   paramRef:
     selector: {}
     parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-selector-empty-label
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
+spec:
+  policyName: super-scheduling-route-by-selector
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"scheduling.sigs.k8s.io/waiting-for","operator":"DoesNotExist"},{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"In","values":[""]}]
+  paramRef:
+    selector: {}
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/controller-confinement.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: super-scheduling-controller
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: controller
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods, nodes], operations: [UPDATE]}
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+  matchConditions:
+  - name: is-the-controller
+    expression: request.userInfo.username == 'system:serviceaccount:super-scheduling:super-scheduling-controller'
+  variables:
+  - name: kind
+    expression: request.kind.kind
+  - name: after
+    expression: dyn(object)
+  - name: before
+    expression: "variables.kind == 'Eviction' ? dyn(object) : dyn(oldObject)"
+  - name: gate
+    expression: "'scheduling.sigs.k8s.io/topology'"
+  # The keys that may change in each map.
+  - name: labels
+    expression: "variables.kind == 'Pod' ? ['scheduling.sigs.k8s.io/waiting-for'] : ['node-role.kubernetes.io/worker']"
+  - name: annotations
+    expression: >-
+      variables.kind != 'Pod' ? [] : ['controller.kubernetes.io/pod-deletion-cost', 'scheduling.sigs.k8s.io/managed-deletion-cost',
+        'scheduling.sigs.k8s.io/domain', 'scheduling.sigs.k8s.io/added-node-affinity', 'scheduling.sigs.k8s.io/assigned-at']
+  - name: spec
+    expression: >-
+      variables.kind != 'Pod' ? ['taints'] :
+      variables.before.spec.?schedulingGates.orValue([]).exists(g, g.name == variables.gate) ? ['affinity', 'schedulingGates'] : []
+  - name: taints
+    expression: "['scheduling.sigs.k8s.io/preemption', 'node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master']"
+  validations:
+  - message: the controller may change only its own fields in annotations
+    expression: >-
+      [variables.before, variables.after].all(side, side.metadata.?annotations.orValue({}).all(key,
+        key in variables.annotations || variables.before.metadata.?annotations[?key] == variables.after.metadata.?annotations[?key]))
+  - message: the controller may change only its own fields in labels
+    expression: >-
+      [variables.before, variables.after].all(side, side.metadata.?labels.orValue({}).all(key,
+        key in variables.labels || variables.before.metadata.?labels[?key] == variables.after.metadata.?labels[?key]))
+  - message: the controller may change only its own fields in spec
+    expression: >-
+      [variables.before, variables.after].all(side, side.?spec.orValue({}).all(key,
+        key in variables.spec || variables.before.?spec[?key] == variables.after.?spec[?key]))
+  - message: the controller may not change owners or finalizers
+    expression: >-
+      variables.before.metadata.?ownerReferences == variables.after.metadata.?ownerReferences &&
+      variables.before.metadata.?finalizers == variables.after.metadata.?finalizers
+  - message: the controller may remove only its own scheduling gate
+    expression: >-
+      variables.before.?spec.?schedulingGates.orValue([]).all(g, g.name == variables.gate || g in variables.after.spec.?schedulingGates.orValue([]))
+  - message: the controller may change only its own taints, and those only with the effect NoSchedule
+    expression: >-
+      variables.before.?spec.?taints.orValue([]).filter(t, !(t.key in variables.taints && t.effect == 'NoSchedule')) ==
+      variables.after.?spec.?taints.orValue([]).filter(t, !(t.key in variables.taints && t.effect == 'NoSchedule'))
+  - message: the controller may evict only with preconditions on the pod's UID and resourceVersion
+    expression: >-
+      variables.kind != 'Eviction' ||
+      (variables.after.?deleteOptions.?preconditions.?uid.orValue('') != '' && variables.after.deleteOptions.preconditions.?resourceVersion.orValue('') != '')
 
 ---
 # Source: super-scheduling/templates/default-node-selector.yaml
@@ -2137,6 +2135,20 @@ spec:
   - expression: request.userInfo.?extra['authentication.kubernetes.io/node-name'].orValue([]).exists(node, object.metadata.name == 'load.' + node)
     reason: Forbidden
     message: an agent may write only the report of the node that its pod runs on
+
+---
+# Source: super-scheduling/templates/controller-confinement.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-controller
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: controller
+spec:
+  policyName: super-scheduling-controller
+  validationActions: [Deny]
 
 ---
 # Source: super-scheduling/templates/default-node-selector.yaml

@@ -1,4 +1,4 @@
-# super-scheduling as a second scheduler: the chart with its default values.
+# The chart with its default values.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -14,13 +14,16 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/pkg/component"
 	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// Options are upstream descheduler's flags, with --scheduler-config and --namespace.
+// Options are upstream descheduler's flags, with --scheduler-config, --routing-method and --namespace.
 type Options struct {
 	*component.Options
 	PolicyFile      string
 	SchedulerConfig string
+	// Routing is empty if it is not known.
+	Routing placement.RoutingMethod
 	// Namespace has the agents' reports and the record of moves for load.
 	Namespace string
 	Clock     clock.WithTicker
@@ -42,7 +45,8 @@ func NewOptions() *Options {
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	o.Options.AddFlags(flags)
 	flags.StringVar(&o.PolicyFile, "policy-config-file", "", "A DeschedulerPolicy, v1alpha2 or v1alpha1. Without it, only pods under a TopologySchedulingPolicy are moved.")
-	flags.StringVar(&o.SchedulerConfig, "scheduler-config", "", "The scheduler's configuration. Moves are then planned with its filters, and only for its pods.")
+	flags.StringVar(&o.SchedulerConfig, "scheduler-config", "", "The scheduler's configuration. Moves are then planned with its filters, and only for its pods and those that are assigned a domain.")
+	flags.Var(&o.Routing, "routing-method", "The controller's routing method. Without it, a pod's replacement is taken to be assigned a domain if the pod was.")
 	flags.StringVar(&o.Namespace, "namespace", o.Namespace, "Where RelieveOverloadedNodes finds the agents' reports, and keeps its record of moves.")
 	flags.DurationVar(&o.Interval, "descheduling-interval", o.Interval, "How often upstream's plugins run and eviction limits start again. 0 runs once and exits.")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "Print the moves and their reasons, and write nothing.")

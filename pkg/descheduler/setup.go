@@ -33,7 +33,6 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // runnableProfile is what upstream's NewProfile returns.
@@ -46,7 +45,7 @@ type runnableProfile interface {
 func (d *Descheduler) setUp(ctx context.Context) error {
 	metrics.Register()
 	d.alarm = newAlarm(d.options.Clock)
-	d.factory = informers.NewSharedInformerFactoryWithOptions(d.kube, 0, informers.WithTransform(watching.DropManagedFields))
+	d.factory = informers.NewSharedInformerFactoryWithOptions(d.kube, 0, informers.WithTransform(moves.ForPlanning))
 	nodes := d.factory.Core().V1().Nodes().Lister()
 	if d.usesMetricsServer() {
 		client, err := metricsclient.NewForConfig(d.connection)
@@ -113,6 +112,7 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 		Reporter:  moves.NewReporter(d.kube.EventsV1(), d.options.Clock, d.dryRun),
 		Evicted:   d.evictions.Evicted,
 		Unsettled: d.alarm.unsettle,
+		Routing:   d.options.Routing,
 		DryRun:    d.options.DryRun,
 	}
 	*d.topology = topologypolicy.Environment{Environment: d.env, Journal: topologypolicy.NewJournal(d.client), Members: &d.members}
@@ -140,6 +140,7 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 			}
 			if now := d.options.Clock.Now(); d.lastRoom == nil {
 				d.room = moves.NewRoom(checker, nodes, pods, records, now)
+				d.room.Routing = d.options.Routing
 			} else {
 				d.room = d.lastRoom.Next(nodes, pods, records, now)
 			}

@@ -17,6 +17,14 @@ import (
 type Cluster struct {
 	infos []fwk.NodeInfo // by name, unless they are a snapshot's
 	index map[string]int
+	// start is the position in infos at which Find begins.
+	start int
+}
+
+// StartingAt returns the cluster with Find beginning at a node. A caller that
+// fills nodes one after the other need then not pass over the full ones again.
+func (c *Cluster) StartingAt(node string) *Cluster {
+	return &Cluster{infos: c.infos, index: c.index, start: c.index[node]}
 }
 
 // NewCluster leaves out pods that are finished, or on none of the nodes. Terminating pods still take room.

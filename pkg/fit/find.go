@@ -12,6 +12,8 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
 // Result is the outcome of a search.
@@ -42,12 +44,30 @@ func (r Result) String() string {
 // is in the cluster should be removed from it first, or it competes with itself.
 func (c *Checker) Find(ctx context.Context, cluster *Cluster, pod *corev1.Pod, wanted func(*corev1.Node) bool) (Result, error) {
 	return c.search(ctx, cluster, pod, func(yield func(fwk.NodeInfo) bool) {
-		for _, info := range cluster.infos {
+		for i := range cluster.infos {
+			info := cluster.infos[(cluster.start+i)%len(cluster.infos)]
 			if wanted(info.Node()) && !yield(info) {
 				return
 			}
 		}
 	})
+}
+
+// FindWithAffinity is Find for a pod that is about to be assigned a domain. It tries the pod with each of the domain's
+// affinities added, so that the pod's own spread constraints apply inside the domain, and returns the one that fits.
+func (c *Checker) FindWithAffinity(ctx context.Context, cluster *Cluster, pod *corev1.Pod, affinities []placement.Requirements, wanted func(*corev1.Node) bool) (Result, placement.Requirements, error) {
+	total := Result{Reasons: map[string]int{}}
+	for _, affinity := range affinities {
+		result, err := c.Find(ctx, cluster, placement.WithAffinity(pod, affinity), func(node *corev1.Node) bool { return affinity.Matches(node) && wanted(node) })
+		if err != nil || result.Node != nil {
+			return result, affinity, err
+		}
+		total.Tried += result.Tried
+		for reason, nodes := range result.Reasons {
+			total.Reasons[reason] += nodes
+		}
+	}
+	return total, nil, nil
 }
 
 // FindEmptiest returns the node with the largest share of free CPU and memory among

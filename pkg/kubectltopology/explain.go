@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubectl/pkg/util/podutils"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/source"
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/terminal"
@@ -31,15 +32,18 @@ func (in *invocation) newExplain() *cobra.Command {
 }
 
 type explainReport struct {
-	Namespace string      `json:"namespace"`
-	Pod       string      `json:"pod"`
-	Node      string      `json:"node,omitempty"`
-	State     string      `json:"state"`
-	Policy    string      `json:"policy,omitempty"`
-	Gang      *gangReport `json:"gang,omitempty"`
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
+	Node      string `json:"node,omitempty"`
+	State     string `json:"state"`
+	Policy    string `json:"policy,omitempty"`
+	// AssignedTo is the domain in the pod's node affinity, and WaitingFor what keeps our scheduling gate on it.
+	AssignedTo string              `json:"assignedTo,omitempty"`
+	WaitingFor v1alpha1.WaitingFor `json:"waitingFor,omitempty"`
+	Gang       *gangReport         `json:"gang,omitempty"`
 	// Slot is the one that the pod holds, or waits for.
 	Slot *slot `json:"slot,omitempty"`
-	// Domains are judged for the pod if it is pending, and otherwise for its replacement.
+	// Domains are judged for the pod if it has neither a node nor an assignment, and otherwise for its replacement.
 	Domains []verdict `json:"domains,omitempty"`
 	// Problems are those of no one domain.
 	Problems []string `json:"problems,omitempty"`
@@ -61,7 +65,7 @@ type verdict struct {
 	// Allowed is the policy's word, and Fits that of the filters, which are asked only about allowed domains.
 	Allowed bool  `json:"allowed"`
 	Fits    *bool `json:"fits,omitempty"`
-	// Chosen is set for the domain that the scheduler would pick.
+	// Chosen is set for the domain that would be picked.
 	Chosen bool   `json:"chosen,omitempty"`
 	Reason string `json:"reason"`
 }
@@ -83,23 +87,35 @@ func explain(ctx context.Context, s *source.Source, name string) (*explainReport
 	policy, err := policies.Of(pod)
 	if policy != nil {
 		r.Policy = policy.Name()
-		if !c.Obeys(pod.Spec.SchedulerName) {
+		if !c.Obeys(pod) {
 			r.Problems = append(r.Problems, "its scheduler, "+pod.Spec.SchedulerName+", does not obey policies")
 		}
 	}
+	switch {
+	case placement.IsAssigned(pod):
+		r.AssignedTo = placement.AssignmentOf(pod).Domain
+	case placement.WaitsForController(pod):
+		r.WaitingFor = v1alpha1.WaitingForController
+	case placement.IsGated(pod):
+		r.WaitingFor = v1alpha1.WaitingFor(pod.Labels[v1alpha1.WaitingForLabel])
+	}
+	if policy != nil || r.WaitingFor != "" {
+		r.Problems = append(r.Problems, s.StoppedController(ctx)...)
+	}
+	r.Problems = append(r.Problems, s.StoppedSchedulers(ctx, pod)...)
 	switch {
 	case err != nil:
 		r.Problems = append(r.Problems, err.Error())
 	case !placement.HoldsSlot(pod):
 	case policy == nil:
-		r.withoutPolicy(ctx, s.Room(c), pod)
+		r.whyNoNode(ctx, s.Room(c), pod)
 	case policy.Err != nil:
 		r.Problems = append(r.Problems, "the policy is invalid: "+policy.Err.Error())
 	case !c.Counts():
 		r.fromStatus(ctx, policy, pod)
 	default:
 		others := slices.DeleteFunc(c.Members(policies, policy), func(other *corev1.Pod) bool { return other.UID == pod.UID })
-		r.judge(ctx, c, s.Room(c), policy.Survey(append(others, pod), c.Node, c), pod)
+		r.judge(ctx, c, s.Room(c), policy.Survey(append(others, pod), c.Node, c).WithAssignments(c), pod)
 	}
 	r.explainGang(ctx, s, pod, c.Pods(pod.Namespace))
 	r.Notes = s.Notes()
@@ -111,7 +127,9 @@ func stateOf(pod *corev1.Pod, c *source.Cluster) string {
 	case !placement.HoldsSlot(pod):
 		return "it has ended or is terminating, and so holds no slot"
 	case len(pod.Spec.SchedulingGates) > 0:
-		return "pending, until the scheduling gate " + pod.Spec.SchedulingGates[0].Name + " is removed"
+		return "gated, and waiting for " + describeGates(pod)
+	case pod.Spec.NodeName == "" && placement.IsAssigned(pod):
+		return "assigned to " + placement.AssignmentOf(pod).Domain + ", and waiting for a node there from scheduler " + pod.Spec.SchedulerName
 	case pod.Spec.NodeName == "":
 		return "pending, for scheduler " + pod.Spec.SchedulerName
 	case podutils.IsPodReady(pod):
@@ -122,12 +140,20 @@ func stateOf(pod *corev1.Pod, c *source.Cluster) string {
 	return "on node " + pod.Spec.NodeName + ", and " + whyNotReady(pod, c.Node(pod.Spec.NodeName))
 }
 
-func (r *explainReport) withoutPolicy(ctx context.Context, room *moves.Room, pod *corev1.Pod) {
+// whyNoNode judges a pending pod as it is, with any affinity that we added. Room may be nil.
+func (r *explainReport) whyNoNode(ctx context.Context, room *moves.Room, pod *corev1.Pod) {
 	if room == nil || pod.Spec.NodeName != "" {
 		return
 	}
-	if result, err := room.Find(ctx, pod, func(*corev1.Node) bool { return true }); err != nil {
+	// The nodes of other domains would only add "didn't match the pod's node affinity".
+	var added placement.Requirements
+	if placement.IsAssigned(pod) {
+		added = placement.AssignmentOf(pod).Affinity
+	}
+	if result, err := room.Find(ctx, pod, added.Matches); err != nil {
 		r.Problems = append(r.Problems, err.Error())
+	} else if result.Node == nil && r.AssignedTo != "" {
+		r.Problems = append(r.Problems, "it fits on no node of "+r.AssignedTo+": "+result.String())
 	} else if result.Node == nil {
 		r.Problems = append(r.Problems, result.String())
 	}
@@ -136,16 +162,19 @@ func (r *explainReport) withoutPolicy(ctx context.Context, room *moves.Room, pod
 // fromStatus takes the counts from the controller. It cannot tell where a bound pod is.
 func (r *explainReport) fromStatus(ctx context.Context, policy *placement.Policy, pod *corev1.Pod) {
 	status, census := policy.Object.Status, &placement.Census{Policy: policy}
-	if r.Node != "" || status.ObservedGeneration != policy.Object.Generation || len(status.Placement) != len(policy.Domains) {
+	if r.isPlaced() || status.ObservedGeneration != policy.Object.Generation || len(status.Placement) != len(policy.Domains) {
 		return
 	}
 	for _, domain := range status.Placement {
-		census.Placed, census.Target = append(census.Placed, int(domain.Replicas)), append(census.Target, int(domain.Desired))
+		census.Placed, census.Target = append(census.Placed, int(domain.Replicas+domain.Assigned)), append(census.Target, int(domain.Desired))
 	}
 	r.weigh(ctx, nil, census, placement.Applicant{}, pod)
 }
 
-// judge finds the slot of a bound pod, and then takes it for its replacement. Room may be nil.
+// isPlaced tells whether the pod's domain is settled, by a node or by an assignment.
+func (r *explainReport) isPlaced() bool { return r.Node != "" || r.AssignedTo != "" }
+
+// judge finds the slot of a bound or assigned pod, and then takes it for its replacement. Room may be nil.
 func (r *explainReport) judge(ctx context.Context, c *source.Cluster, room *moves.Room, survey *placement.Survey, pod *corev1.Pod) {
 	policy := survey.Policy
 	own := survey.Members[slices.IndexFunc(survey.Members, func(m placement.Member) bool { return m.Pod == pod })]
@@ -154,8 +183,10 @@ func (r *explainReport) judge(ctx context.Context, c *source.Cluster, room *move
 			return m.Domain != own.Domain || (m.Owner != own.Owner && (survey.Uncounted.Has(m.Owner) || survey.Uncounted.Has(own.Owner)))
 		})
 		r.Slot = describeSlot(policy.CensusFor(pod, survey.Tallies, c), survey.SlotsOf(peers, c)[pod])
-		survey.Tallies.Add(policy, own.Owner, placement.Unplaced, 1)
-		survey.Tallies.Add(policy, own.Owner, own.Domain, -1)
+		survey.Tallies.Move(policy, own.Owner, own.Domain, placement.Unplaced)
+	}
+	if r.AssignedTo != "" && r.Node == "" {
+		r.whyNoNode(ctx, room, pod)
 	}
 	census := policy.CensusFor(pod, survey.Tallies, c)
 	applicant := policy.Applicant(pod, c, c.BoundVolumes(pod), slices.Values(c.Nodes()))
@@ -184,7 +215,7 @@ func (r *explainReport) weigh(ctx context.Context, room *moves.Room, census *pla
 		}
 		fits, how := fitIn(ctx, room, policy, option.Domain, pod)
 		v.Fits, v.Chosen, v.Reason = &fits, fits && !chosen, fmt.Sprintf("%s: %s (%s)", policy.Describe(option.Domain), how, whyOpen(census, option))
-		if chosen = chosen || fits; r.Node == "" && (r.Slot == nil || (v.Chosen && option.Step == placement.BelowTarget)) {
+		if chosen = chosen || fits; !r.isPlaced() && (r.Slot == nil || (v.Chosen && option.Step == placement.BelowTarget)) {
 			r.Slot = describeSlot(census, placement.Slot{Domain: option.Domain, Index: census.Placed[option.Domain]})
 		}
 	}
@@ -235,6 +266,8 @@ func (r *explainReport) draw(page *terminal.Page) {
 	page.Say("Policy:  ", "%s", label(r.Policy))
 	switch s := r.Slot; {
 	case s == nil:
+	case s.Domain == "" && r.Node == "":
+		page.Say("Slot:    ", "none: the policy no longer has the domain that it is assigned to")
 	case s.Domain == "":
 		page.Say("Slot:    ", "none: its node is in no domain of the policy")
 	case s.Position == 0 || s.Position > s.Of:
@@ -244,7 +277,7 @@ func (r *explainReport) draw(page *terminal.Page) {
 	}
 	if len(r.Domains) > 0 {
 		page.Line()
-		page.Say("", "%s", map[bool]string{true: "Where it may go:", false: "Where a replacement may go:"}[r.Node == ""])
+		page.Say("", "%s", map[bool]string{true: "Where it may go:", false: "Where a replacement may go:"}[!r.isPlaced()])
 	}
 	for _, v := range r.Domains {
 		mark := terminal.Text("  no    ")

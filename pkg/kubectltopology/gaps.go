@@ -58,6 +58,7 @@ func lackOfNodes(policy *placement.Policy, target []int, nodes []*corev1.Node) [
 
 // imagine returns a new pod like another. It has no claims: a new pod of a StatefulSet gets others.
 func imagine(like *corev1.Pod, name string) *corev1.Pod {
+	like = placement.Unassigned(like)
 	pod := &corev1.Pod{Spec: like.Spec}
 	pod.Namespace, pod.Labels, pod.Annotations, pod.OwnerReferences = like.Namespace, like.Labels, like.Annotations, like.OwnerReferences
 	pod.Name = "imagined." + name
@@ -68,7 +69,7 @@ func imagine(like *corev1.Pod, name string) *corev1.Pod {
 
 // fitIn tells whether a pod fits in a domain, and says on which node or why not.
 func fitIn(ctx context.Context, room *moves.Room, policy *placement.Policy, domain int, pod *corev1.Pod) (bool, string) {
-	result, err := room.Find(ctx, pod, func(node *corev1.Node) bool { return policy.DomainOf(node) == domain })
+	result, err := room.FindIn(ctx, pod, policy, domain, moves.AnyNode)
 	if err != nil {
 		return false, err.Error()
 	}
@@ -78,12 +79,20 @@ func fitIn(ctx context.Context, room *moves.Room, policy *placement.Policy, doma
 // schedulersWord returns why the scheduler last refused a pod, without what it says of preemption.
 func schedulersWord(pod *corev1.Pod) string {
 	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason != corev1.PodReasonSchedulingGated {
 			why, _, _ := strings.Cut(c.Message, " preemption: ")
 			return fmt.Sprintf("%.400s", strings.TrimSuffix(why, " no new claims to deallocate,"))
 		}
 	}
 	return ""
+}
+
+// describeGates says what a pod that has a scheduling gate waits for.
+func describeGates(pod *corev1.Pod) string {
+	if others := placement.WithoutGate(pod).Spec.SchedulingGates; len(others) > 0 {
+		return "the scheduling gate " + others[0].Name + " to be removed"
+	}
+	return placement.DescribeGate(pod)
 }
 
 // whyNotReady says what a bound pod waits for. The node may be nil.
@@ -117,7 +126,16 @@ func whyMissing(ctx context.Context, room *moves.Room, survey *placement.Survey,
 		return "the pods are not created yet"
 	}
 	pod := imagine(counted[0].Pod, "next")
-	waiting := slices.IndexFunc(counted, func(m placement.Member) bool { return m.Domain == placement.Unplaced })
+	// The pod that waits for the domain is one that is assigned to it, or else one that is assigned nowhere.
+	assignedTo := func(d int) int {
+		return slices.IndexFunc(counted, func(m placement.Member) bool {
+			return m.Domain == placement.Unplaced && survey.Policy.AssignedDomain(m.Pod) == d
+		})
+	}
+	waiting := assignedTo(domain)
+	if waiting < 0 {
+		waiting = assignedTo(placement.Unplaced)
+	}
 	if waiting >= 0 {
 		pod = counted[waiting].Pod
 	}
@@ -128,7 +146,7 @@ func whyMissing(ctx context.Context, room *moves.Room, survey *placement.Survey,
 	}
 	switch {
 	case len(pod.Spec.SchedulingGates) > 0:
-		return "pods wait for the scheduling gate " + pod.Spec.SchedulingGates[0].Name
+		return "pods are gated, and wait for " + describeGates(pod)
 	case waiting >= 0 && schedulersWord(pod) != "":
 		return fmt.Sprintf("%s is pending: %s", pod.Name, schedulersWord(pod))
 	case waiting >= 0:

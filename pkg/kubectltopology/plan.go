@@ -112,6 +112,8 @@ func (p proposal) checkUnique() error {
 
 type planReport struct {
 	Plans []policyPlan `json:"plans"`
+	// Stopped names each component that the plans need, and whose lease has lapsed.
+	Stopped []string `json:"stopped,omitempty"`
 	remarks
 }
 
@@ -155,6 +157,7 @@ func (p proposal) plan(ctx context.Context, s *source.Source) (report, error) {
 		r.Plans = append(r.Plans, policyPlan{Namespace: object.Namespace, Name: object.Name, Change: adopt(object, stored.Get(object.Namespace, object.Name)), Moves: []move{}})
 	}
 	policies, room := c.Policies(p.Policies...), s.Room(c)
+	var newPods []*corev1.Pod
 	for i := range r.Plans {
 		plan := &r.Plans[i]
 		policy := policies.Get(plan.Namespace, plan.Name)
@@ -165,6 +168,7 @@ func (p proposal) plan(ctx context.Context, s *source.Source) (report, error) {
 		if err != nil {
 			return nil, err
 		}
+		newPods = append(newPods, scaled.pods...)
 		plan.describe(c, scaled)
 		plan.compareMembers(c, stored, scaled.members)
 		switch {
@@ -176,6 +180,11 @@ func (p proposal) plan(ctx context.Context, s *source.Source) (report, error) {
 			plan.carryOut(ctx, s, c, room, scaled)
 		}
 	}
+	r.Stopped = s.StoppedController(ctx)
+	if slices.ContainsFunc(r.Plans, func(plan policyPlan) bool { return len(plan.Moves) > 0 }) {
+		r.Stopped = append(r.Stopped, s.StoppedDescheduler(ctx)...)
+	}
+	r.Stopped = append(r.Stopped, s.StoppedSchedulers(ctx, newPods...)...)
 	r.Notes = s.Notes()
 	return r, nil
 }
@@ -224,16 +233,16 @@ func (plan *policyPlan) compareMembers(c *source.Cluster, stored *placement.Poli
 	plan.Joining, plan.Leaving = after.Difference(before).Len(), before.Difference(after).Len()
 }
 
-// checkSchedulers tells whether the new pods would go to a scheduler that obeys policies.
+// checkSchedulers tells whether the new pods would obey the policy.
 func (plan *policyPlan) checkSchedulers(s *source.Source, c *source.Cluster, scaled *scaling) bool {
 	for _, w := range scaled.workloads {
 		switch scheduler := w.like.Spec.SchedulerName; {
 		case w.size <= len(w.current):
-		case !c.Obeys(scheduler):
+		case !c.Obeys(w.like):
 			plan.Problems = append(plan.Problems, "new pods would have the scheduler "+scheduler+", which does not obey policies")
 			return false
 		case scheduler == corev1.DefaultSchedulerName && plan.Change == "new":
-			s.Note("New pods ask for the default scheduler. Where that is not ours, they obey only if they are routed, so apply the policy before the workload.")
+			s.Note("New pods obey only a policy that exists when they are created, so apply it before the workload, or first in the same file.")
 		}
 	}
 	return true

@@ -14,6 +14,7 @@ func (r *planReport) draw(page *terminal.Page) {
 		plan.drawSteps(page)
 		page.Line()
 	}
+	drawStopped(page, r.Stopped)
 	page.Say("", "Nothing was changed.")
 	r.drawNotes(page)
 }

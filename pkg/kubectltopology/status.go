@@ -49,6 +49,8 @@ func (in *invocation) newStatus() *cobra.Command {
 
 type statusReport struct {
 	Policies []policyStatus `json:"policies"`
+	// Stopped names each component that the policies need, and whose lease has lapsed.
+	Stopped []string `json:"stopped,omitempty"`
 	remarks
 	namespace string
 }
@@ -61,6 +63,8 @@ type policyStatus struct {
 	// Pending counts the pods without a node, and Older those of earlier revisions.
 	Pending int `json:"pending"`
 	Older   int `json:"older"`
+	// Gated counts the pending pods that have not been assigned a domain yet.
+	Gated int `json:"gated,omitempty"`
 	// Problems are those of no one domain.
 	Problems []string `json:"problems,omitempty"`
 }
@@ -96,6 +100,12 @@ func status(ctx context.Context, s *source.Source, names []string) (*statusRepor
 		}
 		r.Policies = append(r.Policies, p)
 	}
+	if len(shown) > 0 {
+		r.Stopped = slices.Concat(s.StoppedController(ctx), s.StoppedSchedulers(ctx, gaps.pending...))
+	}
+	if gaps.expectsMoves {
+		r.Stopped = append(r.Stopped, s.StoppedDescheduler(ctx)...)
+	}
 	r.Notes = s.Notes()
 	return r, nil
 }
@@ -110,7 +120,7 @@ func (p *policyStatus) fromStatus(object *v1alpha1.TopologySchedulingPolicy) {
 	if outside := int(object.Status.Outside); outside > 0 {
 		p.Domains = append(p.Domains, newDomainCount("", 0, outside, outside))
 	}
-	p.Pending, p.Older = int(object.Status.Pending), int(object.Status.Older)
+	p.Pending, p.Gated, p.Older = int(object.Status.Pending), int(object.Status.Gated), int(object.Status.Older)
 	switch satisfied := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionSatisfied); {
 	case satisfied == nil || object.Status.ObservedGeneration != object.Generation:
 		p.Problems = append(p.Problems, "the status is not up to date; check that the controller runs")
@@ -125,6 +135,14 @@ func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies
 	counted := survey.Counted()
 	counts, domains := countDomains(survey.Census, countReady(counted))
 	p.Domains, p.Pending, p.Older = counts, survey.Waiting, survey.UncountedPods
+	for _, m := range counted {
+		if m.Domain == placement.Unplaced {
+			gaps.pending = append(gaps.pending, m.Pod)
+		}
+		if placement.IsGated(m.Pod) {
+			p.Gated++
+		}
+	}
 	if len(members) == 0 {
 		p.Problems = append(p.Problems, "no pod belongs to the policy; check its labelSelector and its namespace")
 	} else {
@@ -155,6 +173,9 @@ type gapFinder struct {
 	source *source.Source
 	whole  *source.Cluster
 	room   *moves.Room
+	// pending are the pods without a node, and expectsMoves tells that a gap waits for the descheduler.
+	pending      []*corev1.Pod
+	expectsMoves bool
 }
 
 func (g *gapFinder) explain(ctx context.Context, policy *placement.Policy, members []*corev1.Pod, counts []domainCount, domains []int) (err error) {
@@ -169,6 +190,7 @@ func (g *gapFinder) explain(ctx context.Context, policy *placement.Policy, membe
 	if g.room != nil && slices.ContainsFunc(counts, func(d domainCount) bool { return d.Surplus > 0 }) {
 		planner := &topologypolicy.Planner{Survey: policy.Survey(members, g.whole.Node, g.whole), Sources: g.whole, Room: new(*g.room)}
 		planned, obstacles = g.source.Forecast(ctx, g.whole, planner, members)
+		g.expectsMoves = g.expectsMoves || len(planned) > 0
 	}
 	survey := policy.Survey(members, g.whole.Node, g.whole)
 	for i, d := range domains {
@@ -192,6 +214,9 @@ func (r *statusReport) draw(page *terminal.Page) {
 		if p.Pending > 0 {
 			title += fmt.Sprintf(", %d pending", p.Pending)
 		}
+		if p.Gated > 0 {
+			title += fmt.Sprintf(" (%d gated)", p.Gated)
+		}
 		if p.Older > 0 {
 			title += fmt.Sprintf(", %d of older revisions", p.Older)
 		}
@@ -208,6 +233,7 @@ func (r *statusReport) draw(page *terminal.Page) {
 		}
 		page.Line()
 	}
+	drawStopped(page, r.Stopped)
 	switch {
 	case len(r.Policies) > 0:
 		drawLegend(page)
@@ -217,4 +243,11 @@ func (r *statusReport) draw(page *terminal.Page) {
 		page.Say("", "Namespace %s has no policy. `kubectl topology init` writes one.", r.namespace)
 	}
 	r.drawNotes(page)
+}
+
+func drawStopped(page *terminal.Page, stopped []string) {
+	for _, problem := range stopped {
+		page.Hang([]terminal.Span{{Text: "! "}}, terminal.Span{Style: terminal.Red, Text: problem})
+		page.Line()
+	}
 }

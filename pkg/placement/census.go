@@ -47,6 +47,12 @@ func (ts Tallies) Add(p *Policy, owner Owner, domain, delta int) {
 	}
 }
 
+// Move counts one of an owner's pods in another domain. Either may be Outside or Unplaced.
+func (ts Tallies) Move(p *Policy, owner Owner, from, to int) {
+	ts.Add(p, owner, to, 1)
+	ts.Add(p, owner, from, -1)
+}
+
 // Census compares the counted members of a policy with its target. Of each workload,
 // one revision is counted. It shares no memory with the Tallies that it was taken from.
 type Census struct {

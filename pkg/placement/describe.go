@@ -2,9 +2,14 @@ package placement
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
 
 // maxListed bounds the lists in messages, which must stay readable with 512 domains.
@@ -40,6 +45,56 @@ func (c *Census) Explain(domains []int) string {
 		text += " (" + others + ")"
 	}
 	return text
+}
+
+// WhyEnter says on what ground a pod goes to a domain. The census is from before it does.
+func (c *Census) WhyEnter(option Option) string {
+	ground := [...]string{
+		BelowTarget: "which is below its target", OpenFixedSlot: "which has an open fixed slot", Pinned: "where its volumes are", Fallback: "as a fallback",
+	}[option.Step]
+	return fmt.Sprintf("policy %s: the pod goes to %s, %s (%s)", c.Policy.Name(), c.Policy.Describe(option.Domain), ground, c.Shape())
+}
+
+// WhyNoTarget says why no domain below its target is open to a pod. otherOptions tells that a domain is open to it on other grounds.
+func (c *Census) WhyNoTarget(reach Reach, otherOptions bool) string {
+	switch {
+	case reach != nil && len(reach) == 0:
+		return "no node can use the pod's volumes"
+	case reach.Confines(c.Policy):
+		text := "the pod's volumes are in " + List(slices.Sorted(maps.Keys(reach)), c.Policy.Describe)
+		if !otherOptions {
+			text += ", where maxReplicas is reached"
+		}
+		return text + " (" + c.Shape() + ")"
+	}
+	return fmt.Sprintf("every slot is taken (%s); raise a maxReplicas or a weight", c.Shape())
+}
+
+// DescribeWaiting says what the gated and the assigned among some pods without a node wait for:
+// "2 assigned to zone b, 3 gated and waiting for a slot". It is empty if there are none.
+func DescribeWaiting(p *Policy, waiting []Member) string {
+	counts := map[string]int{}
+	for _, m := range waiting {
+		switch domain := p.AssignedDomain(m.Pod); {
+		case IsGated(m.Pod):
+			counts["gated and waiting for "+DescribeGate(m.Pod)]++
+		case domain != Unplaced:
+			counts["assigned to "+p.Describe(domain)]++
+		}
+	}
+	return List(slices.Sorted(maps.Keys(counts)), func(stage string) string { return fmt.Sprintf("%d %s", counts[stage], stage) })
+}
+
+// DescribeGate says what a gated pod waits for: "the controller", "a slot".
+func DescribeGate(pod *corev1.Pod) string {
+	phrase, known := map[v1alpha1.WaitingFor]string{
+		v1alpha1.WaitingForOtherGates: "other scheduling gates", v1alpha1.WaitingForPolicy: "a usable policy", v1alpha1.WaitingForVolume: "a volume",
+		v1alpha1.WaitingForSlot: "a slot", v1alpha1.WaitingForCapacity: "free capacity",
+	}[v1alpha1.WaitingFor(pod.Labels[v1alpha1.WaitingForLabel])]
+	if !known || WaitsForController(pod) {
+		return "the controller"
+	}
+	return phrase
 }
 
 // List joins the first few items with commas, and counts the rest.

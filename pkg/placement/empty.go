@@ -24,6 +24,13 @@ func (p *Policy) EmptyDomains(nodes []*corev1.Node) []int {
 	return sets.List(empty)
 }
 
+// IsNodeReady tells whether a node's Ready condition is true.
+func IsNodeReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
 // DescribeEmpty names domains that have no node, with what may have been meant.
 func (p *Policy) DescribeEmpty(empty []int, nodes []*corev1.Node) string {
 	key := p.Object.Spec.TopologyKey

@@ -73,6 +73,9 @@ func (ps *Policies) Get(namespace, name string) *Policy {
 	return nil
 }
 
+// Any tells whether there is a policy at all.
+func (ps *Policies) Any() bool { return len(ps.namespaces) > 0 }
+
 // In returns a namespace's policies, oldest first.
 func (ps *Policies) In(namespace string) []*Policy {
 	if ns := ps.namespaces[namespace]; ns != nil {
@@ -168,6 +171,13 @@ func (p *Policy) Claims(podLabels map[string]string) bool {
 // HoldsSlot is false for pods that are terminating or finished.
 func HoldsSlot(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+}
+
+// IsUnschedulable tells whether a scheduler has tried a pod and found no node.
+func IsUnschedulable(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
+	})
 }
 
 func tiedToNode(pod *corev1.Pod) bool {

@@ -21,6 +21,11 @@ const (
 	Fallback
 )
 
+// String returns the step's name in logs and metrics.
+func (s Step) String() string {
+	return [...]string{BelowTarget: "below_target", OpenFixedSlot: "open_fixed_slot", Pinned: "pinned", Fallback: "fallback"}[s]
+}
+
 // Option is a domain that a pod may enter. Only a pinned pod is offered Outside.
 type Option struct {
 	Domain int

@@ -49,6 +49,24 @@ func (p *Policy) Survey(pods []*corev1.Pod, node func(name string) *corev1.Node,
 	return s
 }
 
+// WithAssignments returns the survey with each assigned pod that has no node yet in its domain.
+// Whoever places or orders pods must count so, since those slots are taken. Status does not, since the pods do not run.
+func (s *Survey) WithAssignments(workloads Workloads) *Survey {
+	if !slices.ContainsFunc(s.Members, func(m Member) bool { return m.Domain == Unplaced && IsAssigned(m.Pod) }) {
+		return s
+	}
+	assigned := &Survey{Members: slices.Clone(s.Members), Tallies: Tallies{}}
+	for i := range assigned.Members {
+		m := &assigned.Members[i]
+		if m.Domain == Unplaced {
+			m.Domain = s.Policy.AssignedDomain(m.Pod)
+		}
+		assigned.Tallies.Add(s.Policy, m.Owner, m.Domain, 1)
+	}
+	assigned.Census = s.Policy.Census(assigned.Tallies, workloads)
+	return assigned
+}
+
 // Counted returns the members that the census counts: those of the newest revisions.
 func (s *Survey) Counted() []Member {
 	return slices.DeleteFunc(slices.Clone(s.Members), func(m Member) bool { return s.Uncounted.Has(m.Owner) })

@@ -1,50 +1,72 @@
 package topologyscheduling
 
 import (
-	"maps"
+	"context"
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/klog/v2"
+
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// outageMemory ends an outage in which no pod has had to fall back for this long.
-// We learn that a domain is back only by placing a pod there, which may never happen.
-const outageMemory = time.Hour
-
-// outages remembers when a pod last fell back from a domain, so that the wait is not
-// repeated for each new pod. Only the scheduling cycle uses it. A restart or an edit
-// of the policy forgets it, which costs one more wait.
-type outages map[policyDomain]time.Time
-
-type policyDomain struct {
-	policy *placement.Policy
-	domain int
-}
-
 // fallbackIn returns how much longer a pod must wait for its own domains.
 func (pl *TopologyScheduling) fallbackIn(a *attempt) time.Duration {
-	now := pl.clock.Now()
 	policy := a.census.Policy
-	isNew := func(domain int) bool { return now.Sub(pl.outages[policyDomain{policy, domain}]) > outageMemory }
-	if !slices.ContainsFunc(a.wanted(), isNew) {
+	if pl.outagesOf(policy).HasAll(a.wanted(), placement.Owner{}) {
 		return 0
 	}
-	return pl.ledger.WaitingSince(policy, a.since).Add(policy.FallbackAfter()).Sub(now)
+	return pl.ledger.WaitingSince(policy, a.since).Add(policy.FallbackAfter()).Sub(pl.clock.Now())
 }
 
-// record notes where a pod goes. A fallback starts or prolongs the outage of
+func (pl *TopologyScheduling) outagesOf(policy *placement.Policy) *placement.Outages {
+	outages := pl.outages.Get(policy)
+	// The outages of single workloads are the controller's to end.
+	outages.Expire(pl.clock.Now(), func(string) bool { return true })
+	return outages
+}
+
+// recordOutages notes where a pod goes. A fallback starts or prolongs the outage of
 // the domains that it wanted, and a domain's outage ends when it reaches its target.
-func (o outages) record(a *attempt, option placement.Option, now time.Time) {
+func (pl *TopologyScheduling) recordOutages(a *attempt, option placement.Option) {
 	policy := a.census.Policy
+	if simulated := fit.SchedulerOf(pl.framework) != pl.framework; simulated || policy.Object.Spec.Fallback == nil {
+		return
+	}
+	outages := pl.outagesOf(policy)
 	switch d := option.Domain; {
 	case option.Step == placement.Fallback:
-		maps.DeleteFunc(o, func(_ policyDomain, last time.Time) bool { return now.Sub(last) > outageMemory })
 		for _, wanted := range a.wanted() {
-			o[policyDomain{policy, wanted}] = now
+			outages.Record(wanted, placement.Owner{}, pl.clock.Now())
 		}
 	case d != placement.Outside && a.census.Placed[d]+1 >= a.census.Target[d]:
-		delete(o, policyDomain{policy, d})
+		outages.End(d)
+	}
+	if pl.outages.Set(outages) {
+		pl.unsaved.Add(policy)
+	}
+}
+
+// saveOutages writes outages to the policies' status, outside the scheduling cycle.
+// Without the permission they still apply until the scheduler restarts.
+func (pl *TopologyScheduling) saveOutages(ctx context.Context) {
+	for {
+		policy, shutDown := pl.unsaved.Get()
+		if shutDown {
+			return
+		}
+		err := pl.outages.Save(ctx, policy)
+		if err != nil {
+			klog.FromContext(ctx).Error(err, "Cannot save a policy's outages, so a restart would repeat the fallback's wait", "policy", klog.KObj(policy.Object))
+		}
+		if err != nil && !apierrors.IsForbidden(err) {
+			pl.unsaved.AddRateLimited(policy)
+		} else {
+			pl.unsaved.Forget(policy)
+		}
+		pl.unsaved.Done(policy)
 	}
 }
 

@@ -3,7 +3,8 @@
 //
 // PreFilter makes the whole decision: it counts the policy's members, asks package placement
 // for the domains that the pod may enter, and picks the first in which a node passes the
-// profile's other filters. Filter only enforces that choice.
+// profile's other filters. Filter only enforces that choice. A pod that the controller has already
+// assigned a domain is counted there, and is otherwise left to its node affinity.
 package topologyscheduling
 
 import (
@@ -26,6 +27,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/config"
 	"github.com/super-scheduling/super-scheduling/apis/config/validation"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
@@ -41,9 +43,11 @@ type TopologyScheduling struct {
 	pods      corelisters.PodLister
 	podEvents cache.ResourceEventHandlerRegistration
 	ledger    *ledger
-	outages   outages
+	outages   *inventory.OutageStore
+	// unsaved are the policies whose outages are yet to be written to their status.
+	unsaved   workqueue.TypedRateLimitingInterface[*placement.Policy]
 	newcomers newcomers
-	owners    *lru.Cache // of ownerAnswer
+	owners    *inventory.OwnerWaiter
 	wakeUps   workqueue.TypedDelayingInterface[wakeUp]
 }
 
@@ -99,16 +103,19 @@ func NewWithClient(ctx context.Context, handle fwk.Handle, client versioned.Inte
 		inventory: inv,
 		pods:      handle.SharedInformerFactory().Core().V1().Pods().Lister(),
 		ledger:    newLedger(inv),
-		outages:   outages{},
+		outages:   inventory.NewOutageStore(handle.SharedInformerFactory(), client),
+		unsaved:   workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[*placement.Policy]()),
 		newcomers: newcomers{cleared: lru.New(rememberedOwners), held: map[string]map[string]*corev1.Pod{}},
-		owners:    lru.New(rememberedOwners),
+		owners:    inv.NewOwnerWaiter(handle.ClientSet(), clock),
 		wakeUps:   workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[wakeUp]{Clock: clock}),
 	}
 	context.AfterFunc(ctx, pl.wakeUps.ShutDown)
+	context.AfterFunc(ctx, pl.unsaved.ShutDown)
 	if err := pl.watch(); err != nil {
 		return nil, err
 	}
 	go pl.wakePods(ctx)
+	go pl.saveOutages(ctx)
 	return pl, nil
 }
 

@@ -26,6 +26,8 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	policyfake "github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned/fake"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
 
@@ -144,10 +146,10 @@ func TestTheFallbackWaitIsOncePerOutage(t *testing.T) {
 	p.clock.Step(time.Second)
 	p.place(second, "b")
 	p.place(first, "b")
-	p.clock.Step(outageMemory)
+	p.clock.Step(placement.OutageMemory)
 	p.place(p.newPod("third", rs), "b")
 
-	p.clock.Step(outageMemory + time.Second)
+	p.clock.Step(placement.OutageMemory + time.Second)
 	waits(p.newPod("much-later", rs), "0 of 4 (b 3/0)")
 }
 
@@ -168,7 +170,7 @@ func TestAPodWaitsBrieflyForItsReplicaSet(t *testing.T) {
 	p := newProfile(t, pt.Policy("web", "1"), pt.Revision("web", 1, 1), pt.Node("a"))
 	pod := p.newPod("early", pt.Revision("web", 2, 1))
 	p.expect(pod, "policy web: waiting to see ReplicaSet web-2")
-	p.clock.Step(ownerLag)
+	p.clock.Step(inventory.OwnerLag)
 	p.expect(pod, "a")
 }
 

@@ -50,7 +50,7 @@ func (pl *TopologyScheduling) PreEnqueue(ctx context.Context, pod *corev1.Pod) *
 
 func (n *newcomers) isCleared(pod *corev1.Pod) bool {
 	owner := placement.OwnerOf(pod)
-	if owner == (placement.Owner{}) {
+	if owner == (placement.Owner{}) || placement.IsAssigned(pod) {
 		return true
 	}
 	_, cleared := n.cleared.Get(owner)

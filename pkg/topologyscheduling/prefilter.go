@@ -49,19 +49,18 @@ func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleStat
 	}
 	probe := pl.newProbe(ctx, pod)
 	var fallbackIn time.Duration
-	for i, option := range options {
-		if option.Step == placement.Fallback && (i == 0 || options[i-1].Step != placement.Fallback) {
-			if fallbackIn = pl.fallbackIn(a); fallbackIn > 0 {
-				pl.wakePolicy(a.census.Policy, fallbackIn)
-				options = options[:i]
-				break
-			}
-		}
-		if domain := a.domains[option.Domain]; probe.fits(ctx, domain) {
-			pl.outages.record(a, option, pl.clock.Now())
-			state.Write(stateKey, chosen(a, option))
-			return &fwk.PreFilterResult{NodeNames: domain.names}, nil
-		}
+	mayFallBack := func() bool {
+		fallbackIn = pl.fallbackIn(a)
+		return fallbackIn <= 0
+	}
+	if option, found := placement.Choose(options, mayFallBack, func(o placement.Option) bool { return probe.fits(ctx, a.domains[o.Domain]) }); found {
+		pl.recordOutages(a, option)
+		state.Write(stateKey, chosen(a, option))
+		return &fwk.PreFilterResult{NodeNames: a.domains[option.Domain].names}, nil
+	}
+	if fallbackIn > 0 {
+		pl.wakePolicy(a.census.Policy, fallbackIn)
+		options = slices.DeleteFunc(options, func(o placement.Option) bool { return o.Step == placement.Fallback })
 	}
 
 	// No node fits. The real filters still run on the open domains: they give the reasons,
@@ -74,8 +73,11 @@ func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleStat
 	return nil, nil
 }
 
-// ignores tells whether a pod has nothing to do with policies.
+// ignores tells whether a pod has nothing to do with policies, or has its domain in its node affinity.
 func (pl *TopologyScheduling) ignores(pod *corev1.Pod) bool {
+	if placement.IsAssigned(pod) {
+		return true
+	}
 	policy, err := pl.inventory.Policies().Of(pod)
 	return policy == nil && err == nil
 }
@@ -98,7 +100,7 @@ func (pl *TopologyScheduling) begin(ctx context.Context, pod *corev1.Pod, nodes 
 	pl.ledger.Sync(policies, nodes)
 
 	owner := placement.OwnerOf(pod)
-	if left := pl.ownerDueIn(ctx, pod.Namespace, owner, now.Sub(a.since)); left > 0 {
+	if left := pl.owners.DueIn(ctx, pod.Namespace, owner, now.Sub(a.since)); left > 0 {
 		pl.wakePolicy(policy, left)
 		return nil, refuse(fmt.Sprintf("policy %s: waiting to see ReplicaSet %s", policy.Name(), owner.Name))
 	}

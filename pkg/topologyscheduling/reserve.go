@@ -25,7 +25,7 @@ func (pl *TopologyScheduling) Reserve(ctx context.Context, state fwk.CycleState,
 		return fwk.AsStatus(err)
 	}
 	if option, ok := s.optionFor(info.Node()); ok && option.Step != placement.BelowTarget {
-		pl.framework.EventRecorder().Eventf(pod, nil, corev1.EventTypeNormal, ReasonOffTarget, "Scheduling", "%s", whyOffTarget(s.census, option))
+		pl.framework.EventRecorder().Eventf(pod, nil, corev1.EventTypeNormal, ReasonOffTarget, "Scheduling", "%s", s.census.WhyEnter(option))
 	}
 	return nil
 }

@@ -15,8 +15,9 @@ type waiter struct {
 	pod    *corev1.Pod
 	since  time.Time
 	policy *placement.Policy // nil if it is no member
-	// counted tells that it is in its policy's tallies as waiting.
+	// counted tells that it is in its policy's tallies, under domain: the one it is assigned to, or else Unplaced.
 	counted bool
+	domain  int
 	// tried tells that PreFilter has seen it. Only such pods are woken, which also keeps
 	// Activate from being called before the scheduler is built, or on a standby replica.
 	tried bool
@@ -26,8 +27,8 @@ func waits(pod *corev1.Pod) bool {
 	return pod != nil && pod.Spec.NodeName == "" && placement.HoldsSlot(pod)
 }
 
-// Observe follows the pod informer. It returns the policy whose size the event raised, if any.
-func (l *ledger) Observe(before, after *corev1.Pod, now time.Time) (grown *placement.Policy) {
+// Observe follows the pod informer. It returns the policy in which the event may have opened a slot, if any.
+func (l *ledger) Observe(before, after *corev1.Pod, now time.Time) (opened *placement.Policy) {
 	if !waits(before) && !waits(after) {
 		return nil
 	}
@@ -35,12 +36,15 @@ func (l *ledger) Observe(before, after *corev1.Pod, now time.Time) (grown *place
 	defer l.mu.Unlock()
 	if before != nil && (!waits(after) || after.UID != before.UID) {
 		if w := l.waiters[before.UID]; w != nil {
+			if w.counted && w.domain != placement.Unplaced && (after == nil || after.Spec.NodeName == "") {
+				opened = w.policy // An assigned pod has left its slot without ever having a node.
+			}
 			l.join(w, w.pod, nil)
 			delete(l.waiters, before.UID)
 		}
 	}
 	if !waits(after) {
-		return nil
+		return opened
 	}
 	policy, _ := l.policies.Of(after)
 	size := l.size(policy)
@@ -48,7 +52,7 @@ func (l *ledger) Observe(before, after *corev1.Pod, now time.Time) (grown *place
 	if l.size(policy) > size {
 		return policy
 	}
-	return nil
+	return opened
 }
 
 // Enroll records that PreFilter is trying a pod, which may be ahead of the informer's handlers,
@@ -72,8 +76,8 @@ func (l *ledger) WaitingSince(policy *placement.Policy, atLatest time.Time) time
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, w := range l.waiters {
-		// A gated pod does not wait for a node yet.
-		if w.policy == policy && w.counted && len(w.pod.Spec.SchedulingGates) == 0 && w.since.Before(atLatest) {
+		// A gated pod does not wait for a node yet, and the controller times an assigned one.
+		if w.policy == policy && w.counted && w.domain == placement.Unplaced && len(w.pod.Spec.SchedulingGates) == 0 && w.since.Before(atLatest) {
 			atLatest = w.since
 		}
 	}
@@ -132,9 +136,9 @@ func (l *ledger) setCounted(w *waiter, counted bool) {
 	}
 	delta := -1
 	if counted {
-		delta = 1
+		delta, w.domain = 1, w.policy.AssignedDomain(w.pod)
 	}
-	l.count(w.policy, placement.OwnerOf(w.pod), placement.Unplaced, delta)
+	l.count(w.policy, placement.OwnerOf(w.pod), w.domain, delta)
 	w.counted = counted
 }
 

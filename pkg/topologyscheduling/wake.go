@@ -3,7 +3,6 @@ package topologyscheduling
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +11,7 @@ import (
 	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
@@ -33,8 +33,8 @@ func (pl *TopologyScheduling) watch() error {
 		return err
 	}
 	pl.podEvents, err = watching.Handle(factory.Core().V1().Pods().Informer(), func(before, after *corev1.Pod) {
-		if grown := pl.ledger.Observe(before, after, pl.clock.Now()); grown != nil {
-			pl.wakePolicy(grown, wakeDelay)
+		if opened := pl.ledger.Observe(before, after, pl.clock.Now()); opened != nil {
+			pl.wakePolicy(opened, wakeDelay)
 		}
 	})
 	return err
@@ -124,5 +124,5 @@ func volumeChangeHelps(pod *corev1.Pod, _, volume *corev1.PersistentVolume) bool
 }
 
 func hasClaims(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
+	return len(inventory.ClaimNames(pod)) > 0
 }

@@ -24,6 +24,11 @@ type TopologySchedulingPolicyStatus struct {
 	// +optional
 	Pending int32 `json:"pending"`
 
+	// gated is the number of pending pods that have the scheduling gate scheduling.sigs.k8s.io/topology,
+	// and so have not been assigned a domain yet.
+	// +optional
+	Gated int32 `json:"gated,omitempty"`
+
 	// outside is the number of pods on nodes that are in no domain.
 	// +optional
 	Outside int32 `json:"outside,omitempty"`
@@ -38,6 +43,12 @@ type TopologySchedulingPolicyStatus struct {
 	// +listMapKey=uid
 	// +kubebuilder:validation:MaxItems=128
 	Moves []WorkloadMoves `json:"moves,omitempty"`
+
+	// outages are the domains that pods have waited for in vain. Later pods do not wait for them again.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1024
+	Outages []Outage `json:"outages,omitempty"`
 
 	// conditions are Satisfied, DomainsFound and Overlapping.
 	// +optional
@@ -65,6 +76,10 @@ type DomainStatus struct {
 	// +required
 	Ready int32 `json:"ready"`
 
+	// assigned is the number of pending pods that are assigned to the domain and wait for a node there.
+	// +optional
+	Assigned int32 `json:"assigned,omitempty"`
+
 	// olderReady counts the Ready pods of older revisions in the domain. The other numbers leave them out.
 	// +optional
 	OlderReady int32 `json:"olderReady,omitempty"`
@@ -72,6 +87,30 @@ type DomainStatus struct {
 	// pinned is the number of pods above desired whose volumes keep them in the domain.
 	// +optional
 	Pinned int32 `json:"pinned,omitempty"`
+}
+
+// MaxOutages is the limit of status.outages.
+const MaxOutages = 1024
+
+// Outage records that a domain had no node for a pod throughout the fallback's wait.
+type Outage struct {
+	// domain is the domain's name.
+	// +required
+	Domain DomainName `json:"domain"`
+
+	// workload is the kind and name of the only workload that the outage applies to. It is set
+	// until one of that workload's pods finds a node elsewhere, since they may fit nowhere at all.
+	// +optional
+	// +kubebuilder:validation:MaxLength=320
+	Workload string `json:"workload,omitempty"`
+
+	// time is when a pod last gave up on the domain, to within a minute. The outage is forgotten an hour later.
+	// +required
+	Time metav1.Time `json:"time"`
+
+	// observedGeneration is the generation of the spec at that time. An edit ends every outage.
+	// +required
+	ObservedGeneration int64 `json:"observedGeneration"`
 }
 
 // Condition types.

@@ -16,10 +16,14 @@ crds:
   install: true
 
 routing:
-  # Send pods that belong to a policy, and that ask for the default scheduler, to ours.
+  # Apply the method below to each new pod that belongs to a policy.
   # It needs MutatingAdmissionPolicy, and is left out where the cluster has none.
   enabled: true
-  # Send every other pod too, so that the Scheduler object's profile governs it. DaemonSet pods,
+  # NodeAffinity: the controller writes the pod's domain into it as node affinity, which node autoscalers see, and any scheduler binds it.
+  # Scheduler: a pod that asks for the default scheduler goes to ours, whose plugin decides. Node autoscalers cannot see that.
+  # Empty means NodeAffinity, or Scheduler if there are multiCluster.members.
+  method: ""
+  # Send every pod to our scheduler, so that the Scheduler object's profile governs it. DaemonSet pods,
   # kube-system and our own namespace stay with kube-scheduler.
   allPods: false
 
@@ -31,6 +35,8 @@ clusterConfig:
 priorityClassName: ""
 
 scheduler:
+  # Policies need no scheduler of ours with routing.method NodeAffinity. Batch, member clusters and the Scheduler object's profile do.
+  enabled: true
   # The schedulerName of the shipped profile, and the name of the lease.
   name: super-scheduler
   # Merged over the shipped KubeSchedulerConfiguration. A list such as profiles replaces the shipped one.

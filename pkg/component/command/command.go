@@ -14,8 +14,12 @@ import (
 	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
 )
 
-// DefaultNamespace is where our components run.
-const DefaultNamespace = "super-scheduling"
+const (
+	// DefaultNamespace is where our components run.
+	DefaultNamespace = "super-scheduling"
+	// ControllerName is the controller's name in logs and events, and that of its lease.
+	ControllerName = "super-scheduling-controller"
+)
 
 // Main runs a command and exits. An error is printed as plain text, for a person to read.
 func Main(cmd *cobra.Command) {

@@ -7,15 +7,15 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/podcache"
 	"github.com/super-scheduling/super-scheduling/pkg/component"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	policylisters "github.com/super-scheduling/super-scheduling/pkg/generated/listers/scheduling/v1alpha1"
@@ -27,7 +27,7 @@ type key struct{ namespace, name string }
 
 func (k key) String() string { return k.namespace + "/" + k.name }
 
-// Controller is a [component.Loop].
+// Controller is a [podcache.Controller].
 type Controller struct {
 	kube      kubernetes.Interface
 	client    versioned.Interface
@@ -35,9 +35,11 @@ type Controller struct {
 	factory   informers.SharedInformerFactory
 	inventory *inventory.Inventory
 	objects   policylisters.TopologySchedulingPolicyLister
-	pods      corelisters.PodLister
-	nodes     corelisters.NodeLister
-	queue     *component.Workers[key]
+	// allPods is false while the cache lacks the pods that have a node.
+	allPods bool
+	pods    PodSource
+	nodes   corelisters.NodeLister
+	queue   *component.Workers[key]
 
 	mu       sync.Mutex
 	memories map[key]*memory
@@ -50,44 +52,24 @@ type memory struct {
 	statusUpdate time.Time
 }
 
-// New returns the controller, and registers its metrics. It fails if policies cannot be read.
-func New(ctx context.Context, connection *rest.Config) (*Controller, error) {
-	kube, err := kubernetes.NewForConfig(connection)
-	if err != nil {
-		return nil, err
-	}
-	client, err := versioned.NewForConfig(connection)
-	if err != nil {
-		return nil, err
-	}
-	if err := inventory.CheckPolicyAccess(ctx, client); err != nil {
-		return nil, err
-	}
-	c, err := newController(kube, client, clock.RealClock{})
-	if err != nil {
-		return nil, err
-	}
-	return c, legacyregistry.CustomRegister(c.collector())
-}
+// PodSource returns the pods of a namespace. It shows the assignments that are in flight, whose slots are taken.
+type PodSource func(namespace string) []*corev1.Pod
 
-func newController(kube kubernetes.Interface, client versioned.Interface, clock clock.WithTicker) (*Controller, error) {
-	factory := informers.NewSharedInformerFactoryWithOptions(kube, 0, informers.WithTransform(trim))
-	inv, err := inventory.New(factory, client)
-	if err != nil {
-		return nil, err
-	}
+// New returns the controller.
+func New(shared *podcache.Cache, pods PodSource) (*Controller, error) {
 	c := &Controller{
-		kube:      kube,
-		client:    client,
-		clock:     clock,
-		factory:   factory,
-		inventory: inv,
-		objects:   policylisters.NewTopologySchedulingPolicyLister(inventory.PolicyInformer(factory, client).GetIndexer()),
-		pods:      factory.Core().V1().Pods().Lister(),
-		nodes:     factory.Core().V1().Nodes().Lister(),
+		kube:      shared.Kube,
+		client:    shared.Client,
+		clock:     clock.RealClock{},
+		factory:   shared.Factory,
+		inventory: shared.Inventory,
+		objects:   policylisters.NewTopologySchedulingPolicyLister(inventory.PolicyInformer(shared.Factory, shared.Client).GetIndexer()),
+		allPods:   shared.AllPods,
+		pods:      pods,
+		nodes:     shared.Factory.Core().V1().Nodes().Lister(),
 		memories:  map[key]*memory{},
 	}
-	c.queue = component.NewWorkers("policy", clock, func(ctx context.Context, k key) error {
+	c.queue = component.NewWorkers("policy", clock.RealClock{}, func(ctx context.Context, k key) error {
 		if k.name == "" {
 			return c.syncNamespace(ctx, k)
 		}
@@ -96,8 +78,8 @@ func newController(kube kubernetes.Interface, client versioned.Interface, clock 
 	return c, c.watch()
 }
 
-// Permissions implements [component.Loop].
-func (*Controller) Permissions() []component.Permission {
+// Permissions returns those that the controller needs.
+func Permissions() []component.Permission {
 	return append(
 		component.Watching("pods", "nodes", "persistentvolumes", "persistentvolumeclaims", "replicasets.apps", "statefulsets.apps"),
 		component.Permission{Verb: "patch", Resource: "pods"},
@@ -105,18 +87,20 @@ func (*Controller) Permissions() []component.Permission {
 	)
 }
 
-// Run implements [component.Loop].
-func (c *Controller) Run(ctx context.Context) error {
-	c.factory.Start(ctx.Done())
-	defer c.factory.Shutdown()
-	c.factory.WaitForCacheSync(ctx.Done())
-	// Before this, every pod would seem to have lost its policy, and with it its cost.
-	if c.inventory.WaitForPolicies(ctx) == nil {
-		klog.FromContext(ctx).Info("Watching policies")
-		c.queue.Run(ctx)
+// Run implements [podcache.Controller].
+func (c *Controller) Run(ctx context.Context) {
+	if !c.allPods {
+		// There is no policy. The last one may have been deleted while no controller ran, and have left its costs.
+		if _, err := podcache.Sweep(ctx, c.kube, "", Unmark); err != nil && ctx.Err() == nil {
+			klog.FromContext(ctx).Error(err, "Cannot remove the deletion costs of policies that are gone")
+		}
+		<-ctx.Done()
+		c.queue.ShutDown()
+		return
 	}
-	return nil
+	defer publishMetrics(c.objects)()
+	c.queue.Run(ctx)
 }
 
-// Healthy implements [component.Loop].
+// Healthy implements [podcache.Controller].
 func (c *Controller) Healthy() error { return c.queue.Healthy() }

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/kubernetes"
@@ -70,12 +69,8 @@ func needsRelease(pod *corev1.Pod, policies *placement.Policies) bool {
 
 // releasePods takes our costs off the pods of a namespace that should not have them.
 func (c *Controller) releasePods(ctx context.Context, namespace string) error {
-	pods, err := c.pods.Pods(namespace).List(labels.Everything())
-	if err != nil {
-		return err
-	}
 	policies := c.inventory.Policies()
-	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !needsRelease(pod, policies) })
+	pods := slices.DeleteFunc(c.pods(namespace), func(pod *corev1.Pod) bool { return !needsRelease(pod, policies) })
 	errs := make([]error, len(pods))
 	workqueue.ParallelizeUntil(ctx, parallelWrites, len(pods), func(i int) {
 		_, errs[i] = patchPod(ctx, c.kube, pods[i], removeCost(pods[i]))

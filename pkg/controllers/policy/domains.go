@@ -10,12 +10,6 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-func isReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-}
-
 func (o *observation) domainsFound(empty []int) metav1.Condition {
 	policy := o.survey.Policy
 	switch {
@@ -24,7 +18,7 @@ func (o *observation) domainsFound(empty []int) metav1.Condition {
 	case len(empty) == 0:
 		message := "every domain has a node"
 		// Pods on such nodes keep their slots for minutes, so nothing else would tell of a lost zone or cluster.
-		if lost := policy.EmptyDomains(slices.DeleteFunc(slices.Clone(o.nodes), func(node *corev1.Node) bool { return !isReady(node) })); len(lost) > 0 {
+		if lost := policy.EmptyDomains(slices.DeleteFunc(slices.Clone(o.nodes), func(node *corev1.Node) bool { return !placement.IsNodeReady(node) })); len(lost) > 0 {
 			message += ", but no node is Ready in " + placement.List(lost, policy.Describe)
 		}
 		return newCondition(v1alpha1.ConditionDomainsFound, true, v1alpha1.ReasonAllDomainsHaveNodes, message)

@@ -3,10 +3,8 @@ package policy
 import (
 	"errors"
 	"maps"
-	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -60,27 +58,11 @@ func (c *Controller) podChanged(before, after *corev1.Pod) {
 }
 
 func (c *Controller) nodeChanged(before, after *corev1.Node) {
-	if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && isReady(before) == isReady(after) {
+	if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && placement.IsNodeReady(before) == placement.IsNodeReady(after) {
 		return
 	}
 	objects, _ := c.objects.List(labels.Everything()) // A lister's List does not fail.
 	for _, object := range objects {
 		c.queue.AddAfter(key{object.Namespace, object.Name}, nodeEventDelay)
 	}
-}
-
-// trim drops from cached objects the large parts that we never read.
-func trim(object any) (any, error) {
-	switch o := object.(type) {
-	case *corev1.Pod:
-		o.Spec = corev1.PodSpec{NodeName: o.Spec.NodeName, SchedulerName: o.Spec.SchedulerName, Volumes: o.Spec.Volumes}
-		o.Status = corev1.PodStatus{Phase: o.Status.Phase, Conditions: o.Status.Conditions}
-	case *corev1.Node:
-		o.Annotations, o.Spec, o.Status = nil, corev1.NodeSpec{}, corev1.NodeStatus{Conditions: slices.DeleteFunc(o.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type != corev1.NodeReady })}
-	case *appsv1.ReplicaSet:
-		o.Spec.Template.Spec = corev1.PodSpec{}
-	case *appsv1.StatefulSet:
-		o.Spec.Template.Spec = corev1.PodSpec{}
-	}
-	return watching.DropManagedFields(object)
 }

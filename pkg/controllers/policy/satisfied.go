@@ -62,14 +62,23 @@ func noSlot(s *placement.Survey) cause {
 var roomReasons = []string{"Insufficient", "Too many pods", "free ports", "anti-affinity"}
 
 func pending(s *placement.Survey) cause {
-	counted := s.Counted()
-	oldest := slices.IndexFunc(counted, func(m placement.Member) bool { return m.Domain == placement.Unplaced })
-	if oldest < 0 {
+	waiting := slices.DeleteFunc(s.Counted(), func(m placement.Member) bool { return m.Domain != placement.Unplaced })
+	if len(waiting) == 0 {
 		return cause{}
 	}
-	pod := counted[oldest].Pod
 	text := fmt.Sprintf("%s pending", placement.Pods(s.Waiting))
-	i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
+	if stages := placement.DescribeWaiting(s.Policy, waiting); stages != "" {
+		text += ": " + stages
+	}
+	oldest := slices.IndexFunc(waiting, func(m placement.Member) bool { return !placement.IsGated(m.Pod) })
+	if oldest < 0 {
+		return cause{v1alpha1.ReasonPodsPending, text}
+	}
+	pod := waiting[oldest].Pod
+	// The condition of a pod whose gate has just been lifted still speaks of the gate.
+	i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && (c.Reason != corev1.PodReasonSchedulingGated || len(pod.Spec.SchedulingGates) > 0)
+	})
 	if i < 0 {
 		return cause{v1alpha1.ReasonPodsPending, fmt.Sprintf("%s, not yet tried by scheduler %s", text, pod.Spec.SchedulerName)}
 	}
@@ -128,13 +137,16 @@ func surplus(s *placement.Survey, pinned map[int]int) cause {
 	}
 	schedulers := sets.New[string]()
 	for _, m := range s.Counted() {
-		if s.Misplaced(m.Domain) {
+		if s.Misplaced(m.Domain) && !placement.IsAssigned(m.Pod) {
 			schedulers.Insert(m.Pod.Spec.SchedulerName)
 		}
 	}
-	return cause{v1alpha1.ReasonMisplaced, text + "; the pods there have schedulerName " +
+	if schedulers.Len() == 0 {
+		return cause{v1alpha1.ReasonMisplaced, text + "; the descheduler or a restart of the workload restores the shape"}
+	}
+	return cause{v1alpha1.ReasonMisplaced, text + "; pods there were never assigned a domain, and have schedulerName " +
 		placement.List(sets.List(schedulers), func(name string) string { return name }) +
-		". If that scheduler lacks the TopologyScheduling plugin, change it; otherwise the descheduler or a restart of the workload restores the shape"}
+		". If new pods are neither assigned nor scheduled with the TopologyScheduling plugin, see to that; otherwise the descheduler or a restart of the workload restores the shape"}
 }
 
 func missing(s *placement.Survey) cause {

@@ -56,6 +56,15 @@ func (o *observation) status(previous []metav1.Condition, now time.Time) v1alpha
 			Name: v1alpha1.DomainName(domain.Name), Replicas: int32(s.Placed[d]), Desired: int32(s.Target[d]), Pinned: int32(pinned[d]),
 		})
 	}
+	for _, m := range s.Counted() {
+		if placement.IsGated(m.Pod) {
+			status.Gated++
+		} else if m.Domain == placement.Unplaced {
+			if d := s.Policy.AssignedDomain(m.Pod); d >= 0 {
+				status.Placement[d].Assigned++
+			}
+		}
+	}
 	for _, m := range s.Members {
 		switch {
 		case m.Domain < 0 || !podutils.IsPodReady(m.Pod):

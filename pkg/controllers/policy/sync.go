@@ -51,9 +51,15 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 	var costErr error
 	if keepsShape(policy) {
 		edited := object.Status.ObservedGeneration != object.Generation
-		costErr = c.writeCosts(ctx, k, mem, seen.survey.CostChanges(), edited)
+		costErr = c.writeCosts(ctx, k, mem, seen.survey.WithAssignments(c.inventory).CostChanges(), edited)
 	}
-	return errors.Join(costErr, c.writeStatus(ctx, k, mem, object, seen.status(object.Status.Conditions, c.clock.Now())))
+	status := seen.status(object.Status.Conditions, c.clock.Now())
+	// Others write these two fields, and the resource version protects them. We only drop the outages that are over.
+	status.Moves, status.Outages = object.Status.Moves, seen.survey.CurrentOutages(object.Status.Outages, c.clock.Now()).List
+	if len(status.Outages) > 0 {
+		c.queue.AddAfter(k, time.Minute)
+	}
+	return errors.Join(costErr, c.writeStatus(ctx, k, mem, object, status))
 }
 
 func (c *Controller) memoryOf(k key) *memory {
@@ -67,16 +73,13 @@ func (c *Controller) memoryOf(k key) *memory {
 
 // observe reads what the caches have on a policy.
 func (c *Controller) observe(policies *placement.Policies, policy *placement.Policy, written writtenPods) (*observation, error) {
-	pods, err := c.pods.Pods(policy.Namespace()).List(labels.Everything())
+	nodes, err := c.nodes.List(labels.Everything())
 	if err != nil {
 		return nil, err
 	}
-	seen := &observation{overlaps: map[string]overlap{}, volumes: c.inventory.BoundVolumes}
-	if seen.nodes, err = c.nodes.List(labels.Everything()); err != nil {
-		return nil, err
-	}
+	seen := &observation{nodes: nodes, overlaps: map[string]overlap{}, volumes: c.inventory.BoundVolumes}
 	var members []*corev1.Pod
-	for _, pod := range pods {
+	for _, pod := range c.pods(policy.Namespace()) {
 		if !policy.Claims(pod.Labels) || !placement.HoldsSlot(pod) {
 			continue
 		}
@@ -95,7 +98,6 @@ func (c *Controller) observe(policies *placement.Policies, policy *placement.Pol
 }
 
 func (c *Controller) writeStatus(ctx context.Context, k key, mem *memory, object *v1alpha1.TopologySchedulingPolicy, status v1alpha1.TopologySchedulingPolicyStatus) error {
-	status.Moves = object.Status.Moves // The descheduler's. The resource version protects them.
 	if equality.Semantic.DeepEqual(status, object.Status) {
 		return nil
 	}

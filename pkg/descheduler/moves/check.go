@@ -55,6 +55,10 @@ func (l *Limits) Allowance(pods int) int {
 }
 
 func isBatch(pod *corev1.Pod) bool {
-	_, inGang := batch.KeyOf(pod)
-	return inGang || pod.Spec.SchedulingGroup != nil || metav1.GetControllerOfNoCopy(pod).Kind == "Job"
+	return isInGang(pod) || metav1.GetControllerOfNoCopy(pod).Kind == "Job"
+}
+
+func isInGang(pod *corev1.Pod) bool {
+	_, namesGroup := batch.KeyOf(pod)
+	return namesGroup || pod.Spec.SchedulingGroup != nil
 }

@@ -15,7 +15,7 @@ type Sources interface {
 	BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume
 }
 
-// Domain predicts the domain that the scheduler will give a member's replacement, and returns a node there that has room.
+// Domain predicts the domain that the scheduler or the controller will give a member's replacement, and returns a node there that has room.
 // It must be open by the last step or an earlier one. The tallies must have the member as waiting.
 func (r *Room) Domain(ctx context.Context, policy *placement.Policy, tallies placement.Tallies, sources Sources, m placement.Member, last placement.Step) (int, *corev1.Node, *Obstacle) {
 	census := policy.CensusFor(m.Pod, tallies, sources)
@@ -24,7 +24,7 @@ func (r *Room) Domain(ctx context.Context, policy *placement.Policy, tallies pla
 		if option.Step > last {
 			break
 		}
-		result, err := r.Find(ctx, m.Pod, func(node *corev1.Node) bool { return policy.DomainOf(node) == option.Domain })
+		result, err := r.FindIn(ctx, m.Pod, policy, option.Domain, AnyNode)
 		if err != nil {
 			return 0, nil, Block("%v", err)
 		}

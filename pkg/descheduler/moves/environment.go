@@ -28,15 +28,22 @@ type Environment struct {
 	Unsettled func(retryIn time.Duration)
 	// Schedulers are those that obey policies, or nil if that is not known.
 	Schedulers sets.Set[string]
-	DryRun     bool
+	// Routing is empty if it is not known.
+	Routing placement.RoutingMethod
+	DryRun  bool
 }
 
 // Stays tells whether a pod holds its slot, as far as we know.
 func (e *Environment) Stays(pod *corev1.Pod) bool { return placement.HoldsSlot(pod) && !e.Evicted(pod) }
 
-// CheckScheduler returns an obstacle if the replacement of a policy's member would go to a scheduler that ignores the policy.
+// Obeys is false only if the replacement of a policy's pod is known to get neither an assignment nor a scheduler that has the plugin.
+func (e *Environment) Obeys(pod *corev1.Pod) bool {
+	return e.Schedulers == nil || e.Schedulers.Has(pod.Spec.SchedulerName) || wouldBeAssigned(pod, e.Routing)
+}
+
+// CheckScheduler returns an obstacle if the replacement of a policy's pod would ignore the policy.
 func (e *Environment) CheckScheduler(pod *corev1.Pod) *Obstacle {
-	if e.Schedulers != nil && !e.Schedulers.Has(pod.Spec.SchedulerName) {
+	if !e.Obeys(pod) {
 		return Block("pods have the scheduler %s, which --scheduler-config does not show to obey policies", pod.Spec.SchedulerName)
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
@@ -32,7 +33,7 @@ func (p *pass) destination(ctx context.Context, pod *corev1.Pod, w *moves.Worklo
 	if len(normal) == 0 {
 		return "", moves.Block("no other node is Ready and known to be below hot")
 	}
-	normal, obstacle := p.allowedByPolicy(ctx, pod, normal)
+	normal, find, obstacle := p.allowedByPolicy(ctx, pod, normal)
 	if obstacle != nil {
 		return "", obstacle
 	}
@@ -45,7 +46,7 @@ func (p *pass) destination(ctx context.Context, pod *corev1.Pod, w *moves.Worklo
 	if cool.Len() == 0 {
 		return "", moves.Block("no node would stay below hot with a pod of %s", w.Name)
 	}
-	switch result, err := p.Room().Find(ctx, pod, func(node *corev1.Node) bool { return cool.Has(node.Name) }); {
+	switch result, err := find(func(node *corev1.Node) bool { return cool.Has(node.Name) }); {
 	case err != nil:
 		return "", moves.Block("%v", err)
 	case result.Node == nil:
@@ -55,21 +56,24 @@ func (p *pass) destination(ctx context.Context, pod *corev1.Pod, w *moves.Worklo
 	}
 }
 
-// allowedByPolicy keeps the nodes of the domain that the scheduler would give the replacement, if the pod has a policy.
+// finder looks among the wanted nodes for one that a pod's replacement fits on.
+type finder func(wanted func(*corev1.Node) bool) (fit.Result, error)
+
+// allowedByPolicy keeps the nodes of the domain that the replacement would be given, if the pod has a policy.
 // That domain is below its target with the pod gone, so the other plugin has no cause to move it again.
-func (p *pass) allowedByPolicy(ctx context.Context, pod *corev1.Pod, nodes []*corev1.Node) ([]*corev1.Node, *moves.Obstacle) {
+func (p *pass) allowedByPolicy(ctx context.Context, pod *corev1.Pod, nodes []*corev1.Node) ([]*corev1.Node, finder, *moves.Obstacle) {
 	policies := p.Inventory.Policies()
 	policy, err := policies.Of(pod)
 	switch {
 	case err != nil:
-		return nil, moves.Block("a replacement would wait: %v", err)
+		return nil, nil, moves.Block("a replacement would wait: %v", err)
 	case policy == nil:
-		return nodes, nil
+		return nodes, func(wanted func(*corev1.Node) bool) (fit.Result, error) { return p.Room().Find(ctx, pod, wanted) }, nil
 	case policy.Err != nil:
-		return nil, moves.Block("a replacement would wait: policy %s is invalid", policy.Name())
+		return nil, nil, moves.Block("a replacement would wait: policy %s is invalid", policy.Name())
 	}
 	if obstacle := p.CheckScheduler(pod); obstacle != nil {
-		return nil, obstacle
+		return nil, nil, obstacle
 	}
 	var members []*corev1.Pod
 	for _, pods := range p.podsIn(pod.Namespace) {
@@ -79,25 +83,26 @@ func (p *pass) allowedByPolicy(ctx context.Context, pod *corev1.Pod, nodes []*co
 			}
 		}
 	}
-	survey := policy.Survey(members, p.node, p.Inventory)
+	survey := policy.Survey(members, p.node, p.Inventory).WithAssignments(p.Inventory)
 	i := slices.IndexFunc(survey.Members, func(m placement.Member) bool { return m.Pod.UID == pod.UID })
 	if i < 0 {
-		return nil, &moves.Obstacle{Outdates: true} // The cache has changed during the pass.
+		return nil, nil, &moves.Obstacle{Outdates: true} // The cache has changed during the pass.
 	}
 	m := survey.Members[i]
-	survey.Tallies.Add(policy, m.Owner, placement.Unplaced, 1)
-	survey.Tallies.Add(policy, m.Owner, m.Domain, -1)
+	survey.Tallies.Move(policy, m.Owner, m.Domain, placement.Unplaced)
 	domain, _, obstacle := p.Room().Domain(ctx, policy, survey.Tallies, p.Inventory, m, placement.BelowTarget)
 	if obstacle != nil {
-		return nil, moves.Block("policy %s: %s", policy.Name(), obstacle.Text)
+		return nil, nil, moves.Block("policy %s: %s", policy.Name(), obstacle.Text)
 	}
 	if domain != m.Domain && policy.Object.Spec.Rebalance == v1alpha1.RebalanceNever {
-		return nil, moves.Block("policy %s would put a replacement in %s, and has rebalance: Never", policy.Name(), policy.Describe(domain))
+		return nil, nil, moves.Block("policy %s would put a replacement in %s, and has rebalance: Never", policy.Name(), policy.Describe(domain))
 	}
 	if nodes = slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return policy.DomainOf(node) != domain }); len(nodes) == 0 {
-		return nil, moves.Block("policy %s wants its pods in %s, where no node is known to be below hot", policy.Name(), policy.Describe(domain))
+		return nil, nil, moves.Block("policy %s wants its pods in %s, where no node is known to be below hot", policy.Name(), policy.Describe(domain))
 	}
-	return nodes, nil
+	return nodes, func(wanted func(*corev1.Node) bool) (fit.Result, error) {
+		return p.Room().FindIn(ctx, pod, policy, domain, wanted)
+	}, nil
 }
 
 // untolerated names the taints that keep a pod off the cool nodes. Kubernetes' filter says only that there are some.

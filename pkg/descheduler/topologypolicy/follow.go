@@ -28,7 +28,7 @@ func (c *policyCase) follow(ctx context.Context) error {
 			errs = append(errs, err)
 			continue
 		}
-		cause, astray := moves.Misplaced, "did not go to a domain below its target; check that its scheduler has the TopologyScheduling plugin"
+		cause, astray := moves.Misplaced, "did not go to a domain below its target; check that it is assigned a domain, or that its scheduler has the TopologyScheduling plugin"
 		if len(record.InFlight) > 0 && record.InFlight[0].StuckIn != "" {
 			cause, astray = moves.Stuck, "went back to "+record.InFlight[0].StuckIn+"; check that its scheduler has the MultiClusterScheduling plugin"
 		}

@@ -20,6 +20,7 @@ import (
 // gate takes one policy's planned moves through the check and the eviction.
 type gate struct {
 	*policyCase
+	planner   *Planner
 	sources   sets.Set[string]
 	workloads map[types.UID]*moves.Workload
 	refused   map[string]*moves.Obstacle // by budgetKey
@@ -81,7 +82,7 @@ func (g *gate) begin(before v1alpha1.WorkloadMoves, move moves.Move) v1alpha1.Wo
 	policy, start, openAfter := g.survey.Policy, g.Clock.Now(), 0
 	if move.StuckIn == "" {
 		// The planner's tallies already have this pod as waiting, and every earlier move as landed.
-		openAfter = policy.CensusFor(move.Pod, g.survey.Tallies, g.Inventory).Open() - 1
+		openAfter = g.planner.openSlots(move.Pod) - 1
 	} else {
 		start = start.Add(policy.FallbackAfter()) // The scheduler may let the replacement wait for its own domain first.
 	}

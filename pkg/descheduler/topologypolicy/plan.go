@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
@@ -28,6 +30,9 @@ type Planner struct {
 	// Stuck are the pods that should leave their member cluster for any domain that may take them, and Members those clusters.
 	Stuck   []placement.Member
 	Members *multicluster.Members
+
+	// withoutNode are the assigned pods that hold a slot in the tallies while Run runs, but fit on no node of their domain.
+	withoutNode []placement.Member
 }
 
 // Gate decides about each pod of a plan. An Obstacle with no text passes over a pod in silence.
@@ -41,6 +46,11 @@ type Gate interface {
 // Run offers the gate each useful move, best first. It returns what keeps the other misplaced pods in place.
 func (p *Planner) Run(ctx context.Context, gate Gate) []*moves.Obstacle {
 	p.placeWaitingPods(ctx)
+	defer func() {
+		for _, m := range p.withoutNode {
+			p.shift(m, m.Domain, placement.Unplaced)
+		}
+	}()
 	left, refusals := p.freeStuck(ctx, gate)
 	if slices.ContainsFunc(refusals, func(o *moves.Obstacle) bool { return o.Outdates }) {
 		return refusals
@@ -120,9 +130,15 @@ func (p *Planner) try(ctx context.Context, m placement.Member, gate Gate, known 
 
 // placeWaitingPods gives the members that are pending anyway the slots and the room that they are about to take.
 func (p *Planner) placeWaitingPods(ctx context.Context) {
-	hopeless := map[placement.Owner]bool{}
+	placed, hopeless := sets.New[types.UID](), map[placement.Owner]bool{}
 	for _, m := range p.Survey.Members {
-		if m.Domain != placement.Unplaced || hopeless[m.Owner] || len(m.Pod.Spec.SchedulingGates) > 0 {
+		if m.Domain == placement.Unplaced && p.isAssignedToOpenSlot(m) {
+			p.placeAssigned(ctx, m)
+			placed.Insert(m.Pod.UID)
+		}
+	}
+	for _, m := range p.Survey.Members {
+		if m.Domain != placement.Unplaced || placed.Has(m.Pod.UID) || hopeless[m.Owner] || len(placement.WithoutGate(m.Pod).Spec.SchedulingGates) > 0 {
 			continue
 		}
 		if to, node, obstacle := p.destination(ctx, m, placement.BelowTarget); obstacle == nil {
@@ -132,6 +148,34 @@ func (p *Planner) placeWaitingPods(ctx context.Context) {
 			hopeless[m.Owner] = m.Owner.Kind == placement.KindReplicaSet
 		}
 	}
+}
+
+func (p *Planner) isAssignedToOpenSlot(m placement.Member) bool {
+	domain := p.Survey.Policy.AssignedDomain(m.Pod)
+	return domain >= 0 && slices.Contains(p.censusFor(m).Short(), domain)
+}
+
+// placeAssigned gives an assigned pod its slot, which it holds even if it fits on no node there.
+func (p *Planner) placeAssigned(ctx context.Context, m placement.Member) {
+	m.Domain = p.Survey.Policy.AssignedDomain(m.Pod)
+	p.shift(m, placement.Unplaced, m.Domain)
+	if result, err := p.Room.Find(ctx, m.Pod, moves.AnyNode); err == nil && result.Node != nil {
+		p.Room.Book(m.Pod, result.Node.Name)
+	} else {
+		p.withoutNode = append(p.withoutNode, m)
+	}
+}
+
+// openSlots returns the slots of a pod's census that will have no bound pod once the moves so far have succeeded.
+func (p *Planner) openSlots(pod *corev1.Pod) int {
+	census := p.Survey.Policy.CensusFor(pod, p.Survey.Tallies, p.Sources)
+	open := census.Open()
+	for _, m := range p.withoutNode {
+		if !census.Uncounted.Has(m.Owner) {
+			open++
+		}
+	}
+	return open
 }
 
 // destination predicts the scheduler's choice for a member that the tallies have as waiting.
@@ -145,7 +189,7 @@ func (p *Planner) destination(ctx context.Context, m placement.Member, last plac
 		return domain, anyNode, nil
 	}
 	// The scheduler would pick this domain, so a later one that is stable does not help.
-	stable, err := p.Room.Find(ctx, m.Pod, func(node *corev1.Node) bool { return policy.DomainOf(node) == domain && p.unstableFor(node) == 0 })
+	stable, err := p.Room.FindIn(ctx, m.Pod, policy, domain, func(node *corev1.Node) bool { return p.unstableFor(node) == 0 })
 	if err != nil || stable.Node == nil {
 		return 0, nil, &moves.Obstacle{Passing: true, RetryIn: min(p.unstableFor(anyNode), recheckNodes),
 			Text: "no node with room in " + policy.Describe(domain) + " has been Ready for nodeStableFor"}
@@ -171,6 +215,5 @@ func (p *Planner) censusFor(m placement.Member) *placement.Census {
 }
 
 func (p *Planner) shift(m placement.Member, from, to int) {
-	p.Survey.Tallies.Add(p.Survey.Policy, m.Owner, to, 1)
-	p.Survey.Tallies.Add(p.Survey.Policy, m.Owner, from, -1)
+	p.Survey.Tallies.Move(p.Survey.Policy, m.Owner, from, to)
 }

@@ -173,6 +173,7 @@ func (c *policyCase) rebalance(ctx context.Context, sources sets.Set[string], st
 		Survey: c.survey, Sources: c.Inventory, Room: c.Room(), Stuck: stuck, Members: c.Members,
 		StableSince: c.Clock.Now().Add(-c.args.NodeStableFor.Duration), LookAhead: c.DryRun,
 	}
+	g.planner = planner
 	obstacles := planner.Run(ctx, g)
 	c.Unsettled(0)
 	for _, obstacle := range obstacles {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
 	policylisters "github.com/super-scheduling/super-scheduling/pkg/generated/listers/scheduling/v1alpha1"
@@ -77,7 +78,7 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		informer := watching.Informer(c.factory, k.example, func() cache.SharedIndexInformer {
 			return cache.NewSharedIndexInformer(k.listWatch(grants[k.resource], s.OnChange != nil), k.example, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 		})
-		err = errors.Join(err, informer.SetTransform(watching.DropManagedFields), informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
+		err = errors.Join(err, informer.SetTransform(moves.ForPlanning), informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
 			if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
 				c.fail(fmt.Errorf("reading %s: %w", k.resource, err))
 			}

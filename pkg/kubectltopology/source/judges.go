@@ -24,6 +24,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
 
@@ -33,7 +34,7 @@ func (s *Source) equip(ctx context.Context, c *Cluster) error {
 	if err != nil {
 		return err
 	}
-	env, members := &moves.Environment{Clock: clock.RealClock{}, Inventory: c.Inventory}, &multicluster.Members{}
+	env, members := &moves.Environment{Clock: clock.RealClock{}, Inventory: c.Inventory, Routing: settings.Routing}, &multicluster.Members{}
 	// Only a file that the user names may send us to another cluster.
 	filters := fit.Options{Plugins: frameworkruntime.Registry{multicluster.Name: multicluster.NewBlindCheck}}
 	if s.SchedulerConfig != "" {
@@ -92,7 +93,7 @@ func (s *Source) Room(c *Cluster) *moves.Room {
 	if s.SchedulerConfig == "" && slices.ContainsFunc(nodes, multicluster.IsVirtual) {
 		s.Note("Member clusters are not asked whether they have room, unless --scheduler-config names their kubeconfigs.")
 	}
-	return &moves.Room{Checker: c.checker, Cluster: fit.NewCluster(nodes, c.Pods(metav1.NamespaceAll))}
+	return &moves.Room{Checker: c.checker, Routing: c.Routing(), Cluster: fit.NewCluster(nodes, c.Pods(metav1.NamespaceAll))}
 }
 
 // Forecast returns what the descheduler would do. The cluster must have a Room.
@@ -110,7 +111,19 @@ func (s *Source) Forecast(ctx context.Context, c *Cluster, planner *topologypoli
 	return planned, obstacles
 }
 
-// Obeys is false only for a scheduler that is known to ignore policies.
-func (c *Cluster) Obeys(scheduler string) bool {
-	return c.forecaster == nil || c.forecaster.Schedulers == nil || c.forecaster.Schedulers.Has(scheduler)
+// Routing returns the installed routing method, or else the one that the pods show. It is empty if neither tells.
+func (c *Cluster) Routing() placement.RoutingMethod {
+	if c.forecaster == nil {
+		return ""
+	}
+	shows := func(pod *corev1.Pod) bool { return placement.IsGated(pod) || placement.IsAssigned(pod) }
+	if c.forecaster.Routing == "" && slices.ContainsFunc(c.Pods(metav1.NamespaceAll), shows) {
+		c.forecaster.Routing = placement.RouteByNodeAffinity
+	}
+	return c.forecaster.Routing
+}
+
+// Obeys is false only if a pod like this one is known to ignore its policy.
+func (c *Cluster) Obeys(pod *corev1.Pod) bool {
+	return c.forecaster == nil || c.forecaster.Obeys(pod)
 }

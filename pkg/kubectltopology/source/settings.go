@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/policyfile"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
 )
 
@@ -22,6 +24,10 @@ type Settings struct {
 	// Scheduler is nil if it is not known. Kubernetes' default filters then apply.
 	Scheduler   *schedulerconfig.Configuration
 	Descheduler *api.DeschedulerPolicy
+	// Routing is empty if it is not known.
+	Routing placement.RoutingMethod
+	// deschedulerLease is the name that the descheduler's lease has by default.
+	deschedulerLease string
 	// Assumed tells that Descheduler is only the default.
 	Assumed bool
 }
@@ -62,6 +68,7 @@ func (s *Source) fillFromCluster(ctx context.Context, settings *Settings) error 
 	}
 	for _, installed := range list.Items {
 		var err error
+		settings.Routing, settings.deschedulerLease = cmp.Or(settings.Routing, placement.RoutingMethod(installed.Data["routing-method"])), installed.Name
 		if text := installed.Data["policy.yaml"]; text != "" && settings.Descheduler == nil {
 			settings.Descheduler, err = policyfile.Parse(strings.NewReader(text), descheduler.Registry())
 		}

@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
@@ -27,6 +29,9 @@ type Source struct {
 	// Each is read when it is first asked for.
 	local, whole *Cluster
 	settings     *Settings
+
+	// clockSkew is how far the API server's clock is ahead of ours.
+	clockSkew atomic.Int64
 
 	mu    sync.Mutex
 	notes []string
@@ -48,6 +53,7 @@ type Options struct {
 func New(config *rest.Config, options Options) (*Source, error) {
 	s := &Source{Options: options, Config: rest.CopyConfig(config)}
 	s.Config.QPS, s.Config.WarningHandlerWithContext = -1, rest.NoWarnings{}
+	s.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockReader{next, &s.clockSkew} })
 	var kubeErr, policyErr error
 	s.Kube, kubeErr = kubernetes.NewForConfig(s.Config)
 	s.policies, policyErr = versioned.NewForConfig(s.Config)

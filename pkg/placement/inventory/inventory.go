@@ -109,16 +109,7 @@ func (inv *Inventory) Revisions(controller types.UID) []*appsv1.ReplicaSet {
 // BoundVolumes returns the volumes that the pod's claims are bound to.
 func (inv *Inventory) BoundVolumes(pod *corev1.Pod) []*corev1.PersistentVolume {
 	var bound []*corev1.PersistentVolume
-	for i := range pod.Spec.Volumes {
-		var name string
-		switch volume := &pod.Spec.Volumes[i]; {
-		case volume.PersistentVolumeClaim != nil:
-			name = volume.PersistentVolumeClaim.ClaimName
-		case volume.Ephemeral != nil:
-			name = ephemeral.VolumeClaimName(pod, volume)
-		default:
-			continue
-		}
+	for _, name := range ClaimNames(pod) {
 		if claim, err := inv.claims.PersistentVolumeClaims(pod.Namespace).Get(name); err == nil {
 			if volume, err := inv.volumes.Get(claim.Spec.VolumeName); err == nil {
 				bound = append(bound, volume)
@@ -126,4 +117,18 @@ func (inv *Inventory) BoundVolumes(pod *corev1.Pod) []*corev1.PersistentVolume {
 		}
 	}
 	return bound
+}
+
+// ClaimNames returns the PersistentVolumeClaims that a pod uses, those of ephemeral volumes included.
+func ClaimNames(pod *corev1.Pod) []string {
+	var names []string
+	for i := range pod.Spec.Volumes {
+		switch volume := &pod.Spec.Volumes[i]; {
+		case volume.PersistentVolumeClaim != nil:
+			names = append(names, volume.PersistentVolumeClaim.ClaimName)
+		case volume.Ephemeral != nil:
+			names = append(names, ephemeral.VolumeClaimName(pod, volume))
+		}
+	}
+	return names
 }

@@ -22,6 +22,10 @@ metadata:
 data:
   policy.yaml: |
     {{- include "descheduler.policy" . | nindent 4 }}
+  {{- /* The kubectl plugin reads it here. */}}
+  {{- with get .Values.cmdOptions "routing-method" }}
+  routing-method: {{ quote . }}
+  {{- end }}
   {{- with .Values.schedulerConfig }}
   scheduler-config.yaml: |
     {{- toYaml . | nindent 4 }}

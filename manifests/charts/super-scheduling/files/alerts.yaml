@@ -9,6 +9,21 @@ groups:
     annotations:
       summary: Pods of {{ $labels.namespace }}/{{ $labels.policy }} have no node.
       description: Run `kubectl topology status {{ $labels.policy }} -n {{ $labels.namespace }}`.
+  - alert: TopologyPodsWaitForController
+    expr: max(super_scheduling_assignment_overdue_pods) > 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: Gated pods wait for the controller, and cannot be scheduled until it assigns them.
+      description: Read their events and the controller's log. `kubectl topology bypass` lets them run without their policies.
+  - alert: TopologyControllerDown
+    # Only a working leader has this series. Without one, every new pod of a policy stays gated.
+    expr: absent(super_scheduling_assignment_overdue_pods)
+    for: 3m
+    labels: {severity: critical}
+    annotations:
+      summary: No replica of the super-scheduling controller leads, so gated pods are not assigned.
+      description: Check the controller's pods. `kubectl topology bypass` lets gated pods run without their policies.
   - alert: TopologyDomainDown
     expr: |
       max by (namespace, policy, domain) (super_scheduling_policy_ready_pods) == 0

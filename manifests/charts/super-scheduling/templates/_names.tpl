@@ -23,10 +23,21 @@ labels:
   {{- include "super-scheduling.componentLabels" . | nindent 2 }}
 {{- end }}
 
-{{/* "true" if pods are routed to our scheduler. */}}
+{{/* "true" if the chart runs our scheduler. After `helm upgrade --reuse-values` the value may be absent. */}}
+{{- define "super-scheduling.runsScheduler" -}}
+{{- if and (eq .Values.mode "Second") (dig "enabled" true .Values.scheduler) }}true{{ end -}}
+{{- end }}
+
+{{/* "true" if admission can send pods to our scheduler. */}}
 {{- define "super-scheduling.routes" -}}
-{{- if and (eq .Values.mode "Second") .Values.routing.enabled (include "super-scheduling.mutates" .) -}}
-true
+{{- if and (include "super-scheduling.runsScheduler" .) .Values.routing.enabled (include "super-scheduling.mutates" .) }}true{{ end -}}
+{{- end }}
+
+{{/* What admission does with the pods of a policy: NodeAffinity, Scheduler, or nothing. */}}
+{{- define "super-scheduling.method" -}}
+{{- $method := .Values.routing.method | default (empty .Values.multiCluster.members | ternary "NodeAffinity" "Scheduler") -}}
+{{- if or (include "super-scheduling.routes" .) (and (eq $method "NodeAffinity") .Values.routing.enabled (include "super-scheduling.mutates" .)) -}}
+{{- $method -}}
 {{- end -}}
 {{- end }}
 

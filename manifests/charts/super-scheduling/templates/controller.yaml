@@ -1,5 +1,6 @@
 {{- $name := printf "%s-controller" (include "super-scheduling.name" .) }}
-{{- $args := list (printf "--leader-elect-resource-namespace=%s" .Release.Namespace) }}
+{{- $method := include "super-scheduling.method" . }}
+{{- $args := list (printf "--leader-elect-resource-namespace=%s" .Release.Namespace) (printf "--routing-method=%s" ($method | default "Scheduler")) }}
 {{- if include "super-scheduling.batch" . }}
 {{- $args = concat $args (list "--batch" (printf "--job-scheduler-name=%s" .Values.scheduler.name)) }}
 {{- end }}
@@ -25,16 +26,40 @@ rules:
 - apiGroups: [apps]
   resources: [replicasets, statefulsets]
   verbs: [list, watch]
-# Deletion costs.
+# Assignments and deletion costs. An admission policy confines it to those fields.
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]
-{{- if include "super-scheduling.clusterConfig" . }}
-{{ include "super-scheduling.clusterConfigRules" . }}
-# mastersSchedulable.
+{{- if eq $method "NodeAffinity" }}
+# What the scheduler's filters read, to tell whether a pod fits in a domain.
+- apiGroups: [""]
+  resources: [namespaces, replicationcontrollers, services]
+  verbs: [list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
+  verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, resourceclaims, resourceslices]
+  verbs: [list, watch]
+# Falling back: the record of outages, and replacing pods that have no node.
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [topologyschedulingpolicies/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+{{- end }}
+{{- if or (eq $method "Scheduler") (include "super-scheduling.clusterConfig" .) }}
+# mastersSchedulable, and the taint of a node on which our scheduler has preempted.
 - apiGroups: [""]
   resources: [nodes]
   verbs: [patch]
+{{- end }}
+{{- if include "super-scheduling.clusterConfig" . }}
+{{ include "super-scheduling.clusterConfigRules" . }}
 # Whether the default node selector is in force.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings, validatingadmissionpolicies, validatingadmissionpolicybindings]

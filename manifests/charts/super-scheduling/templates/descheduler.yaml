@@ -6,12 +6,14 @@
 {{- fail "descheduler.image has no effect here: set image.registry and image.tag" }}
 {{- end }}
 
-{{- /* The descheduler moves only the pods of the schedulers that it is told about. */}}
-{{- $config := .Files.Get "files/kubeadm-scheduler-config.yaml" | fromYaml }}
-{{- if eq .Values.mode "Second" }}
+{{- /* The descheduler moves only the pods that are assigned a domain, and those of the schedulers that it is told about. */}}
+{{- $method := include "super-scheduling.method" . }}
+{{- $_ := set $values "cmdOptions" (merge $values.cmdOptions (dict "routing-method" ($method | default "Scheduler"))) }}
+{{- $config := eq .Values.mode "Replacement" | ternary (.Files.Get "files/kubeadm-scheduler-config.yaml" | fromYaml) dict }}
+{{- if include "super-scheduling.runsScheduler" . }}
 {{- $config = include "super-scheduling.schedulerConfig" . | fromYaml }}
-{{- if include "super-scheduling.routes" . }}
-{{- /* A member from before its policy has the default scheduler, but its replacement is routed to ours. */}}
+{{- if and (include "super-scheduling.routes" .) (or (eq $method "Scheduler") .Values.routing.allPods) }}
+{{- /* A pod from before its policy has the default scheduler, but its replacement is routed to ours. */}}
 {{- range $config.profiles }}
 {{- if eq .schedulerName $.Values.scheduler.name }}
 {{- $_ := set $config "profiles" (append $config.profiles (set (deepCopy .) "schedulerName" "default-scheduler")) }}

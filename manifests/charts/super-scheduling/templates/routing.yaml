@@ -1,21 +1,35 @@
 {{- /*
-Two admission policies send members to our scheduler. Together they repeat the rule of
-placement.Policies.Of, and a test compares the two. Others may send gangs, or all pods.
-If they fail, the pod is admitted unchanged.
+Two admission policies find the pods that belong to a policy: by its label, and by its selector. Together they repeat the
+rule of placement.Policies.Of, and a test compares the two. They gate those pods, or with routing.method=Scheduler send them
+to our scheduler. Further policies may send it gangs, or all pods. If one fails, the pod is admitted unchanged.
 */}}
-{{- if and .Values.routing.allPods (eq .Values.mode "Second") (not (include "super-scheduling.routes" .)) }}
+{{- $method := include "super-scheduling.method" . }}
+{{- $routes := include "super-scheduling.routes" . }}
+{{- if and .Values.routing.allPods (include "super-scheduling.runsScheduler" .) (not $routes) }}
 {{- fail "routing.allPods needs routing.enabled, and a cluster with MutatingAdmissionPolicy (Kubernetes 1.36)" }}
 {{- end }}
-{{- if include "super-scheduling.routes" . }}
-{{- range $way := compact (list "label" "selector" (.Values.routing.allPods | default false | ternary "default" "") (empty (include "super-scheduling.batch" $) | ternary "" "gang")) }}
+{{- $ways := empty $method | ternary list (list "label" "selector") }}
+{{- if and $routes .Values.routing.allPods }}{{ $ways = append $ways "default" }}{{ end }}
+{{- if and $routes (include "super-scheduling.batch" .) }}{{ $ways = append $ways "gang" }}{{ end }}
+
+{{- $policyLabel := "topology-scheduling-policy.scheduling.sigs.k8s.io" }}
+{{- $gate := "scheduling.sigs.k8s.io/topology" }}
+{{- $waitingFor := "scheduling.sigs.k8s.io/waiting-for" }}
+{{- $preemptionTaint := "scheduling.sigs.k8s.io/preemption" }}
+{{- $inGang := "object.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' || ['scheduling.k8s.io/group-name', 'scheduling.volcano.sh/group-name'].exists(key, object.metadata.?annotations[?key].orValue('') != '')" }}
+
+{{- range $way := $ways }}
 {{- $name := printf "%s-route-by-%s" (include "super-scheduling.name" $) $way }}
+{{- $gates := and (eq $method "NodeAffinity") (has $way (list "label" "selector")) }}
+{{- $tolerates := and (eq $method "Scheduler") (ne $way "gang") }}
+{{- $labels := include "super-scheduling.componentLabels" (dict "root" $ "component" (ternary "gate" "routing" $gates)) }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
   name: {{ $name }}
   labels:
-    {{- include "super-scheduling.labels" $ | nindent 4 }}
+    {{- $labels | nindent 4 }}
 spec:
   failurePolicy: Ignore
   # A webhook may add the labels after our first turn.
@@ -23,63 +37,88 @@ spec:
   matchConstraints:
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
-    # Our own pods must never wait for our scheduler.
+    # Our own pods must never wait for our scheduler or our controller.
     namespaceSelector:
       matchExpressions:
       - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ $.Release.Namespace | quote }}{{ if eq $way "default" }}, kube-system{{ end }}]}
   {{- if eq $way "selector" }}
   paramKind: {apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: TopologySchedulingPolicy}
   {{- end }}
+  # The API server evaluates every condition, for each parameter. In one expression, the first part that is false ends the work.
   matchConditions:
-  - name: asks-for-the-default-scheduler
-    expression: object.spec.?schedulerName.orValue('default-scheduler') == 'default-scheduler' && object.spec.?nodeName.orValue('') == ''
-  {{- if eq $way "label" }}
-  - name: names-a-policy
-    expression: object.metadata.?labels[?'topology-scheduling-policy.scheduling.sigs.k8s.io'].orValue('') != ''
-  - name: may-join-by-label
-    expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind == 'DaemonSet')"
-  {{- else if eq $way "gang" }}
-  - name: names-a-pod-group
+  - name: applies
     expression: >-
-      object.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' ||
-      ['scheduling.k8s.io/group-name', 'scheduling.volcano.sh/group-name'].exists(key, object.metadata.?annotations[?key].orValue('') != '')
-  {{- else if eq $way "default" }}
-  # Our own pods may need a DaemonSet, such as the pod network's.
-  - name: is-not-of-a-daemon-set
-    expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind == 'DaemonSet')"
-  {{- else }}
-  - name: may-join-by-selector
-    expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind in ['DaemonSet', 'Job'])"
-  - name: selector-is-not-empty
-    expression: >-
-      size(params.spec.?labelSelector.?matchLabels.orValue({})) +
-      size(params.spec.?labelSelector.?matchExpressions.orValue([])) > 0
-  - name: has-the-labels
-    expression: >-
+      {{- if eq $way "selector" }}
       params.spec.?labelSelector.?matchLabels.orValue({}).all(key,
-        object.metadata.?labels[?key] == optional.of(params.spec.labelSelector.matchLabels[key]))
-  - name: meets-the-expressions
-    expression: >-
+        object.metadata.?labels[?key] == optional.of(params.spec.labelSelector.matchLabels[key])) &&
       params.spec.?labelSelector.?matchExpressions.orValue([]).all(e,
         (e.operator in ['In', 'Exists']) ==
         (object.metadata.?labels[?e.key].hasValue() &&
-          (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values)))
-  {{- end }}
+          (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values))) &&
+      size(params.spec.?labelSelector.?matchLabels.orValue({})) + size(params.spec.?labelSelector.?matchExpressions.orValue([])) > 0 &&
+      !object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind in ['DaemonSet', 'Job']) &&
+      {{- else if eq $way "gang" }}
+      ({{ $inGang }}) &&
+      {{- else }}
+      {{- if eq $way "label" }}
+      object.metadata.?labels[?'{{ $policyLabel }}'].orValue('') != '' &&
+      {{- end }}
+      !object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind == 'DaemonSet') &&
+      {{- end }}
+      {{- if $gates }}
+      !({{ $inGang }} || has(dyn(object.spec).schedulingGroup)) &&
+      {{- else }}
+      object.spec.?schedulerName.orValue('default-scheduler') in ['default-scheduler', '{{ $.Values.scheduler.name }}'] &&
+      {{- end }}
+      object.spec.?nodeName.orValue('') == ''
   mutations:
   - patchType: JSONPatch
     jsonPatch:
-      expression: "[JSONPatch{op: 'add', path: '/spec/schedulerName', value: '{{ $.Values.scheduler.name }}'}]"
+      expression: >-
+        {{- if $gates }}
+        (object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == '{{ $gate }}') ? [] :
+          (has(object.spec.schedulingGates) ? [] : [JSONPatch{op: 'add', path: '/spec/schedulingGates', value: []}]) +
+          [JSONPatch{op: 'add', path: '/spec/schedulingGates/-', value: {'name': '{{ $gate }}'}}]) +
+        (has(object.metadata.labels) ? [] : [JSONPatch{op: 'add', path: '/metadata/labels', value: {}}]) +
+        [JSONPatch{op: 'add', path: '/metadata/labels/{{ replace "/" "~1" $waitingFor }}', value: 'controller'}]
+        {{- else }}
+        {{- if $tolerates }}
+        (object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == '{{ $preemptionTaint }}') ? [] :
+          (has(object.spec.tolerations) ? [] : [JSONPatch{op: 'add', path: '/spec/tolerations', value: []}]) +
+          [JSONPatch{op: 'add', path: '/spec/tolerations/-', value: {'key': '{{ $preemptionTaint }}', 'operator': 'Exists', 'effect': 'NoSchedule'}}]) +
+        {{- end }}
+        [JSONPatch{op: 'add', path: '/spec/schedulerName', value: '{{ $.Values.scheduler.name }}'}]
+        {{- end }}
+
+{{- /*
+Each policy of the pod's namespace is a parameter of its own, so the bindings spare that work where labels alone can tell:
+for a pod that names its policy, and on the second turn for a pod that has been gated. An empty label names no policy.
+*/}}
+{{- $bindings := dict $name list }}
+{{- if eq $way "label" }}
+{{- $bindings = dict $name (list (dict "key" $policyLabel "operator" "Exists")) }}
+{{- else if eq $way "selector" }}
+{{- $notGated := $gates | ternary (list (dict "key" $waitingFor "operator" "DoesNotExist")) list }}
+{{- $bindings = dict
+  $name (append $notGated (dict "key" $policyLabel "operator" "DoesNotExist"))
+  (printf "%s-empty-label" $name) (append $notGated (dict "key" $policyLabel "operator" "In" "values" (list ""))) }}
+{{- end }}
+{{- range $binding, $podLabels := $bindings }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
-  name: {{ $name }}
+  name: {{ $binding }}
   labels:
-    {{- include "super-scheduling.labels" $ | nindent 4 }}
+    {{- $labels | nindent 4 }}
 spec:
   policyName: {{ $name }}
+  {{- with $podLabels }}
+  matchResources:
+    objectSelector:
+      matchExpressions: {{ toJson . }}
+  {{- end }}
   {{- if eq $way "selector" }}
-  # Each policy of the pod's namespace in turn.
   paramRef:
     selector: {}
     parameterNotFoundAction: Allow

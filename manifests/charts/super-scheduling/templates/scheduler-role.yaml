@@ -1,3 +1,4 @@
+{{- if dig "enabled" true .Values.scheduler }}
 {{- $name := printf "%s-scheduler" (include "super-scheduling.name" .) }}
 {{- $labels := include "super-scheduling.componentLabels" (dict "root" . "component" "scheduler") }}
 apiVersion: rbac.authorization.k8s.io/v1
@@ -10,6 +11,10 @@ rules:
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [topologyschedulingpolicies]
   verbs: [list, watch]
+# Outages.
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [topologyschedulingpolicies/status]
+  verbs: [patch]
 {{- if include "super-scheduling.clusterConfig" . }}
 {{ include "super-scheduling.clusterConfigRules" . }}
 {{- end }}
@@ -69,4 +74,5 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 subjects:
 - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:kube-scheduler"}
+{{- end }}
 {{- end }}

@@ -20,3 +20,24 @@ rules:
 {{- end }}
 {{- end }}
 {{- end }}
+{{- /* The kubectl plugin tells every user when a component has stopped, which its lease shows. */}}
+{{- $metadata := include "super-scheduling.metadata" (dict "root" . "component" "lease-reader") }}
+{{- $name := include "super-scheduling.name" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- $metadata | nindent 2 }}
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [super-scheduling-controller, {{ .Values.scheduler.name | quote }}, {{ $name }}-descheduler]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-lease-reader}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}

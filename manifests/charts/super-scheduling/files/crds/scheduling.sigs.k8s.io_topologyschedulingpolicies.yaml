@@ -400,6 +400,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              gated:
+                description: |-
+                  gated is the number of pending pods that have the scheduling gate scheduling.sigs.k8s.io/topology,
+                  and so have not been assigned a domain yet.
+                format: int32
+                type: integer
               moves:
                 description: moves is written by the descheduler, for the workloads
                   that have a move in flight or a miss.
@@ -509,6 +515,43 @@ spec:
                   no other field counts.
                 format: int32
                 type: integer
+              outages:
+                description: outages are the domains that pods have waited for in
+                  vain. Later pods do not wait for them again.
+                items:
+                  description: Outage records that a domain had no node for a pod
+                    throughout the fallback's wait.
+                  properties:
+                    domain:
+                      description: domain is the domain's name.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration is the generation of the spec
+                        at that time. An edit ends every outage.
+                      format: int64
+                      type: integer
+                    time:
+                      description: time is when a pod last gave up on the domain,
+                        to within a minute. The outage is forgotten an hour later.
+                      format: date-time
+                      type: string
+                    workload:
+                      description: |-
+                        workload is the kind and name of the only workload that the outage applies to. It is set
+                        until one of that workload's pods finds a node elsewhere, since they may fit nowhere at all.
+                      maxLength: 320
+                      type: string
+                  required:
+                  - domain
+                  - observedGeneration
+                  - time
+                  type: object
+                maxItems: 1024
+                type: array
+                x-kubernetes-list-type: atomic
               outside:
                 description: outside is the number of pods on nodes that are in no
                   domain.
@@ -524,6 +567,11 @@ spec:
                 items:
                   description: DomainStatus counts the pods of one domain.
                   properties:
+                    assigned:
+                      description: assigned is the number of pending pods that are
+                        assigned to the domain and wait for a node there.
+                      format: int32
+                      type: integer
                     desired:
                       description: desired is the number that the policy wants there,
                         at the workloads' current size.

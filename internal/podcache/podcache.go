@@ -1,0 +1,161 @@
+// Package podcache runs the controllers that read pods on one set of informers.
+//
+// While the cluster has no policy, only the pods without a node are cached. The informers and the
+// controllers are built anew when the first policy is created, and a minute after the last is deleted.
+package podcache
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
+)
+
+// keepPodsFor lets the controllers clean up after the last policy, and spares a policy that is recreated the wait for a new list.
+const keepPodsFor = time.Minute
+
+// Cache is what the controllers share. They add their informers to Factory before it starts.
+type Cache struct {
+	Connection *rest.Config
+	Kube       kubernetes.Interface
+	Client     versioned.Interface
+	Factory    informers.SharedInformerFactory
+	Inventory  *inventory.Inventory
+	// AllPods is false if only the pods without a node are cached. A policy's pods cannot be counted then.
+	AllPods bool
+}
+
+// Controller works on a Cache that has synced, until the context ends.
+type Controller interface {
+	Run(context.Context)
+	// Healthy fails when Run is stuck.
+	Healthy() error
+}
+
+// Builder returns the controllers for a Cache. The context ends when that is dropped.
+type Builder func(context.Context, *Cache) ([]Controller, error)
+
+// Loop is a [component.Loop].
+type Loop struct {
+	clients     Cache
+	permissions []component.Permission
+	build       Builder
+	running     atomic.Pointer[[]Controller]
+}
+
+// New returns a loop whose controllers need some permissions. It fails if policies cannot be read.
+func New(ctx context.Context, connection *rest.Config, permissions []component.Permission, build Builder) (*Loop, error) {
+	kube, kubeErr := kubernetes.NewForConfig(connection)
+	client, clientErr := versioned.NewForConfig(connection)
+	if err := errors.Join(kubeErr, clientErr); err != nil {
+		return nil, err
+	}
+	loop := &Loop{clients: Cache{Connection: connection, Kube: kube, Client: client}, permissions: permissions, build: build}
+	return loop, inventory.CheckPolicyAccess(ctx, client)
+}
+
+// Permissions implements [component.Loop].
+func (l *Loop) Permissions() []component.Permission { return l.permissions }
+
+// Healthy implements [component.Loop].
+func (l *Loop) Healthy() error {
+	var errs []error
+	if running := l.running.Load(); running != nil {
+		for _, controller := range *running {
+			errs = append(errs, controller.Healthy())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Run implements [component.Loop].
+func (l *Loop) Run(ctx context.Context) error {
+	// If this list fails, the informer of policies retries, and the cache is rebuilt once it has one.
+	policies, err := l.clients.Client.SchedulingV1alpha1().TopologySchedulingPolicies(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
+	for allPods := err == nil && len(policies.Items) > 0; ctx.Err() == nil; allPods = !allPods {
+		if err := l.runWith(ctx, allPods); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runWith runs the controllers until the other kind of cache is called for.
+func (l *Loop) runWith(ctx context.Context, allPods bool) (err error) {
+	c := l.clients
+	c.AllPods, c.Factory = allPods, informers.NewSharedInformerFactoryWithOptions(c.Kube, 0, informers.WithTransform(trim))
+	ctx, stop := context.WithCancel(ctx)
+	var running errgroup.Group
+	defer func() {
+		stop()
+		err = errors.Join(err, running.Wait())
+		c.Factory.Shutdown()
+	}()
+	if !allPods {
+		// The factory keeps the first informer of a type, so the controllers get this one.
+		watching.Informer(c.Factory, &corev1.Pod{}, func() cache.SharedIndexInformer {
+			return coreinformers.NewFilteredPodInformer(c.Kube, metav1.NamespaceAll, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
+				func(options *metav1.ListOptions) { options.FieldSelector = "spec.nodeName=" })
+		})
+	}
+	if c.Inventory, err = inventory.New(c.Factory, c.Client); err != nil {
+		return err
+	}
+	policiesChanged := watching.NewSignal()
+	c.Inventory.OnPolicyChange(func(string) { policiesChanged.Raise() })
+	controllers, err := l.build(ctx, &c)
+	if err != nil {
+		return err
+	}
+	c.Factory.Start(ctx.Done())
+	c.Factory.WaitForCacheSync(ctx.Done())
+	// Before this, every pod would seem to have lost its policy.
+	if c.Inventory.WaitForPolicies(ctx) != nil {
+		return nil //nolint:nilerr // The context has ended.
+	}
+	klog.FromContext(ctx).Info("Watching policies", "cachesAllPods", allPods)
+	l.running.Store(&controllers)
+	for _, controller := range controllers {
+		running.Go(func() error {
+			controller.Run(ctx)
+			return nil
+		})
+	}
+	c.awaitOtherKind(ctx, policiesChanged)
+	return nil
+}
+
+// awaitOtherKind returns when the cache has too few pods for the policies that there are, or too many.
+func (c *Cache) awaitOtherKind(ctx context.Context, policiesChanged watching.Signal) {
+	for {
+		var unused <-chan time.Time
+		switch hasPolicies := c.Inventory.Policies().Any(); {
+		case hasPolicies && !c.AllPods:
+			return
+		case !hasPolicies && c.AllPods:
+			unused = time.After(keepPodsFor)
+		}
+		select {
+		case <-policiesChanged:
+		case <-unused:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,72 @@
+{{- /* RBAC can only let the controller patch whole pods and nodes. This policy confines it to the fields that it writes. */}}
+{{- $name := printf "%s-controller" (include "super-scheduling.name" .) }}
+{{- $labels := include "super-scheduling.componentLabels" (dict "root" . "component" "controller") }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- $labels | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods, nodes], operations: [UPDATE]}
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+  matchConditions:
+  - name: is-the-controller
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}'
+  variables:
+  - name: kind
+    expression: request.kind.kind
+  - name: after
+    expression: dyn(object)
+  - name: before
+    expression: "variables.kind == 'Eviction' ? dyn(object) : dyn(oldObject)"
+  - name: gate
+    expression: "'scheduling.sigs.k8s.io/topology'"
+  # The keys that may change in each map.
+  - name: labels
+    expression: "variables.kind == 'Pod' ? ['scheduling.sigs.k8s.io/waiting-for'] : ['node-role.kubernetes.io/worker']"
+  - name: annotations
+    expression: >-
+      variables.kind != 'Pod' ? [] : ['controller.kubernetes.io/pod-deletion-cost', 'scheduling.sigs.k8s.io/managed-deletion-cost',
+        'scheduling.sigs.k8s.io/domain', 'scheduling.sigs.k8s.io/added-node-affinity', 'scheduling.sigs.k8s.io/assigned-at']
+  - name: spec
+    expression: >-
+      variables.kind != 'Pod' ? ['taints'] :
+      variables.before.spec.?schedulingGates.orValue([]).exists(g, g.name == variables.gate) ? ['affinity', 'schedulingGates'] : []
+  - name: taints
+    expression: "['scheduling.sigs.k8s.io/preemption', 'node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master']"
+  validations:
+  {{- range $map, $path := dict "labels" "metadata.?labels" "annotations" "metadata.?annotations" "spec" "?spec" }}
+  - message: the controller may change only its own fields in {{ $map }}
+    expression: >-
+      [variables.before, variables.after].all(side, side.{{ $path }}.orValue({}).all(key,
+        key in variables.{{ $map }} || variables.before.{{ $path }}[?key] == variables.after.{{ $path }}[?key]))
+  {{- end }}
+  - message: the controller may not change owners or finalizers
+    expression: >-
+      variables.before.metadata.?ownerReferences == variables.after.metadata.?ownerReferences &&
+      variables.before.metadata.?finalizers == variables.after.metadata.?finalizers
+  - message: the controller may remove only its own scheduling gate
+    expression: >-
+      variables.before.?spec.?schedulingGates.orValue([]).all(g, g.name == variables.gate || g in variables.after.spec.?schedulingGates.orValue([]))
+  - message: the controller may change only its own taints, and those only with the effect NoSchedule
+    expression: >-
+      variables.before.?spec.?taints.orValue([]).filter(t, !(t.key in variables.taints && t.effect == 'NoSchedule')) ==
+      variables.after.?spec.?taints.orValue([]).filter(t, !(t.key in variables.taints && t.effect == 'NoSchedule'))
+  - message: the controller may evict only with preconditions on the pod's UID and resourceVersion
+    expression: >-
+      variables.kind != 'Eviction' ||
+      (variables.after.?deleteOptions.?preconditions.?uid.orValue('') != '' && variables.after.deleteOptions.preconditions.?resourceVersion.orValue('') != '')
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- $labels | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [Deny]

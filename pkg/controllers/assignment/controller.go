@@ -1,0 +1,139 @@
+// Package assignment is the controller that writes a pod's domain into the pod, where node autoscalers and any scheduler see it.
+//
+// An admission policy gives each new pod of a policy a scheduling gate. The controller chooses the domain as the
+// scheduler plugin would, and in one patch adds node affinity for it, sets the deletion cost and removes the gate.
+// That affinity can never be changed, so a pod that waits for a node in vain is evicted, and its successor is assigned anew.
+//
+// plan.go and replace.go decide, capacity.go tells where a pod fits, and writes.go carries the decisions out.
+package assignment
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/podcache"
+	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+)
+
+// key names a policy. Without a name it stands for the namespace's pods that have no policy.
+type key struct{ namespace, name string }
+
+func (k key) String() string { return k.namespace + "/" + k.name }
+
+func keyOf(policy *placement.Policy) key { return key{policy.Namespace(), policy.Name()} }
+
+// Controller is a [podcache.Controller].
+type Controller struct {
+	cache *podcache.Cache
+	// enabled is false under the other routing method. Every gate is then lifted at once.
+	enabled bool
+	clock   clock.Clock
+	pods    cache.Indexer
+	queue   *component.Workers[key]
+
+	capacity *capacity // nil unless pods are assigned
+	writes   *writes
+	reporter *reporter
+	gates    *gateTimes
+	outages  *inventory.OutageStore
+	owners   *inventory.OwnerWaiter
+	// checkedOwners are the workloads after whose first pod we have made sure that the cached policies are current.
+	checkedOwners *lru.Cache
+
+	// mu guards the fields below.
+	mu sync.Mutex
+	// waiting are the policies that have pods without a node, for which a change of capacity matters.
+	waiting sets.Set[key]
+	// replacedAt is when each of them last had pods replaced.
+	replacedAt map[key]time.Time
+}
+
+// Permissions returns those that a controller needs.
+func Permissions(enabled bool) []component.Permission {
+	permissions := append(component.Watching("pods"), component.Permission{Verb: "patch", Resource: "pods"})
+	if !enabled {
+		return permissions
+	}
+	return slices.Concat(permissions, component.Watching(fit.Resources...), []component.Permission{
+		{Verb: "create", Resource: "pods/eviction"},
+		{Verb: "create", Resource: "events.events.k8s.io"},
+		{Verb: "patch", Resource: v1alpha1.PolicyResource.GroupResource().String() + "/status"},
+	})
+}
+
+// New returns a controller. One that is not enabled only lifts gates.
+func New(ctx context.Context, shared *podcache.Cache, enabled bool) (*Controller, error) {
+	// With clients of their own, neither deletion costs nor events use up the request rate of assignments.
+	podClient, err := kubernetes.NewForConfig(shared.Connection)
+	if err != nil {
+		return nil, err
+	}
+	realClock := clock.RealClock{}
+	c := &Controller{
+		cache: shared, enabled: enabled, clock: realClock,
+		pods:          shared.Factory.Core().V1().Pods().Informer().GetIndexer(),
+		writes:        newWrites(podClient),
+		gates:         newGateTimes(realClock),
+		outages:       inventory.NewOutageStore(shared.Factory, shared.Client),
+		owners:        shared.Inventory.NewOwnerWaiter(podClient, realClock),
+		checkedOwners: lru.New(10_000),
+		waiting:       sets.New[key](),
+		replacedAt:    map[key]time.Time{},
+	}
+	c.queue = component.NewWorkers("assignment", realClock, func(ctx context.Context, k key) error {
+		if k.name == "" {
+			return c.syncNamespace(ctx, k)
+		}
+		return c.syncPolicy(ctx, k)
+	})
+	if c.reporter, err = newReporter(ctx, shared.Connection, realClock); err != nil {
+		return nil, err
+	}
+	if enabled && shared.AllPods {
+		if c.capacity, err = newCapacity(ctx, shared, c.capacityMayHaveGrown); err != nil {
+			return nil, err
+		}
+	}
+	return c, c.watch()
+}
+
+// Run implements [podcache.Controller].
+func (c *Controller) Run(ctx context.Context) {
+	defer publishMetrics(c)()
+	if c.capacity != nil {
+		// Without this, the first pod after a quiet hour would pay for all the changes of that hour.
+		go wait.UntilWithContext(ctx, func(context.Context) { c.capacity.use(func(*simulation) {}) }, time.Second)
+	}
+	c.queue.Run(ctx)
+}
+
+// Healthy implements [podcache.Controller].
+func (c *Controller) Healthy() error { return c.queue.Healthy() }
+
+// Pods returns a namespace's pods as they will be once the cache shows the writes that have been sent.
+func (c *Controller) Pods(namespace string) []*corev1.Pod {
+	return c.writes.overlay(func() []*corev1.Pod { return podsByIndex(c.pods, cache.NamespaceIndex, namespace) })
+}
+
+func podsByIndex(indexer cache.Indexer, index, value string) []*corev1.Pod {
+	objects, _ := indexer.ByIndex(index, value) // It fails only for an unknown index.
+	pods := make([]*corev1.Pod, len(objects))
+	for i, object := range objects {
+		pods[i] = object.(*corev1.Pod)
+	}
+	return pods
+}

@@ -1,0 +1,86 @@
+package assignment
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+	eventsclient "k8s.io/client-go/kubernetes/typed/events/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
+
+	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+)
+
+// eventRenewal is how often the event of a pod that still waits is repeated. The API server keeps one for an hour.
+const eventRenewal = 30 * time.Minute
+
+// reporter gives pods their events. A waiting pod gets one when the reason changes, and not when only a count in it does.
+type reporter struct {
+	recorder events.EventRecorder
+	clock    clock.PassiveClock
+
+	// mu guards last.
+	mu   sync.Mutex
+	last map[types.UID]reported
+}
+
+type reported struct {
+	reason string
+	time   time.Time
+}
+
+func newReporter(ctx context.Context, connection *rest.Config, clock clock.PassiveClock) (*reporter, error) {
+	client, err := eventsclient.NewForConfig(connection)
+	if err != nil {
+		return nil, err
+	}
+	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: client})
+	context.AfterFunc(ctx, broadcaster.Shutdown)
+	r := &reporter{recorder: broadcaster.NewRecorder(scheme.Scheme, command.ControllerName), clock: clock, last: map[types.UID]reported{}}
+	return r, broadcaster.StartRecordingToSinkWithContext(ctx)
+}
+
+// observe follows the pod informer.
+func (r *reporter) observe(before, after *corev1.Pod) {
+	if inOurCare(before) && (!inOurCare(after) || after.UID != before.UID) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.last, before.UID)
+	}
+}
+
+func (r *reporter) report(d decision) {
+	switch {
+	case d.eventReason == "":
+	case d.action == hold || d.action == keep:
+		r.recordOnce(d.pod, d.eventReason, d.message)
+	default:
+		r.record(d.pod, corev1.EventTypeNormal, d.eventReason, d.message)
+	}
+}
+
+func (r *reporter) reportFailure(d decision, err error) {
+	r.recordOnce(d.pod, reasonWriteFailed, fmt.Sprintf("the controller cannot %s the pod, and will retry: %v", d.action, err))
+}
+
+func (r *reporter) recordOnce(pod *corev1.Pod, reason, message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if last := r.last[pod.UID]; last.reason != reason || r.clock.Since(last.time) >= eventRenewal {
+		r.last[pod.UID] = reported{reason, r.clock.Now()}
+		r.record(pod, corev1.EventTypeWarning, reason, message)
+	}
+}
+
+func (r *reporter) record(pod *corev1.Pod, eventType, reason, message string) {
+	// The API server refuses a note of more than 1,024 bytes.
+	const longest = 1000
+	r.recorder.Eventf(pod, nil, eventType, reason, "Assigning", "%s", strings.ToValidUTF8(message[:min(len(message), longest)], ""))
+}

@@ -1,0 +1,63 @@
+package assignment
+
+import (
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// gateTimes knows since when ours has been each pod's only gate. Time behind another gate is no wait for a domain.
+type gateTimes struct {
+	clock clock.PassiveClock
+
+	// mu guards byPod.
+	mu    sync.Mutex
+	byPod map[types.UID]time.Time
+}
+
+func newGateTimes(clock clock.PassiveClock) *gateTimes {
+	return &gateTimes{clock: clock, byPod: map[types.UID]time.Time{}}
+}
+
+func hasOnlyOurGate(pod *corev1.Pod) bool {
+	return pod != nil && len(pod.Spec.SchedulingGates) == 1 && placement.IsGated(pod)
+}
+
+// observe follows the pod informer.
+func (g *gateTimes) observe(before, after *corev1.Pod) {
+	if !hasOnlyOurGate(before) && !hasOnlyOurGate(after) {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if before != nil && (!hasOnlyOurGate(after) || after.UID != before.UID) {
+		delete(g.byPod, before.UID)
+	}
+	if hasOnlyOurGate(after) {
+		g.byPod[after.UID] = g.lookUp(after)
+	}
+}
+
+// since returns the time for a pod that has only our gate.
+func (g *gateTimes) since(pod *corev1.Pod) time.Time {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.lookUp(pod)
+}
+
+func (g *gateTimes) lookUp(pod *corev1.Pod) time.Time {
+	if since, known := g.byPod[pod.UID]; known {
+		return since
+	}
+	// A pod whose spec has never changed had no other gate, so its wait outlasts a restart.
+	// Creation times are cut to whole seconds; our own clock supplies the rest of the second.
+	if created := pod.CreationTimestamp.Add(time.Second); pod.Generation <= 1 && created.Before(g.clock.Now()) {
+		return created
+	}
+	return g.clock.Now()
+}

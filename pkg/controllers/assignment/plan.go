@@ -1,0 +1,188 @@
+package assignment
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// maxBatch bounds the assignments of one sync, so that a large workload does not hold up other policies.
+const maxBatch = 500
+
+// sources looks up what a plan needs besides pods and nodes.
+type sources interface {
+	placement.Workloads
+	BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume
+}
+
+// planner makes one sync's decisions for a policy. It sends no request.
+type planner struct {
+	policy     *placement.Policy
+	sources    sources
+	simulation *simulation
+	// outages are brought up to date as the plan goes.
+	outages              *placement.Outages
+	now, lastReplacement time.Time
+	// gatedSince returns when ours became a pod's only gate.
+	gatedSince func(*corev1.Pod) time.Time
+	// unboundClaim returns a PVC that must be bound before a pod's domain can be chosen, if there is one.
+	unboundClaim func(*corev1.Pod) string
+	// unknownOwners are the ReplicaSets that have not reached the cache, with how long to wait for each.
+	unknownOwners map[placement.Owner]time.Duration
+
+	// survey counts assigned pods in their domains, and follows the plan.
+	survey *placement.Survey
+	// hasWaitingPods tells that a pod is gated or has no node.
+	hasWaitingPods bool
+	// nextDeadline is the time until a pod's wait ends, or 0.
+	nextDeadline time.Duration
+}
+
+// plan decides about the pods that have no node. The survey must count bound pods only.
+func (p *planner) plan(ctx context.Context, bound *placement.Survey) []decision {
+	p.outages = bound.CurrentOutages(p.outages.List, p.now)
+	p.outages.Review(bound, p.now)
+
+	p.survey = bound.WithAssignments(p.sources)
+	var gated, assigned []*placement.Member
+	for i := range p.survey.Members {
+		switch m := &p.survey.Members[i]; {
+		case placement.IsGated(m.Pod):
+			gated = append(gated, m)
+		case m.Pod.Spec.NodeName == "" && m.Domain != placement.Unplaced:
+			assigned = append(assigned, m)
+		}
+	}
+	p.hasWaitingPods = len(gated)+len(assigned) > 0
+	for _, members := range [][]*placement.Member{gated, assigned} {
+		slices.SortStableFunc(members, func(a, b *placement.Member) int {
+			return cmp.Compare(corehelpers.PodPriority(b.Pod), corehelpers.PodPriority(a.Pod))
+		})
+	}
+
+	// 1. Pods that are already assigned get free capacity first.
+	waiting := p.bookAssigned(ctx, assigned)
+	// 2. Gated pods get theirs next. Some may be the successors of pods that were replaced for it.
+	decisions := p.assignGated(ctx, gated)
+	p.addCosts(decisions)
+	// 3. What is left may be worth replacing a pod for.
+	return append(decisions, p.reviewWaiting(ctx, waiting)...)
+}
+
+func (p *planner) assignGated(ctx context.Context, gated []*placement.Member) []decision {
+	var decisions []decision
+	assignments := 0
+	for _, m := range gated {
+		if wait := p.unknownOwners[m.Owner]; wait > 0 {
+			p.planAgainIn(wait)
+			continue
+		}
+		if assignments == maxBatch {
+			p.planAgainIn(gatedDelay)
+			break
+		}
+		d := p.decide(ctx, m)
+		if d.action == assign {
+			assignments++
+		}
+		decisions = append(decisions, d)
+	}
+	return decisions
+}
+
+// decide assigns a gated pod, or says why not.
+func (p *planner) decide(ctx context.Context, m *placement.Member) decision {
+	pod, prefix := m.Pod, "policy "+p.policy.Name()+": "
+	p.simulation.cancel(pod) // An earlier assignment may have failed.
+	if !hasOnlyOurGate(pod) {
+		return holdFor(pod, v1alpha1.WaitingForOtherGates, prefix+"the pod is assigned a domain once its other scheduling gates are removed")
+	}
+	if claim := p.unboundClaim(pod); claim != "" {
+		return holdFor(pod, v1alpha1.WaitingForVolume, prefix+"the pod is assigned a domain once PersistentVolumeClaim "+claim+" is bound")
+	}
+
+	// A pod that cannot be replaced has one assignment only, so it spends the fallback's wait behind the gate.
+	waitsAtGate := p.policy.Object.Spec.Fallback != nil && placement.OwnerOf(pod) == placement.Owner{}
+	waitLeft := p.policy.FallbackAfter()
+	if waitsAtGate {
+		waitLeft -= p.now.Sub(p.gatedSince(pod))
+	}
+	c := p.choose(ctx, pod, m.Owner, waitLeft <= 0)
+	switch {
+	case !c.possible:
+		return holdFor(pod, v1alpha1.WaitingForSlot, prefix+p.whyNoSlot(c))
+	case c.Domain == placement.Outside:
+		return decision{action: lift, pod: pod, updated: placement.WithoutGate(pod), eventReason: reasonOffTarget,
+			message: prefix + "the pod's volumes can be used in none of the policy's domains, so it goes where they are"}
+	case c.node == "" && waitsAtGate && !c.mayFallBack:
+		p.planAgainIn(waitLeft)
+		return holdFor(pod, v1alpha1.WaitingForCapacity, fmt.Sprintf("%sno node in %s fits the pod. It cannot be replaced once it is assigned, so it stays gated until one does, for at most %s",
+			prefix, placement.List(c.wanted, p.policy.Describe), p.policy.FallbackAfter()))
+	}
+
+	p.take(m, c)
+	if c.Step == placement.Fallback && c.node != "" {
+		for _, domain := range c.wanted {
+			p.outages.Record(domain, placement.Owner{}, p.now)
+		}
+	}
+	d := decision{
+		action: assign, pod: pod, cause: c.Step.String(), gatedSince: p.gatedSince(pod), message: c.census.WhyEnter(c.Option),
+		updated: placement.Assign(pod, placement.Assignment{Domain: p.policy.Domains[c.Domain].Name, Affinity: c.affinity, Time: p.now}),
+	}
+	if c.Step != placement.BelowTarget {
+		d.eventReason = reasonOffTarget
+	}
+	return d
+}
+
+// take gives a pod the slot and the capacity of a choice.
+func (p *planner) take(m *placement.Member, c choice) {
+	p.survey.Tallies.Move(p.policy, m.Owner, placement.Unplaced, c.Domain)
+	m.Domain = c.Domain
+	if c.node != "" {
+		p.simulation.book(m.Pod, c.node)
+	}
+}
+
+// addCosts puts the deletion costs into the assignments, so that each pod is written once.
+func (p *planner) addCosts(decisions []decision) {
+	updated := map[*corev1.Pod]*corev1.Pod{}
+	for _, d := range decisions {
+		if d.action == assign {
+			updated[d.pod] = d.updated
+		}
+	}
+	if len(updated) == 0 || p.policy.Object.Spec.ScaleIn == v1alpha1.ScaleInUnmanaged {
+		return
+	}
+	for _, change := range p.survey.CostChanges() {
+		if pod := updated[change.Pod]; pod != nil {
+			pod.Annotations[corev1.PodDeletionCost] = fmt.Sprint(change.Cost)
+			pod.Annotations[v1alpha1.ManagedCostAnnotation] = fmt.Sprint(change.Cost)
+		}
+	}
+}
+
+func (p *planner) planAgainIn(wait time.Duration) {
+	if wait > 0 && (p.nextDeadline == 0 || wait < p.nextDeadline) {
+		p.nextDeadline = wait
+	}
+}
+
+// whyNoSlot explains a choice that is not possible.
+func (p *planner) whyNoSlot(c choice) string {
+	if len(c.ruledOut) > 0 {
+		return "the pod's own node selector or affinity, or an earlier domain's nodeSelector, rules out every domain that has an open slot: " +
+			placement.List(c.ruledOut, p.policy.Describe)
+	}
+	return c.census.WhyNoTarget(c.reach, false)
+}

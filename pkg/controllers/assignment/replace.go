@@ -1,0 +1,163 @@
+package assignment
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// An assignment is final, so the controller changes its mind by evicting a pod that has no node. It does so only if
+//
+//   - the policy no longer wants the pod in its domain,
+//   - the fallback's wait is over, and another domain has free capacity or has not been tried in this outage, or
+//   - the pod has been unschedulable for a long time, and another domain that is open to it has free capacity.
+//
+// In each case the successor is planned first, with the code that will assign it. A pod whose successor would
+// end up in the same domain stays, and so pods are never replaced in a circle.
+
+const (
+	// longWait is how long a pod without a fallback waits before it takes free capacity in another open domain.
+	// It also bounds the wait for a pod's preemption victims, and for a new node to become Ready.
+	longWait = 5 * time.Minute
+	// leastWait is how long a domain is tried before the pod goes on to another that has no free capacity either.
+	leastWait = 5 * time.Second
+	// successorLag is how long after a replacement a missing pod is taken to be its successor, which will need the capacity.
+	successorLag = 10 * time.Second
+)
+
+// waitingPod is an assigned pod that its scheduler has found unschedulable.
+type waitingPod struct {
+	*placement.Member
+	found finding
+}
+
+// bookAssigned books capacity for the assigned pods, and returns those that are unschedulable.
+func (p *planner) bookAssigned(ctx context.Context, assigned []*placement.Member) []waitingPod {
+	// What was booked for an unschedulable pod has proved wrong, or is new. Either way it is found again.
+	for _, m := range assigned {
+		if placement.IsUnschedulable(m.Pod) {
+			p.simulation.cancel(m.Pod)
+		}
+	}
+	var waiting []waitingPod
+	for _, m := range assigned {
+		if p.simulation.isBooked(m.Pod) {
+			continue
+		}
+		found := p.simulation.findAssigned(ctx, m.Pod)
+		if found.node != "" {
+			p.simulation.book(m.Pod, found.node)
+		} else if nominated := m.Pod.Status.NominatedNodeName; nominated != "" {
+			p.simulation.book(m.Pod, nominated) // Its victims' capacity is not free for others.
+		}
+		if placement.IsUnschedulable(m.Pod) {
+			waiting = append(waiting, waitingPod{m, found})
+		}
+	}
+	return waiting
+}
+
+func (p *planner) reviewWaiting(ctx context.Context, waiting []waitingPod) []decision {
+	// Every outage is recorded before any successor is planned, so that none goes to a domain that has just failed too.
+	for _, w := range waiting {
+		if p.policy.Object.Spec.Fallback != nil && w.Domain != placement.Outside && p.isStuck(w) && p.waitFor(w, p.policy.FallbackAfter()) && !p.outages.Has(w.Domain, w.Owner) {
+			p.outages.Record(w.Domain, w.Owner, p.now)
+		}
+	}
+	awaitsSuccessors := p.survey.Total() < p.survey.Size && p.now.Sub(p.lastReplacement) < successorLag
+	if awaitsSuccessors {
+		p.planAgainIn(successorLag - p.now.Sub(p.lastReplacement))
+	}
+	tried := slices.Clone(waiting)
+	for i, w := range tried {
+		tried[i].Member = new(*w.Member) // A replacement moves the member itself.
+	}
+	var decisions []decision
+	for _, w := range waiting {
+		d := decision{action: keep, pod: w.Pod, eventReason: reasonWaitingForNode, message: p.whyWaiting(w)}
+		if !awaitsSuccessors && isReplaceable(w.Pod, p.sources) {
+			if replacement, due := p.replacement(ctx, w, tried); due {
+				d = replacement
+			}
+		}
+		decisions = append(decisions, d)
+	}
+	return decisions
+}
+
+// isStuck tells whether a pod could be replaced, and no node in its domain is about to take it.
+func (p *planner) isStuck(w waitingPod) bool {
+	preempting := w.Pod.Status.NominatedNodeName != "" && !p.waitFor(w, longWait)
+	return w.found.node == "" && !preempting && isReplaceable(w.Pod, p.sources)
+}
+
+// waitFor tells whether a pod has been assigned for some time, and otherwise asks for another plan once it has.
+func (p *planner) waitFor(w waitingPod, wait time.Duration) bool {
+	left := wait - p.now.Sub(placement.AssignmentOf(w.Pod).Time)
+	p.planAgainIn(left)
+	return left <= 0
+}
+
+// replacement plans a pod's successor. If the pod should go, it gives the successor its slot and its capacity.
+func (p *planner) replacement(ctx context.Context, w waitingPod, siblings []waitingPod) (decision, bool) {
+	from, successor := w.Domain, placement.WithoutAffinity(w.Pod)
+	p.survey.Tallies.Move(p.policy, w.Owner, from, placement.Unplaced)
+	noWait := p.policy.FallbackAfter() == 0
+	open := p.openTo(successor, w.Owner, noWait)
+	aboutToRun := w.found.node != "" && slices.ContainsFunc(open.options, func(o placement.Option) bool { return o.Domain == from })
+
+	var cause, why string
+	switch {
+	case aboutToRun:
+	case from == placement.Outside || !open.allows(from):
+		cause, why = policyChanged, "policy "+p.policy.Name()+" no longer wants it in "+placement.AssignmentOf(w.Pod).Domain
+	case !p.isStuck(w):
+	case p.outages.Has(from, w.Owner):
+		cause, why = fallbackDue, "it has waited for "+p.policy.Describe(from)+" in vain"
+	case p.waitFor(w, longWait):
+		cause, why = capacityElsewhere, "it has waited for "+p.policy.Describe(from)+" for "+longWait.String()
+	}
+	if cause != "" {
+		c := p.choose(ctx, successor, w.Owner, noWait)
+		goesElsewhere := !c.possible || c.Domain != from || from == placement.Outside
+		if goesElsewhere && (cause == policyChanged || c.node != "" || (cause == fallbackDue && p.worthTrying(w, c, siblings))) {
+			p.simulation.cancel(w.Pod)
+			if c.possible {
+				p.take(w.Member, c)
+				why += "; its successor should go to " + p.policy.Describe(c.Domain)
+			}
+			return replaceFor(w.Pod, cause, why), true
+		}
+	}
+	p.survey.Tallies.Move(p.policy, w.Owner, placement.Unplaced, from)
+	return decision{}, false
+}
+
+// worthTrying tells whether a pod should leave for a domain that has no free capacity either, in the hope of an autoscaler.
+func (p *planner) worthTrying(w waitingPod, c choice, siblings []waitingPod) bool {
+	beingTried := slices.ContainsFunc(siblings, func(other waitingPod) bool {
+		return other.Owner == w.Owner && other.Domain == c.Domain && other.found.node == ""
+	})
+	return c.untried && !beingTried && p.waitFor(w, leastWait) && !p.simulation.hasStartingNode(p.policy, w.Domain, p.now.Add(-longWait))
+}
+
+// whyWaiting is the event of a pod that stays. The scheduler's own message speaks only of node affinity.
+func (p *planner) whyWaiting(w waitingPod) string {
+	domain := "domain " + placement.AssignmentOf(w.Pod).Domain + ", which it no longer has,"
+	if w.Domain != placement.Outside {
+		domain = p.policy.Describe(w.Domain) + ","
+	}
+	text := fmt.Sprintf("policy %s assigned the pod to %s and it waits for a node there: %s", p.policy.Name(), domain, w.found.why)
+	switch {
+	case !isReplaceable(w.Pod, p.sources):
+		return text + "; it cannot be replaced, so it stays assigned there"
+	case p.policy.Object.Spec.Fallback == nil:
+		return text + "; the policy has no fallback"
+	case p.outages.Has(w.Domain, w.Owner):
+		return text + "; the fallback's wait is over, but no other domain is known to be better"
+	}
+	return fmt.Sprintf("%s; falls back after %s", text, p.policy.FallbackAfter())
+}

@@ -1,0 +1,125 @@
+package assignment
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+)
+
+// simulation is the cluster during one policy's plan. It asks the scheduler's default filters where a pod fits.
+type simulation struct {
+	checker  *fit.Checker
+	cluster  *fit.Cluster
+	bookings map[types.UID]*corev1.Pod
+
+	// These spare repeated work within the plan.
+	affinitiesOf map[int][]placement.Requirements
+	// outcomes has the last search for each kind of pod. The next starts at its node, or is skipped if it found none.
+	outcomes map[search]finding
+}
+
+func newSimulation(checker *fit.Checker, cluster *fit.Cluster, bookings map[types.UID]*corev1.Pod) *simulation {
+	return &simulation{checker: checker, cluster: cluster, bookings: bookings, affinitiesOf: map[int][]placement.Requirements{}, outcomes: map[search]finding{}}
+}
+
+// finding is the outcome of looking for a node.
+type finding struct {
+	// node is empty if none fits. Otherwise it meets affinity.
+	node     string
+	affinity placement.Requirements
+	why      string
+}
+
+// search is equal for searches that would have the same outcome.
+type search struct {
+	controller types.UID
+	revision   string
+	affinity   string
+}
+
+func searchFor(pod *corev1.Pod, affinities []placement.Requirements) search {
+	s := search{controller: pod.UID, revision: pod.Labels[appsv1.ControllerRevisionHashLabelKey], affinity: affinities[0].String()}
+	// Only these controllers make all their pods from one template. Volumes and devices can differ all the same.
+	ref := metav1.GetControllerOfNoCopy(pod)
+	if ref != nil && slices.Contains([]string{placement.KindReplicaSet, placement.KindStatefulSet, "Job"}, ref.Kind) &&
+		len(inventory.ClaimNames(pod))+len(pod.Spec.ResourceClaims) == 0 {
+		s.controller = ref.UID
+	}
+	return s
+}
+
+// affinities returns those of a domain's affinities that a pod's own node affinity does not contradict.
+func (s *simulation) affinities(pod *corev1.Pod, policy *placement.Policy, domain int) []placement.Requirements {
+	all, known := s.affinitiesOf[domain]
+	if !known {
+		all = policy.Affinities(domain, s.cluster.Nodes())
+		s.affinitiesOf[domain] = all
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(affinity placement.Requirements) bool { return !affinity.CompatibleWith(pod) })
+}
+
+// find looks for a node in a domain for a pod that is not assigned. The domain must have an affinity for it.
+func (s *simulation) find(ctx context.Context, pod *corev1.Pod, policy *placement.Policy, domain int) finding {
+	return s.search(ctx, pod, s.affinities(pod, policy, domain))
+}
+
+// findAssigned looks for a node for a pod that is assigned.
+func (s *simulation) findAssigned(ctx context.Context, pod *corev1.Pod) finding {
+	return s.search(ctx, placement.WithoutAffinity(pod), []placement.Requirements{placement.AssignmentOf(pod).Affinity})
+}
+
+func (s *simulation) search(ctx context.Context, pod *corev1.Pod, affinities []placement.Requirements) finding {
+	key := searchFor(pod, affinities)
+	last, searched := s.outcomes[key]
+	if searched && last.node == "" {
+		return last
+	}
+	result, affinity, err := s.checker.FindWithAffinity(ctx, s.cluster.StartingAt(last.node), pod, affinities, func(*corev1.Node) bool { return true })
+	found := finding{why: result.String()}
+	switch {
+	case err != nil:
+		found.why = err.Error()
+	case result.Node != nil:
+		found = finding{node: result.Node.Name, affinity: affinity, why: "it seems to fit on " + result.Node.Name + ", so see what its scheduler says"}
+	}
+	s.outcomes[key] = found
+	return found
+}
+
+// book keeps capacity on a node for a pod, until it is bound or gone.
+func (s *simulation) book(pod *corev1.Pod, node string) {
+	booked := *pod
+	booked.Spec.NodeName = node
+	s.bookings[pod.UID] = &booked
+	s.cluster = s.cluster.With(pod, node)
+}
+
+func (s *simulation) isBooked(pod *corev1.Pod) bool { return s.bookings[pod.UID] != nil }
+
+// cancel frees what is booked for a pod, if anything is.
+func (s *simulation) cancel(pod *corev1.Pod) {
+	if booked := s.bookings[pod.UID]; booked != nil {
+		delete(s.bookings, pod.UID)
+		s.cluster = s.cluster.Without(booked)
+		clear(s.outcomes)
+	}
+}
+
+// hasStartingNode tells whether a domain has a node that joined after some time and is not Ready yet.
+func (s *simulation) hasStartingNode(policy *placement.Policy, domain int, joinedAfter time.Time) bool {
+	for node := range s.cluster.Nodes() {
+		if node.CreationTimestamp.After(joinedAfter) && policy.DomainOf(node) == domain && !placement.IsNodeReady(node) {
+			return true
+		}
+	}
+	return false
+}
