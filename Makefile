@@ -54,7 +54,7 @@ test: test-unit test-integration ## Run the unit and integration tests
 
 .PHONY: test-unit
 test-unit: ## Run the unit and property tests
-	$(call step,Running the unit tests,$(GO_TEST) $(TESTFLAGS) $$(go list ./... | grep -v -e /test/integration -e '/test/e2e$$'))
+	$(call step,Running the unit tests,$(GO_TEST) $(TESTFLAGS) $$(go list ./... | grep -v -e /test/integration -e /test/peers -e '/test/e2e$$'))
 
 # The scenarios mostly wait, so they are shared out among this many clusters. With TESTFLAGS there is one.
 SHARDS := 2
@@ -63,6 +63,10 @@ SCENARIOS = $(if $(TESTFLAGS),$(GO_TEST) -count=1 -timeout=60m -v ./test/integra
 .PHONY: test-integration
 test-integration: build tools ## Run the integration tests; TESTFLAGS='-run X' picks some
 	$(call step,Running the integration tests,$(SCENARIOS))
+
+.PHONY: test-peers
+test-peers: build $(CONTROL_PLANE) $(TOOLS)/karpenter ## Run the tests beside Karpenter; TESTFLAGS='-run X' picks some
+	$(call step,Running the tests beside other projects,$(GO_TEST) -count=1 -timeout=30m -v ./test/peers $(TESTFLAGS))
 
 # The binaries under test are instrumented too. Their reports go to files, since a test may not mind how one ends.
 # Without atexit_sleep_ms, each would sleep for a second as it ends.

@@ -27,7 +27,16 @@ e2e: container-engine $(KIND_NEEDS) build $(TOOLS)/kubectl $(TOOLS)/provider bin
 		cp -R test/e2e/testdata/metrics-server _output/e2e/ && mkdir _output/e2e/metrics-server/base && \
 		cp "$$(go -C hack/tools/metrics-server list -m -f '{{.Dir}}' $(METRICS_SERVER))"/manifests/base/* _output/e2e/metrics-server/base)
 	$(call step,Building the suites,$(GO_TEST) -c -o _output/e2e/e2e.test ./test/e2e && $(E2E_IMAGES) ./test/e2e/workload)
-	$(call step,Running the e2e suites,$(ISOLATE) _output/e2e/e2e.test -test.v $(KIND_FLAGS) $(E2E_FLAGS))
+	$(call step,Running the e2e suites,$(ISOLATE) _output/e2e/e2e.test -test.v -test.skip '^TestUpgrade$$' $(KIND_FLAGS) $(E2E_FLAGS))
+
+# The last released commit. Its images get a registry of their own, since its version may be today's too.
+UPGRADE_FROM := cfb5c39
+.PHONY: e2e-upgrade
+e2e-upgrade: $(TOOLS)/helm ## Upgrade the chart from the commit UPGRADE_FROM on kind; needs the git history
+	@rm -rf _output/earlier && mkdir -p _output/earlier/source/bin && ln -s '$(CURDIR)/$(TOOLS)' _output/earlier/source/bin/
+	@git archive '$(UPGRADE_FROM)' | tar -x -C _output/earlier/source
+	@$(MAKE) --no-print-directory -C _output/earlier/source --assume-old $(TOOLS)/helm release PLATFORMS=$(HOST_PLATFORM) REGISTRY=localhost/earlier RELEASE_DIR=../release
+	@$(MAKE) --no-print-directory e2e E2E_FLAGS='-test.skip= -test.run=TestUpgrade'
 
 # What `make e2e` builds and `make test` does not. CI does this while the tests wait.
 .PHONY: e2e-ahead

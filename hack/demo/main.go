@@ -44,7 +44,7 @@ func run(ctx context.Context, sandbox bool) (err error) {
 	}
 	defer func() { err = errors.Join(err, step("Stopping the cluster", cluster.Stop)) }()
 
-	if err := step("Adding six simulated nodes in zones a, b and c, and our descheduler", func() error { return cluster.Furnish(ctx) }); err != nil {
+	if err := step("Adding six simulated nodes in zones a, b and c, kube-scheduler and our descheduler", func() error { return cluster.Furnish(ctx) }); err != nil {
 		return err
 	}
 	if sandbox {

@@ -33,7 +33,7 @@ type act struct {
 
 func show(ctx context.Context, cluster *localcluster.Cluster) error {
 	examples := map[string]string{ours: "manifests/examples/zones.yaml", stock: "manifests/examples/stock-spread.yaml"}
-	fmt.Printf("\nLeft:  %s, a policy of 6/1/2.\nRight: %s, on kube-scheduler.\n", examples[ours], examples[stock])
+	fmt.Printf("\nLeft:  %s, a policy of 6/1/2.\nRight: %s, a spread constraint.\nkube-scheduler binds both.\n", examples[ours], examples[stock])
 	for _, a := range []act{
 		{"Create 9 replicas", func(d string) error { return cluster.CreateFile(ctx, namespace, cluster.Path(examples[d])) }, 9, "6/1/2", 0},
 		{"Roll out a new version", func(d string) error { return cluster.Restart(ctx, namespace, d) }, 9, "6/1/2", 0},

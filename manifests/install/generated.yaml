@@ -50,6 +50,26 @@ spec:
       app.kubernetes.io/instance: "super-scheduling"
 
 ---
+# Source: super-scheduling/templates/scheduler.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: super-scheduling-scheduler
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: scheduler
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: super-scheduling
+      app.kubernetes.io/instance: "super-scheduling"
+      app.kubernetes.io/component: scheduler
+
+---
 # Source: super-scheduling/templates/controller.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -83,6 +103,18 @@ metadata:
     app.kubernetes.io/name: super-scheduling
     app.kubernetes.io/instance: "super-scheduling"
     app.kubernetes.io/component: loadwatcher
+
+---
+# Source: super-scheduling/templates/scheduler.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: super-scheduling-scheduler
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: scheduler
 
 ---
 # Source: super-scheduling/templates/descheduler.yaml
@@ -138,6 +170,35 @@ metadata:
   labels:
     app.kubernetes.io/instance: super-scheduling
     app.kubernetes.io/name: descheduler
+
+---
+# Source: super-scheduling/templates/scheduler.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: super-scheduling-scheduler
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: scheduler
+data:
+  config.yaml: |
+    apiVersion: kubescheduler.config.k8s.io/v1
+    kind: KubeSchedulerConfiguration
+    leaderElection:
+      leaderElect: true
+      resourceName: super-scheduler
+      resourceNamespace: super-scheduling
+    profiles:
+    - plugins:
+        filter:
+          enabled:
+          - name: TopologyScheduling
+        multiPoint:
+          enabled:
+          - name: TopologyScheduling
+      schedulerName: super-scheduler
 
 ---
 # Source: super-scheduling/templates/crds.yaml
@@ -1324,6 +1385,20 @@ subjects:
 - {kind: ServiceAccount, name: super-scheduling-loadwatcher, namespace: "super-scheduling"}
 
 ---
+# Source: super-scheduling/templates/scheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: super-scheduling-scheduler
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: scheduler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: super-scheduling-scheduler}
+subjects:
+- {kind: ServiceAccount, name: super-scheduling-scheduler, namespace: "super-scheduling"}
+
+---
 # Source: super-scheduling/templates/controller.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -1403,6 +1478,26 @@ rules:
   - patch
 
 ---
+# Source: super-scheduling/templates/scheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: super-scheduling-scheduler
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: scheduler
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: ["super-scheduler"]
+  verbs: [get, update]
+
+---
 # Source: super-scheduling/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -1478,6 +1573,21 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: super-scheduling-loadwatcher}
 subjects:
 - {kind: ServiceAccount, name: super-scheduling-loadwatcher, namespace: "super-scheduling"}
+
+---
+# Source: super-scheduling/templates/scheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: super-scheduling-scheduler
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: scheduler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: super-scheduling-scheduler}
+subjects:
+- {kind: ServiceAccount, name: super-scheduling-scheduler, namespace: "super-scheduling"}
 
 ---
 # Source: super-scheduling/templates/user-roles.yaml
@@ -1778,6 +1888,101 @@ spec:
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
 
+
+---
+# Source: super-scheduling/templates/scheduler.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: super-scheduling-scheduler
+  namespace: "super-scheduling"
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: scheduler
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: super-scheduling
+      app.kubernetes.io/instance: "super-scheduling"
+      app.kubernetes.io/component: scheduler
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: scheduler
+        app.kubernetes.io/instance: super-scheduling
+        app.kubernetes.io/name: super-scheduling
+      annotations:
+        checksum/config: 6f802f981904e0930315828ea91f95a9ed23d6b961bc03a2bd7cffbdfdb1be88
+    spec:
+      serviceAccountName: super-scheduling-scheduler
+      priorityClassName: "super-scheduling"
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: scheduler
+        image: "ghcr.io/super-scheduling/scheduler:v0.1.0"
+        imagePullPolicy: IfNotPresent
+        command:
+        - /bin/scheduler
+        resources:
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        terminationMessagePolicy: FallbackToLogsOnError
+        args:
+        - --config=/etc/super-scheduling/config.yaml
+        - --authentication-skip-lookup=true
+        - --profiling=false
+        ports:
+        - name: https
+          containerPort: 10259
+        # Serving starts after the start-up checks, which may wait 25 seconds for the API server.
+        startupProbe:
+          httpGet: {path: /healthz, port: https, scheme: HTTPS}
+          periodSeconds: 2
+          timeoutSeconds: 5
+          failureThreshold: 30
+        livenessProbe:
+          httpGet: {path: /healthz, port: https, scheme: HTTPS}
+          timeoutSeconds: 10
+        readinessProbe:
+          httpGet: {path: /readyz, port: https, scheme: HTTPS}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        volumeMounts:
+        - {name: config, mountPath: /etc/super-scheduling, readOnly: true}
+      volumes:
+      - name: config
+        configMap:
+          name: super-scheduling-scheduler
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: super-scheduling
+            app.kubernetes.io/instance: "super-scheduling"
+            app.kubernetes.io/component: scheduler
+      - topologyKey: topology.kubernetes.io/zone
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: super-scheduling
+            app.kubernetes.io/instance: "super-scheduling"
+            app.kubernetes.io/component: scheduler
 
 ---
 # Source: super-scheduling/templates/default-node-selector.yaml

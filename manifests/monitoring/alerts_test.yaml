@@ -107,3 +107,30 @@ tests:
       exp_annotations:
         summary: Member cluster east cannot be watched, and takes no pods.
         description: The scheduler's log has the error.
+- name: pods wait for a controller that runs, first briefly
+  interval: 1m
+  input_series:
+  - {series: 'super_scheduling_assignment_overdue_pods{pod="first"}', values: 0 3 0 0 3 3 3}
+  alert_rule_test:
+  - {eval_time: 2m, alertname: TopologyPodsWaitForController, exp_alerts: []}
+  - eval_time: 6m
+    alertname: TopologyPodsWaitForController
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations:
+        summary: Gated pods wait for the controller, and cannot be scheduled until it assigns them.
+        description: Read their events and the controller's log. `kubectl topology bypass` lets them run without their policies.
+- name: the controller changes its leader, and then has none
+  interval: 1m
+  input_series:
+  - {series: 'super_scheduling_assignment_overdue_pods{pod="first"}', values: 0x2 stale}
+  - {series: 'super_scheduling_assignment_overdue_pods{pod="second"}', values: _x5 0x2 stale}
+  alert_rule_test:
+  - {eval_time: 7m, alertname: TopologyControllerDown, exp_alerts: []}
+  - eval_time: 12m
+    alertname: TopologyControllerDown
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations:
+        summary: No replica of the super-scheduling controller leads, so gated pods are not assigned.
+        description: Check the controller's pods. `kubectl topology bypass` lets gated pods run without their policies.

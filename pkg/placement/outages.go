@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
@@ -32,21 +33,34 @@ func (o Owner) String() string {
 	return o.Kind + "/" + o.Name
 }
 
-// Expire drops the outages from before the policy's last edit, and those that are too old. A workload's own
-// outages stay while stillWaits says so of its name, or a pod that fits nowhere would try every domain each hour.
-func (o *Outages) Expire(now time.Time, stillWaits func(workload string) bool) {
+// Expire drops the outages from before the policy's last edit, and those for all workloads that are too old.
+func (o *Outages) Expire(now time.Time) {
 	o.drop(func(outage v1alpha1.Outage) bool {
-		return outage.ObservedGeneration != o.Policy.Object.Generation ||
-			(now.Sub(outage.Time.Time) > OutageMemory && (outage.Workload == "" || !stillWaits(outage.Workload)))
+		return outage.ObservedGeneration != o.Policy.Object.Generation || (outage.Workload == "" && isOld(outage, now))
 	})
 }
 
-// CurrentOutages returns those of a policy's outages that have not expired. The survey must count bound pods only.
+func isOld(outage v1alpha1.Outage, now time.Time) bool { return now.Sub(outage.Time.Time) > OutageMemory }
+
+// CurrentOutages returns those of a policy's outages that have not expired. None expires for a workload that still
+// has an assigned pod without a node, or that pod would try every domain again each hour. The survey must count bound pods only.
 func (s *Survey) CurrentOutages(list []v1alpha1.Outage, now time.Time) *Outages {
+	waiting := sets.New[string]()
+	for _, m := range s.Members {
+		if m.Domain == Unplaced && m.Owner != (Owner{}) && (IsAssigned(m.Pod) || IsGated(m.Pod)) {
+			waiting.Insert(m.Owner.String())
+		}
+	}
 	o := &Outages{Policy: s.Policy, List: list}
-	o.Expire(now, func(workload string) bool {
-		return slices.ContainsFunc(s.Members, func(m Member) bool { return m.Domain == Unplaced && m.Owner.String() == workload })
-	})
+	o.Expire(now)
+	o.drop(func(outage v1alpha1.Outage) bool { return isOld(outage, now) && !waiting.Has(outage.Workload) })
+	for _, outage := range list {
+		if outage.Workload == "" && isOld(outage, now) && outage.ObservedGeneration == s.Policy.Object.Generation {
+			for _, workload := range sets.List(waiting) {
+				o.record(outage.Domain, workload, now)
+			}
+		}
+	}
 	return o
 }
 
@@ -60,13 +74,16 @@ func (o *Outages) HasAll(domains []int, workload Owner) bool {
 	return !slices.ContainsFunc(domains, func(d int) bool { return !o.Has(d, workload) })
 }
 
-// Record starts a domain's outage. It prolongs one for all workloads. It returns false if the list is full.
+// Record starts a domain's outage. One for all workloads is prolonged, and takes the place of their own. It returns false if the list is full.
 func (o *Outages) Record(domain int, workload Owner, now time.Time) bool {
 	return o.record(o.name(domain), workload.String(), now)
 }
 
 func (o *Outages) record(domain v1alpha1.DomainName, workload string, now time.Time) bool {
 	outage := v1alpha1.Outage{Domain: domain, Workload: workload, Time: metav1.NewTime(now).Rfc3339Copy(), ObservedGeneration: o.Policy.Object.Generation}
+	if workload == "" {
+		o.drop(func(other v1alpha1.Outage) bool { return other.Domain == domain && other.Workload != "" })
+	}
 	switch i := o.index(domain, workload); {
 	case i < 0 && len(o.List) >= v1alpha1.MaxOutages:
 		return false
@@ -100,11 +117,10 @@ func (o *Outages) Review(s *Survey, now time.Time) {
 				there, elsewhere = there || m.Domain == domain, elsewhere || m.Domain != domain
 			}
 		}
-		switch same := func(other v1alpha1.Outage) bool { return other == outage }; {
+		switch {
 		case domain == Outside, there && (outage.Workload != "" || s.Placed[domain] >= s.Target[domain]):
-			o.drop(same)
+			o.drop(func(other v1alpha1.Outage) bool { return other == outage })
 		case elsewhere && outage.Workload != "":
-			o.drop(same)
 			o.record(outage.Domain, "", now)
 		}
 	}

@@ -23,8 +23,7 @@ func (pl *TopologyScheduling) fallbackIn(a *attempt) time.Duration {
 
 func (pl *TopologyScheduling) outagesOf(policy *placement.Policy) *placement.Outages {
 	outages := pl.outages.Get(policy)
-	// The outages of single workloads are the controller's to end.
-	outages.Expire(pl.clock.Now(), func(string) bool { return true })
+	outages.Expire(pl.clock.Now())
 	return outages
 }
 

@@ -106,10 +106,14 @@ func (b *binder) bind(ctx context.Context, binary string, a app, edits ...func(*
 	binds := b.watchBinds(ctx, own)
 	process := must(b.Run(binary, "--secure-port=0", "--leader-elect=false", "--config="+b.configs[binary]))
 	run := b.awaitBinds(binds, newPods)
-	run.residentMiB = float64(must(must(procfs.NewProc(process.Pid())).Stat()).ResidentMemory()) / (1 << 20)
+	run.residentMiB = residentMiB(process)
 	process.Stop()
 	check(b.Core.CoreV1().Pods(metav1.NamespaceDefault).DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64)}, metav1.ListOptions{LabelSelector: own}))
 	return run
+}
+
+func residentMiB(process *localcluster.Process) float64 {
+	return float64(must(must(procfs.NewProc(process.Pid())).Stat()).ResidentMemory()) / (1 << 20)
 }
 
 // watchBinds resumes, since the API server ends a watch that falls behind a burst.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,13 +17,6 @@ import (
 
 // ourWrites matches the API server's counts of the two requests that only our controller makes, failed ones too.
 var ourWrites = regexp.MustCompile(`(?m)^apiserver_request_total\{.*(?:resource="pods",.*subresource="",verb="PATCH"|resource="topologyschedulingpolicies",.*subresource="status",verb="PUT").*\} (\d+)$`)
-
-func countWrites(ctx context.Context, c *localcluster.Cluster) (writes float64) {
-	for _, match := range ourWrites.FindAllSubmatch(must(c.Core.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)), -1) {
-		writes += float64(must(strconv.Atoi(string(match[1]))))
-	}
-	return writes
-}
 
 func measureController(ctx context.Context, rounds int) {
 	const size, nodes = 1000, 60
@@ -47,7 +39,7 @@ func measureController(ctx context.Context, rounds int) {
 				return errors.Join(c.RolledOut(ctx, a.rs.Namespace, a.policy.Name), c.Satisfied(ctx, a.rs.Namespace, a.policy.Name, replicas))
 			}))
 			time.Sleep(2 * time.Second) // The last status may wait a second.
-			return countWrites(ctx, c)
+			return sumMetric(ctx, c, ourWrites)
 		}
 		before := settle(1)
 		counted := settle(size) - before

@@ -16,13 +16,14 @@ import (
 )
 
 func main() {
-	only := flag.String("only", "plugin,binds,descheduler,controller,gangs,waiting,profiles", "The parts to run.")
+	only := flag.String("only", "plugin,binds,descheduler,controller,assignment,memory,admission,gangs,waiting,profiles", "The parts to run.")
 	rounds := flag.Int("rounds", 5, "How often to take each measurement.")
 	profile := flag.String("cpuprofile", "", "Write this process's CPU profile to a file.")
 	flag.Parse()
 	klog.SetLogger(logr.Discard())
 	parts := map[string]func(context.Context, int){
 		"plugin": measurePlugin, "binds": measureBinds, "descheduler": measureDescheduler, "controller": measureController,
+		"assignment": measureAssignment, "memory": measureControllerMemory, "admission": measureAdmission,
 		"gangs": measureGangs, "waiting": measureWaitingGangs, "profiles": measureProfiles,
 	}
 	chosen := strings.Split(*only, ",")

@@ -141,7 +141,9 @@ func (d *day) uninstall(u *user) {
 	u.setLoad(u.nodeOfZone("b"), 2)
 	u.awaitTaints("b")
 	u.eventually(func() error {
-		if marks := u.marks(); !slices.Equal(marks, []string{corev1.PodDeletionCost, v1alpha1.LoadTaint, v1alpha1.ManagedCostAnnotation}) {
+		if marks := u.marks(); !slices.Equal(marks, []string{
+			corev1.PodDeletionCost, v1alpha1.AddedAffinityAnnotation, v1alpha1.AssignedAtAnnotation, v1alpha1.DomainAnnotation, v1alpha1.LoadTaint, v1alpha1.ManagedCostAnnotation,
+		}) {
 			return fmt.Errorf("before the uninstall, the marks are %v", marks)
 		}
 		return nil

@@ -11,7 +11,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
@@ -112,13 +111,7 @@ func TestDescheduler(t *testing.T) {
 		}},
 		step{"pods that kube-scheduler placed are adopted", func(u *user) {
 			u.kubectl("delete", "tsp", "web", "--namespace", u.namespace)
-			u.eventually(func() error {
-				name, err := cluster.Admit(interrupted, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: u.namespace, Labels: map[string]string{"app": "web"}}})
-				if err == nil && name != corev1.DefaultSchedulerName {
-					err = errors.New("pods are still routed")
-				}
-				return err
-			})
+			u.awaitRouting("web", false)
 			u.restart("web")
 			u.eventually(func() error { return cluster.RolledOut(interrupted, u.namespace, "web") })
 			u.expectScheduler("web", corev1.DefaultSchedulerName)

@@ -115,7 +115,7 @@ func TestReplacementScheduler(t *testing.T) {
 	chart := useChart(t)
 	runFeature(t, "kubeadm",
 		step{"replaces kube-scheduler", func(u *user) {
-			u.helm("install", ours, chart, "--wait", "--set", "mode=Replacement")
+			u.helm("install", ours, chart, "--wait", "--set", "mode=Replacement,routing.method=Scheduler")
 			u.swapScheduler("/scheduler:")
 		}},
 		step{"exact counts under the default scheduler's name", unaided(func(u *user) {

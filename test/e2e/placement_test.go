@@ -24,53 +24,72 @@ func gitURL(t *testing.T, directory string) string {
 }
 
 func TestSecondScheduler(t *testing.T) {
-	url := gitURL(t, "manifests/install")
+	placesPods(t, install{
+		directory: "install-scheduler-routing", scheduler: "super-scheduler", lease: "super-scheduler", waiting: "policy web: zone b has 0 of 1 (a 6/6, c 2/2)",
+	}, step{"it follows the Scheduler object", followsTheSettings("super-scheduler")})
+}
+
+func TestAssignmentWithNoSchedulerOfOurs(t *testing.T) {
+	placesPods(t, install{
+		directory: "install-no-scheduler", scheduler: corev1.DefaultSchedulerName, lease: "super-scheduling-controller", waiting: "policy web assigned the pod to zone b",
+	})
+}
+
+// install is a directory of manifests, with what differs between the routing methods.
+type install struct {
+	directory string
+	// scheduler binds the pods of a policy, and the holder of lease chooses their domains.
+	scheduler, lease string
+	// waiting is in an event of a pod that waits for zone b.
+	waiting string
+}
+
+func placesPods(t *testing.T, in install, further ...step) {
+	url := gitURL(t, "manifests/"+in.directory)
 	t.Cleanup(func() { (&user{T: t}).uninstall("-k", url) })
-	runFeature(t, "kustomize",
-		step{"installs from a git URL", func(u *user) {
+	steps := []step{
+		{"installs from a git URL", func(u *user) {
 			u.kubectl("apply", "-k", url)
 			u.awaitInstall()
 		}},
-		step{"exact counts by zone", unaided(func(u *user) {
+		{"exact counts by zone", unaided(func(u *user) {
 			u.apply("zones.yaml")
 			u.settle("web", kube.Zones, "6/1/2")
-			u.expectScheduler("web", "super-scheduler")
+			u.expectScheduler("web", in.scheduler)
 		})},
-		step{"exact counts by region", unaided(func(u *user) {
+		{"exact counts by region", unaided(func(u *user) {
 			u.apply("regions.yaml")
 			u.settle("api", regions, "7/3")
 		})},
-		step{"other pods stay with kube-scheduler", func(u *user) {
+		{"other pods stay with kube-scheduler", func(u *user) {
 			u.apply("stock-spread.yaml")
 			u.eventually(func() error { return cluster.RolledOut(interrupted, u.namespace, "stock") })
 			u.expectScheduler("stock", corev1.DefaultSchedulerName)
 			u.kubectl("delete", "deployment", "stock", "api", "--namespace", u.namespace)
 		}},
-		step{"a rollout keeps the shape", unaided(func(u *user) {
+		{"a rollout keeps the shape", unaided(func(u *user) {
 			u.restart("web")
 			u.settle("web", kube.Zones, "6/1/2")
 		})},
-		step{"scale-in keeps the shape", unaided(func(u *user) {
+		{"scale-in keeps the shape", unaided(func(u *user) {
 			u.scale("web", 5)
 			u.settle("web", kube.Zones, "3/1/1")
 			u.scale("web", 3)
 			u.settle("web", kube.Zones, "2/0/1")
 		})},
-		step{"a cordoned zone holds only its own pod", unaided(cordonedZone)},
-		step{"the leader is deleted in a burst", unaided(leaderDeletedInABurst)},
-		step{"it follows the Scheduler object", followsTheSettings("super-scheduler")},
-		step{"the roles suffice", (*user).expectNoRefusals},
-	)
+		{"a cordoned zone holds only its own pod", unaided(in.cordonedZone)},
+		{"the leader is deleted in a burst", unaided(in.leaderDeletedInABurst)},
+	}
+	runFeature(t, "kustomize", append(append(steps, further...), step{"the roles suffice", (*user).expectNoRefusals})...)
 }
 
-func cordonedZone(u *user) {
+func (in install) cordonedZone(u *user) {
 	u.kubectl("patch", "tsp", "web", "--namespace", u.namespace, "--type=merge", "--patch", `{"spec": {"fallback": null}}`)
 	u.kubectl("cordon", "--selector", corev1.LabelTopologyZone+"=b")
 	u.scale("web", 9)
 	u.eventually(func() error {
-		const want = "policy web: zone b has 0 of 1 (a 6/6, c 2/2)"
-		if messages := u.kubectl("get", "pods", "--namespace", u.namespace, "-o", "jsonpath={..status.conditions[*].message}"); !strings.Contains(messages, want) {
-			return fmt.Errorf("no pod says %q: %s", want, messages)
+		if events := u.kubectl("events", "--namespace", u.namespace); !strings.Contains(events, in.waiting) {
+			return fmt.Errorf("no event says %q: %s", in.waiting, events)
 		}
 		return u.hasShape("web", kube.Zones, "6/0/2 +1 pending")
 	})
@@ -78,9 +97,9 @@ func cordonedZone(u *user) {
 	u.settle("web", kube.Zones, "6/1/2")
 }
 
-func leaderDeletedInABurst(u *user) {
+func (in install) leaderDeletedInABurst(u *user) {
 	leader := func() string {
-		lease, err := cluster.Core.CoordinationV1().Leases(ours).Get(interrupted, "super-scheduler", metav1.GetOptions{})
+		lease, err := cluster.Core.CoordinationV1().Leases(ours).Get(interrupted, in.lease, metav1.GetOptions{})
 		u.must(err)
 		pod, _, _ := strings.Cut(*lease.Spec.HolderIdentity, "_")
 		return pod

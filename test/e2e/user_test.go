@@ -107,8 +107,7 @@ func (u *user) shell(node nodes.Node, script string, args ...string) string {
 	return strings.Join(printed, "\n")
 }
 
-// apply creates a file of manifests/examples as a user who has never heard of our
-// scheduler would have it: without schedulerName. Its pods run the test workload.
+// apply creates a file of manifests/examples, with the test workload for its pods.
 func (u *user) apply(example string) {
 	u.Helper()
 	u.must(cluster.CreateFile(interrupted, u.namespace, filepath.Join(root, "manifests", "examples", example), func(o *unstructured.Unstructured) {
@@ -190,14 +189,28 @@ func (u *user) awaitInstall() {
 	probe := pt.Policy("probe", "1").Obj()
 	probe.Namespace = u.namespace
 	u.must(cluster.Create(interrupted, probe))
-	u.eventually(func() error {
-		name, err := cluster.Admit(interrupted, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: u.namespace, Labels: map[string]string{"app": "probe"}}})
-		if err == nil && name != "super-scheduler" {
-			err = fmt.Errorf("a member is admitted for %s", name)
-		}
-		return err
-	})
+	u.awaitRouting("probe", true)
 	u.must(cluster.Delete(interrupted, probe))
+}
+
+// awaitRouting waits until admission gates an app's pods or sends them to our scheduler, or until it does neither.
+func (u *user) awaitRouting(app string, want bool) {
+	u.Helper()
+	u.eventually(func() error {
+		pod, err := cluster.Admit(interrupted, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: u.namespace, Labels: map[string]string{"app": app}}})
+		if err != nil {
+			return err
+		}
+		// Where routing.allPods sends every pod to our scheduler, only the gate shows that its policy was seen.
+		other, err := cluster.Admit(interrupted, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: u.namespace}})
+		if err != nil {
+			return err
+		}
+		if routed := len(pod.Spec.SchedulingGates) > 0 || pod.Spec.SchedulerName != other.Spec.SchedulerName; routed != want {
+			return fmt.Errorf("a pod of %s is admitted for %s, with the gates %v", app, pod.Spec.SchedulerName, pod.Spec.SchedulingGates)
+		}
+		return nil
+	})
 }
 
 // expectNoRefusals fails if one of our pods has restarted, or was refused something by the API server.

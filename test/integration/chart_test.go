@@ -55,10 +55,22 @@ func (w *world) install(server *localcluster.Cluster, args ...string) string {
 }
 
 func TestAdmissionRoutesExactlyTheMembers(t *testing.T) {
+	underBothMethods(t, admissionRoutesExactlyTheMembers)
+}
+
+// routing tells what admission has done with a pod: its scheduler, its gates, their label and its tolerations of our taint.
+func routing(pod *corev1.Pod) string {
+	tolerations := slices.DeleteFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key != v1alpha1.PreemptionTaint })
+	return fmt.Sprintf("%s %v %q %d", pod.Spec.SchedulerName, pod.Spec.SchedulingGates, pod.Labels[v1alpha1.WaitingForLabel], len(tolerations))
+}
+
+func admissionRoutesExactlyTheMembers(t *testing.T, m method) {
+	const gated, untouched = ` [{` + v1alpha1.SchedulingGate + `}] "controller" 0`, ` [] "" 0`
+	routed := m.pick(`routed [] "" 1`, corev1.DefaultSchedulerName+gated)
 	w, server := installWorld(t)
 	// The API server looks for new kinds of parameters only every 30 s.
 	w.must(server.InstallCRDs())
-	w.must(containsAll(w.install(server, "--set", "crds.install=false,scheduler.name=routed"), "need no edit"))
+	w.must(containsAll(w.install(server, "--set", "crds.install=false,scheduler.name=routed"+m.pick(",routing.method=Scheduler", "")), "need no edit"))
 
 	expression := func(key string, operator metav1.LabelSelectorOperator, values ...v1alpha1.LabelValue) []v1alpha1.LabelSelectorRequirement {
 		return []v1alpha1.LabelSelectorRequirement{{Key: key, Operator: operator, Values: values}}
@@ -88,8 +100,8 @@ func TestAdmissionRoutesExactlyTheMembers(t *testing.T) {
 
 	admits := func(pod *corev1.Pod, want string) error {
 		pod.Spec.AutomountServiceAccountToken = new(false)
-		got, err := server.Admit(t.Context(), pod)
-		if err == nil && got != want {
+		admitted, err := server.Admit(t.Context(), pod)
+		if got := routing(admitted); err == nil && got != want {
 			err = fmt.Errorf("in %s, a pod with %v and the owners %v gets %s, want %s", pod.Namespace, pod.Labels, pod.OwnerReferences, got, want)
 		}
 		return err
@@ -97,7 +109,7 @@ func TestAdmissionRoutesExactlyTheMembers(t *testing.T) {
 	member := func() *corev1.Pod {
 		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "labels", Labels: map[string]string{"app": "web"}}}
 	}
-	w.eventually(func() error { return admits(member(), "routed") })
+	w.eventually(func() error { return admits(member(), routed) })
 
 	for _, namespace := range append(slices.Collect(maps.Keys(selectors)), metav1.NamespaceDefault) {
 		for _, labels := range []map[string]string{
@@ -109,9 +121,9 @@ func TestAdmissionRoutesExactlyTheMembers(t *testing.T) {
 				if kind != "" {
 					pod.OwnerReferences = pt.ControlledBy("apps/v1", kind, "owner")
 				}
-				want := corev1.DefaultSchedulerName
+				want := corev1.DefaultSchedulerName + untouched
 				if p, err := index.Of(pod); p != nil || err != nil {
-					want = "routed"
+					want = routed
 				}
 				if err := admits(pod, want); err != nil {
 					t.Error(err)
@@ -120,10 +132,50 @@ func TestAdmissionRoutesExactlyTheMembers(t *testing.T) {
 		}
 	}
 
-	chosen, own := member(), member()
-	chosen.Spec.SchedulerName = "another"
+	chosen, own, bound := member(), member(), member()
+	chosen.Spec.SchedulerName, bound.Spec.NodeName = "another", "node"
 	own.Namespace, own.Labels[v1alpha1.PolicyLabel] = "ours", "web"
-	w.must(errors.Join(admits(chosen, "another"), admits(own, corev1.DefaultSchedulerName)))
+	w.must(errors.Join(admits(chosen, "another"+m.pick(untouched, gated)), admits(own, corev1.DefaultSchedulerName+untouched), admits(bound, corev1.DefaultSchedulerName+untouched)))
+
+	// A gang's pods are never gated, and a copy of a pod that admission has seen gets nothing twice.
+	byLabel, byAnnotation := member(), member()
+	byLabel.Labels["scheduling.x-k8s.io/pod-group"], byAnnotation.Annotations = "group", map[string]string{"scheduling.k8s.io/group-name": "group"}
+	copied, err := server.Admit(t.Context(), member())
+	w.must(err)
+	copied.Labels[v1alpha1.PolicyLabel] = "web"
+	inGang := m.pick(routed, corev1.DefaultSchedulerName+untouched)
+	w.must(errors.Join(admits(byLabel, inGang), admits(byAnnotation, inGang), admits(copied, routed)))
+}
+
+func TestChartRoutingValues(t *testing.T) {
+	const scheduler, gate, toScheduler = "command:\n        - /bin/scheduler", "component: gate", "/spec/schedulerName"
+	for values, tc := range map[string]struct {
+		refused      bool
+		want, absent []string
+	}{
+		"routing.method=":                     {false, []string{scheduler, gate, "--routing-method=NodeAffinity", "pods/eviction"}, []string{toScheduler}},
+		"routing.method=Scheduler":            {false, []string{scheduler, toScheduler, "--routing-method=Scheduler"}, []string{gate, "NodeAffinity"}},
+		"multiCluster.members.a.secretName=a": {false, []string{toScheduler}, []string{gate}},
+		"batch.enabled=true":                  {false, []string{gate, "route-by-gang"}, nil},
+		"mode=Replacement":                    {false, []string{gate}, []string{scheduler, toScheduler}},
+		"routing.enabled=false":               {false, []string{scheduler, "--routing-method=Scheduler"}, []string{gate, toScheduler}},
+		"scheduler.enabled=false":             {false, []string{gate}, []string{scheduler, "pods/binding", "scheduler-config"}},
+		"routing.method=Both":                 {true, []string{"NodeAffinity"}, nil},
+		"scheduler.enabled=false,routing.method=Scheduler,routing.allPods=true,batch.enabled=true": {
+			true, []string{"needs our scheduler", "routing.method=Scheduler", "routing.allPods", "batch.enabled"}, nil,
+		},
+		"scheduler.enabled=false,multiCluster.members.a.secretName=a": {true, []string{"multiCluster.members"}, nil},
+	} {
+		t.Run(values, func(t *testing.T) {
+			w := emptyWorld(t)
+			code, output := w.helm("template", cluster.Path("manifests/charts/super-scheduling"), "--set", "crds.install=false,"+values,
+				"--api-versions", "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy")
+			if (code != 0) != tc.refused || slices.ContainsFunc(tc.absent, func(text string) bool { return strings.Contains(output, text) }) {
+				t.Errorf("the exit code is %d, or the output has one of %q", code, tc.absent)
+			}
+			w.must(containsAll(output, tc.want...))
+		})
+	}
 }
 
 func TestChartInstallsWithoutAdmissionPolicies(t *testing.T) {

@@ -84,7 +84,7 @@ func (w *world) expectCondition(policy, conditionType, reason string, parts ...s
 	return status
 }
 
-// expectWaiting waits for exactly count pods to be pending, each with all the parts in its message.
+// expectWaiting waits for exactly count pods to be pending, each with all the parts in its message or its events.
 func (w *world) expectWaiting(count int, parts ...string) {
 	w.Helper()
 	w.eventually(func() error {
@@ -93,7 +93,15 @@ func (w *world) expectWaiting(count int, parts ...string) {
 			return fmt.Errorf("%d pods are pending, want %d", len(pending), count)
 		}
 		for _, pod := range pending {
-			if err := containsAll(scheduled(&pod).Message, parts...); err != nil {
+			said := scheduled(&pod).Message
+			if w.method == byNodeAffinity {
+				events, err := cluster.Core.CoreV1().Events(w.namespace).List(w.Context(), metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(pod.UID)})
+				w.must(err)
+				for _, event := range events.Items {
+					said += "\n" + event.Message
+				}
+			}
+			if err := containsAll(said, parts...); err != nil {
 				return err
 			}
 		}

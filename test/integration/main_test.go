@@ -16,7 +16,10 @@ var cluster *localcluster.Cluster
 
 func TestMain(m *testing.M) {
 	var err error
-	if cluster, err = localcluster.Start(context.Background()); err != nil {
+	if cluster, err = localcluster.Start(context.Background()); err == nil {
+		err = cluster.GatePods(context.Background(), gatedNamespaces)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

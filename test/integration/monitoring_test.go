@@ -53,7 +53,7 @@ var (
 	// A word that is not quoted and opens no call is a metric, a label or an operator.
 	queryWord = regexp.MustCompile(`"[^"]*"|\[\w+\]|[A-Za-z_:][\w:]*\(?`)
 	operators = []string{"by", "and", "or", "max", "min", "sum", "count"}
-	exported  = regexp.MustCompile(`(?m)^(\w+)\{(.*)\} `)
+	exported  = regexp.MustCompile(`(?m)^(\w+)(?:\{(.*)\})? `)
 	labelName = regexp.MustCompile(`(\w+)="`)
 )
 

@@ -64,3 +64,16 @@ func (w stalledWriter) Write(data []byte) (int, error) {
 }
 
 func (w stalledWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// delayedWriter delays every event of a watch.
+type delayedWriter struct {
+	http.ResponseWriter
+	delay time.Duration
+}
+
+func (w delayedWriter) Write(data []byte) (int, error) {
+	time.Sleep(w.delay)
+	return w.ResponseWriter.Write(data)
+}
+
+func (w delayedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -42,58 +42,70 @@ func TestUnmarkLeavesOthersCosts(t *testing.T) {
 }
 
 func TestScaleInKeepsTheShape(t *testing.T) {
-	w := newWorld(t)
-	w.start(policy(), deployment("web", 9), "6/1/2")
-	w.scaleThrough("3/1/1", "2/0/1", "12/2/4", "6/1/2")
+	underBothMethods(t, func(t *testing.T, m method) {
+		w := m.newWorld(t)
+		w.start(policy(), deployment("web", 9), "6/1/2")
+		w.scaleThrough("3/1/1", "2/0/1", "12/2/4", "6/1/2")
+	})
 }
 
 func TestFillTakesDomainsInOrder(t *testing.T) {
-	w := newWorld(t)
-	w.start(policy().Fill(), deployment("web", 5), "5/0/0")
-	w.scaleThrough("6/1/0", "6/1/2", "6/0/0")
+	underBothMethods(t, func(t *testing.T, m method) {
+		w := m.newWorld(t)
+		w.start(policy().Fill(), deployment("web", 5), "5/0/0")
+		w.scaleThrough("6/1/0", "6/1/2", "6/0/0")
+	})
 }
 
 func TestFloorsSurviveScaleIn(t *testing.T) {
-	w := newWorld(t)
-	w.start(pt.Policy("web", "1/1/1").Weights("6/1/2"), deployment("web", 12), "7/2/3")
-	w.scaleThrough("1/1/1")
+	underBothMethods(t, func(t *testing.T, m method) {
+		w := m.newWorld(t)
+		w.start(pt.Policy("web", "1/1/1").Weights("6/1/2"), deployment("web", 12), "7/2/3")
+		w.scaleThrough("1/1/1")
+	})
 }
 
 func TestFirstOnDemandThenSpot(t *testing.T) {
-	w := emptyWorld(t)
-	w.domains = kube.Domains{Key: "example.com/capacity", Values: []string{"on-demand", "spot"}}
-	p := pt.Policy("web", "3/0").Weights("0/1")
-	p.Spec.TopologyKey = w.domains.Key
-	for i, value := range w.domains.Values {
-		w.addNodes(value, 2, map[string]string{w.domains.Key: value})
-		p.Spec.DeployPlacement[i].Name = v1alpha1.DomainName(value)
-	}
-	w.start(p, deployment("web", 2), "2/0")
-	w.scaleThrough("3/7", "3/1")
+	underBothMethods(t, func(t *testing.T, m method) {
+		w := m.emptyWorld(t)
+		w.domains = kube.Domains{Key: "example.com/capacity", Values: []string{"on-demand", "spot"}}
+		p := pt.Policy("web", "3/0").Weights("0/1")
+		p.Spec.TopologyKey = w.domains.Key
+		for i, value := range w.domains.Values {
+			w.addNodes(value, 2, map[string]string{w.domains.Key: value})
+			p.Spec.DeployPlacement[i].Name = v1alpha1.DomainName(value)
+		}
+		w.start(p, deployment("web", 2), "2/0")
+		w.scaleThrough("3/7", "3/1")
+	})
 }
 
 func TestStatefulSetScalesInByOrdinal(t *testing.T) {
-	w := newWorld(t)
-	set := statefulSet(9)
-	set.Spec.Ordinals = &appsv1.StatefulSetOrdinals{Start: 10}
-	w.create(policy().Obj(), set)
-	w.expect(web, "6/1/2")
-	edit(w, "web", func(s *appsv1.StatefulSet) { s.Spec.Replicas = new(int32(5)) })
-	w.expect(web, "3/1/1")
+	underBothMethods(t, func(t *testing.T, m method) {
+		w := m.newWorld(t)
+		set := statefulSet(9)
+		set.Spec.Ordinals = &appsv1.StatefulSetOrdinals{Start: 10}
+		w.create(policy().Obj(), set)
+		w.expect(web, "6/1/2")
+		edit(w, "web", func(s *appsv1.StatefulSet) { s.Spec.Replicas = new(int32(5)) })
+		w.expect(web, "3/1/1")
+	})
 }
 
 func TestForeignDeletionCostIsKept(t *testing.T) {
-	w := newWorld(t)
-	w.create(policy().Obj(), deployment("web", 8), deployment("own-cost", 1, annotated(corev1.PodDeletionCost, "-7")))
-	w.settle("6/1/2", "web", "own-cost")
-	overridden := w.pods("workload=web")[0].Name
-	edit(w, overridden, func(pod *corev1.Pod) { pod.Annotations[corev1.PodDeletionCost] = "42" })
+	underBothMethods(t, func(t *testing.T, m method) {
+		w := m.newWorld(t)
+		w.create(policy().Obj(), deployment("web", 8), deployment("own-cost", 1, annotated(corev1.PodDeletionCost, "-7")))
+		w.settle("6/1/2", "web", "own-cost")
+		overridden := w.pods("workload=web")[0].Name
+		edit(w, overridden, func(pod *corev1.Pod) { pod.Annotations[corev1.PodDeletionCost] = "42" })
 
-	// An edit renumbers every pod of ours, and the policy's end takes our costs away.
-	edit(w, "web", func(p *v1alpha1.TopologySchedulingPolicy) { p.Spec.ScheduleStrategy = v1alpha1.StrategyFill })
-	w.settle("6/1/2", "web", "own-cost")
-	w.delete(w.policy("web"))
-	w.expectCosts(map[string]string{overridden: "42", w.pods("workload=own-cost")[0].Name: "-7"})
+		// An edit renumbers every pod of ours, and the policy's end takes our costs away.
+		edit(w, "web", func(p *v1alpha1.TopologySchedulingPolicy) { p.Spec.ScheduleStrategy = v1alpha1.StrategyFill })
+		w.settle("6/1/2", "web", "own-cost")
+		w.delete(w.policy("web"))
+		w.expectCosts(map[string]string{overridden: "42", w.pods("workload=own-cost")[0].Name: "-7"})
+	})
 }
 
 // costs returns the deletion cost of each pod that has one.
@@ -123,34 +135,38 @@ func (w *world) expectCosts(want map[string]string) {
 }
 
 func TestUnmanagedRemovesOurCosts(t *testing.T) {
-	w := newWorld(t)
-	w.start(policy(), deployment("web", 9), "6/1/2")
-	if costs := w.costs(); len(costs) != 9 {
-		t.Fatalf("got the costs %v, want nine", costs)
-	}
-	edit(w, "web", func(p *v1alpha1.TopologySchedulingPolicy) { p.Spec.ScaleIn = v1alpha1.ScaleInUnmanaged })
-	w.expectCosts(map[string]string{})
+	underBothMethods(t, func(t *testing.T, m method) {
+		w := m.newWorld(t)
+		w.start(policy(), deployment("web", 9), "6/1/2")
+		if costs := w.costs(); len(costs) != 9 {
+			t.Fatalf("got the costs %v, want nine", costs)
+		}
+		edit(w, "web", func(p *v1alpha1.TopologySchedulingPolicy) { p.Spec.ScaleIn = v1alpha1.ScaleInUnmanaged })
+		w.expectCosts(map[string]string{})
+	})
 }
 
 func TestEachPodGetsOneCost(t *testing.T) {
-	w := newWorld(t)
-	first := map[string]string{}
-	stop := w.always(func(pods podsByName) error {
-		for name, pod := range pods {
-			cost := pod.Annotations[corev1.PodDeletionCost]
-			if first[name] != "" && first[name] != cost {
-				return fmt.Errorf("the cost of %s went from %s to %s", name, first[name], cost)
+	underBothMethods(t, func(t *testing.T, m method) {
+		w := m.newWorld(t)
+		first := map[string]string{}
+		stop := w.always(func(pods podsByName) error {
+			for name, pod := range pods {
+				cost := pod.Annotations[corev1.PodDeletionCost]
+				if first[name] != "" && first[name] != cost {
+					return fmt.Errorf("the cost of %s went from %s to %s", name, first[name], cost)
+				}
+				first[name] = cost
 			}
-			first[name] = cost
-		}
-		return nil
+			return nil
+		})
+		w.start(policy(), deployment("web", 9), "6/1/2")
+		w.scaleThrough("60/10/20")
+		w.delete(w.podWithCost("200000"))
+		w.podWithCost("200000")
+		w.scaleThrough("6/1/2")
+		stop()
 	})
-	w.start(policy(), deployment("web", 9), "6/1/2")
-	w.scaleThrough("60/10/20")
-	w.delete(w.podWithCost("200000"))
-	w.podWithCost("200000")
-	w.scaleThrough("6/1/2")
-	stop()
 }
 
 func (w *world) podWithCost(cost string) (found *corev1.Pod) {
@@ -168,11 +184,13 @@ func (w *world) podWithCost(cost string) (found *corev1.Pod) {
 }
 
 func TestAHoleThatStaysIsClosed(t *testing.T) {
-	w := newWorld(t)
-	w.start(policy(), deployment("web", 9), "6/1/2")
-	w.cordon("a", true)
-	w.delete(w.podWithCost("200000"))
-	w.expect(web, "5/1/2 +1 pending")
-	w.podWithCost("200000")
-	w.scaleThrough("3/1/1")
+	underBothMethods(t, func(t *testing.T, m method) {
+		w := m.newWorld(t)
+		w.start(policy(), deployment("web", 9), "6/1/2")
+		w.cordon("a", true)
+		w.delete(w.podWithCost("200000"))
+		w.expect(web, "5/1/2 +1 pending")
+		w.podWithCost("200000")
+		w.scaleThrough("3/1/1")
+	})
 }

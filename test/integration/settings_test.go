@@ -268,8 +268,8 @@ func TestChartRoutesEveryPod(t *testing.T) {
 			pod.OwnerReferences = pt.ControlledBy("apps/v1", owner, "owner")
 		}
 		got, err := server.Admit(t.Context(), pod)
-		if err == nil && got != want {
-			err = fmt.Errorf("in %s, a pod of the owner %q gets %s, want %s", namespace, owner, got, want)
+		if err == nil && got.Spec.SchedulerName != want {
+			err = fmt.Errorf("in %s, a pod of the owner %q gets %s, want %s", namespace, owner, got.Spec.SchedulerName, want)
 		}
 		return err
 	}

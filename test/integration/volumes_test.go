@@ -65,37 +65,41 @@ func (w *world) expectZones(want ...string) {
 }
 
 func TestVolumesPinTheirPods(t *testing.T) {
-	w := newWorld(t)
-	// The slots are a b c a b, so no volume is where its pod's ordinal would go.
-	zones := []string{"b", "a", "b", "c", "a"}
-	w.create(pt.Policy("web", "2/2/1").Obj(), w.withVolumes(statefulSet(5), zones...))
-	w.expectZones(zones...)
-	w.deletePods("apps.kubernetes.io/pod-index in (0, 3)")
-	w.expectZones(zones...)
-	w.eventually(func() error { return cluster.Satisfied(t.Context(), w.namespace, "web", 5) })
+	underBothMethods(t, func(t *testing.T, m method) {
+		w := m.newWorld(t)
+		// The slots are a b c a b, so no volume is where its pod's ordinal would go.
+		zones := []string{"b", "a", "b", "c", "a"}
+		w.create(pt.Policy("web", "2/2/1").Obj(), w.withVolumes(statefulSet(5), zones...))
+		w.expectZones(zones...)
+		w.deletePods("apps.kubernetes.io/pod-index in (0, 3)")
+		w.expectZones(zones...)
+		w.eventually(func() error { return cluster.Satisfied(t.Context(), w.namespace, "web", 5) })
+	})
 }
 
 func TestAdoptedVolumesAreNotStranded(t *testing.T) {
-	zones := []string{"a", "b", "c", "a", "b", "c", "a", "b", "c"}
-	for name, tc := range map[string]struct {
-		policy pt.PolicyBuilder
-		want   []string
-	}{
-		"above target":   {policy(), []string{"zone b has 2 pods too many (2 pinned by volumes)", "zone c has 1 pod too many (1 pinned by volumes)"}},
-		"in a left zone": {pt.Policy("web", "6/3"), []string{"3 pods in no domain of the policy (3 pinned by volumes)"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			w.create(w.withVolumes(statefulSet(9), zones...))
-			w.expectZones(zones...)
-			w.create(tc.policy.Obj())
-			w.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonPinned, tc.want...)
+	underBothMethods(t, func(t *testing.T, m method) {
+		zones := []string{"a", "b", "c", "a", "b", "c", "a", "b", "c"}
+		for name, tc := range map[string]struct {
+			policy pt.PolicyBuilder
+			want   []string
+		}{
+			"above target":   {policy(), []string{"zone b has 2 pods too many (2 pinned by volumes)", "zone c has 1 pod too many (1 pinned by volumes)"}},
+			"in a left zone": {pt.Policy("web", "6/3"), []string{"3 pods in no domain of the policy (3 pinned by volumes)"}},
+		} {
+			t.Run(name, func(t *testing.T) {
+				w := m.newWorld(t)
+				w.create(w.withVolumes(statefulSet(9), zones...))
+				w.expectZones(zones...)
+				w.create(tc.policy.Obj())
+				w.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonPinned, tc.want...)
 
-			edit(w, "web", func(s *appsv1.StatefulSet) { labelled("version", "2")(&s.Spec.Template) })
-			w.expect("version=2", "3/3/3")
-			w.expectZones(zones...)
-			w.expectEvent("PlacedOffTarget", "where its volumes are")
-			w.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonPinned, tc.want...)
-		})
-	}
+				edit(w, "web", func(s *appsv1.StatefulSet) { labelled("version", "2")(&s.Spec.Template) })
+				w.expect("version=2", "3/3/3")
+				w.expectZones(zones...)
+				w.expectEvent("PlacedOffTarget", "where its volumes are")
+				w.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonPinned, tc.want...)
+			})
+		}
+	})
 }

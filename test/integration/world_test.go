@@ -36,27 +36,19 @@ type world struct {
 	*testing.T
 	namespace string
 	domains   kube.Domains
+	method    method
 }
 
-// emptyWorld has no nodes.
+// emptyWorld has no nodes. Its pods ask for our scheduler, and are not gated.
 func emptyWorld(t *testing.T) *world {
 	t.Helper()
-	w := &world{T: t, domains: kube.Zones}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "scenario-"}}
-	w.must(cluster.Create(t.Context(), namespace))
-	w.namespace = namespace.Name
-	t.Cleanup(w.clear)
-	return w
+	return byScheduler.emptyWorld(t)
 }
 
 // newWorld has the zones a, b and c with two roomy nodes each.
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	w := emptyWorld(t)
-	for _, zone := range w.domains.Values {
-		w.addNodes(zone, 2, map[string]string{corev1.LabelTopologyZone: zone})
-	}
-	return w
+	return byScheduler.newWorld(t)
 }
 
 func (w *world) clear() {
@@ -118,6 +110,7 @@ func (w *world) create(objects ...client.Object) {
 	w.Helper()
 	for _, object := range objects {
 		object.SetNamespace(w.namespace)
+		w.method.adapt(object)
 		w.must(cluster.Create(w.Context(), object))
 	}
 }

@@ -154,13 +154,13 @@ func (c *Client) Shape(ctx context.Context, namespace, selector string, domains 
 	return shape, nil
 }
 
-// Admit returns the scheduler that a pod would get at admission. It creates nothing, and supplies a name and a container.
-func (c *Client) Admit(ctx context.Context, pod *corev1.Pod) (string, error) {
+// Admit returns a pod as admission would leave it. It creates nothing, and supplies a name and a container.
+func (c *Client) Admit(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
 	pod = pod.DeepCopy()
 	pod.Name, pod.UID = "admitted", ""
 	pod.Spec.Containers = []corev1.Container{{Name: "main", Image: "example.com/app"}}
 	err := c.Create(ctx, pod, client.DryRunAll)
-	return pod.Spec.SchedulerName, err
+	return pod, err
 }
 
 // Deployment returns one whose pods have the label app=name.

@@ -17,6 +17,7 @@ import (
 	"github.com/go-logr/logr"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -43,6 +44,9 @@ type Cluster struct {
 	Dir string
 	// Kubeconfig is the path of the administrator's kubeconfig.
 	Kubeconfig string
+
+	// Controller is our controller, if Start has started it.
+	Controller *Process
 
 	root        string
 	environment *envtest.Environment
@@ -128,13 +132,17 @@ func (c *Cluster) startComponents(ctx context.Context, binaries []string) error 
 }
 
 func (c *Cluster) runComponents(ctx context.Context, binaries []string) error {
-	const fast, burst = "--kube-api-qps=500", "--kube-api-burst=1000"
 	_, err := c.Run("tools/kube-controller-manager", quiet, fast, burst, "--leader-elect=false", "--controllers="+strings.Join(controllers, ","), "--kubeconfig="+c.Kubeconfig)
 	if err := errors.Join(err, c.runKwok()); err != nil {
 		return err
 	}
 	for _, binary := range binaries {
-		if _, err := c.RunAsShipped(binary, quiet, fast, burst); err != nil {
+		if binary == "controller" {
+			err = c.StartController()
+		} else {
+			_, err = c.RunAsShipped(binary, quiet, fast, burst)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -147,7 +155,13 @@ func (c *Cluster) runComponents(ctx context.Context, binaries []string) error {
 	})
 }
 
-const quiet = "--secure-port=0"
+const quiet, fast, burst = "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"
+
+// StartController starts our controller as the default install does. It assigns the pods that GatePods has gated.
+func (c *Cluster) StartController() (err error) {
+	c.Controller, err = c.RunAsShipped("controller", quiet, fast, burst, "--routing-method=NodeAffinity")
+	return err
+}
 
 // runKwok leaves virtual nodes to their provider.
 func (c *Cluster) runKwok() error {
@@ -180,14 +194,22 @@ profiles: [{schedulerName: %q}]
 	return c, nil
 }
 
-// installRoles creates our namespace and the roles of manifests/install.
+// installRoles creates our namespace, the roles of manifests/install, and the admission policy that confines the controller.
 func (c *Cluster) installRoles(ctx context.Context) error {
 	if err := c.CreateFile(ctx, "", c.Path("manifests/install/namespace.yaml")); err != nil {
 		return err
 	}
-	objects, err := kube.ReadObjects(c.Path("manifests/install/generated.yaml"))
+	return c.CreateShipped(ctx, "install", func(object *unstructured.Unstructured) bool {
+		confines := strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy") && object.GetLabels()[componentLabel] == "controller"
+		return confines || object.GroupVersionKind().Group == rbacv1.GroupName
+	})
+}
+
+// CreateShipped creates those objects of a directory under manifests that pick wants. It may change them.
+func (c *Cluster) CreateShipped(ctx context.Context, directory string, pick func(*unstructured.Unstructured) bool) error {
+	objects, err := kube.ReadObjects(c.Path("manifests/" + directory + "/generated.yaml"))
 	for _, object := range objects {
-		if object.GroupVersionKind().Group == rbacv1.GroupName {
+		if pick(object) {
 			err = errors.Join(err, c.Create(ctx, object))
 		}
 	}

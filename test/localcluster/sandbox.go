@@ -7,12 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Furnish makes the sandbox of a cluster from Start: it adds nodes, kube-scheduler and our descheduler.
+// Furnish makes the sandbox of a cluster from Start: it adds nodes, kube-scheduler, our descheduler and the admission policies that gate pods.
 func (c *Cluster) Furnish(ctx context.Context) error {
-	if err := c.addStock(ctx); err != nil {
+	if err := errors.Join(c.addStock(ctx), c.GatePods(ctx, nil)); err != nil {
 		return err
 	}
-	_, err := c.RunAsShipped("descheduler", quiet)
+	_, err := c.RunAsShipped("descheduler", quiet, "--routing-method=NodeAffinity")
 	return err
 }
 
@@ -38,6 +38,11 @@ func (c *Cluster) addStock(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err := c.Run("tools/kube-scheduler", quiet, "--kubeconfig="+c.Kubeconfig, "--leader-elect=false")
+	_, err := c.RunKubeScheduler()
 	return err
+}
+
+// RunKubeScheduler starts the stock scheduler, with the request rate that ours has here.
+func (c *Cluster) RunKubeScheduler() (*Process, error) {
+	return c.Run("tools/kube-scheduler", quiet, fast, burst, "--kubeconfig="+c.Kubeconfig, "--leader-elect=false")
 }

@@ -11,6 +11,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/super-scheduling/super-scheduling/pkg/component/command"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
@@ -61,6 +63,13 @@ func startNetwork(ctx context.Context, c *localcluster.Cluster, j *judge) (*netw
 		return nil, err
 	}
 	forward.ErrorLog = log.New(io.Discard, "", 0)
+	forward.ModifyResponse = func(response *http.Response) error {
+		pod, evicts := strings.CutSuffix(response.Request.URL.Path, "/eviction")
+		if evicts && response.StatusCode == http.StatusCreated && strings.HasSuffix(response.Request.UserAgent(), command.ControllerName) {
+			j.noteReplacement(path.Base(pod))
+		}
+		return nil
+	}
 	n := &network{kubeconfig: filepath.Join(c.Dir, "kubeconfig-unreliable")}
 	n.server = httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		if request.Method == http.MethodDelete && strings.Contains(request.URL.Path, "/pods") {

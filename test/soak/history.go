@@ -72,6 +72,9 @@ func (j *judge) read(key string, value []byte) (err error) {
 			}
 		}
 	case v1alpha1.GroupName:
+		if len(value) == 0 {
+			return nil
+		}
 		policy := &v1alpha1.TopologySchedulingPolicy{}
 		if err = json.Unmarshal(value, policy); err == nil {
 			j.app(name).shapes.set(shapeOf(policy))

@@ -28,6 +28,8 @@ type judge struct {
 	relieved map[string]time.Time
 	// granted are the pods for whose eviction a budget has been charged.
 	granted sets.Set[string]
+	// bound are the pods that have ever had a node, and replaced those that the controller has evicted.
+	bound, replaced sets.Set[string]
 
 	moved            time.Time
 	binds, evictions int
@@ -60,6 +62,7 @@ func newJudge() *judge {
 	return &judge{
 		pods: map[string]*corev1.Pod{}, apps: map[string]*appHistory{}, zones: map[string]*recent[int]{},
 		hot: map[string]*recent[bool]{}, relieved: map[string]time.Time{}, granted: sets.New[string](),
+		bound: sets.New[string](), replaced: sets.New[string](),
 	}
 }
 
@@ -106,7 +109,9 @@ func (j *judge) podChanged(name string, pod *corev1.Pod) {
 	case before.Spec.NodeName != pod.Spec.NodeName:
 		j.moved = time.Now()
 		j.binds++
+		j.bound.Insert(name)
 		j.checkBind(pod, history)
+	case pod.Spec.NodeName == "": // Replacing a pod that has no node costs nothing.
 	case evictionOf(before) == nil && evictionOf(pod) != nil && before.DeletionTimestamp == nil: // Evicting a pod that is ending does nothing.
 		j.moved = time.Now()
 		j.evictions++
@@ -192,7 +197,29 @@ func (j *judge) accuse(format string, args ...any) {
 func (j *judge) verdict() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return errors.Join(j.findings...)
+	errs := slices.Clone(j.findings)
+	if removed := j.replaced.Intersection(j.bound); removed.Len() > 0 {
+		errs = append(errs, fmt.Errorf("the controller has removed the bound pods %v", sets.List(removed)))
+	}
+	return errors.Join(errs...)
+}
+
+func (j *judge) noteReplacement(pod string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.replaced.Insert(pod)
+}
+
+// stillGated fails for any gated pod. No policy here has a cap and no pod another gate, so there is never a cause to hold one.
+func (j *judge) stillGated() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, pod := range j.pods {
+		if len(pod.Spec.SchedulingGates) > 0 && pod.DeletionTimestamp == nil {
+			return fmt.Errorf("pod %s stays gated without cause; its labels are %v", pod.Name, pod.Labels)
+		}
+	}
+	return nil
 }
 
 func (j *judge) lastMove() time.Time {
@@ -227,6 +254,7 @@ func (j *judge) counts() (binds, evictions int) {
 }
 
 func (j *judge) String() string {
-	binds, evictions := j.counts()
-	return fmt.Sprintf("%d binds and %d evictions judged", binds, evictions)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return fmt.Sprintf("%d binds, %d evictions and %d replacements judged", j.binds, j.evictions, j.replaced.Len())
 }

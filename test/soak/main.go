@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
@@ -101,6 +103,11 @@ func (s *soak) setUp(ctx context.Context) (err error) {
 		return err
 	}
 	if s.network, err = startNetwork(ctx, s.Cluster, s.judge); err != nil {
+		return err
+	}
+	gated := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: gatedNamespace, Labels: map[string]string{"example.com/gated": "true"}}}
+	_, err = s.RunKubeScheduler()
+	if err := errors.Join(err, s.GatePods(ctx, gated.Labels), s.Create(ctx, gated)); err != nil {
 		return err
 	}
 	if s.world, err = buildWorld(ctx, s.Client, s.random); err != nil {

@@ -33,7 +33,7 @@ func (s *soak) quiet(ctx context.Context) error {
 		if time.Since(moved) < stillness {
 			return errors.New("pods still move")
 		}
-		if err := errors.Join(s.exact(ctx), s.fleet.ready(ctx)); err != nil {
+		if err := errors.Join(s.judge.stillGated(), s.exact(ctx), s.fleet.ready(ctx)); err != nil {
 			time.Sleep(500 * time.Millisecond) // The cluster needs the CPU more than we do.
 			return err
 		}
@@ -53,7 +53,7 @@ func (s *soak) linger(ctx context.Context) error {
 	if _, after := s.judge.counts(); after != before {
 		return fmt.Errorf("%d pods were evicted after the last quiet spell", after-before)
 	}
-	return errors.Join(s.judge.verdict(), s.exact(ctx))
+	return errors.Join(s.judge.verdict(), s.judge.stillGated(), s.exact(ctx))
 }
 
 func (s *soak) exact(ctx context.Context) error {
@@ -63,12 +63,12 @@ func (s *soak) exact(ctx context.Context) error {
 			continue
 		}
 		target := a.shape.target(a.replicas)
-		have, err := s.Shape(ctx, namespace, "app="+a.name, kube.Zones)
+		have, err := s.Shape(ctx, a.namespace, "app="+a.name, kube.Zones)
 		if want := (kube.Shape{Counts: target[:]}); err == nil && have.String() != want.String() {
 			err = fmt.Errorf("%s is %s, and %s of %d is %s", a.name, have, a.shape, a.replicas, want)
 		}
-		if errs = append(errs, err, s.RolledOut(ctx, namespace, a.name)); a.replicas > 0 {
-			errs = append(errs, s.Satisfied(ctx, namespace, a.name, a.replicas))
+		if errs = append(errs, err, s.RolledOut(ctx, a.namespace, a.name)); a.replicas > 0 {
+			errs = append(errs, s.Satisfied(ctx, a.namespace, a.name, a.replicas))
 		}
 	}
 	return errors.Join(errs...)

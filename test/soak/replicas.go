@@ -89,7 +89,10 @@ func startReplicas(ctx context.Context, c *localcluster.Cluster, kubeconfig stri
 			"--kubeconfig=" + kubeconfig, "--bind-address=127.0.0.1", "--secure-port=" + r.port, "-v=2", "--leader-elect",
 			"--leader-elect-lease-duration=" + leaseDuration.String(), "--leader-elect-renew-deadline=3s", "--leader-elect-retry-period=500ms",
 		}
-		if binary == "descheduler" {
+		switch binary {
+		case "controller":
+			r.args = append(r.args, "--routing-method=NodeAffinity")
+		case "descheduler":
 			r.args = append(r.args, "--policy-config-file="+policy)
 		}
 		rs.all = append(rs.all, r)

@@ -27,9 +27,10 @@ import (
 )
 
 const (
-	namespace               = metav1.NamespaceDefault
-	appCount, nodeCount     = 8, 7
-	zoneCount, largestScale = 3, 12
+	// The pods in gatedNamespace are assigned by our controller and bound by kube-scheduler. The others go to our scheduler.
+	namespace, gatedNamespace = metav1.NamespaceDefault, "gated"
+	appCount, nodeCount       = 10, 7
+	zoneCount, largestScale   = 3, 12
 )
 
 // world is what the cluster's users want, and what has happened to its nodes.
@@ -44,9 +45,9 @@ type world struct {
 }
 
 type app struct {
-	name     string
-	replicas int
-	shape    shape
+	namespace, name string
+	replicas        int
+	shape           shape
 }
 
 type node struct {
@@ -75,7 +76,12 @@ func buildWorld(ctx context.Context, c *kube.Client, random *rand.Rand) (*world,
 	for i := range w.apps {
 		a := &w.apps[i]
 		a.name, a.replicas, a.shape = fmt.Sprint("app-", i), 6, w.drawShape(i)
-		labels, meta := map[string]string{"app": a.name}, metav1.ObjectMeta{Namespace: namespace, Name: a.name}
+		scheduler := corev1.DefaultSchedulerName
+		a.namespace = gatedNamespace
+		if i < 4 {
+			a.namespace, scheduler = namespace, "super-scheduler"
+		}
+		labels, meta := map[string]string{"app": a.name}, metav1.ObjectMeta{Namespace: a.namespace, Name: a.name}
 		selector := &metav1.LabelSelector{MatchLabels: labels}
 		errs = append(errs,
 			c.Create(ctx, &v1alpha1.TopologySchedulingPolicy{ObjectMeta: meta, Spec: a.spec()}),
@@ -84,7 +90,7 @@ func buildWorld(ctx context.Context, c *kube.Client, random *rand.Rand) (*world,
 				Replicas: new(int32(a.replicas)), Selector: selector, RevisionHistoryLimit: new(int32(2)),
 				Template: corev1.PodTemplateSpec{
 					ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{localcluster.StartAfter: "100ms"}},
-					Spec:       corev1.PodSpec{SchedulerName: "super-scheduler", Containers: []corev1.Container{{Name: "main", Image: "example.com/app"}}},
+					Spec:       corev1.PodSpec{SchedulerName: scheduler, Containers: []corev1.Container{{Name: "main", Image: "example.com/app"}}},
 				},
 			}}))
 	}
@@ -100,9 +106,9 @@ func (a *app) spec() v1alpha1.TopologySchedulingPolicySpec {
 	return policy.Spec
 }
 
-// drawShape gives one app in four a fallback.
+// drawShape gives one app in three a fallback.
 func (w *world) drawShape(app int) shape {
-	s := shape{fallback: app%4 == 0}
+	s := shape{fallback: app%3 == 0}
 	for range 1 + w.random.IntN(8) {
 		s.replicas[w.random.IntN(zoneCount)]++
 	}
@@ -138,13 +144,13 @@ func (w *world) drawChange() (string, func(context.Context) error) {
 	switch kind := w.random.IntN(100); {
 	case kind < 40:
 		a.replicas = w.random.IntN(largestScale + 1)
-		return fmt.Sprintf("scale %s to %d", a.name, a.replicas), func(ctx context.Context) error { return w.Scale(ctx, namespace, a.name, a.replicas) }
+		return fmt.Sprintf("scale %s to %d", a.name, a.replicas), func(ctx context.Context) error { return w.Scale(ctx, a.namespace, a.name, a.replicas) }
 	case kind < 52:
-		return "roll out " + a.name, func(ctx context.Context) error { return w.Restart(ctx, namespace, a.name) }
+		return "roll out " + a.name, func(ctx context.Context) error { return w.Restart(ctx, a.namespace, a.name) }
 	case kind < 75:
 		a.shape = w.drawShape(appIndex)
 		return fmt.Sprintf("edit %s to %s", a.name, a.shape), func(ctx context.Context) error {
-			return kube.Edit(ctx, w.Client, namespace, a.name, func(p *v1alpha1.TopologySchedulingPolicy) { p.Spec = a.spec() })
+			return kube.Edit(ctx, w.Client, a.namespace, a.name, func(p *v1alpha1.TopologySchedulingPolicy) { p.Spec = a.spec() })
 		}
 	case kind < 85:
 		n.overloaded = !n.overloaded && w.random.IntN(3) == 0
@@ -177,8 +183,10 @@ func (w *world) cool() {
 func (w *world) collectOrphans(ctx context.Context) error {
 	var errs []error
 	for i, n := range w.nodes {
-		if n.lost {
-			errs = append(errs, w.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(namespace), client.GracePeriodSeconds(0), client.MatchingFields{"spec.nodeName": nodeName(i)}))
+		for _, in := range []string{namespace, gatedNamespace} {
+			if n.lost {
+				errs = append(errs, w.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(in), client.GracePeriodSeconds(0), client.MatchingFields{"spec.nodeName": nodeName(i)}))
+			}
 		}
 	}
 	return errors.Join(errs...)

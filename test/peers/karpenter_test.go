@@ -1,0 +1,172 @@
+package peers
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
+	"github.com/super-scheduling/super-scheduling/test/kube"
+)
+
+var (
+	zones         = kube.Domains{Key: corev1.LabelTopologyZone, Values: []string{"test-zone-a", "test-zone-b", "test-zone-c"}}
+	capacityTypes = kube.Domains{Key: "karpenter.sh/capacity-type", Values: []string{"spot", "on-demand"}}
+)
+
+// karpenterWorld has Karpenter with its kwok provider, which makes Node objects in place of machines.
+type karpenterWorld struct {
+	*world
+	metricsPort string
+}
+
+// newKarpenterWorld passes the NodePool and its class to some edits.
+func newKarpenterWorld(t *testing.T, edits ...func(*unstructured.Unstructured)) *karpenterWorld {
+	t.Helper()
+	w := &karpenterWorld{world: newWorld(t)}
+	source, err := exec.CommandContext(t.Context(), "go", "-C", w.cluster.Path("hack/tools/karpenter"), "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/karpenter").Output()
+	w.must(err)
+	module := strings.TrimSpace(string(source))
+	_, err = envtest.InstallCRDs(w.cluster.Config, envtest.CRDInstallOptions{
+		Paths: []string{filepath.Join(module, "pkg/apis/crds"), filepath.Join(module, "kwok/apis/crds")}, ErrorIfPathMissing: true,
+	})
+	w.must(errors.Join(err, w.cluster.CreateFile(t.Context(), "", "testdata/nodepool.yaml", edits...)))
+	w.metricsPort = w.freePort()
+	t.Setenv("KUBECONFIG", w.cluster.Kubeconfig)
+	_, err = w.cluster.Run("tools/karpenter", "--disable-leader-election", "--metrics-port="+w.metricsPort, "--health-probe-port="+w.freePort())
+	w.must(err)
+	return w
+}
+
+// deploy creates a policy of 6/1/2 for Karpenter's zones, and a Deployment of nine pods under it.
+func (w *karpenterWorld) deploy(policy pt.PolicyBuilder, cpu string) {
+	w.Helper()
+	policy.Namespace = namespace
+	for i, zone := range zones.Values {
+		policy.Spec.DeployPlacement[i].Name = v1alpha1.DomainName(zone)
+	}
+	w.must(w.cluster.Create(w.Context(), policy.Obj()))
+	w.must(w.cluster.Create(w.Context(), kube.Deployment(namespace, "web", 9, corev1.PodSpec{Containers: []corev1.Container{{
+		Name: "main", Image: "example.com/app", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}},
+	}}})))
+}
+
+// emptyNodes returns the nodes that have no pod.
+func (w *karpenterWorld) emptyNodes() sets.Set[string] {
+	w.Helper()
+	nodes, nodeErr := w.cluster.NodeLabels(w.Context(), corev1.LabelTopologyZone)
+	pods, podErr := w.cluster.Pods(w.Context(), metav1.NamespaceAll, "")
+	w.must(errors.Join(nodeErr, podErr))
+	empty := sets.KeySet(nodes)
+	for _, pod := range pods {
+		empty.Delete(pod.Spec.NodeName)
+	}
+	return empty
+}
+
+var singleNodeRounds = regexp.MustCompile(`(?m)^karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count\{consolidation_type="single".*\} (\d+)$`)
+
+// consolidationRounds returns how often Karpenter has looked for a single node to remove, which is the last thing that it tries.
+func (w *karpenterWorld) consolidationRounds() int {
+	w.Helper()
+	request, err := http.NewRequestWithContext(w.Context(), http.MethodGet, "http://127.0.0.1:"+w.metricsPort+"/metrics", nil)
+	w.must(err)
+	response, err := http.DefaultClient.Do(request)
+	w.must(err)
+	body, err := io.ReadAll(response.Body)
+	w.must(errors.Join(err, response.Body.Close()))
+	match := singleNodeRounds.FindSubmatch(body)
+	if match == nil {
+		return 0
+	}
+	rounds, err := strconv.Atoi(string(match[1]))
+	w.must(err)
+	return rounds
+}
+
+func TestKarpenterGrowsFromZero(t *testing.T) {
+	w := newKarpenterWorld(t)
+	w.deploy(pt.Policy("web", "6/1/2"), "500m")
+	w.expect("web", zones, "6/1/2")
+	if empty := w.emptyNodes(); empty.Len() > 0 {
+		t.Errorf("Karpenter has added nodes that got no pod: %v", sets.List(empty))
+	}
+}
+
+func TestKarpenterKeepsASmallDomain(t *testing.T) {
+	w := newKarpenterWorld(t)
+	// Any one node could take all nine pods, and b's is nearly idle.
+	w.deploy(pt.Policy("web", "6/1/2"), "10m")
+	w.expect("web", zones, "6/1/2")
+	evictions, err := w.cluster.WatchEvictions(t.Context(), namespace)
+	w.must(err)
+
+	// This node shows that consolidation is at work: it goes once its pod has.
+	w.must(w.cluster.Create(t.Context(), kube.Deployment(namespace, "brief", 1, corev1.PodSpec{
+		NodeSelector: map[string]string{corev1.LabelTopologyZone: "test-zone-d"}, Containers: []corev1.Container{{Name: "main", Image: "example.com/app"}},
+	})))
+	w.expect("brief", zones, "0/0/0 +1 elsewhere")
+	w.must(w.cluster.Scale(t.Context(), namespace, "brief", 0))
+	w.expect("brief", zones, "0/0/0")
+
+	last := w.consolidationRounds() + 10
+	w.must(kube.Eventually(t.Context(), 2*patience, func() error {
+		if err := w.hasShape("web", zones, "6/1/2"); err != nil {
+			return kube.Final(err)
+		}
+		if rounds := w.consolidationRounds(); rounds < last {
+			return fmt.Errorf("Karpenter has made %d rounds of %d", rounds, last) //nolint:staticcheck // It is a name.
+		}
+		return nil
+	}))
+	evicted, err := evictions.UpToNow(t.Context())
+	w.must(err)
+	if empty := w.emptyNodes(); empty.Len()+len(evicted) > 0 {
+		t.Errorf("the nodes %v are empty, and the pods %v were evicted", sets.List(empty), evicted)
+	}
+}
+
+func TestKarpenterSplitsSpotAndOnDemand(t *testing.T) {
+	w := newKarpenterWorld(t)
+	w.must(w.cluster.CreateFile(t.Context(), namespace, w.cluster.Path("manifests/examples/karpenter.yaml")))
+	w.expect("shop", capacityTypes, "7/3")
+	w.must(w.cluster.Scale(t.Context(), namespace, "shop", 20))
+	w.expect("shop", capacityTypes, "14/6")
+}
+
+func TestKarpenterAddsNodesForAFallback(t *testing.T) {
+	w := newKarpenterWorld(t, func(object *unstructured.Unstructured) {
+		if object.GetKind() == "NodePool" {
+			path := []string{"spec", "template", "spec", "requirements"}
+			requirements, _, _ := unstructured.NestedSlice(object.Object, path...)
+			withoutC := map[string]any{"key": corev1.LabelTopologyZone, "operator": "NotIn", "values": []any{"test-zone-c"}}
+			if err := unstructured.SetNestedSlice(object.Object, append(requirements, withoutC), path...); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+	evictions, err := w.cluster.WatchEvictions(t.Context(), namespace)
+	w.must(err)
+	// The nodes that Karpenter picks for these pods have no capacity left for the two from c.
+	w.deploy(pt.Policy("web", "6/1/2").Fallback(20*time.Second), "1100m")
+	w.expect("web", zones, "8/1/0")
+	if evicted, err := evictions.UpToNow(t.Context()); err != nil || len(evicted) != 2 {
+		t.Errorf("%v were replaced, want the two that waited for c: %v", evicted, err)
+	}
+}
