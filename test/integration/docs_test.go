@@ -50,6 +50,7 @@ func (n *newcomer) inTheSandbox() {
 	n.must(n.server.Furnish(n.Context()))
 	n.firstScreen()
 	n.placePods()
+	n.runWithAutoscaler()
 	n.configureCluster()
 
 	n.page = "pkg/topologyscheduling/README.md"
@@ -118,6 +119,14 @@ func (n *newcomer) placePods() {
 	})
 }
 
+// runWithAutoscaler labels the sandbox's nodes as Karpenter would. TestKarpenterSplitsSpotAndOnDemand has the real one.
+func (n *newcomer) runWithAutoscaler() {
+	n.page = "docs/tasks/run-with-autoscaler.md"
+	n.shell("kubectl label nodes a-1 b-1 c-1 karpenter.sh/capacity-type=on-demand; kubectl label nodes a-2 b-2 c-2 karpenter.sh/capacity-type=spot")
+	n.follow("kubectl apply", "shop created")
+	n.await(n.take("kubectl topology status"), "10 of 10 pods ready in place", "7/7", "3/3")
+}
+
 func (n *newcomer) configureCluster() {
 	n.page = "docs/tasks/configure-cluster.md"
 	n.follow("kubectl apply", "cluster created")
@@ -154,6 +163,7 @@ func (n *newcomer) install() {
 	n.follow("make push", "-push")
 	n.follow("--wait", "deployed")
 	n.await(ourDeployments, "super-scheduling-scheduler 2/2")
+	n.follow("kubectl topology bypass", "Deleted the binding")
 	n.shell(chartUninstall)
 	n.shell(`kubectl taint node a-1 "$1:PreferNoSchedule"
 		kubectl run waiting --image app --overrides '{"spec": {"schedulerName": "super-scheduler"}}'

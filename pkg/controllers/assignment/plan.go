@@ -120,8 +120,7 @@ func (p *planner) decide(ctx context.Context, m *placement.Member) decision {
 	case !c.possible:
 		return holdFor(pod, v1alpha1.WaitingForSlot, prefix+p.whyNoSlot(c))
 	case c.Domain == placement.Outside:
-		return decision{action: lift, pod: pod, updated: placement.WithoutGate(pod), eventReason: reasonOffTarget,
-			message: prefix + "the pod's volumes can be used in none of the policy's domains, so it goes where they are"}
+		return decision{action: lift, pod: pod, updated: placement.WithoutGate(pod), eventReason: reasonOffTarget, message: c.census.WhyEnter(c.Option)}
 	case c.node == "" && waitsAtGate && !c.mayFallBack:
 		p.planAgainIn(waitLeft)
 		return holdFor(pod, v1alpha1.WaitingForCapacity, fmt.Sprintf("%sno node in %s fits the pod. It cannot be replaced once it is assigned, so it stays gated until one does, for at most %s",
