@@ -126,7 +126,7 @@ func (l *Loop) runWith(ctx context.Context, allPods bool) (err error) {
 	c.Factory.WaitForCacheSync(ctx.Done())
 	// Before this, every pod would seem to have lost its policy.
 	if c.Inventory.WaitForPolicies(ctx) != nil {
-		return nil //nolint:nilerr // The context has ended.
+		return nil // The context has ended.
 	}
 	klog.FromContext(ctx).Info("Watching policies", "cachesAllPods", allPods)
 	l.running.Store(&controllers)

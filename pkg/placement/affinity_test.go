@@ -172,7 +172,9 @@ func TestAnAssignmentIsVoidIfAnEditLetsThePodLandElsewhere(t *testing.T) {
 
 func TestAffinitiesUseTheZoneKeyThatNodesHave(t *testing.T) {
 	const current, deprecated = corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone
-	node := func(labels map[string]string) *corev1.Node { return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels}} }
+	node := func(labels map[string]string) *corev1.Node {
+		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels}}
+	}
 	old, modern := node(map[string]string{deprecated: "a"}), node(map[string]string{current: "a"})
 	for name, tc := range map[string]struct {
 		key   string

@@ -40,7 +40,9 @@ func (o *Outages) Expire(now time.Time) {
 	})
 }
 
-func isOld(outage v1alpha1.Outage, now time.Time) bool { return now.Sub(outage.Time.Time) > OutageMemory }
+func isOld(outage v1alpha1.Outage, now time.Time) bool {
+	return now.Sub(outage.Time.Time) > OutageMemory
+}
 
 // CurrentOutages returns those of a policy's outages that have not expired. None expires for a workload that still
 // has an assigned pod without a node, or that pod would try every domain again each hour. The survey must count bound pods only.

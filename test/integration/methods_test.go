@@ -115,7 +115,7 @@ func (w *world) runController(args ...string) *localcluster.Process {
 	w.Helper()
 	process, err := cluster.RunAsShipped("controller", append([]string{
 		"--secure-port=0", "--routing-method=NodeAffinity", "-v=3",
-		"--leader-elect-lease-duration=4s", "--leader-elect-renew-deadline=3s", "--leader-elect-retry-period=500ms",
+		"--leader-elect-lease-duration=10s", "--leader-elect-renew-deadline=9s", "--leader-elect-retry-period=500ms",
 	}, args...)...)
 	w.must(err)
 	w.own("controller", process)

@@ -232,7 +232,7 @@ func TestWrongSchedulerCannotCauseALoop(t *testing.T) {
 			w.eventually(func() error { return cluster.RolledOut(t.Context(), w.namespace, "web") })
 			evicted, flag := w.countEvictions(), w.policyFlag(ourProfile("missBackoff: 500ms"))
 			first := w.deschedule(flag)
-			w.expectEvent("MoveMissed", "miss 3 of 3", "check that its scheduler has the TopologyScheduling plugin")
+			w.expectEvent("MoveMissed", "miss 3 of 3", "check that it is assigned a domain, or that its scheduler has the TopologyScheduling plugin")
 			w.expectEvent("MovesStopped", "is left alone until its policy or pod template changes")
 			evicted.are(3)
 

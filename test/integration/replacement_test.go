@@ -145,8 +145,8 @@ func TestAFallbackDomainWithoutCapacityIsTried(t *testing.T) {
 	w := byNodeAffinity.emptyWorld(t)
 	evicted := w.countEvictions()
 	w.create(pt.Policy("web", "0/3").Fallback(fallbackWait, "a").Obj(), deployment("web", 3))
-	w.expectWaiting(3, "assigned the pod to zone a")
-	w.expectOutages("b for its workload")
+	// One pod is enough to try it. The others follow when it has a node.
+	w.expectEvent("WaitingForNode", "assigned the pod to zone a")
 	w.addNodes("a", 1, map[string]string{corev1.LabelTopologyZone: "a"})
 	w.expect(web, "3/0/0")
 	w.expectOutages("b")

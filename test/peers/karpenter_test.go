@@ -131,7 +131,7 @@ func TestKarpenterKeepsASmallDomain(t *testing.T) {
 			return kube.Final(err)
 		}
 		if rounds := w.consolidationRounds(); rounds < last {
-			return fmt.Errorf("Karpenter has made %d rounds of %d", rounds, last) //nolint:staticcheck // It is a name.
+			return fmt.Errorf("Karpenter has made %d rounds of %d", rounds, last)
 		}
 		return nil
 	}))

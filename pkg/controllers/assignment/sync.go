@@ -31,7 +31,7 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 	policy := policies.Get(k.namespace, k.name)
 	if policy == nil || policy.Err != nil {
 		c.setWaiting(k, false)
-		return nil
+		return nil //nolint:nilerr // The policy's status tells its error, and no retry helps.
 	}
 	members := slices.DeleteFunc(c.Pods(k.namespace), func(pod *corev1.Pod) bool {
 		if !policy.Claims(pod.Labels) {
