@@ -7,6 +7,8 @@ ifeq ($(E2E_ISOLATED),1)
 KIND_OFFLINE := 1
 ISOLATE := kind/isolated
 endif
+# The Kubernetes minor version that we build against. kind's own default moves on with each of its releases.
+NODE_IMAGE ?= kindest/node:v1.36.4@sha256:099e049362a1526b2db71494e1947aae99bd16290d7c895f2b7ea312e3cbfaed
 OFFLINE_NODE_IMAGE := localhost/super-scheduling/kind-node:$(KUBE_VERSION)
 ifeq ($(KIND_OFFLINE),1)
 KIND_FLAGS := -offline -node-image '$(OFFLINE_NODE_IMAGE)'
