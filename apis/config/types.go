@@ -27,6 +27,8 @@ type MultiClusterSchedulingArgs struct {
 	ClusterConfiguration map[string]MemberCluster
 	// HostFilters are built-in filters that the plugin runs in their place.
 	HostFilters []string
+	// IgnoredLabels are the keys of the labels that the provider takes off a pod.
+	IgnoredLabels []string
 }
 
 // MemberCluster says how to reach a member.

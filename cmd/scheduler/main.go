@@ -23,7 +23,6 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/component"
 	"github.com/super-scheduling/super-scheduling/pkg/component/command"
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
-	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
 	"github.com/super-scheduling/super-scheduling/pkg/version"
@@ -84,7 +83,7 @@ func prepare(cmd *cobra.Command, config *schedulerconfig.Configuration) error {
 	}
 	if err := component.Preflight(cmd.Context(), connection, schedulerconfig.Permissions(), config.LeaderElection); err != nil {
 		// The plugin checks this itself, but only once the rest is in order. Say everything at once.
-		if client, clientErr := versioned.NewForConfig(connection); clientErr == nil {
+		if client, clientErr := inventory.NewClient(connection); clientErr == nil {
 			err = errors.Join(inventory.CheckPolicyAccess(cmd.Context(), client), err)
 		}
 		return err

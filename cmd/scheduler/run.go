@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+
 	"k8s.io/apiserver/pkg/server"
 	basecompatibility "k8s.io/component-base/compatibility"
 	"k8s.io/component-base/featuregate"
@@ -13,9 +15,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/internal/scheduler/nominations"
 	"github.com/super-scheduling/super-scheduling/pkg/gang"
-	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/liveprofile"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 func startLogging(opts *options.Options) error {
@@ -42,7 +42,7 @@ func run(opts *options.Options, registry frameworkruntime.Registry) error {
 	featureGates(opts).AddMetrics()
 	opts.ComponentGlobalsRegistry.AddMetrics()
 
-	client, err := versioned.NewForConfig(watching.InJSON(config.KubeConfig))
+	client, err := inventory.NewClient(config.KubeConfig)
 	if err != nil {
 		return err
 	}

@@ -76,8 +76,10 @@ batch.volcano.sh_jobs.yaml:
   - fieldPath: .spec.plugins
     rule: >-
       !self.spec.?plugins.svc.hasValue() ||
-      self.spec.tasks.map(t, t.replicas * (2 * size(self.metadata.name) + size(t.?name.orValue('default0')) + 8)).sum() <= 130000
-    message: 'with svc, the host names may take at most 130000 bytes: shorten the names of the Job and its tasks'
+      self.spec.tasks.map(t, (2 + size(t.template.spec.?subdomain.orValue(self.metadata.name))) * (t.template.spec.?hostname.orValue('') != '' ? 1 : t.replicas) +
+      (t.template.spec.?hostname.orValue('') != '' ? size(t.template.spec.hostname) :
+      t.replicas * (size(self.metadata.name) + size(t.?name.orValue('default0')) + 6))).sum() <= 130000
+    message: 'with svc, the host names may take at most 130000 bytes: shorten the names of the Job and its tasks, and any hostname or subdomain'
 - op: add
   path: $/properties/spec/x-kubernetes-validations
   value:

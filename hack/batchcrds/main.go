@@ -18,11 +18,12 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// controller-gen's schemas allow exponents that do not parse or take minutes to, and ports that overflow.
-// One such object would stop every informer.
+// controller-gen's schemas allow quantities that do not parse or take minutes to, and ports that overflow.
 const (
 	anyExponent   = `([eE](\\+|-)?(([0-9]+(\\.[0-9]*)?)|(\\.[0-9]+)))`
 	wholeExponent = `([eE](\\+|-)?[0-9]{1,2})`
+	anyQuantity   = `"pattern":"^(\\+|-)?(([0-9]+`
+	shortQuantity = `"maxLength":64,` + anyQuantity
 	anyPort       = `"port":{"anyOf":[{"type":"integer"},{"type":"string"}],`
 	validPort     = anyPort + `"minimum":0,"maximum":65535,`
 )
@@ -80,5 +81,5 @@ func amend(path string, operations []byte) error {
 }
 
 func boundNumbers(document []byte) ([]byte, error) {
-	return []byte(strings.NewReplacer(anyExponent, wholeExponent, anyPort, validPort).Replace(string(document))), nil
+	return []byte(strings.NewReplacer(anyQuantity, shortQuantity, anyExponent, wholeExponent, anyPort, validPort).Replace(string(document))), nil
 }

@@ -61,7 +61,7 @@ type Loop struct {
 // New returns a loop whose controllers need some permissions. It fails if policies cannot be read.
 func New(ctx context.Context, connection *rest.Config, permissions []component.Permission, build Builder) (*Loop, error) {
 	kube, kubeErr := kubernetes.NewForConfig(connection)
-	client, clientErr := versioned.NewForConfig(connection)
+	client, clientErr := inventory.NewClient(connection)
 	if err := errors.Join(kubeErr, clientErr); err != nil {
 		return nil, err
 	}
@@ -87,10 +87,12 @@ func (l *Loop) Healthy() error {
 func (l *Loop) Run(ctx context.Context) error {
 	// If this list fails, the informer of policies retries, and the cache is rebuilt once it has one.
 	policies, err := l.clients.Client.SchedulingV1alpha1().TopologySchedulingPolicies(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
-	for allPods := err == nil && len(policies.Items) > 0; ctx.Err() == nil; allPods = !allPods {
+	allPods := err == nil && len(policies.Items) > 0
+	for ctx.Err() == nil {
 		if err := l.runWith(ctx, allPods); err != nil {
 			return err
 		}
+		allPods = !allPods // The first policy has come, or the last has gone.
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package podcache
 import (
 	"slices"
 
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -43,11 +45,12 @@ func trimBoundPod(pod *corev1.Pod) {
 		}
 	}
 	var affinity *corev1.Affinity
-	if spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil {
-		affinity = &corev1.Affinity{PodAntiAffinity: spec.Affinity.PodAntiAffinity}
+	// A policy's status tells of a pod that its own node affinity keeps from moving.
+	if own := placement.WithoutAffinity(pod).Spec.Affinity; own != nil {
+		affinity = &corev1.Affinity{PodAntiAffinity: own.PodAntiAffinity, NodeAffinity: own.NodeAffinity}
 	}
 	*spec = corev1.PodSpec{
-		NodeName: spec.NodeName, SchedulerName: spec.SchedulerName, Priority: spec.Priority, Affinity: affinity,
+		NodeName: spec.NodeName, SchedulerName: spec.SchedulerName, Priority: spec.Priority, Affinity: affinity, NodeSelector: spec.NodeSelector,
 		InitContainers: spec.InitContainers, Containers: spec.Containers, Overhead: spec.Overhead, Resources: spec.Resources, ResourceClaims: spec.ResourceClaims,
 		Volumes: filtered(spec.Volumes, func(v corev1.Volume) bool {
 			return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil && v.EmptyDir == nil

@@ -79,7 +79,7 @@ spec:
                     *=[^,]*,)*$'')'
                 - message: 'after each = write a label value: up to 63 letters, digits,
                     ''-'', ''_'' and ''.'', with a letter or digit at each end'
-                  rule: (self + ',').matches(r'^([^=,]*,|[^=,]*= *([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?
+                  rule: (self + ',').matches(r'^([^=,]*,|[^=,]*= *([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?|"")?
                     *,)*$')
                 - message: name each key once, and fewer than 64 in all
                   rule: size(self.split(',', 64)) < 64 && self.split(',', 64).all(p,

@@ -219,6 +219,14 @@ spec:
                     maxItems: 512
                     type: array
                     x-kubernetes-list-type: set
+                  newVolumes:
+                    description: |-
+                      newVolumes says whether a pod may fall back while one of its persistent claims has no volume yet.
+                      A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny.
+                    enum:
+                    - Allow
+                    - Deny
+                    type: string
                 type: object
               labelSelector:
                 description: |-

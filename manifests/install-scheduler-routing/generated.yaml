@@ -291,7 +291,7 @@ spec:
                     *=[^,]*,)*$'')'
                 - message: 'after each = write a label value: up to 63 letters, digits,
                     ''-'', ''_'' and ''.'', with a letter or digit at each end'
-                  rule: (self + ',').matches(r'^([^=,]*,|[^=,]*= *([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?
+                  rule: (self + ',').matches(r'^([^=,]*,|[^=,]*= *([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?|"")?
                     *,)*$')
                 - message: name each key once, and fewer than 64 in all
                   rule: size(self.split(',', 64)) < 64 && self.split(',', 64).all(p,
@@ -693,6 +693,14 @@ spec:
                     maxItems: 512
                     type: array
                     x-kubernetes-list-type: set
+                  newVolumes:
+                    description: |-
+                      newVolumes says whether a pod may fall back while one of its persistent claims has no volume yet.
+                      A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny.
+                    enum:
+                    - Allow
+                    - Deny
+                    type: string
                 type: object
               labelSelector:
                 description: |-
@@ -1634,6 +1642,10 @@ spec:
                 operator: NotIn
                 values:
                 - virtual-kubelet
+              - key: eks.amazonaws.com/compute-type
+                operator: NotIn
+                values:
+                - fargate
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
@@ -2002,7 +2014,10 @@ spec:
   - name: text
     expression: string(variables.annotation.orValue(params.?spec.?defaultNodeSelector.orValue(''))).trim()
   - name: pairs
-    expression: "variables.text == '' || size(variables.text) > 1024 ? [] : variables.text.split(',').map(p, p.split('=').map(part, part.trim()))"
+    # OpenShift's documentation writes an empty value as "".
+    expression: >-
+      variables.text == '' || size(variables.text) > 1024 ? [] :
+      variables.text.split(',').map(p, p.split('=').map(part, part.trim() == '""' ? '' : part.trim()))
   - name: wellFormed
     expression: >-
       size(variables.text) <= 1024 && size(variables.pairs) < 64 &&
@@ -2201,13 +2216,9 @@ spec:
     expression: "variables.kind == 'Eviction' ? dyn(object) : dyn(oldObject)"
   - name: gate
     expression: "'scheduling.sigs.k8s.io/topology'"
-  # The keys that may change in each map.
+  # The keys that may change in each map. Annotations are free: this policy also sees what mutating webhooks add, and many stamp one.
   - name: labels
     expression: "variables.kind == 'Pod' ? ['scheduling.sigs.k8s.io/waiting-for'] : ['node-role.kubernetes.io/worker']"
-  - name: annotations
-    expression: >-
-      variables.kind != 'Pod' ? [] : ['controller.kubernetes.io/pod-deletion-cost', 'scheduling.sigs.k8s.io/managed-deletion-cost',
-        'scheduling.sigs.k8s.io/domain', 'scheduling.sigs.k8s.io/added-node-affinity', 'scheduling.sigs.k8s.io/assigned-at']
   - name: spec
     expression: >-
       variables.kind != 'Pod' ? ['taints'] :
@@ -2215,15 +2226,11 @@ spec:
   - name: taints
     expression: "['scheduling.sigs.k8s.io/preemption', 'node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master']"
   validations:
-  - message: the controller may change only its own fields in annotations
-    expression: >-
-      [variables.before, variables.after].all(side, side.metadata.?annotations.orValue({}).all(key,
-        key in variables.annotations || variables.before.metadata.?annotations[?key] == variables.after.metadata.?annotations[?key]))
-  - message: the controller may change only its own fields in labels
+  - message: the controller may change only its own fields in labels; if a mutating webhook made the change, set controller.confined=false
     expression: >-
       [variables.before, variables.after].all(side, side.metadata.?labels.orValue({}).all(key,
         key in variables.labels || variables.before.metadata.?labels[?key] == variables.after.metadata.?labels[?key]))
-  - message: the controller may change only its own fields in spec
+  - message: the controller may change only its own fields in spec; if a mutating webhook made the change, set controller.confined=false
     expression: >-
       [variables.before, variables.after].all(side, side.?spec.orValue({}).all(key,
         key in variables.spec || variables.before.?spec[?key] == variables.after.?spec[?key]))
@@ -2273,7 +2280,10 @@ spec:
   - name: text
     expression: string(variables.annotation.orValue(params.?spec.?defaultNodeSelector.orValue(''))).trim()
   - name: pairs
-    expression: "variables.text == '' || size(variables.text) > 1024 ? [] : variables.text.split(',').map(p, p.split('=').map(part, part.trim()))"
+    # OpenShift's documentation writes an empty value as "".
+    expression: >-
+      variables.text == '' || size(variables.text) > 1024 ? [] :
+      variables.text.split(',').map(p, p.split('=').map(part, part.trim() == '""' ? '' : part.trim()))
   - name: wellFormed
     expression: >-
       size(variables.text) <= 1024 && size(variables.pairs) < 64 &&

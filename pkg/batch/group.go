@@ -30,6 +30,8 @@ type Group struct {
 	behind string
 	// floor is what it will hold once it has the room that it has preempted for.
 	floor Amounts
+	// promised is its part of its queue's Promised, if it is admitted.
+	promised Amounts
 }
 
 func newGroup(key Key) *Group {
@@ -97,7 +99,7 @@ func (g *Group) Need() int { return max(-g.Spare(), 0) }
 // NeedsPlan tells whether the group's next pod cannot be placed by itself.
 // A gang of one is planned only if it has a priority, for which room is kept. Plans are too dear for every waiting job.
 func (g *Group) NeedsPlan() bool {
-	return g.Spec == nil || (g.Need() > 0 && (g.Spec.MinMember > 1 || g.PodPriority() > 0))
+	return g.Spec == nil || g.Spec.Defect != "" || (g.Need() > 0 && (g.Spec.MinMember > 1 || g.PodPriority() > 0))
 }
 
 // Starting tells whether the scheduler is part of the way through placing the gang. It may be called on nil.
@@ -124,8 +126,8 @@ func (g *Group) Incomplete() string {
 	switch {
 	case g.Spec == nil:
 		return g.Key.Missing()
-	case g.Count(Waiting) >= g.Need():
-		return ""
+	case g.Spec.Defect != "" || g.Count(Waiting) >= g.Need():
+		return g.Spec.Defect
 	}
 	text := fmt.Sprintf("gang %s needs %d pods, and has %d", g.Key.Name, g.Spec.MinMember, g.Count(Waiting, Assumed, Bound, Succeeded))
 	if gated := g.Count(Gated); gated > 0 {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -55,6 +57,9 @@ type PodGroup struct {
 	// Timeout is 0 if the group has none of its own.
 	Timeout time.Duration
 
+	// Defect is set if its spec cannot be read. Its pods then wait.
+	Defect string
+
 	// These are Volcano's alone.
 	Queue, PriorityClass string
 	MinResources         Amounts
@@ -78,7 +83,7 @@ func FromVolcano(object *volcano.PodGroup) *PodGroup {
 		}
 	}
 	return &PodGroup{
-		Object: object, Key: Key{Volcano, object.Namespace, object.Name}, MinMember: int(object.Spec.MinMember),
+		Object: object, Key: Key{Volcano, object.Namespace, object.Name}, MinMember: int(object.Spec.MinMember), Defect: defectOf("PodGroup", object),
 		Queue: cmp.Or(object.Spec.Queue, volcano.DefaultQueue), PriorityClass: object.Spec.PriorityClassName,
 		MinResources: AmountsOf(ptr.Deref(object.Spec.MinResources, nil)),
 		admitted:     started || phase == volcano.PodGroupInqueue, started: started, ended: phase == volcano.PodGroupCompleted, whyNotAdmitted: why,
@@ -89,8 +94,15 @@ func FromVolcano(object *volcano.PodGroup) *PodGroup {
 func FromCoscheduling(object *cosched.PodGroup) *PodGroup {
 	phase := object.Status.Phase
 	return &PodGroup{
-		Object: object, Key: Key{Coscheduling, object.Namespace, object.Name}, MinMember: int(object.Spec.MinMember),
+		Object: object, Key: Key{Coscheduling, object.Namespace, object.Name}, MinMember: int(object.Spec.MinMember), Defect: defectOf("PodGroup", object),
 		Timeout:  time.Duration(max(ptr.Deref(object.Spec.ScheduleTimeoutSeconds, 0), 0)) * time.Second,
 		admitted: true, started: phase != "" && phase != cosched.PodGroupPending, ended: phase == cosched.PodGroupFinished || phase == cosched.PodGroupFailed,
 	}
+}
+
+func defectOf(kind string, object metav1.Object) string {
+	if err := watching.Defect(object); err != nil {
+		return fmt.Sprintf("%s %s cannot be read: %v", kind, object.GetName(), err)
+	}
+	return ""
 }

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
+
 	corev1 "k8s.io/api/core/v1"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 )
@@ -46,7 +48,7 @@ func (q *Queue) book(g *Group, sign int64) {
 	q.Allocated.Add(g.Allocated, sign)
 	if g.Admitted() {
 		q.Wanted.Add(g.Wanted, sign)
-		q.Promised.Add(g.unused(), sign)
+		q.Promised.Add(g.promised, sign)
 	}
 }
 
@@ -67,6 +69,8 @@ func (q *Queue) defect() string {
 	switch {
 	case q.Object == nil:
 		return "there is no Queue " + q.Name
+	case watching.Defect(q.Object) != nil:
+		return defectOf("Queue", q.Object)
 	case q.Object.Spec.Weight < 1:
 		return fmt.Sprintf("queue %s has a weight of %d: set spec.weight to 1 or more", q.Name, q.Object.Spec.Weight)
 	}
@@ -86,6 +90,9 @@ func (q *Queue) closure() string {
 
 // WhyNotAdmit says why the queue cannot admit one of its groups now, if that is so.
 func (q *Queue) WhyNotAdmit(g *Group) string {
+	if g.Spec.Defect != "" {
+		return g.Spec.Defect
+	}
 	// A group whose pods have all ended gives up its admission. If its owner retries, it is still one that a closed queue lets finish.
 	if closure := q.closure(); closure != "" && (q.defect() != "" || g.Count(Succeeded, Failed) == 0) {
 		return closure
@@ -123,7 +130,7 @@ func (r *Roster) Admit(q *Queue) (admitted []*Group) {
 			g.behind = waiting.Key.Namespace + "/" + waiting.Key.Name
 		}
 		if q.WhyNotAdmit(g) != "" {
-			if waiting == nil && q.closure() == "" && r.couldHold(q, g.Spec.MinResources) {
+			if waiting == nil && q.closure() == "" && g.Spec.Defect == "" && r.couldHold(q, g.Spec.MinResources) {
 				waiting = g
 			}
 		} else {
@@ -141,8 +148,8 @@ func (r *Roster) Refusal(g *Group, pod *corev1.Pod) string {
 	switch {
 	case g.Spec == nil:
 		return g.Key.Missing()
-	case q == nil:
-		return ""
+	case q == nil || g.Spec.Defect != "":
+		return g.Spec.Defect
 	case !g.Admitted():
 		return fmt.Sprintf("PodGroup %s is not admitted: %s", g.Key.Name, cmp.Or(q.WhyNotAdmit(g), g.Spec.whyNotAdmitted, "it waits for a controller that runs with --batch"))
 	case q.defect() != "" || len(q.capability) == 0:
@@ -154,7 +161,7 @@ func (r *Roster) Refusal(g *Group, pod *corev1.Pod) string {
 	for _, name := range want.names() {
 		limit, limited := q.capability[name]
 		// Within its own promise a group yields to no other's. Otherwise, lowering the capability could leave all waiting for each other.
-		others := q.Promised[name] - own[name]
+		others := q.Promised[name] - g.promised[name]
 		if short || want[name] <= own[name] {
 			others = 0
 		}
@@ -175,11 +182,34 @@ func (r *Roster) Refusal(g *Group, pod *corev1.Pod) string {
 // couldHold tells whether amounts would fit a queue's capability, and the cluster, if nothing else ran.
 func (r *Roster) couldHold(q *Queue, amounts Amounts) bool {
 	for name, amount := range amounts {
-		if limit, limited := q.capability[name]; limited && amount > min(limit, r.capacity[name]) {
+		if limit, limited := q.capability[name]; (limited && amount > limit) || (amount > r.capacity[name] && (limited || r.lacks(name))) {
 			return false
 		}
 	}
 	return true
+}
+
+// lacks tells whether there are nodes, and none has a resource.
+func (r *Roster) lacks(name corev1.ResourceName) bool {
+	return len(r.capacity) > 0 && r.capacity[name] == 0
+}
+
+// promiseTo returns what a queue keeps for a group once it is admitted. A gang that needs a resource which no node has
+// keeps only that: an autoscaler may yet add it, but meanwhile other groups can use the rest.
+func (r *Roster) promiseTo(g *Group) Amounts {
+	promised := g.unused()
+	if len(promised) == 0 || g.Count(Assumed, Bound) > 0 {
+		return promised
+	}
+	for _, needs := range []Amounts{promised, g.Wanted} {
+		for name := range needs {
+			if r.lacks(name) {
+				maps.DeleteFunc(promised, func(name corev1.ResourceName, _ int64) bool { return !r.lacks(name) })
+				return promised
+			}
+		}
+	}
+	return promised
 }
 
 // yields tells whether a group must leave room for a gang: one of a higher priority, or of the same that is bound in part.
@@ -194,7 +224,7 @@ func (r *Roster) owedBy(q *Queue) *Group {
 	}
 	q.owed, q.owedKnown = nil, true
 	for _, g := range q.groups {
-		if !g.Admitted() || g.Need() == 0 || g.Starting() || g.Count(Waiting) < g.Need() || (q.owed != nil && !r.yields(q.owed, g)) {
+		if !g.Admitted() || g.Spec.Defect != "" || g.Need() == 0 || g.Starting() || g.Count(Waiting) < g.Need() || (q.owed != nil && !r.yields(q.owed, g)) {
 			continue
 		}
 		want := g.nextRequest(nil)

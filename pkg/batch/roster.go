@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -68,6 +69,7 @@ func (r *Roster) edit(key Key, change func(*Group)) {
 	before := r.book(g, -1)
 	change(g)
 	g.reached = g.Count(Bound) > 0 && (g.reached || (g.Spec != nil && !g.Short()))
+	g.promised = r.promiseTo(g)
 	after := r.book(g, 1)
 	if g.Spec == nil && len(g.members) == 0 {
 		delete(r.groups, key)
@@ -214,7 +216,7 @@ func (r *Roster) Promise(key Key, promised bool) {
 func (r *Roster) SetPodGroup(key Key, spec *PodGroup) {
 	r.edit(key, func(g *Group) {
 		same := g.Spec != nil && spec != nil && g.Spec.Object.GetUID() == spec.Object.GetUID()
-		if !same || g.Spec.MinMember != spec.MinMember || g.Spec.Queue != spec.Queue ||
+		if !same || g.Spec.MinMember != spec.MinMember || g.Spec.Queue != spec.Queue || g.Spec.Defect != spec.Defect ||
 			g.Spec.admitted != spec.admitted || g.Spec.whyNotAdmitted != spec.whyNotAdmitted || !maps.Equal(g.Spec.MinResources, spec.MinResources) {
 			g.Version = r.nextVersion()
 		}
@@ -229,6 +231,10 @@ func (r *Roster) SetQueue(name string, object *volcano.Queue) {
 	var capability Amounts
 	if object != nil {
 		capability = AmountsOf(object.Spec.Capability)
+		// As in Volcano, 0 is no limit for these two, and allows none of any other resource.
+		maps.DeleteFunc(capability, func(name corev1.ResourceName, amount int64) bool {
+			return amount == 0 && (name == corev1.ResourceCPU || name == corev1.ResourceMemory)
+		})
 	}
 	closed := q.closure()
 	if q.Object = object; closed != q.closure() || !maps.Equal(q.capability, capability) {
@@ -239,11 +245,17 @@ func (r *Roster) SetQueue(name string, object *volcano.Queue) {
 
 // SetNode follows a node, in the manner of SetPod.
 func (r *Roster) SetNode(before, after *corev1.Node) {
+	had := r.capacity.names()
 	if before != nil && !before.Spec.Unschedulable {
 		r.capacity.Add(AmountsOf(before.Status.Allocatable), -1)
 	}
 	if after != nil && !after.Spec.Unschedulable {
 		r.capacity.Add(AmountsOf(after.Status.Allocatable), 1)
+	}
+	if !slices.Equal(had, r.capacity.names()) {
+		for key := range r.groups {
+			r.edit(key, func(*Group) {}) // What is promised to a group depends on which resources there are.
+		}
 	}
 }
 

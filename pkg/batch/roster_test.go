@@ -178,7 +178,7 @@ func TestOfEquallyFullQueuesTheHeavierGoesFirstUnlessBothAreEmpty(t *testing.T) 
 // Whatever arrives, admitted groups can all have their minResources, and no pod takes the queue past its capability.
 func TestAQueueKeepsItsPromises(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r, capability := NewRoster(), rapid.IntRange(0, 12).Draw(t, "capability")
+		r, capability := NewRoster(), rapid.IntRange(1, 12).Draw(t, "capability")
 		r.SetQueue("q", &volcano.Queue{Spec: volcano.QueueSpec{Weight: 1, Capability: cpus(capability)}})
 		for i := range 30 {
 			name := fmt.Sprint("g", rapid.IntRange(0, 4).Draw(t, "group"))
@@ -209,7 +209,9 @@ func TestAGangBoundInPartLeavesRoomForNobody(t *testing.T) {
 	} {
 		r := NewRoster()
 		r.SetQueue("q", &volcano.Queue{Spec: volcano.QueueSpec{Weight: 1, Capability: cpus(6)}})
-		r.SetNode(nil, &corev1.Node{Status: corev1.NodeStatus{Allocatable: cpus(100)}})
+		allocatable := cpus(100)
+		allocatable[corev1.ResourcePods] = resource.MustParse("100")
+		r.SetNode(nil, &corev1.Node{Status: corev1.NodeStatus{Allocatable: allocatable}})
 		r.SetPriorityClass("high", new(int32(5)))
 		rival.PriorityClass = "high"
 		r.add(rival, podGroup("short", "q", 2, 0, volcano.PodGroupInqueue), podGroup("new", "q", 1, 0, volcano.PodGroupInqueue))

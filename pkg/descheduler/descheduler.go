@@ -3,6 +3,7 @@
 package descheduler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,10 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/balance"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -55,7 +60,7 @@ type Descheduler struct {
 	client     versioned.Interface // nil if policies are not read
 
 	// Set by Start.
-	env            *moves.Environment // nil if our plugins are off
+	env            *moves.Environment // nil unless it plans
 	factory        informers.SharedInformerFactory
 	nodeSelector   labels.Selector
 	evictions      *eviction.Client
@@ -64,6 +69,7 @@ type Descheduler struct {
 	ours, upstream []runnableProfile
 	room           *moves.Room // of the current pass, once a plugin has asked
 	lastRoom       *moves.Room // of the pass before, if that had one
+	controllerDown *bool       // in the current pass, once a plugin has asked
 	alarm          *alarm
 	members        multicluster.Members
 
@@ -119,21 +125,26 @@ func New(options *Options, out io.Writer) (*Descheduler, error) {
 // Connect makes the clients. It fails if one of our plugins is on and policies cannot be read.
 func (d *Descheduler) Connect(ctx context.Context, connection *rest.Config) (err error) {
 	d.connection = connection
-	if d.kube, err = kubernetes.NewForConfig(connection); err != nil || !d.uses(ours...) {
+	if d.kube, err = kubernetes.NewForConfig(connection); err != nil || !d.uses(append(balance.Plugins(), ours...)...) {
 		return err
 	}
-	if err := fit.CheckAPIs(ctx, d.kube); err != nil {
+	if d.client, err = inventory.NewClient(connection); err != nil {
 		return err
 	}
-	if d.client, err = versioned.NewForConfig(connection); err != nil {
-		return err
-	}
-	if err = inventory.CheckPolicyAccess(ctx, d.client); errors.Is(err, inventory.ErrNoCRD) && !d.uses(topologypolicy.Name) {
-		klog.FromContext(ctx).Info("The cluster has no TopologySchedulingPolicy CRD. Restart the descheduler if you install it")
+	err = inventory.CheckPolicyAccess(ctx, d.client)
+	// Upstream's plugins also run under upstream's role, which cannot read policies.
+	if (errors.Is(err, inventory.ErrNoCRD) && !d.uses(topologypolicy.Name)) || (apierrors.IsForbidden(err) && !d.uses(ours...)) {
+		klog.FromContext(ctx).Info("Evictions take no account of TopologySchedulingPolicies. Restart the descheduler once it can read them", "cause", err)
 		d.client, err = nil, nil
 	}
-	return err
+	if !d.plans() {
+		return err
+	}
+	return cmp.Or(fit.CheckAPIs(ctx, d.kube), err)
 }
+
+// plans tells whether anything asks where a replacement would go.
+func (d *Descheduler) plans() bool { return d.uses(ours...) || d.client != nil }
 
 // plugins returns those that some profile enables.
 func (d *Descheduler) plugins() []string {

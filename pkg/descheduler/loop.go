@@ -125,6 +125,7 @@ func (d *Descheduler) pass(ctx context.Context, whole bool) error {
 	defer func() {
 		// A pass that needs no room drops the last one, so that its outdated pods do not stay in memory.
 		d.room, d.lastRoom = nil, d.room
+		d.controllerDown = nil
 		d.passStart.Store(nil)
 	}()
 	d.alarm.reset()

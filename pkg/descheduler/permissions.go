@@ -17,7 +17,7 @@ func (d *Descheduler) Permissions() []component.Permission {
 	watched := []string{"pods", "nodes"}
 	var reads []component.Permission
 	writes := []component.Permission{{Verb: "create", Resource: "pods/eviction"}, {Verb: "create", Resource: "events.events.k8s.io"}}
-	if d.uses(ours...) {
+	if d.plans() {
 		watched = append(append(watched, fit.Resources...), budgets)
 	}
 	if d.uses(topologypolicy.Name) {

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/balance"
+	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
+
 	promapi "github.com/prometheus/client_golang/api"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -14,7 +17,6 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/events"
-	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned"
 	"sigs.k8s.io/descheduler/metrics"
 	"sigs.k8s.io/descheduler/pkg/api"
@@ -30,7 +32,6 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
-	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
@@ -57,10 +58,11 @@ func (d *Descheduler) setUp(ctx context.Context) error {
 	if err := d.setUpEvictor(ctx); err != nil {
 		return err
 	}
-	if d.uses(ours...) {
+	if d.plans() {
 		if err := d.setUpEnvironment(ctx); err != nil {
 			return err
 		}
+		balance.Guard(d.registry, d.env)
 	}
 	if err := d.setUpLoad(ctx); err != nil {
 		return err
@@ -110,15 +112,18 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 	d.env = &moves.Environment{
 		Clock:     d.options.Clock,
 		Reporter:  moves.NewReporter(d.kube.EventsV1(), d.options.Clock, d.dryRun),
+		Denials:   moves.NewDenials(d.options.Clock),
 		Evicted:   d.evictions.Evicted,
 		Unsettled: d.alarm.unsettle,
 		Routing:   d.options.Routing,
 		DryRun:    d.options.DryRun,
+
+		ControllerIsDown: d.controllerIsDown,
 	}
 	*d.topology = topologypolicy.Environment{Environment: d.env, Journal: topologypolicy.NewJournal(d.client), Members: &d.members}
 	var filters fit.Options
 	if d.scheduler != nil {
-		filters = fit.Options{Profiles: d.scheduler.Profiles, Plugins: frameworkruntime.Registry{multicluster.Name: d.members.NewCheck}}
+		filters = fit.Options{Profiles: d.scheduler.Profiles, Plugins: schedulerconfig.Filters(d.members.NewCheck)}
 		d.env.Schedulers = sets.New(d.scheduler.SchedulersWith(topologyscheduling.Name)...)
 	}
 	checker, err := fit.New(ctx, d.kube, d.factory, filters)
@@ -175,7 +180,11 @@ func (d *Descheduler) setUpProfiles(ctx context.Context) error {
 			if len(part.Plugins.Deschedule.Enabled)+len(part.Plugins.Balance.Enabled) == 0 {
 				continue
 			}
-			built, err := profile.NewProfile(ctx, part, d.registry,
+			building := ctx
+			if own {
+				building = d.env.EvictorLog.Context(ctx)
+			}
+			built, err := profile.NewProfile(building, part, d.registry,
 				profile.WithClientSet(d.kube),
 				profile.WithSharedInformerFactory(d.factory),
 				profile.WithPodEvictor(d.evictor),

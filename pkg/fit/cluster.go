@@ -110,6 +110,21 @@ func (c *Cluster) Node(name string) *corev1.Node {
 	return nil
 }
 
+// Fullness returns the share of a node's CPU that is requested, plus that of its memory. The cluster must have the node.
+func (c *Cluster) Fullness(node string) float64 { return fullness(c.infos[c.index[node]]) }
+
+// FullnessWith returns what Fullness would with a pod added.
+func (c *Cluster) FullnessWith(node string, pod *corev1.Pod) float64 {
+	info := c.infos[c.index[node]].Snapshot()
+	info.AddPodInfo(podInfo(pod))
+	return fullness(info)
+}
+
+func fullness(info fwk.NodeInfo) float64 {
+	used, all := info.GetNonZeroRequested(), info.GetAllocatable()
+	return float64(used.GetMilliCPU())/float64(max(all.GetMilliCPU(), 1)) + float64(used.GetMemory())/float64(max(all.GetMemory(), 1))
+}
+
 // emptiestFirst yields the nodes by the share of their CPU and memory that is requested. The first mostly fits, so it sorts only after that.
 func (c *Cluster) emptiestFirst(yield func(fwk.NodeInfo) bool) {
 	if len(c.infos) == 0 {
@@ -117,8 +132,7 @@ func (c *Cluster) emptiestFirst(yield func(fwk.NodeInfo) bool) {
 	}
 	shares, order := make([]float64, len(c.infos)), make([]int, len(c.infos))
 	for i, info := range c.infos {
-		used, all := info.GetNonZeroRequested(), info.GetAllocatable()
-		shares[i], order[i] = float64(used.GetMilliCPU())/float64(max(all.GetMilliCPU(), 1))+float64(used.GetMemory())/float64(max(all.GetMemory(), 1)), i
+		shares[i], order[i] = fullness(info), i
 	}
 	emptier := func(a, b int) int { return cmp.Or(cmp.Compare(shares[a], shares[b]), cmp.Compare(a, b)) }
 	if !yield(c.infos[slices.MinFunc(order, emptier)]) {
@@ -155,6 +169,15 @@ func (c *Cluster) Pods() iter.Seq[*corev1.Pod] {
 			}
 		}
 	}
+}
+
+// PodsOn returns the pods of one node, or none if it is gone.
+func (c *Cluster) PodsOn(node string) iter.Seq[*corev1.Pod] {
+	i, ok := c.index[node]
+	if !ok {
+		return (&Cluster{}).Pods()
+	}
+	return (&Cluster{infos: c.infos[i : i+1]}).Pods()
 }
 
 // WithAll returns the cluster with pods added to the nodes that they name.

@@ -3,7 +3,10 @@ package gang
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -30,13 +33,33 @@ type request struct {
 
 func newRequest(pods []*corev1.Pod, need int) request {
 	r := request{pods: pods, need: need, shapes: make(map[*corev1.Pod]string, len(pods))}
+	ignored := identityLabels(pods)
 	for _, pod := range pods {
-		r.shapes[pod] = shapeOf(pod)
+		r.shapes[pod] = shapeOf(pod, ignored)
 	}
 	return r
 }
 
-func shapeOf(pod *corev1.Pod) string {
+// identityLabels returns the keys that have many values in a gang, such as a pod's index.
+// With those, every pod would have its own shape, and a plan that fails would try every node for every pod.
+func identityLabels(pods []*corev1.Pod) sets.Set[string] {
+	const many = 16
+	values, keys := map[string]sets.Set[string]{}, sets.New[string]()
+	for _, pod := range pods {
+		for key, value := range pod.Labels {
+			if values[key] == nil {
+				values[key] = sets.New[string]()
+			}
+			if values[key].Insert(value).Len() > many && key != v1alpha1.PolicyLabel {
+				keys.Insert(key)
+			}
+		}
+	}
+	return keys
+}
+
+// shapeOf has the pod's labels too, by which policies and other pods' rules select it.
+func shapeOf(pod *corev1.Pod, ignoredLabels sets.Set[string]) string {
 	spec := corev1.PodSpec{
 		NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations, Resources: pod.Spec.Resources,
 		TopologySpreadConstraints: pod.Spec.TopologySpreadConstraints, ResourceClaims: pod.Spec.ResourceClaims, Overhead: pod.Spec.Overhead,
@@ -49,7 +72,10 @@ func shapeOf(pod *corev1.Pod) string {
 			spec.Volumes = append(spec.Volumes, volume)
 		}
 	}
-	encoded, _ := spec.Marshal() // It has no failure but that of a buffer.
+	shape := corev1.PodTemplateSpec{Spec: spec}
+	shape.Labels = maps.Clone(pod.Labels)
+	maps.DeleteFunc(shape.Labels, func(key, _ string) bool { return ignoredLabels.Has(key) })
+	encoded, _ := shape.Marshal() // It has no failure but that of a buffer.
 	return string(encoded)
 }
 

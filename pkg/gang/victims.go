@@ -188,12 +188,13 @@ func cheapestNodes(pool []candidate) []string {
 func (pl *Gang) reprieve(ctx context.Context, p plan, pool []candidate) []candidate {
 	// If one pod of each shape still fits beside all the others on a node, they all do.
 	witnesses := map[string]map[string]*corev1.Pod{}
+	ignored := identityLabels(p.ghosts)
 	for _, ghost := range p.ghosts {
 		node := ghost.Spec.NodeName
 		if witnesses[node] == nil {
 			witnesses[node] = map[string]*corev1.Pod{}
 		}
-		witnesses[node][shapeOf(ghost)] = ghost
+		witnesses[node][shapeOf(ghost, ignored)] = ghost
 	}
 	var needed []candidate
 	cluster := p.cluster

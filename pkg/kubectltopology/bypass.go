@@ -80,5 +80,6 @@ func (r *bypassReport) draw(page *terminal.Page) {
 		page.Say("", "Deleted the binding %s.", name)
 	}
 	page.Say("", "Lifted the gate from %s.", placement.Pods(r.LiftedGates))
+	page.Say("", "Pods that were assigned keep their domain: delete those that find no node. Scale the descheduler to 0 meanwhile.")
 	page.Say("", "New pods now ignore their policies. To end the bypass, run `helm upgrade` or apply the manifests again.")
 }

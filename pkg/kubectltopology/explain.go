@@ -189,7 +189,7 @@ func (r *explainReport) judge(ctx context.Context, c *source.Cluster, room *move
 		r.whyNoNode(ctx, room, pod)
 	}
 	census := policy.CensusFor(pod, survey.Tallies, c)
-	applicant := policy.Applicant(pod, c, c.BoundVolumes(pod), slices.Values(c.Nodes()))
+	applicant := policy.Applicant(pod, c, slices.Values(c.Nodes()))
 	if nominated := c.Node(pod.Status.NominatedNodeName); nominated != nil {
 		applicant.Nominated = new(policy.DomainOf(nominated))
 	}
@@ -251,6 +251,8 @@ func whyClosed(census *placement.Census, applicant placement.Applicant, d int) s
 		return "the pod's volumes cannot be used there"
 	case census.Placed[d] >= domain.Max:
 		return has + ", which is its maxReplicas"
+	case domain.Fallback && applicant.MustNotFallBack:
+		return has + ", and " + placement.WhyNoFallback
 	case domain.Fallback:
 		return has + ", and no slot is left for a fallback to stand in for"
 	case census.Policy.Object.Spec.Fallback == nil:

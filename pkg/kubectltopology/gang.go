@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
+
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coschedclient "sigs.k8s.io/scheduler-plugins/pkg/generated/clientset/versioned/typed/scheduling/v1alpha1"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
-	volcanoclient "volcano.sh/apis/pkg/client/clientset/versioned/typed/scheduling/v1beta1"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/source"
@@ -73,15 +73,18 @@ func (r *explainReport) explainGang(ctx context.Context, s *source.Source, pod *
 }
 
 func readPodGroup(ctx context.Context, s *source.Source, key batch.Key) (*batch.PodGroup, error) {
-	// The source has made other clients from the same connection.
+	clients, err := live.NewClients(s.Config)
+	if err != nil {
+		return nil, err
+	}
 	if key.Kind == batch.Volcano {
-		object, err := volcanoclient.NewForConfigOrDie(s.Config).PodGroups(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+		object, err := clients.Volcano.SchedulingV1beta1().PodGroups(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 		if err != nil {
 			return nil, err
 		}
 		return batch.FromVolcano(object), nil
 	}
-	object, err := coschedclient.NewForConfigOrDie(s.Config).PodGroups(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	object, err := clients.Coscheduling.SchedulingV1alpha1().PodGroups(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +98,8 @@ func (r *gangReport) explainQueue(ctx context.Context, s *source.Source, g *batc
 		return ""
 	}
 	r.Queue = &queueReport{Name: g.Spec.Queue}
-	switch q, err := volcanoclient.NewForConfigOrDie(s.Config).Queues().Get(ctx, g.Spec.Queue, metav1.GetOptions{}); {
+	clients, _ := live.NewClients(s.Config) // It has worked for the PodGroup.
+	switch q, err := clients.Volcano.SchedulingV1beta1().Queues().Get(ctx, g.Spec.Queue, metav1.GetOptions{}); {
 	case apierrors.IsNotFound(err):
 		return "there is no Queue " + g.Spec.Queue
 	case err != nil:

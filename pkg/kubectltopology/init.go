@@ -78,6 +78,10 @@ type draftPolicy struct {
 		TopologyKey     string                `json:"topologyKey"`
 		LabelSelector   *metav1.LabelSelector `json:"labelSelector"`
 		DeployPlacement []draftDomain         `json:"deployPlacement"`
+		Fallback        struct {
+			After   string   `json:"after"`
+			Domains []string `json:"domains"`
+		} `json:"fallback"`
 	} `json:"spec"`
 }
 
@@ -88,15 +92,16 @@ type draftDomain struct {
 
 func draft(ctx context.Context, s *source.Source, workload, key string) (*draftPolicy, error) {
 	kind, name, _ := strings.Cut(workload, "/")
-	selector, err := selectorOf(ctx, s, kind, name)
+	object, err := readWorkload(ctx, s, kind, name)
 	if err != nil {
 		return nil, err
 	}
+	selector, template := object.Spec.Selector, &object.Spec.Template.Spec
 	pods, err := s.Kube.CoreV1().Pods(s.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
 	if err != nil {
 		return nil, err
 	}
-	counts, err := countByLabel(ctx, s, pods.Items, key)
+	counts, err := countByLabel(ctx, s, pods.Items, template, key)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", workload, err)
 	}
@@ -105,15 +110,17 @@ func draft(ctx context.Context, s *source.Source, workload, key string) (*draftP
 	}
 	policy := &draftPolicy{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: manifest.PolicyKind}}
 	policy.Metadata.Name, policy.Metadata.Namespace, policy.Spec.TopologyKey, policy.Spec.LabelSelector = name, s.Namespace, key, selector
-	for _, domain := range slices.Sorted(maps.Keys(counts)) {
-		if counts[domain] > 0 || len(counts) <= fewDomains {
-			policy.Spec.DeployPlacement = append(policy.Spec.DeployPlacement, draftDomain{domain, counts[domain]})
-		}
+	policy.Spec.DeployPlacement, policy.Spec.Fallback.After = draftDomains(counts), "30s"
+	for _, domain := range policy.Spec.DeployPlacement {
+		policy.Spec.Fallback.Domains = append(policy.Spec.Fallback.Domains, domain.Name)
+	}
+	for _, rule := range conflicts(template, key) {
+		s.Note("The pods have %s. Where it and the policy disagree, they fall back or stay Pending: remove the rule, and let the policy spread them.", rule)
 	}
 	data, err := json.Marshal(policy)
-	object := &unstructured.Unstructured{}
-	if err = errors.Join(err, object.UnmarshalJSON(data)); err == nil {
-		_, err = manifest.Admit(ctx, object)
+	drafted := &unstructured.Unstructured{}
+	if err = errors.Join(err, drafted.UnmarshalJSON(data)); err == nil {
+		_, err = manifest.Admit(ctx, drafted)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("no valid policy describes %s: %w", workload, err)
@@ -121,7 +128,26 @@ func draft(ctx context.Context, s *source.Source, workload, key string) (*draftP
 	return policy, nil
 }
 
-func selectorOf(ctx context.Context, s *source.Source, kind, name string) (*metav1.LabelSelector, error) {
+// draftDomains keeps the counts, unless they are as even as their sum allows. That shows no preference, so the domains get equal
+// shares, also those that have no pod yet. Those with more come first, so that the target at the present size is where the pods are.
+func draftDomains(counts map[string]int) []draftDomain {
+	var domains []draftDomain
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		if counts[name] > 0 || len(counts) <= fewDomains {
+			domains = append(domains, draftDomain{name, counts[name]})
+		}
+	}
+	mostFirst := func(a, b draftDomain) int { return b.Replicas - a.Replicas }
+	if most := slices.MinFunc(domains, mostFirst).Replicas; most-slices.MaxFunc(domains, mostFirst).Replicas <= 1 {
+		slices.SortStableFunc(domains, mostFirst)
+		for i := range domains {
+			domains[i].Replicas = most
+		}
+	}
+	return domains
+}
+
+func readWorkload(ctx context.Context, s *source.Source, kind, name string) (*manifest.Workload, error) {
 	resource := map[string]string{"deploy": "deployments", "sts": "statefulsets", "rs": "replicasets"}[kind]
 	if resource == "" {
 		resource = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(kind), ".apps"), "s") + "s"
@@ -137,12 +163,11 @@ func selectorOf(ctx context.Context, s *source.Source, kind, name string) (*meta
 	}
 	data, _ := result.Raw()
 	workload := &manifest.Workload{}
-	err := json.Unmarshal(data, workload)
-	return workload.Spec.Selector, err
+	return workload, json.Unmarshal(data, workload)
 }
 
-// countByLabel counts pods by their node's value of a label. A value that only nodes have counts 0.
-func countByLabel(ctx context.Context, s *source.Source, pods []corev1.Pod, key string) (map[string]int, error) {
+// countByLabel counts pods by their node's value of a label. A value that only nodes have counts 0, if the pods may run there.
+func countByLabel(ctx context.Context, s *source.Source, pods []corev1.Pod, template *corev1.PodSpec, key string) (map[string]int, error) {
 	nodes, err := s.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	blind := apierrors.IsForbidden(err)
 	if err != nil && !blind {
@@ -150,7 +175,8 @@ func countByLabel(ctx context.Context, s *source.Source, pods []corev1.Pod, key 
 	}
 	counts, valueOn := map[string]int{}, map[string]string{}
 	for _, node := range nodes.Items {
-		if valueOn[node.Name], _ = placement.TopologyValue(node.Labels, key); valueOn[node.Name] != "" {
+		valueOn[node.Name], _ = placement.TopologyValue(node.Labels, key)
+		if valueOn[node.Name] != "" && mayRunOn(ctx, template, &node) {
 			counts[valueOn[node.Name]] = 0
 		}
 	}
@@ -172,7 +198,7 @@ func countByLabel(ctx context.Context, s *source.Source, pods []corev1.Pod, key 
 	switch {
 	case placed == 0 && blind:
 		return nil, fmt.Errorf("you may not list nodes, and no pod has the label %s itself", key)
-	case len(counts) == 0:
+	case placed == 0 && !slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return valueOn[node.Name] != "" }):
 		return nil, fmt.Errorf("no node has the label %s; choose another --key", key)
 	case placed == 0:
 		return nil, fmt.Errorf("no pod runs on a node with the label %s", key)

@@ -16,7 +16,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/manifest"
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/source"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -36,7 +35,7 @@ type scaling struct {
 	pods, gone []*corev1.Pod
 	// replaced counts the pods that rollouts exchange for new ones. They are in neither of the other two.
 	created, removed, replaced int
-	sources                    moves.Sources
+	sources                    placement.Sources
 	// unknown says why the outcome cannot be told, if it cannot.
 	unknown string
 }
@@ -116,7 +115,7 @@ func (s *scaling) resize(c *source.Cluster) {
 }
 
 // sizeless hides what workloads ask for, so that a census goes by the pods alone.
-type sizeless struct{ moves.Sources }
+type sizeless struct{ placement.Sources }
 
 func (sizeless) ReplicaSet(string, placement.Owner) *appsv1.ReplicaSet { return nil }
 

@@ -1,11 +1,13 @@
 package kubectltopology
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -149,6 +151,10 @@ func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies
 		p.Problems = append(p.Problems, lackOfSlots(survey.Size, survey.Slots())...)
 	}
 	p.Problems = append(p.Problems, lackOfNodes(policy, survey.Target, c.Nodes())...)
+	for _, outage := range survey.CurrentOutages(policy.Object.Status.Outages, time.Now()).List {
+		p.Problems = append(p.Problems, fmt.Sprintf("%s has had no node for %s, so new pods fall back at once unless they fit there; an edit of the policy ends that",
+			outage.Domain, cmp.Or(outage.Workload, "the policy's pods")))
+	}
 	for _, record := range policy.Object.Status.Moves {
 		if record.Misses > 0 {
 			p.Problems = append(p.Problems, fmt.Sprintf("moves of %s have missed; check that its pods' scheduler obeys policies, and see `kubectl events --for tsp/%s`", record.Workload, policy.Name()))

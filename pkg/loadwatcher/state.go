@@ -32,6 +32,8 @@ type Status struct {
 	// Cause is the measure that is furthest past its threshold on an overloaded node, and Excess their ratio.
 	Cause  Measure
 	Excess float64
+	// Strain is how far the latest figure of that measure is above its hot threshold, as a share of it. A move shows here first.
+	Strain float64
 }
 
 // IsHot is true also for an overloaded node.
@@ -176,6 +178,7 @@ func (h *history) judge(rules *Rules, now time.Time) Status {
 		cool, h.hot = cool && lasted(spell.cool), h.hot || lasted(spell.hot)
 		if excess := r.lasting / *t.Overloaded; lasted(spell.overloaded) && excess > status.Excess {
 			status.State, status.Cause, status.Excess, status.Why = Overloaded, measure, excess, measure.describe(r.lasting, *t.Overloaded, 15)
+			status.Strain = r.current / *t.Hot - 1
 		} else if lasted(spell.hot) && status.State != Overloaded {
 			status.Why = measure.describe(r.level, *t.Hot, 5)
 		}

@@ -77,7 +77,7 @@ func (pl *Plugin) stateOf(state fwk.CycleState, pod *corev1.Pod) (*filterState, 
 		return nil, err
 	}
 	s := &filterState{checks: map[*link]*check{}}
-	s.pod, s.err = member.Translate(pod)
+	s.pod, s.err = pl.provider.Translate(pod)
 	for _, info := range infos {
 		if l := pl.linkOf(info.Node()); l != nil {
 			if s.checks[l] == nil {
@@ -94,6 +94,7 @@ func (pl *Plugin) stateOf(state fwk.CycleState, pod *corev1.Pod) (*filterState, 
 type link struct {
 	// Member is nil in a blind check.
 	*member.Member
+	provider member.Provider
 
 	mu sync.Mutex
 	// view holds room for the pods that the virtual nodes had at these stamps.
@@ -133,7 +134,7 @@ func (l *link) viewWith(ctx context.Context, nodes []fwk.NodeInfo) *member.View 
 	if l.view != nil && !l.view.Outdated() && slices.Equal(stamps, l.stamps) {
 		return l.view
 	}
-	l.stamps, l.view = stamps, l.View(ctx, func(yield func(*corev1.Pod) bool) {
+	l.stamps, l.view = stamps, l.View(ctx, l.provider, func(yield func(*corev1.Pod) bool) {
 		for _, info := range nodes {
 			for _, pod := range info.GetPods() {
 				if !yield(pod.GetPod()) {

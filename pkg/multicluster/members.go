@@ -39,10 +39,7 @@ func (ms *Members) watch(ctx context.Context, label, value string, cluster confi
 		}
 		return w.Member, nil
 	}
-	m, err := member.New(cluster)
-	if err != nil {
-		return nil, err
-	}
+	m := member.New(cluster)
 	m.Start(ctx)
 	ms.all = append(ms.all, watched{m, cluster, label, value})
 	return m, nil

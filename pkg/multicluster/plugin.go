@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,6 +41,7 @@ type Plugin struct {
 	handle       fwk.Handle
 	nodes        corelisters.NodeLister
 	clusterLabel string
+	provider     member.Provider
 	// links has the members by their value of clusterLabel.
 	links       map[string]*link
 	hostFilters []hostFilter
@@ -58,7 +60,7 @@ var (
 // Name implements [fwk.Plugin].
 func (*Plugin) Name() string { return Name }
 
-// New builds the plugin with watches of its own. It fails for a bad kubeconfig, but not for a member that is down.
+// New builds the plugin with watches of its own. A member that is down, or has no usable kubeconfig, only takes no pods.
 func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 	return new(Members).New(ctx, object, handle)
 }
@@ -111,12 +113,13 @@ func (ms *Members) build(ctx context.Context, object runtime.Object, handle fwk.
 		return nil, err
 	}
 	pl := &Plugin{handle: handle, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister(), clusterLabel: args.ClusterLabel, links: map[string]*link{}}
+	pl.provider = member.Provider{IsLiqo: strings.HasPrefix(args.ClusterLabel, "liqo.io/"), IgnoredLabels: args.IgnoredLabels}
 	for _, key := range slices.Sorted(maps.Keys(args.ClusterConfiguration)) {
 		m, err := ms.watch(ctx, args.ClusterLabel, key, args.ClusterConfiguration[key])
 		if err != nil {
 			return nil, err
 		}
-		pl.links[key] = &link{Member: m}
+		pl.links[key] = &link{Member: m, provider: pl.provider}
 	}
 	var err error
 	pl.hostFilters, err = newHostFilters(ctx, args.HostFilters, handle)
@@ -131,11 +134,9 @@ func (pl *Plugin) linkOf(node *corev1.Node) *link {
 	return pl.links[node.Labels[pl.clusterLabel]]
 }
 
-// SignPod adds the annotations that we read. Built-in plugins sign the rest, and a batch's hint is filtered like any node.
+// SignPod adds the annotation that we read. Built-in plugins sign the rest, and a batch's hint is filtered like any node.
 func (*Plugin) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	return []fwk.SignFragment{{Key: "v1.Pod.Annotations." + Name, Value: annotationsOf(pod)}}, nil
+	return []fwk.SignFragment{{Key: "v1.Pod.Annotations." + Name, Value: selectorOf(pod)}}, nil
 }
 
-func annotationsOf(pod *corev1.Pod) [2]string {
-	return [2]string{pod.Annotations[member.SelectorAnnotation], pod.Annotations[member.TrippedLabelsAnnotation]}
-}
+func selectorOf(pod *corev1.Pod) string { return pod.Annotations[member.SelectorAnnotation] }

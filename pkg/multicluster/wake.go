@@ -98,11 +98,11 @@ func (w *waiters) wake(ctx context.Context, l *link) {
 	if len(refused) == 0 {
 		return
 	}
-	view, fits, pods := l.View(ctx, slices.Values([]*corev1.Pod{}), nil), map[types.UID]bool{}, map[string]*corev1.Pod{}
+	view, fits, pods := l.View(ctx, l.provider, slices.Values([]*corev1.Pod{}), nil), map[types.UID]bool{}, map[string]*corev1.Pod{}
 	for _, r := range refused {
 		like := member.Likeness(r.pod)
 		if _, known := fits[like]; !known {
-			translated, _ := member.Translate(r.pod) // A malformed pod is refused before any member is asked.
+			translated, _ := l.provider.Translate(r.pod) // A malformed pod is refused before any member is asked.
 			fits[like] = view.Refusal(ctx, translated) == ""
 		}
 		if fits[like] || r.state != view.State() {
@@ -145,7 +145,7 @@ func (pl *Plugin) podChangeHelps(pod, before, after *corev1.Pod) bool {
 	case before == nil:
 		return false
 	case before.UID == pod.UID:
-		return after != nil && (annotationsOf(before) != annotationsOf(after) || !maps.Equal(before.Labels, after.Labels) || before.Generation != after.Generation)
+		return after != nil && (selectorOf(before) != selectorOf(after) || !maps.Equal(before.Labels, after.Labels) || before.Generation != after.Generation)
 	case before.Status.Phase == corev1.PodRunning:
 		return false // It holds no room, and the member will tell when it frees some.
 	case after != nil && after.Status.Phase != corev1.PodRunning && after.DeletionTimestamp.Equal(before.DeletionTimestamp):

@@ -1,6 +1,7 @@
 package nputopology
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -19,6 +20,8 @@ import (
 const (
 	deviceInfoPrefix = "mindx-dl-deviceinfo-"
 	deviceInfoKey    = "DeviceInfoCfg"
+	// offlineSuffix follows the resource's name in the key of the chips whose network is unhealthy, there and in annotations.
+	offlineSuffix = "-NetworkUnhealthy"
 )
 
 func (s *servers) watchDeviceInfo(ctx context.Context, namespace string) error {
@@ -59,7 +62,7 @@ func (s *servers) deviceInfoChanged(before, after *corev1.ConfigMap) {
 		}
 	}
 	// The ConfigMap also has a time, which changes for no reason of ours.
-	if l, has := s.published[node]; has != had || l.chips&^old.chips != 0 || (l.err == nil) != (old.err == nil) {
+	if l, has := s.published[node]; has != had || l.chips&^old.chips != 0 || old.offline&^l.offline != 0 || (l.err == nil) != (old.err == nil) {
 		s.wake.AddAfter(struct{}{}, 100*time.Millisecond)
 	}
 }
@@ -75,9 +78,10 @@ func readDeviceInfo(c *corev1.ConfigMap, resource corev1.ResourceName) (l listin
 		return listing{err: fmt.Errorf("ConfigMap %s has no JSON with DeviceInfo.DeviceList under %s", c.Name, deviceInfoKey)}, true
 	}
 	text, lists := content.DeviceInfo.DeviceList[resource]
-	list, err := parseChips(text)
-	if err != nil {
+	list, listErr := parseChips(text)
+	offline, offlineErr := parseChips(content.DeviceInfo.DeviceList[resource+offlineSuffix])
+	if err := cmp.Or(listErr, offlineErr); err != nil {
 		return listing{err: fmt.Errorf("ConfigMap %s has a malformed list of chips: %w", c.Name, err)}, true
 	}
-	return listing{chipList: list}, lists
+	return listing{chipList: list, offline: offline.chips}, lists
 }

@@ -1,4 +1,4 @@
-// Package nputopology is the scheduler plugin that gives a pod Ascend 910 chips from one ring.
+// Package nputopology is the scheduler plugin that chooses the Ascend chips of a pod, from one ring where servers have rings.
 //
 // A server's free chips are those that its device plugin lists, without those of the pods on it: the list lags.
 // Reserve chooses the pod's chips, and PreBind names them in the annotation that the device plugin reads.
@@ -37,7 +37,9 @@ const (
 
 // Factory builds the plugin for each profile of one scheduler. Those with the same resource share what is reserved. Its zero value is ready.
 type Factory struct {
-	servers map[corev1.ResourceName]*servers
+	// ChecksOnly is for a framework outside the scheduler, which runs only PreFilter and Filter.
+	ChecksOnly bool
+	servers    map[corev1.ResourceName]*servers
 }
 
 // NPUTopology is the plugin.
@@ -69,7 +71,7 @@ func (f *Factory) New(ctx context.Context, object runtime.Object, handle fwk.Han
 	}
 	resource := corev1.ResourceName(args.ResourceName)
 	if f.servers[resource] == nil {
-		s, err := newServers(ctx, args, fit.SchedulerOf(handle), clock.RealClock{})
+		s, err := newServers(ctx, args, fit.SchedulerOf(handle), clock.RealClock{}, f.ChecksOnly)
 		if err != nil {
 			return nil, err
 		}
@@ -78,12 +80,15 @@ func (f *Factory) New(ctx context.Context, object runtime.Object, handle fwk.Han
 		}
 		f.servers[resource] = s
 	}
+	if first := f.servers[resource].namespace; first != args.DeviceInfoNamespace {
+		return nil, fmt.Errorf("args.deviceInfoNamespace is %q, but an earlier profile has %q for %s: the profiles share the chips, so give them the same", args.DeviceInfoNamespace, first, resource)
+	}
 	return NPUTopology{f.servers[resource]}, nil
 }
 
 // request is shared by the clones of a cycle's state.
 type request struct {
-	size int
+	demand
 	// taken has for each node the chips that any run of Filter saw taken, as by nominated pods and by gangs that are to come.
 	taken sync.Map
 }
@@ -115,35 +120,34 @@ func (pl NPUTopology) PreFilter(ctx context.Context, state fwk.CycleState, pod *
 	switch {
 	case size == 0:
 		return nil, fwk.NewStatus(fwk.Skip)
-	case !validSize(size):
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("the pod asks for %d %s, and must ask for 1, 2, 4 or 8", size, pl.resource))
+	case size > maxChips:
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("the pod asks for %d %s, and no server has more than %d", size, pl.resource, maxChips))
 	}
 	if err := pl.enroll(ctx, pod); err != nil {
 		return nil, fwk.AsStatus(err)
 	}
-	state.Write(stateKey, &request{size: int(size)})
+	state.Write(stateKey, &request{demand: demandOf(pod, size)})
 	return nil, nil
 }
 
 // PreFilterExtensions implements [fwk.PreFilterPlugin]. Filter reads the node's pods itself.
 func (NPUTopology) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
-// Filter admits a server that has the chips free in one ring.
+// Filter admits a server that has the chips free, in one ring if it has rings.
 func (pl NPUTopology) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
-	size := sizeIn(state)
+	r := requestIn(state)
 	free, err := pl.freeOn(info)
 	if err != nil {
 		return refusal.New(fwk.UnschedulableAndUnresolvable, err.Error())
 	}
 	switch {
-	case free.fits(size):
-		r := requestIn(state)
+	case free.fits(r.demand):
 		r.taken.Store(info.Node().Name, ^r.spared(info.Node().Name, free.chips))
 		return nil
-	case size == 8:
-		return fwk.NewStatus(fwk.Unschedulable, "node(s) do not have all 8 chips free")
+	case free.hasRings && !fitsRings(r.size):
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) have rings, so a pod must ask for 1, 2, 4 or 8 chips")
 	}
-	return fwk.NewStatus(fwk.Unschedulable, fmt.Sprintf("node(s) have no ring with %d free chip(s)", size))
+	return fwk.NewStatus(fwk.Unschedulable, free.whyNot(r.demand))
 }
 
 // PostFilter keeps a pod from preempting again while the chips of its victims are not yet listed as free.
@@ -174,7 +178,7 @@ func (NPUTopology) PreScore(_ context.Context, state fwk.CycleState, _ *corev1.P
 // Score takes the node's allocatable chips for its healthy ones.
 func (pl NPUTopology) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) (int64, *fwk.Status) {
 	free, _ := pl.freeOn(info) // A list that has gone bad since Filter has no chips, and Reserve will say so.
-	return merit(int(info.GetAllocatable().GetScalarResources()[pl.resource]), free.chips, sizeIn(state)), nil
+	return free.merit(int(info.GetAllocatable().GetScalarResources()[pl.resource]), requestIn(state).demand), nil
 }
 
 // ScoreExtensions implements [fwk.ScorePlugin].
@@ -194,23 +198,26 @@ func (NPUTopology) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *corev1
 
 // Reserve chooses the chips.
 func (pl NPUTopology) Reserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
-	size := sizeIn(state)
-	if size == 0 {
+	r := requestIn(state)
+	if r.size == 0 {
 		return nil
 	}
 	info, err := pl.handle.SnapshotSharedLister().NodeInfos().Get(node)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	list, err := pl.freeOn(info)
-	if spared := requestIn(state).spared(node, list.chips); spared.fits(size) {
-		list.chips = spared
+	free, err := pl.freeOn(info)
+	spared := free
+	spared.chips = r.spared(node, free.chips)
+	if spared.fits(r.demand) {
+		free = spared
 	}
-	if list.chips, _ = list.choose(size); err != nil || list.chips == 0 {
+	chosen, _ := free.choose(r.demand)
+	if err != nil || chosen == 0 {
 		return fwk.AsStatus(fmt.Errorf("the free chips of node %s have changed", node))
 	}
 	binding.Expect(ctx, state)
-	pl.reserve(pod, &list)
+	pl.reserve(pod, &chipList{chosen, free.prefix})
 	return nil
 }
 

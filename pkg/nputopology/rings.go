@@ -8,10 +8,14 @@ import (
 	"strings"
 )
 
-// chips is a set of a server's eight chips. The low four bits are one ring, and the high four the other.
-type chips uint8
+// chips is a set of a server's chips. Where there are rings, the low four bits are one, and the next four the other.
+type chips uint16
 
-const allChips chips = 0xff
+const (
+	maxChips = 16
+	// allChips are those of a server with rings.
+	allChips chips = 0xff
+)
 
 var rings = [2]chips{0x0f, 0xf0}
 
@@ -19,11 +23,11 @@ var rings = [2]chips{0x0f, 0xf0}
 // The best leaves the ring full, or with a number that the larger requests can use.
 var ringOrder = map[int][]int{1: {1, 3, 2, 4}, 2: {2, 4, 3}, 4: {4}}
 
-func validSize(size int64) bool { return size == 8 || (size < 8 && ringOrder[int(size)] != nil) }
+func fitsRings(size int) bool { return size == 8 || ringOrder[size] != nil }
 
-func (c chips) count() int { return bits.OnesCount8(uint8(c)) }
+func (c chips) count() int { return bits.OnesCount16(uint16(c)) }
 
-// choose returns the chips for a request, or none, and how good their ring is: the lower the better.
+// choose returns the chips of one ring for a request, or none, and how good their ring is: the lower the better.
 func (c chips) choose(size int) (chosen chips, rank int) {
 	if size == 8 && c == allChips {
 		return c, 0
@@ -31,20 +35,38 @@ func (c chips) choose(size int) (chosen chips, rank int) {
 	for rank, free := range ringOrder[size] {
 		for _, ring := range rings {
 			if left := c & ring; left.count() == free {
-				for chosen.count() < size {
-					lowest := left & -left
-					chosen, left = chosen|lowest, left&^lowest
-				}
-				return chosen, rank
+				return left.lowest(size), rank
 			}
 		}
 	}
 	return 0, 0
 }
 
-func (c chips) fits(size int) bool {
-	chosen, _ := c.choose(size)
-	return chosen != 0
+// chooseNeighbours is for a server without rings. It takes the fullest of the smallest aligned
+// blocks that have enough, because chips on one card or board have the fastest links.
+func (c chips) chooseNeighbours(size int) chips {
+	for width := 1; width <= maxChips; width *= 2 {
+		var best chips
+		for first := 0; first < maxChips; first += width {
+			block := c & chips((1<<width-1)<<first)
+			if block.count() >= size && (best == 0 || block.count() < best.count()) {
+				best = block
+			}
+		}
+		if best != 0 {
+			return best.lowest(size)
+		}
+	}
+	return 0
+}
+
+// lowest returns the first n of at least as many chips.
+func (c chips) lowest(n int) (chosen chips) {
+	for range n {
+		chip := c & -c
+		chosen, c = chosen|chip, c&^chip
+	}
+	return chosen
 }
 
 // chipList is a list such as "Ascend910-0,Ascend910-5".
@@ -61,13 +83,14 @@ func parseChips(text string) (list chipList, err error) {
 			continue
 		}
 		cut := strings.LastIndexByte(item, '-') + 1
-		prefix, number := item[:cut], item[cut:]
-		if cut < 2 || strings.ContainsAny(prefix, " ;") || len(number) != 1 || number[0] < '0' || number[0] > '7' || (list.prefix != "" && list.prefix != prefix) {
+		prefix := item[:cut]
+		number, numberErr := strconv.ParseUint(item[cut:], 10, 4)
+		if cut < 2 || strings.ContainsAny(prefix, " ;") || numberErr != nil || (list.prefix != "" && list.prefix != prefix) {
 			// The scheduler takes messages for formats.
-			err = fmt.Errorf("%.40q is not a chip from 0 to 7, such as Ascend910-0", item)
+			err = fmt.Errorf("%.40q is not a chip from 0 to 15, such as Ascend910-0", item)
 			continue
 		}
-		list.chips, list.prefix = list.chips|1<<(number[0]-'0'), prefix
+		list.chips, list.prefix = list.chips|1<<number, prefix
 	}
 	return list, err
 }
@@ -75,18 +98,12 @@ func parseChips(text string) (list chipList, err error) {
 // String is in ascending order.
 func (l chipList) String() string {
 	var items []string
-	for chip := range 8 {
+	for chip := range maxChips {
 		if l.chips&(1<<chip) != 0 {
 			items = append(items, l.prefix+strconv.Itoa(chip))
 		}
 	}
 	return strings.Join(items, ",")
-}
-
-// merit orders the servers that can take a request: more healthy chips, then the better ring, then fewer free chips. The higher the better.
-func merit(healthy int, free chips, size int) int64 {
-	_, rank := free.choose(size)
-	return int64(min(healthy, 8)*100 + (3-rank)*10 + 8 - free.count())
 }
 
 // spreadMerits turns merits into scores from 0 to 100. The best is far ahead of the next, so that the other plugins only break ties.

@@ -32,8 +32,24 @@ func TestEveryChoiceOfChips(t *testing.T) {
 	}
 }
 
+func TestAServerWithoutRingsGivesAnyFreeChips(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		free, size := chips(rapid.Uint16().Draw(t, "free")), rapid.IntRange(1, maxChips).Draw(t, "size")
+		chosen := free.chooseNeighbours(size)
+		if (free.count() < size && chosen != 0) || (free.count() >= size && (chosen.count() != size || chosen&^free != 0)) {
+			t.Fatalf("of %016b, a request for %d gets %016b", free, size, chosen)
+		}
+		if oneBoard := max((free&0xff).count(), (free>>8).count()) >= size; oneBoard && chosen&0xff != 0 && chosen>>8 != 0 {
+			t.Fatalf("of %016b, a request for %d gets %016b, from both boards", free, size, chosen)
+		}
+	})
+}
+
 func TestServersInOrderOfMerit(t *testing.T) {
 	// For one chip: more healthy chips, then the better ring, then fewer free chips.
+	merit := func(healthy int, free chips, size int) int64 {
+		return server{chipList: chipList{chips: free}, hasRings: true}.merit(healthy, demand{size: size})
+	}
 	merits := []int64{merit(8, 0x01, 1), merit(8, 0xf1, 1), merit(8, 0x07, 1), merit(8, 0x03, 1), merit(8, 0x0f, 1), merit(8, 0xff, 1), merit(7, 0x01, 1)}
 	scores := spreadMerits(merits)
 	if scores[0] != 100 || scores[1] > 50 || !slices.IsSortedFunc(scores, func(a, b int64) int { return int(b - a) }) || len(slices.Compact(scores)) != len(merits) {
@@ -43,7 +59,7 @@ func TestServersInOrderOfMerit(t *testing.T) {
 
 func TestAListReadsBackAsItWasWritten(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		want := chipList{chips(rapid.Uint8Min(1).Draw(t, "chips")), rapid.SampledFrom([]string{"Ascend910-", "NPU-"}).Draw(t, "prefix")}
+		want := chipList{chips(rapid.Uint16Min(1).Draw(t, "chips")), rapid.SampledFrom([]string{"Ascend910-", "NPU-"}).Draw(t, "prefix")}
 		if got, err := parseChips(" " + want.String() + ",\r\n"); err != nil || got != want {
 			t.Fatalf("%s reads as %v, %v", want, got, err)
 		}
@@ -51,7 +67,7 @@ func TestAListReadsBackAsItWasWritten(t *testing.T) {
 }
 
 func TestMalformedLists(t *testing.T) {
-	for _, text := range []string{"0,1", "-1", "Ascend910-8", "Ascend910-10", "Ascend910-", "Ascend910-0,NPU-1", "Ascend910-0;Ascend910-1,Ascend910-2"} {
+	for _, text := range []string{"0,1", "-1", "Ascend910-16", "Ascend910-+1", "Ascend910-", "Ascend910-0,NPU-1", "Ascend910-0;Ascend910-1,Ascend910-2"} {
 		if list, err := parseChips(text); err == nil {
 			t.Errorf("%q reads as %s", text, list)
 		}

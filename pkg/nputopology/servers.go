@@ -3,7 +3,6 @@ package nputopology
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,11 +29,16 @@ const listLag = 30 * time.Second
 // servers knows the chips of one resource.
 type servers struct {
 	resource corev1.ResourceName
+	// namespace has the device plugin's ConfigMaps.
+	namespace string
 	// handle is the scheduler's own.
 	handle     fwk.Handle
 	clock      clock.PassiveClock
 	deviceInfo cache.ResourceEventHandlerRegistration
 	wake       workqueue.TypedDelayingInterface[struct{}]
+	// checksOnly is as in Factory. Blind is then set if the ConfigMaps cannot be read.
+	checksOnly bool
+	blind      error
 
 	mu sync.RWMutex
 	// published are the lists of the device plugin's ConfigMaps, by node.
@@ -48,20 +52,25 @@ type servers struct {
 
 type listing struct {
 	chipList
-	err error
+	offline chips
+	err     error
 }
 
-func newServers(ctx context.Context, args *config.NPUTopologyArgs, handle fwk.Handle, clock clock.WithTicker) (*servers, error) {
+func newServers(ctx context.Context, args *config.NPUTopologyArgs, handle fwk.Handle, clock clock.WithTicker, checksOnly bool) (*servers, error) {
 	s := &servers{
-		resource: corev1.ResourceName(args.ResourceName), handle: handle, clock: clock,
+		resource: corev1.ResourceName(args.ResourceName), namespace: args.DeviceInfoNamespace, handle: handle, clock: clock, checksOnly: checksOnly,
 		wake:      workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[struct{}]{Clock: clock}),
 		published: map[string]listing{}, reserved: map[types.UID]chipList{}, waiting: map[string]*corev1.Pod{}, awaiting: map[types.UID]time.Time{},
 	}
 	context.AfterFunc(ctx, s.wake.ShutDown)
 	go s.wakePods(klog.FromContext(ctx))
 	_, err := watching.Handle(handle.SharedInformerFactory().Core().V1().Pods().Informer(), s.podChanged)
-	if args.DeviceInfoNamespace != "" {
-		err = errors.Join(err, s.watchDeviceInfo(ctx, args.DeviceInfoNamespace))
+	if err == nil && args.DeviceInfoNamespace != "" {
+		if err := s.watchDeviceInfo(ctx, args.DeviceInfoNamespace); checksOnly {
+			s.blind = err // It concerns only the pods that ask for chips.
+		} else if err != nil {
+			return nil, err
+		}
 	}
 	return s, err
 }
@@ -76,13 +85,14 @@ func (s *servers) requestOf(pod *corev1.Pod) int64 {
 }
 
 // freeOn returns the free chips of a node, which may be a copy with pods added or removed.
-func (s *servers) freeOn(info fwk.NodeInfo) (chipList, error) {
+func (s *servers) freeOn(info fwk.NodeInfo) (server, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	free, err := s.listOf(info.Node())
-	if err != nil {
-		return chipList{}, err
+	listed := s.listOf(info.Node())
+	if listed.err != nil {
+		return server{}, listed.err
 	}
+	free, seen := server{chipList: listed.chipList, offline: listed.offline}, listed.chips
 	// The chips of a pod that preemption has removed would be listed again.
 	actual, err := s.handle.SnapshotSharedLister().NodeInfos().Get(info.Node().Name)
 	copied, there := err == nil && actual != info, sets.New[types.UID]()
@@ -96,20 +106,22 @@ func (s *servers) freeOn(info fwk.NodeInfo) (chipList, error) {
 			}
 		}
 	}
-	var coming []int
+	var coming []demand
 	for _, pod := range info.GetPods() {
 		// A pod that is only planned may have an annotation from a bind that failed.
 		if held, known := s.chipsOf(pod.GetPod()); known && (!copied || there.Has(pod.GetPod().UID)) {
 			free.chips &^= held.chips
+			seen |= held.chips
 		} else if size := s.requestOf(pod.GetPod()); size > 0 && pod.GetPod().Status.Phase != corev1.PodRunning {
-			coming = append(coming, int(size))
+			coming = append(coming, demandOf(pod.GetPod(), size))
 		}
 	}
+	free.hasRings = hasRings(info.Node(), seen|free.chips)
 	// These are planned or nominated, or have been bound by someone else and not yet started.
-	for _, size := range coming {
-		chosen, _ := free.choose(size)
+	for _, d := range coming {
+		chosen, _ := free.choose(d)
 		if chosen == 0 {
-			return chipList{}, nil
+			return server{hasRings: free.hasRings}, nil
 		}
 		free.chips &^= chosen
 	}
@@ -117,19 +129,20 @@ func (s *servers) freeOn(info fwk.NodeInfo) (chipList, error) {
 }
 
 // listOf prefers the ConfigMap: a device plugin that writes one has left any annotation behind.
-func (s *servers) listOf(node *corev1.Node) (chipList, error) {
+func (s *servers) listOf(node *corev1.Node) listing {
 	if l, ok := s.published[node.Name]; ok {
-		return l.chipList, l.err
+		return l
 	}
 	text, ok := node.Annotations[string(s.resource)]
 	if !ok {
-		return chipList{}, fmt.Errorf("node(s) list no chips in the annotation %s or in a ConfigMap", s.resource)
+		return listing{err: fmt.Errorf("node(s) list no chips in the annotation %s or in a ConfigMap", s.resource)}
 	}
-	list, err := parseChips(text)
-	if err != nil {
-		return chipList{}, fmt.Errorf("node %s has a malformed annotation %s: %w", node.Name, s.resource, err)
+	list, listErr := parseChips(text)
+	offline, offlineErr := parseChips(node.Annotations[string(s.resource)+offlineSuffix])
+	if err := cmp.Or(listErr, offlineErr); err != nil {
+		return listing{err: fmt.Errorf("node %s has a malformed annotation for %s: %w", node.Name, s.resource, err)}
 	}
-	return list, nil
+	return listing{chipList: list, offline: offline.chips}
 }
 
 func (s *servers) chipsOf(pod *corev1.Pod) (chipList, bool) {
@@ -137,7 +150,8 @@ func (s *servers) chipsOf(pod *corev1.Pod) (chipList, bool) {
 		return list, true
 	}
 	text := pod.Annotations[string(s.resource)]
-	if text == "" || s.requestOf(pod) == 0 {
+	// A replacement that a plan has booked has no phase yet, and the annotation of the pod that it replaces.
+	if text == "" || s.requestOf(pod) == 0 || (s.checksOnly && pod.Status.Phase == "") {
 		return chipList{}, false
 	}
 	list, _ := parseChips(text)
@@ -149,6 +163,9 @@ func (s *servers) enroll(ctx context.Context, pod *corev1.Pod) error {
 		if err := watching.WaitFor(ctx, s.deviceInfo); err != nil {
 			return err
 		}
+	}
+	if s.checksOnly {
+		return s.blind
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -34,6 +37,12 @@ func DeletionCost(pod *corev1.Pod) (cost int, foreign bool) {
 	text, present := pod.Annotations[corev1.PodDeletionCost]
 	cost, _ = strconv.Atoi(text)
 	return cost, present && text != pod.Annotations[v1alpha1.ManagedCostAnnotation]
+}
+
+// ObeysCosts tells whether a pod's controller reads deletion costs when it scales in: a ReplicaSet, or OpenKruise's CloneSet.
+func ObeysCosts(pod *corev1.Pod) bool {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	return OwnerOf(pod).Kind == KindReplicaSet || (ref != nil && ref.Kind == "CloneSet" && strings.HasPrefix(ref.APIVersion, "apps.kruise.io/"))
 }
 
 // CostChange gives a pod a new deletion cost.
@@ -75,13 +84,13 @@ func (s *Survey) CostChanges() []CostChange {
 }
 
 func (p *Policy) assignCosts(domain int, members []Member) []CostChange {
-	// 1. Pods that outlast any of ours take the first slots: those of no ReplicaSet, and those
+	// 1. Pods that outlast any of ours take the first slots: those that obey no costs, and those
 	// with a higher foreign cost. Pods with a lower one go before ours, so they take the last.
 	first := 0
 	var managed []CostChange
 	for _, m := range members {
 		switch cost, foreign := DeletionCost(m.Pod); {
-		case m.Owner.Kind != KindReplicaSet, foreign && cost > FirstSlotCost:
+		case !ObeysCosts(m.Pod), foreign && cost > FirstSlotCost:
 			first++
 		case !foreign:
 			managed = append(managed, CostChange{Pod: m.Pod, Cost: cost})

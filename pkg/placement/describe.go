@@ -15,6 +15,9 @@ import (
 // maxListed bounds the lists in messages, which must stay readable with 512 domains.
 const maxListed = 8
 
+// WhyNoFallback is for a pod that the policy forbids to fall back.
+const WhyNoFallback = "the pod does not fall back, because its new volume would keep it there; fallback.newVolumes: Allow lifts that"
+
 // Describe names a domain as its users do: "zone b", "region east", or else "domain spot".
 func (p *Policy) Describe(domain int) string {
 	if domain == Outside {
@@ -56,7 +59,11 @@ func (c *Census) WhyEnter(option Option) string {
 }
 
 // WhyNoTarget says why no domain below its target is open to a pod. otherOptions tells that a domain is open to it on other grounds.
-func (c *Census) WhyNoTarget(reach Reach, otherOptions bool) string {
+func (c *Census) WhyNoTarget(reach Reach, otherOptions, withCounts bool) string {
+	counts := ""
+	if withCounts {
+		counts = " (" + c.Shape() + ")"
+	}
 	switch {
 	case reach != nil && len(reach) == 0:
 		return "no node can use the pod's volumes"
@@ -65,9 +72,9 @@ func (c *Census) WhyNoTarget(reach Reach, otherOptions bool) string {
 		if !otherOptions {
 			text += ", where maxReplicas is reached"
 		}
-		return text + " (" + c.Shape() + ")"
+		return text + counts
 	}
-	return fmt.Sprintf("every slot is taken (%s); raise a maxReplicas or a weight", c.Shape())
+	return "every slot is taken" + counts + "; raise a maxReplicas or a weight"
 }
 
 // DescribeWaiting says what the gated and the assigned among some pods without a node wait for:

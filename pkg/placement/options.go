@@ -1,8 +1,12 @@
 package placement
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"iter"
 	"slices"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -40,12 +44,29 @@ type Applicant struct {
 	Nominated *int
 	// Reach is where its bound volumes can be used.
 	Reach Reach
+	// MustNotFallBack tells that a fallback would create its persistent volume in the wrong domain, for good.
+	MustNotFallBack bool
+}
+
+// Sources looks up what the choice of a domain needs besides pods and nodes.
+type Sources interface {
+	Workloads
+	// BoundVolumes returns the volumes that the pod's claims are bound to.
+	BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume
+	// HasUnboundClaim tells whether a claim that will outlive the pod has no volume yet.
+	HasUnboundClaim(*corev1.Pod) bool
+}
+
+// ForbidsFallback tells whether the policy has a fallback, but not for this pod.
+func (p *Policy) ForbidsFallback(pod *corev1.Pod, sources Sources) bool {
+	fallback := p.Object.Spec.Fallback
+	return fallback != nil && fallback.NewVolumes != v1alpha1.NewVolumesAllow && sources.HasUnboundClaim(pod)
 }
 
 // Applicant describes a pod that has not preempted.
-func (p *Policy) Applicant(pod *corev1.Pod, workloads Workloads, volumes []*corev1.PersistentVolume, nodes iter.Seq[*corev1.Node]) Applicant {
-	applicant := Applicant{Reach: p.Reach(volumes, nodes)}
-	if ordinal, ok := Ordinal(pod, workloads); ok {
+func (p *Policy) Applicant(pod *corev1.Pod, sources Sources, nodes iter.Seq[*corev1.Node]) Applicant {
+	applicant := Applicant{Reach: p.Reach(sources.BoundVolumes(pod), nodes), MustNotFallBack: p.ForbidsFallback(pod, sources)}
+	if ordinal, ok := Ordinal(pod, sources); ok {
 		applicant.Ordinal = &ordinal
 	}
 	return applicant
@@ -93,8 +114,23 @@ func (c *Census) Options(pod Applicant) []Option {
 	offer(OpenFixedSlot, earliestFirst, func(d int) bool { return c.Placed[d] < p.Domains[d].Fixed })
 	offer(Pinned, earliestFirst, func(int) bool { return pinned })
 	// A fallback stands in for an open slot. It adds none to a sequence that has ended.
-	if sum(c.Placed) < c.Slots() {
-		offer(Fallback, earliestFirst, func(d int) bool { return p.Domains[d].Fallback })
+	if sum(c.Placed) < c.Slots() && !pod.MustNotFallBack {
+		offer(Fallback, c.compareFallbacks, func(d int) bool { return p.Domains[d].Fallback })
 	}
 	return options
+}
+
+// compareFallbacks is the order of the domains' next slots, but for ties. The sequence breaks those by list order,
+// which would send the pods of all policies that lose a domain to the same other one.
+func (c *Census) compareFallbacks(a, b int) int {
+	p := c.Policy
+	nextA, nextB := Slot{a, c.Placed[a]}, Slot{b, c.Placed[b]}
+	if !p.areTied(nextA, nextB) {
+		return p.CompareSlots(nextA, nextB)
+	}
+	lot := func(d int) []byte {
+		hash := sha256.Sum256([]byte(p.Namespace() + "/" + p.Name() + "/" + p.Domains[d].Name))
+		return hash[:]
+	}
+	return bytes.Compare(lot(a), lot(b))
 }

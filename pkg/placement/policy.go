@@ -58,7 +58,7 @@ type Domain struct {
 func Compile(object *v1alpha1.TopologySchedulingPolicy) *Policy {
 	p := &Policy{Object: object, byValue: map[string]int{}}
 	if err := errors.Join(p.compilePodSelector(), p.compileDomains()); err != nil {
-		return &Policy{Object: object, podSelector: p.podSelector, Err: err}
+		return p.Invalid(err)
 	}
 	p.compileFallback()
 	p.topology = p.describeTopology()
@@ -73,6 +73,11 @@ func (p *Policy) Namespace() string { return p.Object.Namespace }
 
 // Topology is equal for two policies if DomainOf is the same function for both.
 func (p *Policy) Topology() string { return p.topology }
+
+// Invalid returns a policy that has the same pods, and places none.
+func (p *Policy) Invalid(err error) *Policy {
+	return &Policy{Object: p.Object, podSelector: p.podSelector, Err: err}
+}
 
 func (p *Policy) compilePodSelector() error {
 	selector, err := p.Object.Spec.LabelSelector.AsSelector()

@@ -87,6 +87,12 @@ func (p *Policy) CompareSlots(a, b Slot) int {
 	return cmp.Or(cmp.Compare(a.Domain, b.Domain), cmp.Compare(a.Index, b.Index))
 }
 
+// areTied tells whether two weighted slots are ordered by nothing but the list of domains.
+func (p *Policy) areTied(a, b Slot) bool {
+	indexA, indexB := a.Index-p.Domains[a.Domain].Fixed, b.Index-p.Domains[b.Domain].Fixed
+	return indexA >= 0 && indexA == indexB && p.Has(a) && p.Has(b) && p.weighted.weight[a.Domain] == p.weighted.weight[b.Domain]
+}
+
 func (p *Policy) fills() bool {
 	return p.Object.Spec.ScheduleStrategy == v1alpha1.StrategyFill
 }

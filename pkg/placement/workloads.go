@@ -18,6 +18,12 @@ const (
 	DesiredReplicasAnnotation = "deployment.kubernetes.io/desired-replicas"
 )
 
+// Argo Rollouts keeps these in their place.
+const (
+	argoRevisionAnnotation        = "rollout.argoproj.io/revision"
+	argoDesiredReplicasAnnotation = "rollout.argoproj.io/desired-replicas"
+)
+
 // The kinds of Owner.
 const (
 	KindReplicaSet  = "ReplicaSet"
@@ -50,18 +56,30 @@ type Workloads interface {
 	Revisions(controller types.UID) []*appsv1.ReplicaSet
 }
 
-// compareRevisions puts older revisions first. An undo makes an old ReplicaSet the newest
-// revision, so age decides only between those that have no revision number.
+// Standing is what decides which of a workload's revisions is counted.
+type Standing struct {
+	// Wanted is 0 for a revision that is scaled to 0, as the newest is after an aborted rollout, and otherwise 1.
+	Wanted int
+	Number int
+}
+
+// StandingOf returns that of a ReplicaSet.
+func StandingOf(rs *appsv1.ReplicaSet) Standing {
+	number, _ := strconv.Atoi(cmp.Or(rs.Annotations[RevisionAnnotation], rs.Annotations[argoRevisionAnnotation]))
+	return Standing{Wanted: int(min(ptr.Deref(rs.Spec.Replicas, 1), 1)), Number: number}
+}
+
+// compareRevisions puts last the revision that the workload is heading for. An undo makes an old
+// ReplicaSet the newest revision, so age decides only between those that have no revision number.
 func compareRevisions(a, b *appsv1.ReplicaSet) int {
-	numberA, _ := strconv.Atoi(a.Annotations[RevisionAnnotation])
-	numberB, _ := strconv.Atoi(b.Annotations[RevisionAnnotation])
-	return cmp.Or(cmp.Compare(numberA, numberB), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	x, y := StandingOf(a), StandingOf(b)
+	return cmp.Or(cmp.Compare(x.Wanted, y.Wanted), cmp.Compare(x.Number, y.Number), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 }
 
 // AsksFor returns the size that a ReplicaSet's workload wants. A Deployment's does not dip in a rollout.
 func AsksFor(rs *appsv1.ReplicaSet) int {
 	if metav1.GetControllerOfNoCopy(rs) != nil {
-		if desired, err := strconv.ParseInt(rs.Annotations[DesiredReplicasAnnotation], 10, 32); err == nil {
+		if desired, err := strconv.ParseInt(cmp.Or(rs.Annotations[DesiredReplicasAnnotation], rs.Annotations[argoDesiredReplicasAnnotation]), 10, 32); err == nil {
 			return int(desired)
 		}
 	}

@@ -38,16 +38,13 @@ func Load(path string) (*Configuration, error) {
 	if err == nil {
 		loaded, err = decode(document)
 	}
-	if err == nil {
-		err = checkKubeconfigs(loaded)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("scheduler configuration %s: %w", path, err)
 	}
 	return &Configuration{loaded, document.JSON}, nil
 }
 
-// Parse is for a reader of another process's configuration. It opens none of the files that it names.
+// Parse is for a reader of another process's configuration.
 func Parse(text io.Reader) (*Configuration, error) {
 	document, err := configfile.Parse(text, kind)
 	if err != nil {

@@ -22,7 +22,12 @@ func load(t *testing.T, body string) (*Configuration, error) {
 }
 
 func TestBadConfigurationIsNamed(t *testing.T) {
+	const stock = "disabled: [{name: PrioritySort}, {name: DefaultPreemption}]"
 	for body, want := range map[string]string{
+		"profiles: [{plugins: {multiPoint: {enabled: [{name: Gang}, {name: FairQueue}], " + stock + "}}}]":   "FairQueue must run before Gang",
+		"profiles: [{plugins: {multiPoint: {enabled: [{name: Gang}, {name: NPUTopology}], " + stock + "}}}]": "NPUTopology must run before Gang",
+		"profiles: [{plugins: {multiPoint: {enabled: [{name: NPUTopology}]}}}]":                              "NPUTopology must run before DefaultPreemption",
+		"profiles: [{plugins: {multiPoint: {enabled: [{name: FairQueue}], disabled: [{name: FairQueue}]}}}]": "in both multiPoint.enabled and multiPoint.disabled",
 		"profils: []": `unknown field "profils": correct the spelling`,
 		"profiles: [{plugins: {score: {enabled: [{name: Topology}]}}}]": `plugins: there is no plugin "Topology"`,
 		"parallelism: -1": "parallelism: Invalid value",

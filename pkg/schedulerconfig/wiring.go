@@ -1,6 +1,7 @@
 package schedulerconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,7 +22,6 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/fairqueue"
 	"github.com/super-scheduling/super-scheduling/pkg/gang"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
-	"github.com/super-scheduling/super-scheduling/pkg/multicluster/member"
 	"github.com/super-scheduling/super-scheduling/pkg/nputopology"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
@@ -37,6 +37,12 @@ func Plugins(profiles ...config.KubeSchedulerProfile) frameworkruntime.Registry 
 	}
 	maps.Copy(all, planned)
 	return all
+}
+
+// Filters returns those of our plugins that decide whether a pod fits on a node, for whoever plans outside the scheduler.
+// Members builds the check of member clusters. The other plugins decide which pod goes first, or to which domain.
+func Filters(members frameworkruntime.PluginFactory) frameworkruntime.Registry {
+	return frameworkruntime.Registry{multicluster.Name: members, nputopology.Name: (&nputopology.Factory{ChecksOnly: true}).New}
 }
 
 // checkWiring refuses what kube-scheduler would accept and then get wrong.
@@ -60,7 +66,7 @@ func checkWiring(c *config.KubeSchedulerConfiguration) error {
 		if enabled(set, set.PreFilter, topologyscheduling.Name) != enabled(set, set.Filter, topologyscheduling.Name) {
 			return fmt.Errorf("profiles[%d].plugins: enable %s at both preFilter and filter, or at multiPoint", i, topologyscheduling.Name)
 		}
-		if err := checkBatch(set); err != nil {
+		if err := cmp.Or(checkContradictions(set), checkBatch(set), checkOrder(set)); err != nil {
 			return fmt.Errorf("profiles[%d].plugins: %w", i, err)
 		}
 		if err := checkMembers(profile); err != nil {
@@ -89,6 +95,36 @@ func checkBatch(set *config.Plugins) error {
 	return nil
 }
 
+// checkContradictions refuses one of our plugins that is disabled where it is enabled. kube-scheduler would run it.
+func checkContradictions(set *config.Plugins) error {
+	for _, name := range namesOf(set.MultiPoint.Disabled) {
+		if Plugins()[name] != nil && slices.Contains(namesOf(set.MultiPoint.Enabled), name) {
+			return fmt.Errorf("%s is in both multiPoint.enabled and multiPoint.disabled, and would run: remove it from one", name)
+		}
+	}
+	return nil
+}
+
+// checkOrder wants a queue to refuse a pod before its gang is planned, and every other plugin to have its say before a pod preempts.
+func checkOrder(set *config.Plugins) error {
+	for _, rule := range []struct {
+		point       string
+		plugins     config.PluginSet
+		first, then string
+	}{
+		{"preFilter", set.PreFilter, fairqueue.Name, gang.Name},
+		{"postFilter", set.PostFilter, topologyscheduling.Name, gang.Name},
+		{"postFilter", set.PostFilter, nputopology.Name, gang.Name},
+		{"postFilter", set.PostFilter, nputopology.Name, names.DefaultPreemption},
+	} {
+		order := namesOf(slices.Concat(rule.plugins.Enabled, set.MultiPoint.Enabled))
+		if enabled(set, rule.plugins, rule.first) && enabled(set, rule.plugins, rule.then) && slices.Index(order, rule.first) > slices.Index(order, rule.then) {
+			return fmt.Errorf("%s must run before %s: list it earlier in multiPoint.enabled, or first in %s.enabled", rule.first, rule.then, rule.point)
+		}
+	}
+	return nil
+}
+
 func checkMembers(profile config.KubeSchedulerProfile) error {
 	set := profile.Plugins
 	i := slices.IndexFunc(profile.PluginConfig, func(c config.PluginConfig) bool { return c.Name == multicluster.Name })
@@ -110,24 +146,6 @@ func checkMembers(profile config.KubeSchedulerProfile) error {
 		if enabled(set, set.Filter, name) || !enabled(set, set.PreFilter, name) {
 			errs = append(errs, fmt.Errorf("args.hostFilters has %s, so disable that at filter and keep it at preFilter", name))
 		}
-	}
-	return errors.Join(errs...)
-}
-
-// checkKubeconfigs tells of every member's bad file at once, and before anything is asked of a cluster.
-func checkKubeconfigs(c *config.KubeSchedulerConfiguration) error {
-	members := map[string]ourconfig.MemberCluster{}
-	for _, profile := range c.Profiles {
-		for _, plugin := range profile.PluginConfig {
-			if args, ok := plugin.Args.(*ourconfig.MultiClusterSchedulingArgs); ok {
-				maps.Copy(members, args.ClusterConfiguration)
-			}
-		}
-	}
-	var errs []error
-	for _, key := range slices.Sorted(maps.Keys(members)) {
-		_, err := member.New(members[key])
-		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }

@@ -12,13 +12,14 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// fallbackIn returns how much longer a pod must wait for its own domains.
+// fallbackIn returns how much longer a pod must wait for its own domains. Only its own wait counts,
+// until a pod has really fallen back: an older one may be waiting because it can run nowhere.
 func (pl *TopologyScheduling) fallbackIn(a *attempt) time.Duration {
 	policy := a.census.Policy
 	if pl.outagesOf(policy).HasAll(a.wanted(), placement.Owner{}) {
 		return 0
 	}
-	return pl.ledger.WaitingSince(policy, a.since).Add(policy.FallbackAfter()).Sub(pl.clock.Now())
+	return a.since.Add(policy.FallbackAfter()).Sub(pl.clock.Now())
 }
 
 func (pl *TopologyScheduling) outagesOf(policy *placement.Policy) *placement.Outages {
@@ -45,6 +46,7 @@ func (pl *TopologyScheduling) recordOutages(a *attempt, option placement.Option)
 	}
 	if pl.outages.Set(outages) {
 		pl.unsaved.Add(policy)
+		pl.wakePolicy(policy, wakeDelay)
 	}
 }
 

@@ -29,7 +29,6 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // Name is the plugin's name in a KubeSchedulerConfiguration.
@@ -130,5 +129,5 @@ func policyClient(args *config.TopologySchedulingArgs, own *rest.Config) (versio
 	} else if args.KubeMaster != "" {
 		connection.Host = args.KubeMaster
 	}
-	return versioned.NewForConfig(watching.InJSON(connection))
+	return inventory.NewClient(connection)
 }

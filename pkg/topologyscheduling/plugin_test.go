@@ -142,10 +142,11 @@ func TestTheFallbackWaitIsOncePerOutage(t *testing.T) {
 	second := p.newPod("second", rs)
 	waits(second, "0 of 2 (b 0/0)")
 
-	// The oldest pod's wait counts for all, also for those that come after it has gone.
+	// The oldest pod's wait counts for all once it has fallen back, which shows that it could run.
 	p.clock.Step(time.Second)
-	p.place(second, "b")
+	waits(second, "0 of 2 (b 0/0)")
 	p.place(first, "b")
+	p.place(second, "b")
 	p.clock.Step(placement.OutageMemory)
 	p.place(p.newPod("third", rs), "b")
 

@@ -106,7 +106,7 @@ func (pl *TopologyScheduling) begin(ctx context.Context, pod *corev1.Pod, nodes 
 	}
 
 	a.census, a.domains = pl.ledger.CensusFor(pod, policy)
-	a.applicant = policy.Applicant(pod, pl.inventory, pl.inventory.BoundVolumes(pod), func(yield func(*corev1.Node) bool) {
+	a.applicant = policy.Applicant(pod, pl.inventory, func(yield func(*corev1.Node) bool) {
 		for _, info := range nodes {
 			if !yield(info.Node()) {
 				return

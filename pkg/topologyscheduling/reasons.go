@@ -15,19 +15,29 @@ func refuse(reason string) *fwk.Status {
 	return refusal.New(fwk.UnschedulableAndUnresolvable, reason)
 }
 
-// whyWaiting says what a pod that fits in none of its open options waits for.
-// It holds no countdown, because each new text is a write to the pod.
+// fewPods is the most waiting pods of a policy that are told its counts. Each new text is a write to each of them.
+const fewPods = 8
+
+// whyWaiting says what a pod that fits in none of its open options waits for. It holds no countdown.
 func whyWaiting(a *attempt, open []placement.Option, fallbackToCome bool) string {
-	policy := a.census.Policy
-	text := a.census.WhyNoTarget(a.applicant.Reach, len(open) > 0)
-	if wanted := a.wanted(); len(wanted) > 0 {
-		text = a.census.Explain(wanted)
-		if empty := slices.DeleteFunc(wanted, func(d int) bool { return a.domains[d] != nil }); len(empty) > 0 {
-			text += "; no node is in " + placement.List(empty, policy.Describe)
-		}
+	census, policy, wanted := a.census, a.census.Policy, a.wanted()
+	withCounts := max(census.Waiting, census.Open()) <= fewPods
+	var text string
+	switch {
+	case len(wanted) == 0:
+		text = census.WhyNoTarget(a.applicant.Reach, len(open) > 0, withCounts)
+	case withCounts:
+		text = census.Explain(wanted)
+	default:
+		text = "waiting for a node in " + placement.List(wanted, policy.Describe)
+	}
+	if empty := slices.DeleteFunc(wanted, func(d int) bool { return a.domains[d] != nil }); len(empty) > 0 {
+		text += "; no node is in " + placement.List(empty, policy.Describe)
 	}
 	if fallbackToCome {
 		text += fmt.Sprintf("; falls back after %s", policy.FallbackAfter())
+	} else if a.applicant.MustNotFallBack {
+		text += "; " + placement.WhyNoFallback
 	}
 	return "policy " + policy.Name() + ": " + text
 }

@@ -12,7 +12,8 @@ import (
 
 // waiter is a pod that has no node in the API server. It need not be a member: a policy may yet come.
 type waiter struct {
-	pod    *corev1.Pod
+	pod *corev1.Pod
+	// since is when it was created, or lost its last scheduling gate.
 	since  time.Time
 	policy *placement.Policy // nil if it is no member
 	// counted tells that it is in its policy's tallies, under domain: the one it is assigned to, or else Unplaced.
@@ -71,19 +72,6 @@ func (l *ledger) Enroll(pod *corev1.Pod, pods corelisters.PodLister, now time.Ti
 	return w.since
 }
 
-// WaitingSince returns when the policy's oldest waiting pod was created, or atLatest if that is earlier.
-func (l *ledger) WaitingSince(policy *placement.Policy, atLatest time.Time) time.Time {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, w := range l.waiters {
-		// A gated pod does not wait for a node yet, and the controller times an assigned one.
-		if w.policy == policy && w.counted && w.domain == placement.Unplaced && len(w.pod.Spec.SchedulingGates) == 0 && w.since.Before(atLatest) {
-			atLatest = w.since
-		}
-	}
-	return atLatest
-}
-
 // Sleepers returns the pods that a wake-up is for, in the form that Activate takes.
 func (l *ledger) Sleepers(up wakeUp) map[string]*corev1.Pod {
 	l.mu.Lock()
@@ -102,10 +90,14 @@ func (l *ledger) waiterFor(pod *corev1.Pod, now time.Time) *waiter {
 	if w == nil {
 		// Creation times are cut to whole seconds. Our own clock supplies the rest of the second.
 		w = &waiter{pod: pod, since: pod.CreationTimestamp.Add(time.Second)}
-		if now.Before(w.since) {
+		// One whose spec has changed may have had a gate until now.
+		if now.Before(w.since) || pod.Generation > 1 {
 			w.since = now
 		}
 		l.waiters[pod.UID] = w
+	}
+	if len(w.pod.Spec.SchedulingGates) > 0 {
+		w.since = now
 	}
 	return w
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -237,7 +239,7 @@ func TestDeschedulerChartValues(t *testing.T) {
 	}{
 		"kind=Deployment": {false, []string{"kind: Deployment", "descheduler/v1alpha2", "- " + ourPlugin, "--leader-elect=true"}, []string{"kind: Service\n", "LowNodeUtilization"}},
 		"kind=CronJob,timeZone=UTC,service.enabled=true":                                 {false, []string{"kind: CronJob", "timeZone: UTC", `"--descheduling-interval=0"`}, []string{"leader-elect", "kind: Service\n"}},
-		"deschedulerPolicy.strategies.RemoveDuplicates.enabled=true":                     {false, []string{"descheduler/v1alpha1"}, []string{ourPlugin, "topologyschedulingpolicies"}},
+		"deschedulerPolicy.strategies.RemoveDuplicates.enabled=true":                     {false, []string{"descheduler/v1alpha1"}, []string{ourPlugin, "topologyschedulingpolicies/status"}},
 		"cmdOptions.dry-run=true,leaderElection.leaseDuration=1m":                        {false, []string{`"--dry-run=true"`, `"--leader-elect-lease-duration=1m"`}, nil},
 		"deschedulerPolicy.strategies.a=b,deschedulerPolicy.profiles[0].name=p":          {true, []string{"both strategies and profiles"}, nil},
 		"replicas=2,leaderElection.enabled=false":                                        {true, []string{"needs leaderElection.enabled"}, nil},
@@ -294,13 +296,13 @@ func TestChartPassesMembersToTheSchedulerAndTheDescheduler(t *testing.T) {
 		object, config, d := client.ObjectKey{Namespace: "ours", Name: "super-scheduling-" + name}, &corev1.ConfigMap{}, &appsv1.Deployment{}
 		w.must(errors.Join(server.Get(t.Context(), object, config), server.Get(t.Context(), object, d)))
 		pod, err := yaml.Marshal(d.Spec.Template.Spec)
-		w.must(errors.Join(err, containsAll(string(pod), "mountPath: /etc/members", "key: config", "path: east")))
+		w.must(errors.Join(err, containsAll(string(pod), "mountPath: /etc/members", "key: config", "path: east", "optional: true")))
 		w.must(containsAll(config.Data[key], "liqo.io/remote-cluster-id", "hostFilters"))
-		// All is in order but the file, which only a pod has.
-		process := w.run("scheduler", "--config="+w.save(config.Data[key]))
-		if w.expectRefusal(process, "member east: kubeconfig /etc/members/east: no such file"); strings.Contains(process.Output(), "cluster1") {
+		if strings.Contains(config.Data[key], "cluster1") {
 			t.Errorf("%s: the shipped profile's members are left", name)
 		}
+		_, err = schedulerconfig.Parse(strings.NewReader(config.Data[key]))
+		w.must(err)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -433,4 +435,14 @@ func TestBatchNeedsItsCRDs(t *testing.T) {
 	const fix = "is not installed: run `kubectl apply --server-side -f manifests/crds/batch`"
 	w.expectRefusal(w.run("scheduler", append(flags, "--config="+cluster.Path("manifests/batch/scheduler-config.yaml"))...), "queues.scheduling.volcano.sh "+fix)
 	w.expectRefusal(w.run("controller", append(flags, "--batch")...), "jobs.batch.volcano.sh "+fix)
+}
+
+func TestOnePodsLabelsDoNotHideItsSiblings(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 8)
+	w.create(kube.Coscheduling.PodGroup(w.namespace, "gang", 2), kube.Coscheduling.Join(w.batchPod("gang", 0, labelled(v1alpha1.PolicyLabel, "missing")), "gang"))
+	for i := range 2 {
+		w.create(kube.Coscheduling.Join(w.batchPod("gang", i+1), "gang"))
+	}
+	w.expectBound("gang:2")
 }

@@ -3,8 +3,12 @@ package integration
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"k8s.io/client-go/rest"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -221,5 +225,43 @@ func TestTheControllerMayWriteOnlyItsOwnFields(t *testing.T) {
 	err = api.Pods(w.namespace).EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "plain"}})
 	if !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "only with preconditions") {
 		t.Errorf("an eviction without preconditions: got %v", err)
+	}
+}
+
+func TestAPodIsLetGoWhenItsPolicyGoesDuringAFailedWrite(t *testing.T) {
+	w := byNodeAffinity.newWorld(t)
+	var failing atomic.Bool
+	failing.Store(true)
+	w.decideThrough(w.proxy(func(response http.ResponseWriter, request *http.Request, apiServer http.Handler) {
+		if failing.Load() && request.Method == http.MethodPatch && strings.Contains(request.URL.Path, "/pods/") {
+			http.Error(response, "a webhook is down", http.StatusInternalServerError)
+			return
+		}
+		apiServer.ServeHTTP(response, request)
+	}))
+	// With another policy left, the controller keeps its cache.
+	w.create(pt.Policy("other", "1").Obj(), policy().Obj(), deployment("web", 2))
+	w.expectEvent("AssignmentFailed")
+	w.delete(w.policy("web"))
+	failing.Store(false)
+	w.eventually(func() error { return cluster.RolledOut(t.Context(), w.namespace, "web") })
+}
+
+func TestTheControllerIsConfinedToItsOwnFields(t *testing.T) {
+	w := newWorld(t)
+	w.createPods(barePod("pod", "other"))
+	config := rest.CopyConfig(cluster.Config)
+	config.Impersonate.UserName = "system:serviceaccount:super-scheduling:super-scheduling-controller"
+	pods := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(w.namespace)
+	for patch, allowed := range map[string]bool{
+		// A mutating webhook may add such an annotation to any of its writes.
+		`{"metadata": {"annotations": {"last-modified-by": "someone"}}}`:         true,
+		`{"metadata": {"labels": {"app": "web"}}}`:                               false,
+		`{"spec": {"containers": [{"name": "main", "image": "example.com/b"}]}}`: false,
+	} {
+		_, err := pods.Patch(t.Context(), "pod", types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
+		if (err == nil) != allowed || (err != nil && !strings.Contains(err.Error(), "may change only its own fields")) {
+			t.Errorf("%s: %v", patch, err)
+		}
 	}
 }

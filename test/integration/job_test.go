@@ -433,3 +433,14 @@ func TestASuccessOutlivesItsPod(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestHostsAreCountedAsTheyAreWritten(t *testing.T) {
+	w := newBatchWorld(t)
+	task := func(replicas int, field string) string {
+		return fmt.Sprintf("plugins: {svc: []}, tasks: [{name: worker, replicas: %d, template: {spec: {%s, containers: [{name: main, image: example.com/app}]}}}]", replicas, field)
+	}
+	w.must(containsAll(fmt.Sprint(cluster.Create(t.Context(), w.job(task(5000, "subdomain: "+strings.Repeat("x", 30_000))))), "at most 130000 bytes"))
+	w.create(w.job(task(3, "hostname: chief")))
+	hosts := &corev1.ConfigMap{}
+	w.expectStatus(hosts, "train-svc", func() string { return "(" + hosts.Data["VC_WORKER_HOSTS"] + ")" }, "(chief.train)")
+}

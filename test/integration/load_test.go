@@ -63,7 +63,7 @@ func TestProtectedPodsStay(t *testing.T) {
 
 func TestRealUsageBeatsRequests(t *testing.T) {
 	w := newLoadWorld(t)
-	w.crowd(deployment("busy", 1, requesting("880m")), deployment("calm", 1, requesting("880m")))
+	w.crowd(deployment("busy", 1, requesting("880m"), expendable), deployment("calm", 1, requesting("880m"), expendable))
 	w.addNode("b")
 	w.deploy(deployment("idle", 1, requesting("2400m")))
 	w.measurePods(map[string]float64{"busy": 2.5, "calm": 1.5, "idle": 0.4})
@@ -82,7 +82,7 @@ func TestRealUsageBeatsRequests(t *testing.T) {
 
 func TestBlockedCandidateIsSkipped(t *testing.T) {
 	w := newLoadWorld(t)
-	w.crowd(deployment("next", 1), deployment("best", 1, bestEffort, func(t *corev1.PodTemplateSpec) {
+	w.crowd(deployment("next", 1, expendable), deployment("best", 1, bestEffort, expendable, func(t *corev1.PodTemplateSpec) {
 		t.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "a"}
 	}))
 	w.addNode("b")
@@ -104,7 +104,7 @@ func TestRoomIsPromisedOnce(t *testing.T) {
 				node := fmt.Sprint("a", i)
 				w.addNode(node)
 				w.setLoad(node, 30-float64(i))
-				w.deploy(deployment(node, 1, requesting(tc.request), func(t *corev1.PodTemplateSpec) {
+				w.deploy(deployment(node, 1, requesting(tc.request), expendable, func(t *corev1.PodTemplateSpec) {
 					t.Spec.Affinity = preferring(w.node(node))
 				}))
 				used[node] = 3
@@ -270,7 +270,7 @@ func TestBackOffsSurviveARestart(t *testing.T) {
 
 func TestReplacementsThatReturnStopTheMoves(t *testing.T) {
 	w := newLoadWorld(t)
-	w.crowd(deployment("web", 1, func(t *corev1.PodTemplateSpec) {
+	w.crowd(deployment("web", 1, expendable, func(t *corev1.PodTemplateSpec) {
 		t.Spec.Tolerations, t.Spec.Affinity = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}, preferring(w.node("a"))
 	}))
 	w.addNode("b")
@@ -286,7 +286,7 @@ func TestReplacementsThatReturnStopTheMoves(t *testing.T) {
 
 func TestYoungPodsStay(t *testing.T) {
 	w := newLoadWorld(t)
-	w.crowd(deployment("web", 1))
+	w.crowd(deployment("web", 1, expendable))
 	w.clock.SetTime(w.pods(web)[0].Status.StartTime.Time)
 	w.addNode("b")
 	w.watch("")
@@ -297,7 +297,7 @@ func TestYoungPodsStay(t *testing.T) {
 
 func TestANodeOptsOut(t *testing.T) {
 	w := newLoadWorld(t)
-	w.crowd(deployment("web", 1))
+	w.crowd(deployment("web", 1, expendable))
 	w.watch("")
 	w.until(0, w.tainted("a"))
 	edit(w.world, w.node("a"), func(node *corev1.Node) { node.Labels[v1alpha1.IgnoreLoadLabel] = "true" })

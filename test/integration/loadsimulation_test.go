@@ -64,7 +64,7 @@ func TestNoisyLoadEndsAtRest(t *testing.T) {
 	}
 	w.start(pt.Policy("web", "3/3/3"), deployment("web", 9), "3/3/3")
 	other := labelled("app", "other")
-	w.deploy(deployment("api", 7, other), deployment("hog", 1, other, bestEffort))
+	w.deploy(deployment("api", 7, other), deployment("hog", 1, other, bestEffort, expendable))
 	causes := map[string]float64{"web": 0.3, "api": 0.5, "hog": 22}
 	history := &lineages{loadWorld: w, visited: map[string][]string{}}
 	history.update()

@@ -210,14 +210,24 @@ func TestRoomIsHeldUntilThePodArrives(t *testing.T) {
 	})
 }
 
-func TestABadKubeconfigStopsStartUp(t *testing.T) {
-	f := newFleet(t)
-	f.must(os.Remove(f.members[0].kubeconfig))
-	f.must(os.WriteFile(f.members[1].kubeconfig, []byte("clusters:\n\t- oops"), 0o600))
-	for binary, flag := range map[string]string{"scheduler": "--config=", "descheduler": "--scheduler-config="} {
-		f.expectRefusal(f.run(binary, flag+f.config, "--secure-port=0", "--kubeconfig="+cluster.Kubeconfig),
-			"member cluster1: kubeconfig "+f.members[0].kubeconfig+": no such file", "member cluster2: kubeconfig "+f.members[1].kubeconfig+": it is malformed at line 2")
-	}
+func TestABadKubeconfigStopsOnlyItsMember(t *testing.T) {
+	f := newFleet(t, "4", "4", "4")
+	f.must(os.Remove(f.members[1].kubeconfig))
+	f.must(os.WriteFile(f.members[2].kubeconfig, []byte("clusters:\n\t- oops"), 0o600))
+	f.schedule(1).descheduleAcross("")
+	f.create(perCluster("1/1/1").Obj(), deployment("web", 3, remote("1")))
+	f.runs("1/0/0 +2 pending")
+	f.expectWaiting(2, "cluster2: the member's kubeconfig is missing or malformed")
+	f.must(containsAll(f.scheduler.Output(),
+		"member cluster2: kubeconfig "+f.members[1].kubeconfig+": no such file", "member cluster3: kubeconfig "+f.members[2].kubeconfig+": it is malformed at line 2"))
+	f.members[1].issueToken()
+	f.runs("1/1/0 +1 pending")
+}
+
+func TestAPodStuckInAMemberLeavesItsPolicyUnsatisfied(t *testing.T) {
+	f := newFleet(t, "4")
+	f.create(perCluster("1").Obj(), deployment("web", 1, remote("8"), func(t *corev1.PodTemplateSpec) { t.Spec.NodeName = "cluster1" }))
+	f.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonPodsPending, "1 pod pending in a member cluster")
 }
 
 func (f *fleet) descheduleAcross(args string) {

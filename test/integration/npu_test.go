@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -131,10 +133,10 @@ func (w *batchWorld) expectChipsHeld(atLeast int) {
 
 func TestChipListsInEachForm(t *testing.T) {
 	w := newBatchWorld(t)
-	w.addNode("bad", 32, listing("Ascend910-0,Ascend910-9"))
+	w.addNode("bad", 32, listing("Ascend910-0,Ascend910-19"))
 	w.addNode("new", 32, offeringChips)
 	w.plainPods("pod", 1, chips(2))
-	w.expectTold("pod", "node "+w.nodeName("bad", 0)+" has a malformed annotation", `"Ascend910-9" is not a chip`, "list no chips")
+	w.expectTold("pod", "node "+w.nodeName("bad", 0)+" has a malformed annotation", `"Ascend910-19" is not a chip`, "list no chips")
 	w.plainPods("plain", 1, func(t *corev1.PodTemplateSpec) {
 		t.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "b"}
 	})
@@ -163,4 +165,56 @@ func TestPreemptionFreesChips(t *testing.T) {
 	edit(w.world, node.Name, listing(chipList("01234567")))
 	w.expectBound("high:1 low:1")
 	w.must(checkChips(w.pods("")))
+}
+
+func TestServersWithoutRings(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 32, listing(chipList("23456")), func(n *corev1.Node) { n.Labels["accelerator-type"] = "module-910b-8" })
+	w.plainPods("five", 1, chips(5))
+	w.expectChips("five-0", "a", "23456")
+
+	var all []string
+	for chip := range 16 {
+		all = append(all, fmt.Sprint("Ascend910-", chip))
+	}
+	w.addNode("b", 32, listing(strings.Join(all, ",")), func(n *corev1.Node) {
+		n.Status.Capacity[ascend], n.Status.Allocatable[ascend] = resource.MustParse("16"), resource.MustParse("16")
+	})
+	w.plainPods("all", 1, chips(16))
+	w.expectBound("all:1 five:1")
+	w.must(containsAll(w.pods("app=all")[0].Annotations[ascend], strings.Join(all, ",")))
+}
+
+func TestAGangGetsNoChipWhoseNetworkIsUnhealthy(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 32, listing(chipList("01234567")), func(n *corev1.Node) { n.Annotations[ascend+"-NetworkUnhealthy"] = chipList("1") })
+	w.gang(kube.Volcano, "first", 1, chips(4))
+	w.expectChips("first-0", "a", "4567")
+	w.gang(kube.Volcano, "second", 1, chips(4))
+	w.expectTold("second", "whose network is unhealthy")
+	w.plainPods("alone", 1, chips(4))
+	w.expectChips("alone-0", "a", "0123")
+}
+
+func TestMovesArePlannedWithTheRings(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 32, listing(chipList("01234567")))
+	w.addNode("b", 32, listing(chipList("0145")))
+	w.start(pt.Policy("web", "2/0"), deployment("web", 2, scheduledBy(batchScheduler), chips(4)), "2/0/0")
+	w.reshape(pt.Policy("web", "1/1"))
+	flags := w.schedulerFlags()
+	config, evicted := "--scheduler-"+strings.TrimPrefix(flags[len(flags)-1], "--"), w.countEvictions()
+	w.shows("status web "+config, "no ring with 4 free chip")
+	w.deschedule(config, w.policyFlag(ourProfile("nodeStableFor: 0s")))
+	w.expectEvent("MoveBlocked", "no ring with 4 free chip")
+	evicted.are(0)
+	edit(w.world, w.nodeName("b", 0), listing(chipList("4567")))
+	w.rest("1/1/0")
+}
+
+func TestProfilesMustAgreeOnTheDeviceInfoNamespace(t *testing.T) {
+	w := idleBatchWorld(t)
+	flags := w.schedulerFlags("{schedulerName: volcano, plugins: *plugins, pluginConfig: *pluginConfig}",
+		"{schedulerName: volcano, plugins: *plugins, pluginConfig: [{name: NPUTopology, args: {deviceInfoNamespace: other}}]}")
+	w.expectRefusal(w.runAsShipped("scheduler", flags...), "deviceInfoNamespace", "give them the same")
 }

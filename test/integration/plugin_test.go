@@ -274,6 +274,21 @@ func TestThePluginUsesTheInstalledSettings(t *testing.T) {
 	w.shows(plan+" --install-namespace="+w.namespace, "labelSelector or nodeSelector leaves pods out")
 }
 
+func TestInitWritesAPolicyThatIsSafeToScale(t *testing.T) {
+	w := newWorld(t)
+	w.start(pt.Policy("web", "0/1/1"), deployment("web", 2, func(t *corev1.PodTemplateSpec) {
+		t.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+			MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
+		}}
+	}), "0/1/1")
+	w.delete(w.policy("web"))
+	drafted, notes, err := w.tryTopology("", "init", "deploy/web")
+	w.must(errors.Join(err, containsAll(drafted, "fallback:"), containsAll(notes, "topologySpreadConstraint")))
+	w.kubectl("apply", "-f", w.save(drafted))
+	w.settle("0/1/1")
+	w.scaleThrough("2/2/2")
+}
+
 func TestInitMatchesWhereAWorkloadRuns(t *testing.T) {
 	w := newWorld(t)
 	w.start(pt.Policy("web", "4/0/1"), deployment("web", 5), "4/0/1")

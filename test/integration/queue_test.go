@@ -291,3 +291,26 @@ func TestGangsDoNotPreemptPastTheirCapability(t *testing.T) {
 		return w.hasBound("first:2 low:4")
 	})
 }
+
+func TestACapabilityOfZeroIsNoLimit(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 4)
+	w.queue("q", 1, corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("0"), corev1.ResourceMemory: resource.MustParse("0")})
+	w.queued("q", "gang", 2, cpus(2))
+	w.members(kube.Volcano, "gang", 2)
+	w.expectBound("gang:2")
+}
+
+func TestAGangThatNeedsAMissingResourceKeepsNoCapability(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 8)
+	w.queue("q", 1, cpus(4))
+	needs := cpus(4)
+	needs[ascend] = resource.MustParse("4")
+	w.queued("q", "hopeless", 4, needs)
+	w.expectGroup(kube.Volcano, "hopeless", "Phase:Inqueue")
+	w.members(kube.Volcano, "hopeless", 4, chips(1), w.priority(100, corev1.PreemptNever))
+	w.queued("q", "plain", 2, cpus(2))
+	w.members(kube.Volcano, "plain", 2)
+	w.expectBound("plain:2")
+}

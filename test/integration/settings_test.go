@@ -99,6 +99,10 @@ func TestDefaultSelectorIsMerged(t *testing.T) {
 	w.expectSelector(w.probe(nil), "")
 }
 
+func TestOpenShiftsEmptyValueIsAccepted(t *testing.T) {
+	emptyWorld(t).selectByDefault(`node-role.kubernetes.io/infra=""`, "node-role.kubernetes.io/infra=")
+}
+
 func TestNamespaceSelectorWins(t *testing.T) {
 	w := emptyWorld(t)
 	w.selectByDefault("type=user,region=east", "region=east,type=user")

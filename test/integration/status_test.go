@@ -1,7 +1,12 @@
 package integration
 
 import (
+	"fmt"
+	"strings"
 	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -43,4 +48,54 @@ func TestOverlappingPoliciesSaySo(t *testing.T) {
 	w.settle("6/1/2")
 	w.delete(younger)
 	w.expectCondition("web", v1alpha1.ConditionOverlapping, v1alpha1.ReasonNoSharedPods)
+}
+
+func TestStatusNamesWhyPodsAreMisplaced(t *testing.T) {
+	w := newWorld(t)
+	w.fill("b")
+	w.create(pt.Policy("web", "1/1").Fallback(0).Obj(), deployment("web", 2))
+	w.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonMisplaced, "they fell back when zone b could not take them")
+	w.shows("status web", "b has had no node for the policy's pods")
+
+	w.reshape(pt.Policy("web", "1/1").Edit(func(spec *v1alpha1.TopologySchedulingPolicySpec) { spec.Rebalance = v1alpha1.RebalanceNever }))
+	status := w.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonMisplaced, "only a restart of the workload restores the shape")
+	if text := fmt.Sprint(status.Conditions); strings.Contains(text, "schedulerName") {
+		t.Errorf("the scheduler is blamed: %s", text)
+	}
+}
+
+func TestStatusPromisesNoMoveThatCannotHappen(t *testing.T) {
+	underBothMethods(t, func(t *testing.T, m method) {
+		w := m.newWorld(t)
+		w.start(pt.Policy("web", "2/0"), deployment("web", 2, func(t *corev1.PodTemplateSpec) {
+			t.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "a"}
+		}), "2/0/0")
+		w.reshape(pt.Policy("web", "1/1"))
+		w.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonMisplaced, "their own node selector or affinity will not let them go to zone b")
+	})
+}
+
+// The ReplicaSets are as Argo Rollouts leaves them after an abort: the youngest is at 0, and the stable one is scaled up again.
+func TestAnAbortedArgoRolloutIsNotSatisfied(t *testing.T) {
+	w := newWorld(t)
+	w.cordon("a", true)
+	owner := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "rollout"}}
+	w.create(policy().Obj(), owner)
+	for revision, replicas := range []int{9, 0} {
+		d := deployment(fmt.Sprint("web-", revision), replicas)
+		d.Annotations = map[string]string{"rollout.argoproj.io/revision": fmt.Sprint(revision + 1), "rollout.argoproj.io/desired-replicas": "9"}
+		d.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
+		w.create(&appsv1.ReplicaSet{ObjectMeta: d.ObjectMeta, Spec: appsv1.ReplicaSetSpec{Replicas: d.Spec.Replicas, Selector: d.Spec.Selector, Template: d.Spec.Template}})
+	}
+	w.expect(web, "0/1/2 +6 pending")
+	w.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonPodsPending, "6 pods pending")
+}
+
+func TestACloneSetsPodsGetDeletionCosts(t *testing.T) {
+	w := newWorld(t)
+	w.create(pt.Policy("web", "1/1").Obj())
+	pod := barePod("clone", "web")
+	pod.OwnerReferences = pt.ControlledBy("apps.kruise.io/v1alpha1", "CloneSet", "web")
+	w.createPods(pod)
+	w.eventually(func() error { return containsAll(w.pods(web)[0].Annotations[corev1.PodDeletionCost], "200000") })
 }

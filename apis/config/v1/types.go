@@ -29,6 +29,8 @@ type MultiClusterSchedulingArgs struct {
 	// NodePorts and PodTopologySpread. Disable them at filter, and the plugin runs them in their place,
 	// leaving to the member what only it can judge. The default is none.
 	HostFilters []string `json:"hostFilters,omitempty"`
+	// IgnoredLabels are the keys of the labels that the provider takes off a pod: tensile-kube's --ignore-labels. The default is none.
+	IgnoredLabels []string `json:"ignoredLabels,omitempty"`
 }
 
 // MemberCluster says how to reach a member.

@@ -128,6 +128,7 @@ func autoConvert_v1_MultiClusterSchedulingArgs_To_config_MultiClusterSchedulingA
 	}
 	out.ClusterConfiguration = *(*map[string]config.MemberCluster)(unsafe.Pointer(&in.ClusterConfiguration))
 	out.HostFilters = *(*[]string)(unsafe.Pointer(&in.HostFilters))
+	out.IgnoredLabels = *(*[]string)(unsafe.Pointer(&in.IgnoredLabels))
 	return nil
 }
 
@@ -142,6 +143,7 @@ func autoConvert_config_MultiClusterSchedulingArgs_To_v1_MultiClusterSchedulingA
 	}
 	out.ClusterConfiguration = *(*map[string]MemberCluster)(unsafe.Pointer(&in.ClusterConfiguration))
 	out.HostFilters = *(*[]string)(unsafe.Pointer(&in.HostFilters))
+	out.IgnoredLabels = *(*[]string)(unsafe.Pointer(&in.IgnoredLabels))
 	return nil
 }
 

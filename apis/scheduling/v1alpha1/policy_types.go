@@ -158,7 +158,24 @@ type Fallback struct {
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=512
 	Domains []DomainName `json:"domains,omitempty"`
+
+	// newVolumes says whether a pod may fall back while one of its persistent claims has no volume yet.
+	// A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny.
+	// +optional
+	NewVolumes NewVolumes `json:"newVolumes,omitempty"`
 }
+
+// NewVolumes says whether persistent volumes may be created in a fallback domain.
+//
+// +kubebuilder:validation:Enum=Allow;Deny
+type NewVolumes string
+
+const (
+	// NewVolumesAllow lets such a pod fall back like any other.
+	NewVolumesAllow NewVolumes = "Allow"
+	// NewVolumesDeny makes it wait for its own domain.
+	NewVolumesDeny NewVolumes = "Deny"
+)
 
 // ScheduleStrategy is the order of the fixed slots.
 //

@@ -63,7 +63,7 @@ type SchedulerSpec struct {
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:XValidation:rule="self.matches('^ *$') || self.split(',').all(p, p.matches('^[^=]*=[^=]*$'))",message="write comma-separated key=value, such as type=user-node,region=east"
 	// +kubebuilder:validation:XValidation:rule="!self.matches('[^,=]{254}/') && (self + ',').matches(r'^ *([^=,]*,| *([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-\\w.]{0,61}[A-Za-z0-9])? *=[^,]*,)*$')",message="before each = write a label key, such as type or example.com/pool; there is no operator but ="
-	// +kubebuilder:validation:XValidation:rule="(self + ',').matches(r'^([^=,]*,|[^=,]*= *([A-Za-z0-9]([-\\w.]{0,61}[A-Za-z0-9])?)? *,)*$')",message="after each = write a label value: up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
+	// +kubebuilder:validation:XValidation:rule="(self + ',').matches(r'^([^=,]*,|[^=,]*= *([A-Za-z0-9]([-\\w.]{0,61}[A-Za-z0-9])?|\"\")? *,)*$')",message="after each = write a label value: up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 	// +kubebuilder:validation:XValidation:rule="size(self.split(',', 64)) < 64 && self.split(',', 64).all(p, size((',' + self.replace(' ', '')).split(',' + p.split('=', 2)[0].trim() + '=', 3)) < 3)",message="name each key once, and fewer than 64 in all"
 	DefaultNodeSelector string `json:"defaultNodeSelector,omitempty"`
 

@@ -18,14 +18,8 @@ func forMember(upper *corev1.Pod) (*corev1.Pod, error) {
 		Affinity     corev1.Affinity
 		Tolerations  []corev1.Toleration
 	}
-	var tripped map[string]string
 	if text := upper.Annotations["clusterSelector"]; text != "" {
 		if err := json.Unmarshal([]byte(text), &selector); err != nil {
-			return nil, err
-		}
-	}
-	if text := upper.Annotations["tripped-labels"]; text != "" {
-		if err := json.Unmarshal([]byte(text), &tripped); err != nil {
 			return nil, err
 		}
 	}
@@ -34,9 +28,6 @@ func forMember(upper *corev1.Pod) (*corev1.Pod, error) {
 		Spec:       *upper.Spec.DeepCopy(),
 	}
 	maps.Copy(pod.Labels, upper.Labels)
-	for key := range tripped {
-		delete(pod.Labels, key)
-	}
 	spec := &pod.Spec
 	if spec.Affinity == nil {
 		spec.Affinity = &corev1.Affinity{}

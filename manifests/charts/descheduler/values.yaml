@@ -1,7 +1,8 @@
 # The names are those of kubernetes-sigs/descheduler's chart, except for schedulerConfig, extraVolumes and extraVolumeMounts.
 
 # Deployment reacts to changes within seconds. CronJob makes one pass on each run.
-kind: Deployment
+# Empty means CronJob if a value such as schedule asks for one, and otherwise Deployment.
+kind: ""
 
 image:
   repository: ghcr.io/super-scheduling/descheduler
@@ -30,8 +31,8 @@ leaderElection:
   # Also with one replica: an upgrade runs two for a moment.
   enabled: true
 
-# For a CronJob.
-schedule: "*/2 * * * *"
+# For a CronJob. Without a schedule it runs every two minutes.
+# schedule: "*/2 * * * *"
 suspend: false
 
 resources:

@@ -8,6 +8,8 @@ appVersion: v0.1.0
 home: https://github.com/super-scheduling/super-scheduling
 keywords: [scheduler, topology]
 dependencies:
-# charts/descheduler is a link to the chart beside this one. It renders nothing itself, and so has no condition.
+# It renders nothing itself, and so has no condition. Helm finds it through the link charts/descheduler.
+# Flux drops links, and takes it from the repository.
 - name: descheduler
   version: 0.1.0
+  repository: file://../descheduler

@@ -53,6 +53,8 @@ scheduler:
 
 controller:
   replicas: 2
+  # An admission policy holds it to the labels and spec fields that it writes. Turn that off if a webhook changes others on each update.
+  confined: true
   resources:
     requests: {cpu: 50m, memory: 128Mi}
   extraArgs: []
@@ -92,12 +94,15 @@ loadwatcher:
           nodeSelectorTerms:
           - matchExpressions:
             - {key: type, operator: NotIn, values: [virtual-kubelet]}
+            - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
     podAnnotations: {}
     podLabels: {}
 
 multiCluster:
   # The label that tells which member a virtual node stands for.
   clusterLabel: clusterID
+  # The labels that the provider takes off a pod: tensile-kube's --ignore-labels.
+  ignoredLabels: []
   # The member clusters, by their value of that label. Each names a Secret in the release's namespace:
   #   cluster1: {secretName: cluster1, secretKey: kubeconfig, kubeMaster: ""}
   members: {}

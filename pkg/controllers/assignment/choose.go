@@ -53,7 +53,7 @@ func (p *planner) choose(ctx context.Context, pod *corev1.Pod, owner placement.O
 
 // openTo returns a choice that has only its facts filled in.
 func (p *planner) openTo(pod *corev1.Pod, owner placement.Owner, hasWaited bool) choice {
-	applicant := p.policy.Applicant(pod, p.sources, p.sources.BoundVolumes(pod), p.simulation.cluster.Nodes())
+	applicant := p.policy.Applicant(pod, p.sources, p.simulation.cluster.Nodes())
 	if applicant.Reach != nil && len(applicant.Reach) == 0 {
 		// No node can use the volumes, so we cannot tell their domain. An autoscaler can add one, but not for a gated pod.
 		applicant.Reach = placement.Reach{placement.Outside: true}
@@ -67,7 +67,7 @@ func (p *planner) openTo(pod *corev1.Pod, owner placement.Owner, hasWaited bool)
 		return closed
 	})
 	c.wanted = placement.Wanted(c.options)
-	c.mayFallBack = hasWaited || p.outages.HasAll(c.wanted, owner)
+	c.mayFallBack = !applicant.MustNotFallBack && (hasWaited || p.outages.HasAll(c.wanted, owner))
 	return c
 }
 

@@ -32,8 +32,8 @@ type reporter struct {
 }
 
 type reported struct {
-	reason string
-	time   time.Time
+	reason, outlook string
+	time            time.Time
 }
 
 func newReporter(ctx context.Context, connection *rest.Config, clock clock.PassiveClock) (*reporter, error) {
@@ -73,8 +73,13 @@ func (r *reporter) reportFailure(d decision, err error) {
 func (r *reporter) recordOnce(pod *corev1.Pod, reason, message string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if last := r.last[pod.UID]; last.reason != reason || r.clock.Since(last.time) >= eventRenewal {
-		r.last[pod.UID] = reported{reason, r.clock.Now()}
+	// Counts come before a message's last semicolon, and what happens next comes after it.
+	var outlook string
+	if i := strings.LastIndex(message, "; "); i >= 0 {
+		outlook = message[i:]
+	}
+	if last := r.last[pod.UID]; last.reason != reason || last.outlook != outlook || r.clock.Since(last.time) >= eventRenewal {
+		r.last[pod.UID] = reported{reason, outlook, r.clock.Now()}
 		r.record(pod, corev1.EventTypeWarning, reason, message)
 	}
 }

@@ -17,16 +17,10 @@ import (
 // maxBatch bounds the assignments of one sync, so that a large workload does not hold up other policies.
 const maxBatch = 500
 
-// sources looks up what a plan needs besides pods and nodes.
-type sources interface {
-	placement.Workloads
-	BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume
-}
-
 // planner makes one sync's decisions for a policy. It sends no request.
 type planner struct {
 	policy     *placement.Policy
-	sources    sources
+	sources    placement.Sources
 	simulation *simulation
 	// outages are brought up to date as the plan goes.
 	outages              *placement.Outages
@@ -110,7 +104,7 @@ func (p *planner) decide(ctx context.Context, m *placement.Member) decision {
 	}
 
 	// A pod that cannot be replaced has one assignment only, so it spends the fallback's wait behind the gate.
-	waitsAtGate := p.policy.Object.Spec.Fallback != nil && placement.OwnerOf(pod) == placement.Owner{}
+	waitsAtGate := p.policy.Object.Spec.Fallback != nil && placement.OwnerOf(pod) == placement.Owner{} && !p.policy.ForbidsFallback(pod, p.sources)
 	waitLeft := p.policy.FallbackAfter()
 	if waitsAtGate {
 		waitLeft -= p.now.Sub(p.gatedSince(pod))
@@ -128,7 +122,8 @@ func (p *planner) decide(ctx context.Context, m *placement.Member) decision {
 	}
 
 	p.take(m, c)
-	if c.Step == placement.Fallback && c.node != "" {
+	// No autoscaler saw a pod that waited at the gate, so its fallback does not show that a domain cannot grow.
+	if c.Step == placement.Fallback && c.node != "" && !waitsAtGate {
 		for _, domain := range c.wanted {
 			p.outages.Record(domain, placement.Owner{}, p.now)
 		}
@@ -183,5 +178,5 @@ func (p *planner) whyNoSlot(c choice) string {
 		return "the pod's own node selector or affinity, or an earlier domain's nodeSelector, rules out every domain that has an open slot: " +
 			placement.List(c.ruledOut, p.policy.Describe)
 	}
-	return c.census.WhyNoTarget(c.reach, false)
+	return c.census.WhyNoTarget(c.reach, false, true)
 }

@@ -25,6 +25,7 @@ func TestMain(m *testing.M) { pt.Main(m) }
 
 type withoutVolumes struct{ pt.ReplicaSets }
 
+func (withoutVolumes) HasUnboundClaim(*corev1.Pod) bool                    { return false }
 func (withoutVolumes) BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume { return nil }
 
 // rig plays the ReplicaSet controller and the scheduler around the planner. Each round plans from nothing but

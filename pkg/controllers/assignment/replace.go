@@ -63,7 +63,7 @@ func (p *planner) bookAssigned(ctx context.Context, assigned []*placement.Member
 func (p *planner) reviewWaiting(ctx context.Context, waiting []waitingPod) []decision {
 	// Every outage is recorded before any successor is planned, so that none goes to a domain that has just failed too.
 	for _, w := range waiting {
-		if p.policy.Object.Spec.Fallback != nil && w.Domain != placement.Outside && p.isStuck(w) && p.waitFor(w, p.policy.FallbackAfter()) && !p.outages.Has(w.Domain, w.Owner) {
+		if p.policy.Object.Spec.Fallback != nil && w.Domain != placement.Outside && p.isStuck(w) && p.hasWaited(w, p.policy.FallbackAfter()) && !p.outages.Has(w.Domain, w.Owner) {
 			p.outages.Record(w.Domain, w.Owner, p.now)
 		}
 	}
@@ -90,12 +90,13 @@ func (p *planner) reviewWaiting(ctx context.Context, waiting []waitingPod) []dec
 
 // isStuck tells whether a pod could be replaced, and no node in its domain is about to take it.
 func (p *planner) isStuck(w waitingPod) bool {
-	preempting := w.Pod.Status.NominatedNodeName != "" && !p.waitFor(w, longWait)
+	nominated := w.Pod.Status.NominatedNodeName
+	preempting := nominated != "" && (!p.hasWaited(w, longWait) || p.simulation.hasStoppingPod(nominated, p.now))
 	return w.found.node == "" && !preempting && isReplaceable(w.Pod, p.sources)
 }
 
-// waitFor tells whether a pod has been assigned for some time, and otherwise asks for another plan once it has.
-func (p *planner) waitFor(w waitingPod, wait time.Duration) bool {
+// hasWaited tells whether a pod has been assigned for some time. If not, it asks for another plan once it has.
+func (p *planner) hasWaited(w waitingPod, wait time.Duration) bool {
 	left := wait - p.now.Sub(placement.AssignmentOf(w.Pod).Time)
 	p.planAgainIn(left)
 	return left <= 0
@@ -103,27 +104,11 @@ func (p *planner) waitFor(w waitingPod, wait time.Duration) bool {
 
 // replacement plans a pod's successor. If the pod should go, it gives the successor its slot and its capacity.
 func (p *planner) replacement(ctx context.Context, w waitingPod, siblings []waitingPod) (decision, bool) {
-	from, successor := w.Domain, placement.WithoutAffinity(w.Pod)
+	from, successor, noWait := w.Domain, placement.WithoutAffinity(w.Pod), p.policy.FallbackAfter() == 0
+	// The successor is planned with the pod's own slot open.
 	p.survey.Tallies.Move(p.policy, w.Owner, from, placement.Unplaced)
-	noWait := p.policy.FallbackAfter() == 0
-	open := p.openTo(successor, w.Owner, noWait)
-	aboutToRun := w.found.node != "" && slices.ContainsFunc(open.options, func(o placement.Option) bool { return o.Domain == from })
-
-	var cause, why string
-	switch {
-	case aboutToRun:
-	case from == placement.Outside || !open.allows(from):
-		cause, why = policyChanged, "policy "+p.policy.Name()+" no longer wants it in "+placement.AssignmentOf(w.Pod).Domain
-	case !p.isStuck(w):
-	case p.outages.Has(from, w.Owner):
-		cause, why = fallbackDue, "it has waited for "+p.policy.Describe(from)+" in vain"
-	case p.waitFor(w, longWait):
-		cause, why = capacityElsewhere, "it has waited for "+p.policy.Describe(from)+" for "+longWait.String()
-	}
-	if cause != "" {
-		c := p.choose(ctx, successor, w.Owner, noWait)
-		goesElsewhere := !c.possible || c.Domain != from || from == placement.Outside
-		if goesElsewhere && (cause == policyChanged || c.node != "" || (cause == fallbackDue && p.worthTrying(w, c, siblings))) {
+	if cause, why := p.groundsToLeave(w, p.openTo(successor, w.Owner, noWait)); cause != "" {
+		if c := p.choose(ctx, successor, w.Owner, noWait); p.helps(w, cause, c, siblings) {
 			p.simulation.cancel(w.Pod)
 			if c.possible {
 				p.take(w.Member, c)
@@ -136,12 +121,38 @@ func (p *planner) replacement(ctx context.Context, w waitingPod, siblings []wait
 	return decision{}, false
 }
 
+// groundsToLeave returns the cause for which a pod may give up its domain, with its text, or none.
+func (p *planner) groundsToLeave(w waitingPod, open choice) (cause, why string) {
+	aboutToRun := w.found.node != "" && slices.ContainsFunc(open.options, func(o placement.Option) bool { return o.Domain == w.Domain })
+	switch {
+	case aboutToRun:
+		return "", ""
+	case w.Domain == placement.Outside || !open.allows(w.Domain):
+		return policyChanged, "policy " + p.policy.Name() + " no longer wants it in " + placement.AssignmentOf(w.Pod).Domain
+	case !p.isStuck(w):
+		return "", ""
+	case p.outages.Has(w.Domain, w.Owner):
+		return fallbackDue, "it has found no node in " + p.policy.Describe(w.Domain) + " within the fallback's wait"
+	case p.hasWaited(w, longWait):
+		return capacityElsewhere, "it has waited for " + p.policy.Describe(w.Domain) + " for " + longWait.String()
+	}
+	return "", ""
+}
+
+// helps tells whether a successor with some choice would be better off than the pod.
+func (p *planner) helps(w waitingPod, cause string, c choice, siblings []waitingPod) bool {
+	if comesBack := c.possible && c.Domain == w.Domain && w.Domain != placement.Outside; comesBack {
+		return false
+	}
+	return cause == policyChanged || c.node != "" || (cause == fallbackDue && p.worthTrying(w, c, siblings))
+}
+
 // worthTrying tells whether a pod should leave for a domain that has no free capacity either, in the hope of an autoscaler.
 func (p *planner) worthTrying(w waitingPod, c choice, siblings []waitingPod) bool {
 	beingTried := slices.ContainsFunc(siblings, func(other waitingPod) bool {
 		return other.Owner == w.Owner && other.Domain == c.Domain && other.found.node == ""
 	})
-	return c.untried && !beingTried && p.waitFor(w, leastWait) && !p.simulation.hasStartingNode(p.policy, w.Domain, p.now.Add(-longWait))
+	return c.untried && !beingTried && p.hasWaited(w, leastWait) && !p.simulation.hasStartingNode(p.policy, w.Domain, p.now.Add(-longWait))
 }
 
 // whyWaiting is the event of a pod that stays. The scheduler's own message speaks only of node affinity.
@@ -156,6 +167,8 @@ func (p *planner) whyWaiting(w waitingPod) string {
 		return text + "; it cannot be replaced, so it stays assigned there"
 	case p.policy.Object.Spec.Fallback == nil:
 		return text + "; the policy has no fallback"
+	case p.policy.ForbidsFallback(w.Pod, p.sources):
+		return text + "; " + placement.WhyNoFallback
 	case p.outages.Has(w.Domain, w.Owner):
 		return text + "; the fallback's wait is over, but no other domain is known to be better"
 	}

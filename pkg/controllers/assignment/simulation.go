@@ -123,3 +123,13 @@ func (s *simulation) hasStartingNode(policy *placement.Policy, domain int, joine
 	}
 	return false
 }
+
+// hasStoppingPod tells whether a pod on a node is within its grace period.
+func (s *simulation) hasStoppingPod(node string, now time.Time) bool {
+	for pod := range s.cluster.PodsOn(node) {
+		if pod.DeletionTimestamp != nil && pod.DeletionTimestamp.After(now) {
+			return true
+		}
+	}
+	return false
+}

@@ -31,6 +31,9 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 	policy := policies.Get(k.namespace, k.name)
 	if policy == nil || policy.Err != nil {
 		c.setWaiting(k, false)
+		// Its pods are the namespace's concern now. Each write is conditional, so it is safe to decide again.
+		c.writes.forget(k)
+		c.queue.Add(key{namespace: k.namespace})
 		return nil //nolint:nilerr // The policy's status tells its error, and no retry helps.
 	}
 	members := slices.DeleteFunc(c.Pods(k.namespace), func(pod *corev1.Pod) bool {
@@ -138,7 +141,7 @@ func (c *Controller) syncNamespace(ctx context.Context, k key) error {
 		case gated && err != nil:
 			decisions = append(decisions, holdFor(pod, v1alpha1.WaitingForPolicy, err.Error()))
 			c.queue.AddAfter(k, eventRenewal)
-		case policy != nil:
+		case policy != nil && err == nil:
 			c.queue.Add(keyOf(policy))
 		case err == nil && placement.IsUnschedulable(pod) && isReplaceable(pod, c.cache.Inventory):
 			decisions = append(decisions, replaceFor(pod, policyChanged, "the pod no longer has a policy"))

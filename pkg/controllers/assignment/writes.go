@@ -56,6 +56,13 @@ func (w *writes) expect(k key, d decision) {
 	w.byPod[d.pod.UID] = &write{decision: d, key: k, order: w.expected}
 }
 
+// forget drops those of a key's writes that have had no answer.
+func (w *writes) forget(k key) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	maps.DeleteFunc(w.byPod, func(_ types.UID, e *write) bool { return e.key == k && !e.sent })
+}
+
 // observe follows the pod informer.
 func (w *writes) observe(before, after *corev1.Pod) {
 	w.mu.Lock()

@@ -23,13 +23,22 @@ func validateHosts(job *volcano.Job) (errs field.ErrorList) {
 	}
 	size := 0
 	for _, task := range job.Spec.Tasks {
-		size += int(task.Replicas) * (2*len(job.Name) + len(task.Name) + len("--9999.,"))
+		name := cmp.Or(len(task.Template.Spec.Hostname), len(job.Name)+len(task.Name)+len("--9999"))
+		size += hostCount(task) * (name + len(".,") + len(cmp.Or(task.Template.Spec.Subdomain, job.Name)))
 	}
 	if size > maxHostBytes {
 		errs = append(errs, field.Invalid(field.NewPath("spec", "plugins", "svc"), field.OmitValueType{},
-			fmt.Sprintf("the host names may take at most %d bytes: shorten the names of the Job and its tasks", maxHostBytes)))
+			fmt.Sprintf("the host names may take at most %d bytes: shorten the names of the Job and its tasks, and any hostname or subdomain", maxHostBytes)))
 	}
 	return errs
+}
+
+// hostCount is 1 for a task whose template has a hostname, which all its pods then share. Volcano lists it once too.
+func hostCount(task volcano.TaskSpec) int {
+	if task.Template.Spec.Hostname != "" {
+		return int(min(task.Replicas, 1))
+	}
+	return int(task.Replicas)
 }
 
 func hostsName(job *volcano.Job) string { return job.Name + "-svc" }
@@ -56,7 +65,7 @@ func equipHosts(job *volcano.Job, pod *corev1.Pod) (variables []corev1.EnvVar) {
 func newHosts(job *volcano.Job) *corev1.ConfigMap {
 	data := map[string]string{}
 	for _, task := range job.Spec.Tasks {
-		hosts := make([]string, task.Replicas)
+		hosts := make([]string, hostCount(task))
 		for i := range hosts {
 			hosts[i] = cmp.Or(task.Template.Spec.Hostname, podName(job, task.Name, i)) + "." + cmp.Or(task.Template.Spec.Subdomain, job.Name)
 		}

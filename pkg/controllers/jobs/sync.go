@@ -78,6 +78,10 @@ func (c *Controller) syncJob(ctx context.Context, name cache.ObjectName) error {
 	if order, err := resourceversion.CompareResourceVersion(stored.ResourceVersion, m.written); err == nil && order < 0 {
 		return nil
 	}
+	if defect := watching.Defect(stored); defect != nil {
+		c.Recorder.Eventf(stored, nil, corev1.EventTypeWarning, "Invalid", "Sync", "%s", live.Note("the Job is left as it is until this is corrected: "+defect.Error()))
+		return nil
+	}
 	m.busy = m.underWay(c.clock.Now())
 	f := facts{job: withDefaults(stored, c.options.SchedulerName), pods: c.podsOf(stored), obstacle: m.obstacle, now: c.clock.Now()}
 	f.group, _ = c.groups.PodGroups(name.Namespace).Get(groupName(stored))

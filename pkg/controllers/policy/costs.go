@@ -64,7 +64,7 @@ func needsRelease(pod *corev1.Pod, policies *placement.Policies) bool {
 	}
 	policy, _ := policies.Of(pod)
 	_, foreign := placement.DeletionCost(pod)
-	return foreign || !keepsShape(policy) || placement.OwnerOf(pod).Kind != placement.KindReplicaSet
+	return foreign || !keepsShape(policy) || !placement.ObeysCosts(pod)
 }
 
 // releasePods takes our costs off the pods of a namespace that should not have them.

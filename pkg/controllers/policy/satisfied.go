@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -27,7 +29,7 @@ func (o *observation) satisfied(empty []int, pinned map[int]int) metav1.Conditio
 			"no pod belongs to the policy; pods join by labelSelector, or by the label %s=%s", v1alpha1.PolicyLabel, s.Policy.Name()))
 	}
 	causes := slices.DeleteFunc(
-		[]cause{o.noNodes(empty), noSlot(s), pending(s), aboveMax(s), surplus(s, pinned), missing(s)},
+		[]cause{o.noNodes(empty), noSlot(s), pending(s), o.stuckInMembers(), aboveMax(s), o.surplus(pinned), missing(s)},
 		func(c cause) bool { return c == cause{} })
 	if len(causes) == 0 {
 		return newCondition(v1alpha1.ConditionSatisfied, true, v1alpha1.ReasonOnTarget, "every domain has its pods")
@@ -108,45 +110,21 @@ func aboveMax(s *placement.Survey) cause {
 	})}
 }
 
-func surplus(s *placement.Survey, pinned map[int]int) cause {
-	domains := s.Surplus()
-	if s.Outside > 0 {
-		domains = append(domains, placement.Outside)
+// stuckInMembers counts the pods on virtual nodes that have not started. They hold their slots, but may have no node in their member cluster.
+func (o *observation) stuckInMembers() cause {
+	virtual := sets.New[string]()
+	for _, node := range o.nodes {
+		if multicluster.IsVirtual(node) {
+			virtual.Insert(node.Name)
+		}
 	}
-	if len(domains) == 0 {
+	stuck := slices.DeleteFunc(o.survey.Counted(), func(m placement.Member) bool {
+		return !virtual.Has(m.Pod.Spec.NodeName) || m.Pod.Status.Phase != corev1.PodPending || len(m.Pod.Status.ContainerStatuses) > 0
+	})
+	if len(stuck) == 0 {
 		return cause{}
 	}
-	extra := func(d int) int {
-		if d == placement.Outside {
-			return s.Outside
-		}
-		return s.Placed[d] - s.Target[d]
-	}
-	text := placement.List(domains, func(d int) string {
-		text := fmt.Sprintf("%s has %s too many", s.Policy.Describe(d), placement.Pods(extra(d)))
-		if d == placement.Outside {
-			text = placement.Pods(s.Outside) + " in " + s.Policy.Describe(d)
-		}
-		if pinned[d] > 0 {
-			text += fmt.Sprintf(" (%d pinned by volumes)", pinned[d])
-		}
-		return text
-	})
-	if !slices.ContainsFunc(domains, func(d int) bool { return extra(d) > pinned[d] }) {
-		return cause{v1alpha1.ReasonPinned, text}
-	}
-	schedulers := sets.New[string]()
-	for _, m := range s.Counted() {
-		if s.Misplaced(m.Domain) && !placement.IsAssigned(m.Pod) {
-			schedulers.Insert(m.Pod.Spec.SchedulerName)
-		}
-	}
-	if schedulers.Len() == 0 {
-		return cause{v1alpha1.ReasonMisplaced, text + "; the descheduler or a restart of the workload restores the shape"}
-	}
-	return cause{v1alpha1.ReasonMisplaced, text + "; pods there were never assigned a domain, and have schedulerName " +
-		placement.List(sets.List(schedulers), func(name string) string { return name }) +
-		". If new pods are neither assigned nor scheduled with the TopologyScheduling plugin, see to that; otherwise the descheduler or a restart of the workload restores the shape"}
+	return cause{v1alpha1.ReasonPodsPending, fmt.Sprintf("%s pending in a member cluster (%s, behind node %s)", placement.Pods(len(stuck)), stuck[0].Pod.Name, stuck[0].Pod.Spec.NodeName)}
 }
 
 func missing(s *placement.Survey) cause {

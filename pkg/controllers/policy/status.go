@@ -21,6 +21,7 @@ type observation struct {
 	nodes    []*corev1.Node
 	volumes  func(*corev1.Pod) []*corev1.PersistentVolume
 	overlaps map[string]overlap // by the other policy's name
+	outages  []v1alpha1.Outage
 }
 
 // overlap counts the pods that another policy's selector matches too.

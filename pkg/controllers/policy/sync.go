@@ -53,9 +53,10 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 		edited := object.Status.ObservedGeneration != object.Generation
 		costErr = c.writeCosts(ctx, k, mem, seen.survey.WithAssignments(c.inventory).CostChanges(), edited)
 	}
+	seen.outages = seen.survey.CurrentOutages(object.Status.Outages, c.clock.Now()).List
 	status := seen.status(object.Status.Conditions, c.clock.Now())
 	// Others write these two fields, and the resource version protects them. We only drop the outages that are over.
-	status.Moves, status.Outages = object.Status.Moves, seen.survey.CurrentOutages(object.Status.Outages, c.clock.Now()).List
+	status.Moves, status.Outages = object.Status.Moves, seen.outages
 	if len(status.Outages) > 0 {
 		c.queue.AddAfter(k, time.Minute)
 	}

@@ -93,7 +93,7 @@ func coschedulingStatus(g *batch.Group, old cosched.PodGroupStatus, now metav1.T
 		status.Phase = old.Phase // Its pods may have been cleaned up.
 	case g.Ended() && status.Succeeded >= max(minimum, 1):
 		status.Phase = cosched.PodGroupFinished
-	case status.Failed > 0 && (g.Ended() || g.Incomplete() != ""):
+	case status.Failed > 0 && (g.Ended() || g.Count(batch.Waiting) < g.Need()):
 		status.Phase = cosched.PodGroupFailed
 	case status.Running > 0 && status.Running+status.Succeeded >= minimum:
 		status.Phase = cosched.PodGroupRunning

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -56,7 +58,7 @@ func New(connection *rest.Config) (*Controller, error) {
 	if c.kube, err = kubernetes.NewForConfig(connection); err != nil {
 		return nil, err
 	}
-	if c.client, err = versioned.NewForConfig(connection); err != nil {
+	if c.client, err = inventory.NewClient(connection); err != nil {
 		return nil, err
 	}
 	if c.metadata, err = metadata.NewForConfig(connection); err != nil {

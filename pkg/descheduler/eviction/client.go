@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/client-go/rest"
+
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -101,21 +103,20 @@ func (c *Client) carryOut(ctx context.Context, eviction *policyv1.Eviction, atte
 	eviction.DeleteOptions.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
 	if attempt.Before != nil {
 		// Asking first spares the caller a record, and its undoing, for each refusal.
-		question := eviction.DeepCopy()
-		question.DeleteOptions.DryRun = []string{metav1.DryRunAll}
-		if err := c.post(ctx, question); err != nil {
+		// Webhooks see a dry run only if the query has it, and some act on an eviction that they take for real.
+		if err := c.request(eviction).Param("dryRun", metav1.DryRunAll).Do(ctx).Error(); err != nil {
 			return err
 		}
 		if err := attempt.Before(ctx); err != nil {
 			return err
 		}
 	}
-	return c.post(ctx, eviction)
+	return c.request(eviction).Do(ctx).Error()
 }
 
-func (c *Client) post(ctx context.Context, eviction *policyv1.Eviction) error {
+func (c *Client) request(eviction *policyv1.Eviction) *rest.Request {
 	return c.CoreV1().RESTClient().Post().Namespace(eviction.Namespace).Resource("pods").Name(eviction.Name).SubResource("eviction").
-		MaxRetries(0).Body(eviction).Do(ctx).Error()
+		MaxRetries(0).Body(eviction)
 }
 
 // PolicyV1 implements [kubernetes.Interface].

@@ -3,6 +3,8 @@ package moves
 import (
 	"time"
 
+	"sigs.k8s.io/descheduler/pkg/framework/plugins/defaultevictor"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -12,14 +14,8 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 )
 
-// Filters are those of a profile's evictor plugins. Upstream's Evict does not apply them.
-type Filters interface {
-	Filter(*corev1.Pod) bool
-	PreEvictionFilter(*corev1.Pod) bool
-}
-
 // Check returns why a pod may not be evicted now, or nil. The workload is nil if the pod has none.
-func (l *Limits) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMoves, filters Filters, now time.Time) *Obstacle {
+func (l *Limits) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMoves, protections Protections, now time.Time) *Obstacle {
 	switch {
 	case w == nil:
 		return Block("nothing would replace a pod that has no controller")
@@ -35,8 +31,11 @@ func (l *Limits) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMov
 		obstacle := Delay("%s is backing off after a miss", w.Name)
 		obstacle.RetryIn = record.RetryAfter.Sub(now)
 		return obstacle
-	case !filters.Filter(pod) || !filters.PreEvictionFilter(pod):
-		return Block("DefaultEvictor protects pods of %s, for example for their local storage or priority; -v=4 logs the rule", w.Name)
+	}
+	if obstacle := protections.check(pod, w.Name, now); obstacle != nil {
+		return obstacle
+	}
+	switch {
 	case !podutils.IsPodReady(pod):
 		return nil // It serves nobody, and its zone may be broken.
 	case w.Busy != "":
@@ -44,6 +43,11 @@ func (l *Limits) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMov
 	}
 	if allowed := l.Allowance(w.Size); w.Size-w.Ready >= allowed {
 		return Delay("%s has as many pods not Ready as maxUnavailable allows (%d)", w.Name, allowed)
+	}
+	if w.Ready <= 1 && !defaultevictor.HaveEvictAnnotation(pod) {
+		obstacle := Block("%s has no other Ready pod, so a move would be an outage; add a replica, or allow it with the annotation %s", w.Name, EvictAnnotation)
+		obstacle.Passing = w.Size > 1
+		return obstacle
 	}
 	return nil
 }

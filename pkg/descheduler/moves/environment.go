@@ -20,6 +20,9 @@ type Environment struct {
 	Clock     clock.PassiveClock
 	Inventory *inventory.Inventory
 	Reporter  *Reporter
+	Denials   *Denials
+	// EvictorLog is what the DefaultEvictor of our plugins' profiles is built with.
+	EvictorLog EvictorLog
 	// Room returns the room of the current pass, with every plugin's moves in flight booked. The first call is costly.
 	Room func() *Room
 	// Evicted tells whether we have evicted a pod that the cache may still show as running.
@@ -30,7 +33,14 @@ type Environment struct {
 	Schedulers sets.Set[string]
 	// Routing is empty if it is not known.
 	Routing placement.RoutingMethod
-	DryRun  bool
+	// ControllerIsDown tells that gated pods are known not to be assigned now. It may be nil.
+	ControllerIsDown func(context.Context) bool
+	DryRun           bool
+}
+
+// Protections returns the rules of a profile that has these filters.
+func (e *Environment) Protections(filters Filters) Protections {
+	return Protections{Filters: filters, Log: &e.EvictorLog}
 }
 
 // Stays tells whether a pod holds its slot, as far as we know.
@@ -45,6 +55,14 @@ func (e *Environment) Obeys(pod *corev1.Pod) bool {
 func (e *Environment) CheckScheduler(pod *corev1.Pod) *Obstacle {
 	if !e.Obeys(pod) {
 		return Block("pods have the scheduler %s, which --scheduler-config does not show to obey policies", pod.Spec.SchedulerName)
+	}
+	return nil
+}
+
+// CheckController returns an obstacle if the replacement of a policy's pod would stay gated.
+func (e *Environment) CheckController(ctx context.Context, pod *corev1.Pod) *Obstacle {
+	if e.ControllerIsDown != nil && wouldBeAssigned(pod, e.Routing) && e.ControllerIsDown(ctx) {
+		return &Obstacle{Text: "the controller is not running, so a replacement would stay gated", RetryIn: 5 * time.Second}
 	}
 	return nil
 }

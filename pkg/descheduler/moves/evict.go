@@ -1,6 +1,7 @@
 package moves
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,11 +23,15 @@ const refusalRetry = 30 * time.Second
 type Mover struct {
 	Plugin  string
 	Evictor frameworktypes.Evictor
+	Denials *Denials
 }
 
 // Evict makes a move, and returns nil or why it was not made. It calls record just before the eviction,
 // so that no crash can lose one. If it then knows that there was none, it calls forget.
 func (m Mover) Evict(ctx context.Context, move Move, record, forget func(context.Context) error) *Obstacle {
+	if obstacle := cmp.Or(m.Denials.obstacle(move.Pod.UID), m.Denials.obstacle(ControllerOf(move.Pod))); obstacle != nil {
+		return obstacle
+	}
 	recorded := false
 	attempt := &eviction.Attempt{Pod: move.Pod, Why: move.Reason, Before: func(ctx context.Context) error {
 		recorded = true
@@ -46,9 +51,17 @@ func (m Mover) Evict(ctx context.Context, move Move, record, forget func(context
 	// After a time-out or a server's error the eviction may have happened. The record then stays, and Follow finds out.
 	err = attempt.Err
 	var status apierrors.APIStatus
-	refused := errors.As(err, &status) && status.Status().Code < http.StatusInternalServerError
+	refused := errors.As(err, &status) && (status.Status().Code < http.StatusInternalServerError || isDenial(err))
 	if recorded && refused {
 		err = errors.Join(err, forget(ctx))
+	}
+	if refused && isDenial(attempt.Err) {
+		move.Cause.count(resultRefused, 1)
+		if recorded {
+			// The webhook let the trial pass, so it may have acted on this request. It would do the same to the pod's siblings.
+			return m.Denials.add(ControllerOf(move.Pod), attempt.Err)
+		}
+		return m.Denials.add(move.Pod.UID, attempt.Err)
 	}
 	if apierrors.IsNotFound(attempt.Err) || apierrors.IsConflict(attempt.Err) {
 		return &Obstacle{Passing: true, Outdates: true, RetryIn: time.Second}

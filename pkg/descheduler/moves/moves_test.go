@@ -71,7 +71,7 @@ func TestCheck(t *testing.T) {
 			rs.Spec.Replicas = new(int32(29))
 			f := &facts{limits: defaults(), workloads: pt.ReplicaSets{rs}, pods: pt.Ready(pt.Pods(rs, "29")...)}
 			tc.edit(f)
-			obstacle := f.limits.Check(f.pods[0], WorkloadOf(f.pods, f.workloads), f.record, f.filters, now)
+			obstacle := f.limits.Check(f.pods[0], WorkloadOf(f.pods, f.workloads), f.record, Protections{f.filters, &EvictorLog{}}, now)
 			if (obstacle == nil) != (tc.want == "") || (obstacle != nil && !strings.Contains(obstacle.Text, tc.want)) {
 				t.Errorf("got %+v, want %q", obstacle, tc.want)
 			}

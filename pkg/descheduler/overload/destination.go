@@ -1,7 +1,9 @@
 package overload
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,7 +14,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	nodeutil "sigs.k8s.io/descheduler/pkg/descheduler/node"
 
-	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
@@ -60,42 +61,20 @@ func (p *pass) destination(ctx context.Context, pod *corev1.Pod, w *moves.Worklo
 type finder func(wanted func(*corev1.Node) bool) (fit.Result, error)
 
 // allowedByPolicy keeps the nodes of the domain that the replacement would be given, if the pod has a policy.
-// That domain is below its target with the pod gone, so the other plugin has no cause to move it again.
 func (p *pass) allowedByPolicy(ctx context.Context, pod *corev1.Pod, nodes []*corev1.Node) ([]*corev1.Node, finder, *moves.Obstacle) {
-	policies := p.Inventory.Policies()
-	policy, err := policies.Of(pod)
+	policy, err := p.Inventory.Policies().Of(pod)
 	switch {
 	case err != nil:
 		return nil, nil, moves.Block("a replacement would wait: %v", err)
 	case policy == nil:
 		return nodes, func(wanted func(*corev1.Node) bool) (fit.Result, error) { return p.Room().Find(ctx, pod, wanted) }, nil
-	case policy.Err != nil:
-		return nil, nil, moves.Block("a replacement would wait: policy %s is invalid", policy.Name())
 	}
-	if obstacle := p.CheckScheduler(pod); obstacle != nil {
+	if obstacle := cmp.Or(p.CheckScheduler(pod), p.CheckController(ctx, pod)); obstacle != nil {
 		return nil, nil, obstacle
 	}
-	var members []*corev1.Pod
-	for _, pods := range p.podsIn(pod.Namespace) {
-		for _, other := range pods {
-			if of, _ := policies.Of(other); of == policy {
-				members = append(members, other)
-			}
-		}
-	}
-	survey := policy.Survey(members, p.node, p.Inventory).WithAssignments(p.Inventory)
-	i := slices.IndexFunc(survey.Members, func(m placement.Member) bool { return m.Pod.UID == pod.UID })
-	if i < 0 {
-		return nil, nil, &moves.Obstacle{Outdates: true} // The cache has changed during the pass.
-	}
-	m := survey.Members[i]
-	survey.Tallies.Move(policy, m.Owner, m.Domain, placement.Unplaced)
-	domain, _, obstacle := p.Room().Domain(ctx, policy, survey.Tallies, p.Inventory, m, placement.BelowTarget)
+	domain, obstacle := p.ReplacementDomain(ctx, policy, pod, slices.Concat(slices.Collect(maps.Values(p.podsIn(pod.Namespace)))...))
 	if obstacle != nil {
-		return nil, nil, moves.Block("policy %s: %s", policy.Name(), obstacle.Text)
-	}
-	if domain != m.Domain && policy.Object.Spec.Rebalance == v1alpha1.RebalanceNever {
-		return nil, nil, moves.Block("policy %s would put a replacement in %s, and has rebalance: Never", policy.Name(), policy.Describe(domain))
+		return nil, nil, obstacle
 	}
 	if nodes = slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return policy.DomainOf(node) != domain }); len(nodes) == 0 {
 		return nil, nil, moves.Block("policy %s wants its pods in %s, where no node is known to be below hot", policy.Name(), policy.Describe(domain))

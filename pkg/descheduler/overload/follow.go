@@ -44,6 +44,7 @@ func (p *pass) begin(before entries, record workload, siblings []*corev1.Pod, mo
 		}
 	}
 	next := before.clone()
+	next.Spells = p.spellsAfterMove(move.Pod.Spec.NodeName)
 	next.Workloads = append(slices.DeleteFunc(next.Workloads, func(w workload) bool { return w.UID == record.UID }), record)
 	if len(next.Reliefs) >= maxEntries && !p.holdsNodes(next.Reliefs[0]) {
 		next.Reliefs = next.Reliefs[1:] // It only held back a pod.
@@ -59,7 +60,7 @@ func (p *pass) follow(ctx context.Context) error {
 	if p.DryRun {
 		return nil
 	}
-	next := entries{Reliefs: slices.Clone(p.Journal.entries.Reliefs)}
+	next := entries{Reliefs: slices.Clone(p.Journal.entries.Reliefs), Spells: p.ongoingSpells()}
 	var verdicts []func()
 	for _, record := range p.Journal.entries.Workloads {
 		kind, name, _ := strings.Cut(record.Workload, "/")

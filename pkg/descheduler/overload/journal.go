@@ -22,7 +22,7 @@ const (
 	JournalName = "load-moves"
 	// journalKey has the format's version, so that another can stand beside it.
 	journalKey = "v1.json"
-	// maxEntries bounds each of the two lists, which keeps the ConfigMap below its limit of 1 MiB.
+	// maxEntries bounds each of the lists, which keeps the ConfigMap below its limit of 1 MiB.
 	maxEntries = 800
 )
 
@@ -31,6 +31,7 @@ type entries struct {
 	// Reliefs are oldest first.
 	Reliefs   []relief   `json:"reliefs,omitempty"`
 	Workloads []workload `json:"workloads,omitempty"`
+	Spells    []spell    `json:"spells,omitempty"`
 }
 
 // relief is an eviction that still holds back a node or a pod.
@@ -54,7 +55,9 @@ type workload struct {
 	Peers    []types.UID `json:"peers,omitempty"`
 }
 
-func (e entries) clone() entries { return entries{slices.Clone(e.Reliefs), slices.Clone(e.Workloads)} }
+func (e entries) clone() entries {
+	return entries{slices.Clone(e.Reliefs), slices.Clone(e.Workloads), slices.Clone(e.Spells)}
+}
 
 // Journal keeps the entries in a ConfigMap. Only the leader writes it, so it trusts its own copy until a write fails.
 // One pass uses it at a time.
@@ -130,7 +133,7 @@ func (j *Journal) put(ctx context.Context, next entries) error {
 	if equality.Semantic.DeepEqual(next, j.entries) {
 		return nil
 	}
-	if len(next.Reliefs) > maxEntries || len(next.Workloads) > maxEntries {
+	if max(len(next.Reliefs), len(next.Workloads), len(next.Spells)) > maxEntries {
 		return fmt.Errorf("the record of moves for load is full: %d nodes, or as many workloads, are backing off", maxEntries)
 	}
 	if j.stored == nil {

@@ -53,7 +53,7 @@ func Register(registry pluginregistry.Registry, env *Environment) {
 		selector, err := args.Selector()
 		return &Plugin{
 			Environment: env, args: args, selector: selector, handle: handle,
-			mover: moves.Mover{Plugin: Name, Evictor: handle.Evictor()}, pods: core.Pods().Lister(), nodes: core.Nodes().Lister(),
+			mover: moves.Mover{Plugin: Name, Evictor: handle.Evictor(), Denials: env.Denials}, pods: core.Pods().Lister(), nodes: core.Nodes().Lister(),
 		}, err
 	}
 	pluginregistry.Register(Name, build, &Plugin{}, &Args{}, Validate, SetDefaults, registry)
@@ -151,5 +151,5 @@ func (p *pass) node(name string) *corev1.Node {
 }
 
 func reference(node *corev1.Node) corev1.ObjectReference {
-	return corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}
+	return corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion}
 }

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"time"
 
+	evictionutils "sigs.k8s.io/descheduler/pkg/descheduler/evictions/utils"
+	"sigs.k8s.io/descheduler/pkg/framework/plugins/defaultevictor"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -31,6 +34,8 @@ func (p *pass) relieveAll(ctx context.Context, overloaded []*corev1.Node) {
 		// A sample from before the last eviction says nothing about whether that was enough.
 		if last := lastRelief[node.Name]; p.now.Before(last.Add(p.args.NodeBackoff.Duration)) || !p.load.Nodes[node.Name].Sample.Time.After(last) {
 			obstacles = append(obstacles, moves.Delay("it lost a pod at %s, and waits for nodeBackoff (%s) and a newer sample", last.UTC().Format(time.RFC3339), p.args.NodeBackoff.Duration))
+		} else if obstacle := p.checkProgress(node); obstacle != nil {
+			obstacles = append(obstacles, obstacle)
 		} else {
 			obstacles = p.relieve(ctx, node)
 		}
@@ -73,7 +78,7 @@ func (p *pass) try(ctx context.Context, node *corev1.Node, pod *corev1.Pod) *mov
 	}
 	w := moves.WorkloadOf(siblings, p.Inventory)
 	record := p.recordOf(w, pod)
-	if obstacle := cmp.Or(p.check(pod, w, record), p.args.Check(pod, w, record.WorkloadMoves, p.mover.Evictor, p.now)); obstacle != nil {
+	if obstacle := cmp.Or(p.check(pod, w, record), p.args.Check(pod, w, record.WorkloadMoves, p.Protections(p.mover.Evictor), p.now)); obstacle != nil {
 		return obstacle
 	}
 	usage := p.load.Pods.Of(pod)
@@ -116,6 +121,8 @@ func (p *pass) check(pod *corev1.Pod, w *moves.Workload, record workload) *moves
 		return moves.Block("pods of %s have been moved for load already, and stay for podBackoff", w.Name)
 	case slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == loadwatcher.Taint.Key }):
 		return moves.Block("pods of %s tolerate the load taint", w.Name)
+	case evictionutils.HaveNoEvictionAnnotation(pod) && !defaultevictor.HaveEvictAnnotation(pod):
+		return moves.Block("pods of %s have the annotation %s; the annotation %s lifts that", w.Name, evictionutils.SoftNoEvictionAnnotationKey, moves.EvictAnnotation)
 	}
 	return nil
 }

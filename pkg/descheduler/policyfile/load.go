@@ -7,7 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
+
+	"sigs.k8s.io/descheduler/pkg/framework/plugins/defaultevictor"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/descheduler/pkg/api"
@@ -120,6 +124,9 @@ func decode(document configfile.Document, registry pluginregistry.Registry) (*po
 	case hasProfiles && version == oldVersion:
 		return nil, fmt.Errorf("profiles belong to the newer format: write `apiVersion: %s`", newVersion)
 	case version == newVersion:
+		if key := strayEvictorKey(keys); key != "" {
+			return nil, fmt.Errorf("%s has no effect at the top level of %s: move it to the args of DefaultEvictor in each profile's pluginConfig, or remove it", key, newVersion)
+		}
 		p := &policy{}
 		return p, unmarshal(document.JSON, p)
 	case version == oldVersion:
@@ -131,6 +138,17 @@ func decode(document configfile.Document, registry pluginregistry.Registry) (*po
 	default:
 		return nil, fmt.Errorf("apiVersion %q is not supported: write %s for profiles, or %s for strategies", version, newVersion, oldVersion)
 	}
+}
+
+// strayEvictorKey returns a top-level key that only DefaultEvictor has. The older format had those there.
+func strayEvictorKey(keys map[string]json.RawMessage) string {
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		alone, _ := json.Marshal(map[string]json.RawMessage{key: keys[key]}) // It has just been parsed.
+		if unmarshal(alone, &policy{}) != nil && unmarshal(alone, &defaultevictor.DefaultEvictorArgs{}) == nil {
+			return key
+		}
+	}
+	return ""
 }
 
 // unmarshal refuses unknown fields, and tells upper from lower case.

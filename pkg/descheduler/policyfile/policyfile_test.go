@@ -133,3 +133,10 @@ func TestTheExampleHasOurDefaultsAndSparesHotNodes(t *testing.T) {
 		t.Errorf("the excluded taints are %v", taints.ExcludedTaints)
 	}
 }
+
+func TestAnEvictorsKeyAtTheTopIsToldWhereToGo(t *testing.T) {
+	_, err := Load(save(t, "{apiVersion: descheduler/v1alpha2, kind: DeschedulerPolicy, ignorePvcPods: true}"), registry())
+	if err == nil || !strings.Contains(err.Error(), "ignorePvcPods has no effect at the top level") {
+		t.Error(err)
+	}
+}

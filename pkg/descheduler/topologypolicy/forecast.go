@@ -16,7 +16,7 @@ import (
 
 // Forecaster tells what the plugin would do, with the plugin's own planner and checks. It evicts nothing.
 type Forecaster struct {
-	// Environment needs only Clock, Inventory and Schedulers.
+	// Environment needs only Clock, Inventory, Schedulers, Routing and EvictorLog.
 	*moves.Environment
 	// Args is nil if the plugin is off.
 	Args    *Args

@@ -46,7 +46,7 @@ func (g *gate) Check(pod *corev1.Pod) *moves.Obstacle {
 	if g.moving != nil && (w != g.moving || moves.Spent(record)) {
 		return silent
 	}
-	return cmp.Or(g.args.Check(pod, w, record, g.mover.Evictor, g.Clock.Now()), g.checkOtherWorkloads(pod), g.refused[budgetKey(pod)])
+	return cmp.Or(g.args.Check(pod, w, record, g.Protections(g.mover.Evictor), g.Clock.Now()), g.checkOtherWorkloads(pod), g.refused[budgetKey(pod)])
 }
 
 // CarryOut implements [Gate].
@@ -55,6 +55,9 @@ func (g *gate) CarryOut(ctx context.Context, move moves.Move) *moves.Obstacle {
 	before := g.recordOf(w)
 	if len(before.InFlight) > 0 && before.InFlight[0].StuckIn != move.StuckIn {
 		return silent // One count judges all the moves in flight.
+	}
+	if obstacle := g.CheckController(ctx, move.Pod); obstacle != nil {
+		return obstacle
 	}
 	move.Reason = "policy " + policy.Name() + ": " + move.Reason
 	obstacle := g.mover.Evict(ctx, move,

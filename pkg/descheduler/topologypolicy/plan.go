@@ -21,7 +21,7 @@ import (
 type Planner struct {
 	// Survey's tallies follow the plan.
 	Survey  *placement.Survey
-	Sources moves.Sources
+	Sources placement.Sources
 	Room    *moves.Room
 	// StableSince is the latest time at which a destination may have become Ready.
 	StableSince time.Time

@@ -24,6 +24,7 @@ func TestMain(m *testing.M) { pt.Main(m) }
 
 type sources struct{ pt.ReplicaSets }
 
+func (sources) HasUnboundClaim(*corev1.Pod) bool                    { return false }
 func (sources) BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume { return nil }
 
 // openGate lets every move through, and keeps it.

@@ -54,7 +54,7 @@ func Register(registry pluginregistry.Registry, env *Environment) {
 		core := handle.SharedInformerFactory().Core().V1()
 		pl := &Plugin{
 			Environment: env, args: object.(*Args),
-			mover: moves.Mover{Plugin: Name, Evictor: handle.Evictor()}, pods: core.Pods().Lister(), nodes: core.Nodes().Lister(),
+			mover: moves.Mover{Plugin: Name, Evictor: handle.Evictor(), Denials: env.Denials}, pods: core.Pods().Lister(), nodes: core.Nodes().Lister(),
 		}
 		var err error
 		pl.selector, err = pl.args.Selector()
@@ -193,5 +193,6 @@ func (c *policyCase) reference() corev1.ObjectReference {
 	object := c.survey.Policy.Object
 	return corev1.ObjectReference{
 		APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "TopologySchedulingPolicy", Namespace: object.Namespace, Name: object.Name, UID: object.UID,
+		ResourceVersion: object.ResourceVersion,
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -13,7 +15,6 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/kubectl/pkg/util/podutils"
-	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	podutil "sigs.k8s.io/descheduler/pkg/descheduler/pod"
@@ -36,7 +37,7 @@ func (s *Source) equip(ctx context.Context, c *Cluster) error {
 	}
 	env, members := &moves.Environment{Clock: clock.RealClock{}, Inventory: c.Inventory, Routing: settings.Routing}, &multicluster.Members{}
 	// Only a file that the user names may send us to another cluster.
-	filters := fit.Options{Plugins: frameworkruntime.Registry{multicluster.Name: multicluster.NewBlindCheck}}
+	filters := fit.Options{Plugins: schedulerconfig.Filters(multicluster.NewBlindCheck)}
 	if s.SchedulerConfig != "" {
 		filters.Plugins[multicluster.Name] = members.NewCheck
 	}
@@ -54,7 +55,7 @@ func (s *Source) equip(ctx context.Context, c *Cluster) error {
 		return err
 	}
 	onNode, indexErr := podutil.BuildGetPodsAssignedToNodeFunc(c.factory.Core().V1().Pods().Informer())
-	evictor, err := defaultevictor.New(ctx, ArgsOf[*defaultevictor.DefaultEvictorArgs](profile), evictorHandle{client: s.Kube, factory: c.factory, onNode: onNode})
+	evictor, err := defaultevictor.New(env.EvictorLog.Context(ctx), ArgsOf[*defaultevictor.DefaultEvictorArgs](profile), evictorHandle{client: s.Kube, factory: c.factory, onNode: onNode})
 	c.forecaster.Filters, _ = evictor.(frameworktypes.EvictorPlugin)
 	return errors.Join(indexErr, err)
 }

@@ -78,6 +78,9 @@ func (s *Source) schedulerLease(ctx context.Context, scheduler string) (namespac
 
 // stopped says nothing of a lease that does not exist: the component may run without leader election.
 func (s *Source) stopped(ctx context.Context, component, namespace, name, consequence string) []string {
+	// client-go would retry a lost connection for ten seconds, and so keep a watch from telling of it.
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
 	lease, err := s.Kube.CoordinationV1().Leases(namespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsForbidden(err) {
 		s.Note("You may not get the lease %s/%s, so whether %s runs is not checked.", namespace, name, component)

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -56,7 +58,7 @@ func New(config *rest.Config, options Options) (*Source, error) {
 	s.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockReader{next, &s.clockSkew} })
 	var kubeErr, policyErr error
 	s.Kube, kubeErr = kubernetes.NewForConfig(s.Config)
-	s.policies, policyErr = versioned.NewForConfig(s.Config)
+	s.policies, policyErr = inventory.NewClient(s.Config)
 	return s, errors.Join(kubeErr, policyErr)
 }
 

@@ -26,6 +26,7 @@ const (
 	Ready        State = "ready"
 	Unreachable  State = "unreachable"
 	Unauthorized State = "unauthorized"
+	NoKubeconfig State = "no_kubeconfig"
 )
 
 // refreshInterval is how often the kubeconfig is read, and a member that is not ready is tried.
@@ -47,10 +48,9 @@ type Member struct {
 	listeners []func()
 }
 
-// New fails if the kubeconfig cannot be used. It sends no request.
-func New(cluster config.MemberCluster) (*Member, error) {
-	credentials, err := readCredentials(cluster)
-	return &Member{cluster: cluster, credentials: credentials, complained: map[string]time.Time{}, tried: make(chan struct{}), state: Syncing}, err
+// New reads no file and sends no request.
+func New(cluster config.MemberCluster) *Member {
+	return &Member{cluster: cluster, complained: map[string]time.Time{}, tried: make(chan struct{}), state: Syncing}
 }
 
 // Name returns the name for messages.
@@ -124,10 +124,15 @@ func (m *Member) Start(ctx context.Context) {
 // refresh opens a session if there is none, or if the credentials have changed. The old one
 // serves until the new has synced, and goes on if that fails, so a rotation refuses no pod.
 func (m *Member) refresh(ctx context.Context) {
-	if fresh, err := readCredentials(m.cluster); err != nil {
-		m.complain(ctx, err, "Keeping the member's last good kubeconfig")
-	} else {
+	switch fresh, err := readCredentials(m.cluster); {
+	case err == nil:
 		m.credentials = fresh
+	case m.credentials != nil:
+		m.complain(ctx, err, "Keeping the member's last good kubeconfig")
+	default:
+		m.complain(ctx, err, "The member takes no pods until its kubeconfig can be used")
+		m.replace(nil, nil, NoKubeconfig)
+		return
 	}
 	_, old := m.current()
 	if old != nil && old.digest == m.credentials.digest {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,13 +13,19 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// The annotations of tensile-kube.
-const (
-	// SelectorAnnotation has the rules for the member's nodes.
-	SelectorAnnotation = "clusterSelector"
-	// TrippedLabelsAnnotation has the labels that the member's pod lacks.
-	TrippedLabelsAnnotation = "tripped-labels"
-)
+// SelectorAnnotation has the rules for the member's nodes, by tensile-kube's convention.
+const SelectorAnnotation = "clusterSelector"
+
+// liqoTaint is that of Liqo's virtual nodes. It drops the toleration of it.
+const liqoTaint = "virtual-node.liqo.io/not-allowed"
+
+// Provider is how the virtual nodes' provider changes a pod on its way to a member. The zero value is tensile-kube.
+type Provider struct {
+	// IsLiqo tells that the pod keeps its own tolerations.
+	IsLiqo bool
+	// IgnoredLabels are the keys that the member's pod lacks.
+	IgnoredLabels []string
+}
 
 type clusterSelector struct {
 	NodeSelector map[string]string   `json:"nodeSelector"`
@@ -28,27 +35,27 @@ type clusterSelector struct {
 
 // Translate returns a pod of the upper cluster as a member's scheduler will see it. The two share memory.
 // With an error it still returns the pod, as if the malformed annotation were not there.
-func Translate(upper *corev1.Pod) (*corev1.Pod, error) {
-	selector, selectorErr := decode[clusterSelector](upper, SelectorAnnotation)
-	tripped, trippedErr := decode[map[string]string](upper, TrippedLabelsAnnotation)
+func (p Provider) Translate(upper *corev1.Pod) (*corev1.Pod, error) {
+	selector, err := selectorOf(upper)
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: upper.Namespace, Name: upper.Name, UID: upper.UID, Labels: upper.Labels}, Spec: upper.Spec}
-	if len(tripped) > 0 {
+	if len(p.IgnoredLabels) > 0 {
 		pod.Labels = maps.Clone(pod.Labels)
-		for key := range tripped {
-			delete(pod.Labels, key)
-		}
+		maps.DeleteFunc(pod.Labels, func(key, _ string) bool { return slices.Contains(p.IgnoredLabels, key) })
+	}
+	if p.IsLiqo {
+		selector.Tolerations = slices.DeleteFunc(slices.Clone(upper.Spec.Tolerations), func(t corev1.Toleration) bool { return t.Key == liqoTaint })
 	}
 	own := ptr.Deref(upper.Spec.Affinity, corev1.Affinity{})
 	pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: selector.Affinity.NodeAffinity, PodAffinity: own.PodAffinity, PodAntiAffinity: own.PodAntiAffinity}
 	pod.Spec.NodeSelector, pod.Spec.Tolerations = selector.NodeSelector, selector.Tolerations
 	pod.Spec.NodeName, pod.Spec.Volumes, pod.Spec.ResourceClaims = "", nil, nil
-	return pod, errors.Join(selectorErr, trippedErr)
+	return pod, err
 }
 
-// decode refuses unknown fields, because a misspelt rule would otherwise be dropped in silence.
-func decode[T clusterSelector | map[string]string](pod *corev1.Pod, annotation string) (T, error) {
-	var value, none T
-	text := strings.TrimSpace(pod.Annotations[annotation])
+// selectorOf refuses unknown fields, because a misspelt rule would otherwise be dropped in silence.
+func selectorOf(pod *corev1.Pod) (clusterSelector, error) {
+	var value, none clusterSelector
+	text := strings.TrimSpace(pod.Annotations[SelectorAnnotation])
 	if text == "" {
 		return none, nil
 	}
@@ -59,7 +66,7 @@ func decode[T clusterSelector | map[string]string](pod *corev1.Pod, annotation s
 		err = errors.New("text follows the JSON object")
 	}
 	if err != nil {
-		return none, fmt.Errorf("the pod's annotation %s is malformed: %.200s", annotation, err.Error())
+		return none, fmt.Errorf("the pod's annotation %s is malformed: %.200s", SelectorAnnotation, err.Error())
 	}
 	return value, nil
 }

@@ -24,17 +24,19 @@ func TestTranslateFollowsTensileKube(t *testing.T) {
 	want.Labels["tier"] = "front"
 	want.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{}, PodAntiAffinity: &corev1.PodAntiAffinity{}}
 	want.Spec.TopologySpreadConstraints = upper.Spec.TopologySpreadConstraints
+	var provider Provider
 	check := func() {
 		t.Helper()
 		before := upper.DeepCopy()
-		got, err := Translate(upper)
+		got, err := provider.Translate(upper)
 		if diff := cmp.Diff(want, got) + cmp.Diff(before, upper); diff != "" || err != nil {
 			t.Error(diff, err)
 		}
 	}
 	check()
 
-	upper.Annotations = map[string]string{TrippedLabelsAnnotation: `{"tier": "front"}`, SelectorAnnotation: `{"nodeSelector": {"disk": "ssd"},
+	provider.IgnoredLabels = []string{"tier"}
+	upper.Annotations = map[string]string{SelectorAnnotation: `{"nodeSelector": {"disk": "ssd"},
 		"tolerations": [{"key": "gpu"}], "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {}}}}` + "\r\n"}
 	delete(want.Labels, "tier")
 	want.Spec.NodeSelector, want.Spec.Tolerations = map[string]string{"disk": "ssd"}, []corev1.Toleration{{Key: "gpu"}}
@@ -42,31 +44,36 @@ func TestTranslateFollowsTensileKube(t *testing.T) {
 	check()
 }
 
+func TestLiqoPassesTolerationsOn(t *testing.T) {
+	upper := pt.Pod("web", "virtual", nil)
+	upper.Spec.Tolerations = []corev1.Toleration{{Key: liqoTaint}, {Key: "gpu"}}
+	pod, err := Provider{IsLiqo: true}.Translate(upper)
+	if diff := cmp.Diff([]corev1.Toleration{{Key: "gpu"}}, pod.Spec.Tolerations); diff != "" || err != nil || len(upper.Spec.Tolerations) != 2 {
+		t.Error(diff, err)
+	}
+}
+
 func TestMalformedAnnotations(t *testing.T) {
-	for _, annotation := range []string{SelectorAnnotation, TrippedLabelsAnnotation} {
-		for _, text := range []string{"{", "[]", "{} {}", "disk=ssd", `{"nodeSelector": 1}`, `{"` + strings.Repeat("x", 9000) + `": {}}`} {
-			pod := pt.Pod("web", "", nil)
-			pod.Annotations = map[string]string{annotation: text}
-			if _, err := Translate(pod); err == nil || !strings.Contains(err.Error(), annotation+" is malformed") || len(err.Error()) > 300 {
-				t.Errorf("%s: %.20s gave %v", annotation, text, err)
-			}
+	for _, text := range []string{"{", "[]", "{} {}", "disk=ssd", `{"nodeSelector": 1}`, `{"` + strings.Repeat("x", 9000) + `": {}}`} {
+		pod := pt.Pod("web", "", nil)
+		pod.Annotations = map[string]string{SelectorAnnotation: text}
+		if _, err := (Provider{}).Translate(pod); err == nil || !strings.Contains(err.Error(), SelectorAnnotation+" is malformed") || len(err.Error()) > 300 {
+			t.Errorf("%.20s gave %v", text, err)
 		}
 	}
 }
 
-// Whatever the annotations say, the upper pod stays as it is and the member's has no label of its own.
+// Whatever the annotation says, the upper pod stays as it is and the member's has no label of its own.
 func FuzzTranslate(f *testing.F) {
-	f.Add(`{"nodeSelector": {"disk": "ssd"}, "tolerations": [{"key": "gpu"}], "affinity": {"nodeAffinity": {}}}`, `{"app": "web"}`)
+	f.Add(`{"nodeSelector": {"disk": "ssd"}, "tolerations": [{"key": "gpu"}], "affinity": {"nodeAffinity": {}}}`, "app")
 	f.Add("null", "")
-	f.Fuzz(func(t *testing.T, selector, tripped string) {
+	f.Fuzz(func(t *testing.T, selector, ignored string) {
 		upper := pt.Pod("web", "virtual", nil)
-		upper.Annotations = map[string]string{SelectorAnnotation: selector, TrippedLabelsAnnotation: tripped}
+		upper.Annotations = map[string]string{SelectorAnnotation: selector}
 		before := upper.DeepCopy()
-		pod, err := Translate(upper)
-		valid := func(text string) bool {
-			return strings.TrimSpace(text) == "" || json.Valid([]byte(strings.TrimSpace(text)))
-		}
-		if diff := cmp.Diff(before, upper); diff != "" || len(pod.Labels) > len(upper.Labels) || (err == nil && (!valid(selector) || !valid(tripped))) {
+		pod, err := Provider{IgnoredLabels: []string{ignored}}.Translate(upper)
+		valid := strings.TrimSpace(selector) == "" || json.Valid([]byte(strings.TrimSpace(selector)))
+		if diff := cmp.Diff(before, upper); diff != "" || len(pod.Labels) > len(upper.Labels) || (err == nil && !valid) {
 			t.Fatalf("got %v, %v\n%s", pod, err, diff)
 		}
 	})

@@ -30,13 +30,13 @@ type View struct {
 }
 
 // View takes the pods that the upper cluster has on the member's virtual nodes, and the last view of them, if there is one.
-func (m *Member) View(ctx context.Context, upper iter.Seq[*corev1.Pod], last *View) *View {
+func (m *Member) View(ctx context.Context, provider Provider, upper iter.Seq[*corev1.Pod], last *View) *View {
 	v := &View{member: m}
 	if v.state, v.session = m.current(); v.session != nil {
 		var coming []*corev1.Pod
 		v.cluster, v.version, coming = v.session.mirror.look(upper)
 		v.order(coming, last)
-		v.hold(ctx, coming)
+		v.hold(ctx, provider, coming)
 	}
 	return v
 }
@@ -62,13 +62,13 @@ func (v *View) order(coming []*corev1.Pod, last *View) {
 }
 
 // hold puts pods where the member's scheduler probably will. One that fits nowhere takes no room, but has the first claim on any that appears.
-func (v *View) hold(ctx context.Context, coming []*corev1.Pod) {
+func (v *View) hold(ctx context.Context, provider Provider, coming []*corev1.Pod) {
 	bare, hopeless := v.cluster, sets.New[types.UID]()
 	for _, upper := range coming {
 		if hopeless.Has(Likeness(upper)) {
 			continue
 		}
-		pod, _ := Translate(upper) // It has been bound, malformed or not.
+		pod, _ := provider.Translate(upper) // It has been bound, malformed or not.
 		if result, err := v.session.checker.FindEmptiest(ctx, v.cluster, pod); err == nil && result.Node != nil {
 			v.cluster = v.cluster.With(pod, result.Node.Name)
 			continue
@@ -100,10 +100,11 @@ func (v *View) Outdated() bool {
 var refusals = map[State]string{
 	Syncing:      "the member is not synced yet",
 	Unreachable:  "the member is unreachable",
+	NoKubeconfig: "the member's kubeconfig is missing or malformed",
 	Unauthorized: "the member refuses our credentials",
 }
 
-// Refusal returns why no node of the member can run a pod, or nothing if one can. The pod comes from [Translate].
+// Refusal returns why no node of the member can run a pod, or nothing if one can. The pod comes from [Provider.Translate].
 func (v *View) Refusal(ctx context.Context, pod *corev1.Pod) string {
 	prefix := v.member.Name() + ": "
 	if v.session == nil {

@@ -72,7 +72,7 @@ func TestHeldRoom(t *testing.T) {
 			for _, pod := range tc.there {
 				m.session.mirror.podChanged(slimPod(pod), false)
 			}
-			view := m.View(t.Context(), slices.Values(tc.upper), nil)
+			view := m.View(t.Context(), Provider{}, slices.Values(tc.upper), nil)
 			fits, larger := view.Refusal(t.Context(), pod("new", "", tc.largest)), view.Refusal(t.Context(), pod("new", "", tc.largest+1))
 			if fits != "" || larger != "east: 0/2 nodes fit: 2 Insufficient cpu" {
 				t.Errorf("%d CPUs get %q, and one more %q", tc.largest, fits, larger)
@@ -99,7 +99,7 @@ func TestRoomIsPromisedOnceInWhateverOrderPodsAreAdmitted(t *testing.T) {
 			}
 			next := pod(fmt.Sprint(i), "", cpus)
 			next.CreationTimestamp = metav1.Unix(rapid.Int64Range(0, 5).Draw(t, "created"), 0)
-			if view = m.View(ctx, slices.Values(admitted), view); view.overbooked && !restarts {
+			if view = m.View(ctx, Provider{}, slices.Values(admitted), view); view.overbooked && !restarts {
 				t.Fatal("the admitted pods do not fit")
 			}
 			if view.Refusal(ctx, next) == "" {

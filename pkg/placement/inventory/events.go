@@ -41,10 +41,10 @@ func (inv *Inventory) OnWorkloadChange(factory informers.SharedInformerFactory, 
 // revision is what a census reads of a ReplicaSet.
 type revision struct {
 	uid             types.UID
-	number          string
+	standing        placement.Standing
 	asksFor, owners int
 }
 
 func revisionOf(rs *appsv1.ReplicaSet) revision {
-	return revision{rs.UID, rs.Annotations[placement.RevisionAnnotation], placement.AsksFor(rs), len(rs.OwnerReferences)}
+	return revision{rs.UID, placement.StandingOf(rs), placement.AsksFor(rs), len(rs.OwnerReferences)}
 }

@@ -4,6 +4,7 @@ package inventory
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -33,7 +34,7 @@ type Inventory struct {
 	volumes      corelisters.PersistentVolumeLister
 }
 
-var _ placement.Workloads = &Inventory{}
+var _ placement.Sources = &Inventory{}
 
 // New adds the informers that it needs to the factory, which the caller then starts.
 // Inventories of one factory share them. Without a client there are no policies, and the CRD is not needed.
@@ -106,7 +107,7 @@ func (inv *Inventory) Revisions(controller types.UID) []*appsv1.ReplicaSet {
 	return revisions
 }
 
-// BoundVolumes returns the volumes that the pod's claims are bound to.
+// BoundVolumes implements [placement.Sources].
 func (inv *Inventory) BoundVolumes(pod *corev1.Pod) []*corev1.PersistentVolume {
 	var bound []*corev1.PersistentVolume
 	for _, name := range ClaimNames(pod) {
@@ -117,6 +118,17 @@ func (inv *Inventory) BoundVolumes(pod *corev1.Pod) []*corev1.PersistentVolume {
 		}
 	}
 	return bound
+}
+
+// HasUnboundClaim implements [placement.Sources]. A claim that is missing counts, since the cache may be behind.
+func (inv *Inventory) HasUnboundClaim(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
+		if volume.PersistentVolumeClaim == nil {
+			return false
+		}
+		claim, err := inv.claims.PersistentVolumeClaims(pod.Namespace).Get(volume.PersistentVolumeClaim.ClaimName)
+		return err != nil || claim.Spec.VolumeName == ""
+	})
 }
 
 // ClaimNames returns the PersistentVolumeClaims that a pod uses, those of ephemeral volumes included.

@@ -87,6 +87,8 @@ func (x *policyIndex) update(before, after *v1alpha1.TopologySchedulingPolicy) {
 	x.mu.Lock()
 	if after == nil {
 		delete(x.compiled, name)
+	} else if defect := watching.Defect(after); defect != nil {
+		x.compiled[name] = placement.Compile(after).Invalid(defect)
 	} else {
 		x.compiled[name] = placement.Compile(after)
 	}

@@ -3,6 +3,9 @@
 ---
 apiVersion: v1
 kind: ServiceAccount
+{{- with pick .Values.serviceAccount "automountServiceAccountToken" }}
+{{ toYaml . }}
+{{- end }}
 metadata:
   name: {{ include "descheduler.account" . | quote }}
   namespace: {{ include "descheduler.namespace" . | quote }}
@@ -100,7 +103,8 @@ subjects:
   resources: [nodes, pods]
   verbs: [list]
 {{- end }}
-{{- if or $topology $load }}
+{{- /* Upstream's balance plugins read policies too, so as not to fight them. */}}
+{{- if or $topology $load (regexMatch "RemoveDuplicates|NodeUtilization|TopologySpreadConstraint" $policy) }}
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [topologyschedulingpolicies]
   verbs: [list, watch]

@@ -2,9 +2,14 @@
 {{- $policy := deepCopy (.Values.deschedulerPolicy | default dict) -}}
 {{- $version := .Values.deschedulerPolicyAPIVersion | default (ternary "descheduler/v1alpha1" "descheduler/v1alpha2" (hasKey $policy "strategies")) -}}
 {{- $ours := "RemovePodsViolatingTopologySchedulingPolicy" -}}
-{{- if and (hasKey $policy "strategies") (hasKey $policy "profiles") -}}
-{{- fail "deschedulerPolicy has both strategies and profiles: keep one" -}}
-{{- else if or (hasKey $policy "strategies") (hasKey $policy "profiles") -}}
+{{- include "descheduler.checkPolicy" (dict "version" $version "policy" $policy) -}}
+{{- if hasKey $policy "strategies" -}}
+{{- range $name, $defaults := include "descheduler.upstreamStrategies" . | fromYaml -}}
+{{- with get ($policy.strategies | default dict) $name -}}
+{{- $_ := set $policy.strategies $name (mergeOverwrite (set $defaults "enabled" true) .) -}}
+{{- end -}}
+{{- end -}}
+{{- else if hasKey $policy "profiles" -}}
 {{- else if eq $version "descheduler/v1alpha1" -}}
 {{- $_ := set $policy "strategies" (dict $ours (dict "enabled" true)) -}}
 {{- else -}}
@@ -21,7 +26,8 @@ metadata:
   {{- include "descheduler.metadata" . | nindent 2 }}
 data:
   policy.yaml: |
-    {{- include "descheduler.policy" . | nindent 4 }}
+    {{- /* As in upstream's chart, the policy may have templates. */}}
+    {{- tpl (include "descheduler.policy" .) . | nindent 4 }}
   {{- /* The kubectl plugin reads it here. */}}
   {{- with get .Values.cmdOptions "routing-method" }}
   routing-method: {{ quote . }}

@@ -3,13 +3,14 @@
 {{- range $key := list "deschedulerPolicy" "cmdOptions" "podAnnotations" "podLabels" "commonLabels" "cronJobLabels" "podSecurityContext" }}
 {{- $_ := set $ $key (get $ $key | default dict) }}
 {{- end }}
-{{- range $key := list "extraVolumes" "extraVolumeMounts" }}
+{{- range $key := list "extraVolumes" "extraVolumeMounts" "extraServiceAccountVolumes" "extraServiceAccountVolumeMounts" }}
 {{- $_ := set $ $key (get $ $key | default list) }}
 {{- end }}
 {{- end }}
 
 {{- define "descheduler.objects" -}}
 {{- include "descheduler.fillEmptyKeys" .Values -}}
+{{- include "descheduler.adopt" . -}}
 {{ include "descheduler.configMap" . }}
 {{ include "descheduler.workload" . }}
 {{ include "descheduler.access" . }}
@@ -51,6 +52,6 @@ labels:
 {{- define "descheduler.lease" -}}
 {{- if and (eq .Values.kind "Deployment") .Values.leaderElection.enabled -}}
 name: {{ .Values.leaderElection.resourceName | default (include "descheduler.fullname" .) | quote }}
-namespace: {{ .Values.leaderElection.resourceNamespace | default (include "descheduler.namespace" .) | quote }}
+namespace: {{ coalesce .Values.leaderElection.resourceNamescape .Values.leaderElection.resourceNamespace (include "descheduler.namespace" .) | quote }}
 {{- end -}}
 {{- end }}

@@ -27,7 +27,7 @@ metadata:
   name: {{ include "descheduler.fullname" . }}
   namespace: {{ $monitor.namespace | default (include "descheduler.namespace" .) | quote }}
   labels:
-    {{- merge (include "descheduler.labels" . | fromYaml) $monitor.additionalLabels | toYaml | nindent 4 }}
+    {{- merge (include "descheduler.labels" . | fromYaml) $monitor.additionalLabels (include "descheduler.selectedBy" (dict "root" . "selector" "serviceMonitorSelector") | fromYaml) | toYaml | nindent 4 }}
 spec:
   namespaceSelector:
     matchNames: [{{ include "descheduler.namespace" . | quote }}]
@@ -64,4 +64,17 @@ spec:
 {{- end -}}
 {{- end -}}
 {{- toYaml $families -}}
+{{- end }}
+
+{{/*
+The labels that the cluster's Prometheus selects an object by, if it has exactly one: kube-prometheus-stack's
+wants its own release's. Takes root and the name of the selector.
+*/}}
+{{- define "descheduler.selectedBy" -}}
+{{- if .root.Capabilities.APIVersions.Has "monitoring.coreos.com/v1/Prometheus" -}}
+{{- $all := (lookup "monitoring.coreos.com/v1" "Prometheus" "" "").items | default list -}}
+{{- if eq (len $all) 1 -}}
+{{- dig "spec" .selector "matchLabels" dict (first $all) | toYaml -}}
+{{- end -}}
+{{- end -}}
 {{- end }}

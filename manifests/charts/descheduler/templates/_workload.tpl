@@ -35,7 +35,7 @@ spec:
     metadata:
       {{- dict "labels" (.Values.jobLabels | default dict) "annotations" (.Values.jobAnnotations | default dict) | toYaml | nindent 6 }}
     spec:
-      {{- with pick .Values "ttlSecondsAfterFinished" }}
+      {{- with pick .Values "ttlSecondsAfterFinished" "activeDeadlineSeconds" }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
       template:
@@ -68,7 +68,7 @@ spec:
 
 {{/* What every container of ours has. */}}
 {{- define "descheduler.program" -}}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+image: {{ include "descheduler.image" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{ pick .Values "command" "resources" "securityContext" | toYaml }}
 terminationMessagePolicy: FallbackToLogsOnError
@@ -83,6 +83,9 @@ metadata:
     {{- merge (dict "checksum/config" (include "descheduler.configMap" . | sha256sum)) .Values.podAnnotations | toYaml | nindent 4 }}
 spec:
   serviceAccountName: {{ include "descheduler.account" . | quote }}
+  {{- with pick .Values "automountServiceAccountToken" }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
   {{- if eq .Values.kind "CronJob" }}
   restartPolicy: Never
   {{- end }}
@@ -110,11 +113,11 @@ spec:
     {{- end }}
     volumeMounts:
     - {name: policy, mountPath: /policy-dir, readOnly: true}
-    {{- with .Values.extraVolumeMounts }}
+    {{- with concat .Values.extraVolumeMounts .Values.extraServiceAccountVolumeMounts }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
   volumes:
-  {{- with .Values.extraVolumes }}
+  {{- with concat .Values.extraVolumes .Values.extraServiceAccountVolumes }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
   - name: policy

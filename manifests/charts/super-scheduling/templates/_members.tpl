@@ -9,7 +9,7 @@
 {{- range .pluginConfig }}
 {{- if eq .name "MultiClusterScheduling" }}
 {{- $used = true }}
-{{- $_ := set . "args" (merge (dict "clusterLabel" $.values.clusterLabel "clusterConfiguration" $members) (omit (.args | default dict) "clusterConfiguration")) }}
+{{- $_ := set . "args" (merge (dict "clusterLabel" $.values.clusterLabel "ignoredLabels" ($.values.ignoredLabels | default list) "clusterConfiguration" $members) (omit (.args | default dict) "clusterConfiguration")) }}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -18,7 +18,7 @@
 {{- end }}
 {{- end }}
 
-{{/* The volume and the mount of the members' kubeconfigs, or nothing. A subPath would not follow a Secret's changes. */}}
+{{/* The volume and the mount of the members' kubeconfigs, or nothing. A subPath would not follow a Secret's changes. A missing Secret stops only its own member. */}}
 {{- define "super-scheduling.memberFiles" }}
 {{- with .Values.multiCluster.members }}
 mount: {name: members, mountPath: /etc/members, readOnly: true}
@@ -29,6 +29,7 @@ volume:
     {{- range $key, $member := . }}
     - secret:
         name: {{ quote $member.secretName }}
+        optional: true
         items:
         - {key: {{ $member.secretKey | default "kubeconfig" | quote }}, path: {{ quote $key }}}
     {{- end }}

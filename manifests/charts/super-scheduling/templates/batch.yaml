@@ -101,7 +101,15 @@ metadata:
   labels:
     {{- $labels | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $prefix }}-device-info}
-subjects: [{{ toJson $scheduler }}]
+subjects:
+- {{ toJson $scheduler }}
+{{- if $.Values.descheduler.enabled }}
+{{- $own := $.Values.descheduler }}
+{{- /* It plans with the scheduler's filters. */}}
+- kind: ServiceAccount
+  name: {{ coalesce $own.serviceAccount.name $own.fullnameOverride (printf "%s-descheduler" $prefix) | quote }}
+  namespace: {{ $own.namespaceOverride | default $.Release.Namespace | quote }}
+{{- end }}
 {{- end }}
 
 {{- /* A Command does not say who made it. The controller finds this policy by its labels, and trusts the Commands that have passed it. */}}

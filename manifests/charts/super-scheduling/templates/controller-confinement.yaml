@@ -1,4 +1,5 @@
 {{- /* RBAC can only let the controller patch whole pods and nodes. This policy confines it to the fields that it writes. */}}
+{{- if .Values.controller.confined }}
 {{- $name := printf "%s-controller" (include "super-scheduling.name" .) }}
 {{- $labels := include "super-scheduling.componentLabels" (dict "root" . "component" "controller") }}
 apiVersion: admissionregistration.k8s.io/v1
@@ -25,13 +26,9 @@ spec:
     expression: "variables.kind == 'Eviction' ? dyn(object) : dyn(oldObject)"
   - name: gate
     expression: "'scheduling.sigs.k8s.io/topology'"
-  # The keys that may change in each map.
+  # The keys that may change in each map. Annotations are free: this policy also sees what mutating webhooks add, and many stamp one.
   - name: labels
     expression: "variables.kind == 'Pod' ? ['scheduling.sigs.k8s.io/waiting-for'] : ['node-role.kubernetes.io/worker']"
-  - name: annotations
-    expression: >-
-      variables.kind != 'Pod' ? [] : ['controller.kubernetes.io/pod-deletion-cost', 'scheduling.sigs.k8s.io/managed-deletion-cost',
-        'scheduling.sigs.k8s.io/domain', 'scheduling.sigs.k8s.io/added-node-affinity', 'scheduling.sigs.k8s.io/assigned-at']
   - name: spec
     expression: >-
       variables.kind != 'Pod' ? ['taints'] :
@@ -39,8 +36,8 @@ spec:
   - name: taints
     expression: "['scheduling.sigs.k8s.io/preemption', 'node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master']"
   validations:
-  {{- range $map, $path := dict "labels" "metadata.?labels" "annotations" "metadata.?annotations" "spec" "?spec" }}
-  - message: the controller may change only its own fields in {{ $map }}
+  {{- range $map, $path := dict "labels" "metadata.?labels" "spec" "?spec" }}
+  - message: the controller may change only its own fields in {{ $map }}; if a mutating webhook made the change, set controller.confined=false
     expression: >-
       [variables.before, variables.after].all(side, side.{{ $path }}.orValue({}).all(key,
         key in variables.{{ $map }} || variables.before.{{ $path }}[?key] == variables.after.{{ $path }}[?key]))
@@ -70,3 +67,4 @@ metadata:
 spec:
   policyName: {{ $name }}
   validationActions: [Deny]
+{{- end }}

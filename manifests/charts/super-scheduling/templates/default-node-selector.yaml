@@ -22,7 +22,10 @@ variables:
 - name: text
   expression: string(variables.annotation.orValue(params.?spec.?defaultNodeSelector.orValue(''))).trim()
 - name: pairs
-  expression: "variables.text == '' || size(variables.text) > 1024 ? [] : variables.text.split(',').map(p, p.split('=').map(part, part.trim()))"
+  # OpenShift's documentation writes an empty value as "".
+  expression: >-
+    variables.text == '' || size(variables.text) > 1024 ? [] :
+    variables.text.split(',').map(p, p.split('=').map(part, part.trim() == '""' ? '' : part.trim()))
 - name: wellFormed
   expression: >-
     size(variables.text) <= 1024 && size(variables.pairs) < 64 &&

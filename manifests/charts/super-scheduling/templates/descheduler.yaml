@@ -61,7 +61,7 @@
 {{- end }}
 {{- $_ := merge $values.service .Values.service }}
 {{- $_ = merge $values.serviceMonitor (pick .Values.serviceMonitor "enabled" "interval") (dict "additionalLabels" .Values.serviceMonitor.labels) }}
-{{- $context := dict "Values" $values "Chart" $chart.Chart "Release" .Release "Capabilities" .Capabilities }}
+{{- $context := dict "Values" $values "Chart" $chart.Chart "Release" .Release "Capabilities" .Capabilities "Template" .Template }}
 {{- if not $values.enabled }}
 {{- include "descheduler.untaintIfItWasOn" $context }}
 {{- else }}

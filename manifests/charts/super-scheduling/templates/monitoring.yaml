@@ -5,7 +5,7 @@ metadata:
   name: {{ include "super-scheduling.name" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "super-scheduling.labels" . | fromYaml) (.Values.prometheusRule.labels | default dict) | toYaml | nindent 4 }}
+    {{- merge (include "super-scheduling.labels" . | fromYaml) (.Values.prometheusRule.labels | default dict) (include "descheduler.selectedBy" (dict "root" . "selector" "ruleSelector") | fromYaml) | toYaml | nindent 4 }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}

@@ -843,6 +843,7 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maxLength: 64
                                                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                                   x-kubernetes-int-or-string: true
                                                 resource:
@@ -1265,6 +1266,7 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maxLength: 64
                                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                           x-kubernetes-int-or-string: true
                                         type: object
@@ -1273,6 +1275,7 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maxLength: 64
                                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                           x-kubernetes-int-or-string: true
                                         type: object
@@ -1616,6 +1619,7 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maxLength: 64
                                                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                                   x-kubernetes-int-or-string: true
                                                 resource:
@@ -2038,6 +2042,7 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maxLength: 64
                                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                           x-kubernetes-int-or-string: true
                                         type: object
@@ -2046,6 +2051,7 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maxLength: 64
                                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                           x-kubernetes-int-or-string: true
                                         type: object
@@ -2404,6 +2410,7 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maxLength: 64
                                                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                                   x-kubernetes-int-or-string: true
                                                 resource:
@@ -2826,6 +2833,7 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maxLength: 64
                                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                           x-kubernetes-int-or-string: true
                                         type: object
@@ -2834,6 +2842,7 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maxLength: 64
                                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                           x-kubernetes-int-or-string: true
                                         type: object
@@ -3098,6 +3107,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
+                                maxLength: 64
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                 x-kubernetes-int-or-string: true
                               type: object
@@ -3155,6 +3165,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
+                                    maxLength: 64
                                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                     x-kubernetes-int-or-string: true
                                   type: object
@@ -3163,6 +3174,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
+                                    maxLength: 64
                                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                     x-kubernetes-int-or-string: true
                                   type: object
@@ -3530,6 +3542,7 @@ spec:
                                                   anyOf:
                                                   - type: integer
                                                   - type: string
+                                                  maxLength: 64
                                                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                                   x-kubernetes-int-or-string: true
                                                 resource:
@@ -3552,6 +3565,7 @@ spec:
                                         anyOf:
                                         - type: integer
                                         - type: string
+                                        maxLength: 64
                                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                         x-kubernetes-int-or-string: true
                                     type: object
@@ -3619,6 +3633,7 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maxLength: 64
                                                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                                       x-kubernetes-int-or-string: true
                                                     type: object
@@ -3627,6 +3642,7 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
+                                                      maxLength: 64
                                                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                                       x-kubernetes-int-or-string: true
                                                     type: object
@@ -3954,6 +3970,7 @@ spec:
                                                             anyOf:
                                                             - type: integer
                                                             - type: string
+                                                            maxLength: 64
                                                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                                             x-kubernetes-int-or-string: true
                                                           resource:
@@ -4268,6 +4285,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
+                                maxLength: 64
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                 x-kubernetes-int-or-string: true
                               type: object
@@ -4276,6 +4294,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
+                                maxLength: 64
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                                 x-kubernetes-int-or-string: true
                               type: object
@@ -4448,10 +4467,12 @@ spec:
           rule: '!self.spec.?plugins.svc.hasValue() || self.metadata.name.matches(''^[a-z][-a-z0-9]*$'')'
         - fieldPath: .spec.plugins
           message: 'with svc, the host names may take at most 130000 bytes: shorten
-            the names of the Job and its tasks'
-          rule: '!self.spec.?plugins.svc.hasValue() || self.spec.tasks.map(t, t.replicas
-            * (2 * size(self.metadata.name) + size(t.?name.orValue(''default0''))
-            + 8)).sum() <= 130000'
+            the names of the Job and its tasks, and any hostname or subdomain'
+          rule: '!self.spec.?plugins.svc.hasValue() || self.spec.tasks.map(t, (2 +
+            size(t.template.spec.?subdomain.orValue(self.metadata.name))) * (t.template.spec.?hostname.orValue('''')
+            != '''' ? 1 : t.replicas) + (t.template.spec.?hostname.orValue('''') !=
+            '''' ? size(t.template.spec.hostname) : t.replicas * (size(self.metadata.name)
+            + size(t.?name.orValue(''default0'')) + 6))).sum() <= 130000'
     served: true
     storage: true
     subresources:

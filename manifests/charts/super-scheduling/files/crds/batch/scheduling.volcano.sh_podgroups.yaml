@@ -58,6 +58,7 @@ spec:
                   anyOf:
                   - type: integer
                   - type: string
+                  maxLength: 64
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                   x-kubernetes-int-or-string: true
                 type: object

@@ -85,6 +85,7 @@ spec:
                   anyOf:
                   - type: integer
                   - type: string
+                  maxLength: 64
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                   x-kubernetes-int-or-string: true
                 type: object
@@ -99,6 +100,7 @@ spec:
                   anyOf:
                   - type: integer
                   - type: string
+                  maxLength: 64
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                   x-kubernetes-int-or-string: true
                 type: object
@@ -110,6 +112,7 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
+                        maxLength: 64
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                         x-kubernetes-int-or-string: true
                       type: object
@@ -127,6 +130,7 @@ spec:
                       anyOf:
                       - type: integer
                       - type: string
+                      maxLength: 64
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                       x-kubernetes-int-or-string: true
                     type: object
@@ -157,6 +161,7 @@ spec:
                   anyOf:
                   - type: integer
                   - type: string
+                  maxLength: 64
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                   x-kubernetes-int-or-string: true
                 type: object
@@ -183,6 +188,7 @@ spec:
                       anyOf:
                       - type: integer
                       - type: string
+                      maxLength: 64
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?[0-9]{1,2}))?$
                       x-kubernetes-int-or-string: true
                     type: object

@@ -1,0 +1,89 @@
+{{/* Makes values that were written for upstream's chart mean the same here, or fails and names the fix. It prints nothing. */}}
+{{- define "descheduler.adopt" }}
+{{- $values := .Values }}
+{{- $cron := pick $values "schedule" "timeZone" "startingDeadlineSeconds" "successfulJobsHistoryLimit" "failedJobsHistoryLimit" "ttlSecondsAfterFinished" "activeDeadlineSeconds" }}
+{{- $wantsCron := or $cron $values.suspend $values.cronJobAnnotations $values.cronJobLabels $values.jobAnnotations $values.jobLabels }}
+{{- $_ := set $values "kind" ($values.kind | default (ternary "Deployment" "CronJob" (empty $wantsCron))) }}
+{{- $_ = set $values "schedule" ($values.schedule | default "*/2 * * * *") }}
+{{- if not $values.renderedByParent }}
+{{- include "descheduler.checkImage" . }}
+{{- /* Only a real cluster lists kinds, so `helm template` passes. */}}
+{{- if and (.Capabilities.APIVersions.Has "apps/v1/Deployment") (contains "RemovePodsViolatingTopologySchedulingPolicy" (include "descheduler.policy" .))
+  (not (.Capabilities.APIVersions.Has "scheduling.sigs.k8s.io/v1alpha1/TopologySchedulingPolicy")) }}
+{{- fail "RemovePodsViolatingTopologySchedulingPolicy, which is the default here, needs the CRD of the super-scheduling chart: install that first, or list upstream's plugins under deschedulerPolicy.profiles" }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "descheduler.namesUpstreamsImage" -}}
+{{- if regexMatch "^(registry.k8s.io|k8s.gcr.io)/descheduler/descheduler$" .Values.image.repository }}true{{ end -}}
+{{- end }}
+
+{{- define "descheduler.checkImage" }}
+{{- $image := .Values.image }}
+{{- if include "descheduler.namesUpstreamsImage" . }}
+{{- else if and (hasSuffix "/descheduler/descheduler" $image.repository) (not $image.tag) }}
+{{- fail "image.repository looks like a mirror of upstream's image, which does not have our version: name a copy of our image, with image.tag" }}
+{{- else if and (eq $image.repository .Chart.Annotations.repository) (regexMatch "^v?0[.][23][0-9][.]" $image.tag) (ne $image.tag .Chart.AppVersion) }}
+{{- fail "image.tag is a version of upstream's descheduler, which our image does not have: remove it" }}
+{{- end }}
+{{- end }}
+
+{{- define "descheduler.image" -}}
+{{- if include "descheduler.namesUpstreamsImage" . -}}
+{{ .Chart.Annotations.repository }}:{{ .Chart.AppVersion }}
+{{- else -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end -}}
+{{- end }}
+
+{{/* The strategies that upstream's chart had, while it had any, and that Helm merged a user's into. */}}
+{{- define "descheduler.upstreamStrategies" -}}
+LowNodeUtilization:
+  params:
+    nodeResourceUtilizationThresholds:
+      thresholds: {cpu: 20, memory: 20, pods: 20}
+      targetThresholds: {cpu: 50, memory: 50, pods: 50}
+RemoveDuplicates: {}
+RemovePodsHavingTooManyRestarts:
+  params:
+    podsHavingTooManyRestarts: {podRestartThreshold: 100, includingInitContainers: true}
+RemovePodsViolatingInterPodAntiAffinity: {}
+RemovePodsViolatingNodeAffinity:
+  params:
+    nodeAffinityType: [requiredDuringSchedulingIgnoredDuringExecution]
+RemovePodsViolatingNodeTaints: {}
+RemovePodsViolatingTopologySpreadConstraint: {}
+{{- end }}
+
+{{/* Fails for a policy that the descheduler would refuse only once it starts. Takes version and policy. */}}
+{{- define "descheduler.checkPolicy" }}
+{{- $old := eq .version "descheduler/v1alpha1" }}
+{{- if and (hasKey .policy "strategies") (hasKey .policy "profiles") }}
+{{- fail "deschedulerPolicy has both strategies and profiles: keep one" }}
+{{- else if hasKey .policy (ternary "profiles" "strategies" $old) }}
+{{- fail (printf "deschedulerPolicy has %s, which %s does not: remove deschedulerPolicyAPIVersion" (ternary "profiles" "strategies" $old) .version) }}
+{{- end }}
+{{- range $key := list "evictFailedBarePods" "evictLocalStoragePods" "evictSystemCriticalPods" "evictDaemonSetPods" "ignorePvcPods" "ignorePodsWithoutPDB" }}
+{{- if and (not $old) (hasKey $.policy $key) }}
+{{- fail (printf "deschedulerPolicy.%s has no effect there: move it to the args of DefaultEvictor in each profile's pluginConfig, or remove it" $key) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What an install must be told of its values. */}}
+{{- define "descheduler.warnings" }}
+{{- if include "descheduler.namesUpstreamsImage" . }}
+WARNING: image.repository names upstream's image. Ours runs in its place: {{ include "descheduler.image" . }}
+{{- end }}
+{{- range $key, $_ := pick .Values "podDisruptionBudget" "podSecurityPolicy" }}
+WARNING: {{ $key }} has no effect, as in upstream's chart today. Remove it.
+{{- end }}
+{{- with (.Values.deschedulerPolicy).strategies }}
+{{- $left := include "descheduler.upstreamStrategies" $ | fromYaml }}
+{{- range $name, $_ := . }}{{ $_ = unset $left $name }}{{ end }}
+{{- if $left }}
+WARNING: upstream's chart also ran these strategies unless they were turned off. Here they run only if you enable them: {{ keys $left | sortAlpha | join ", " }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,73 @@
+package balance
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/descheduler/pkg/framework/plugins/nodeutilization"
+	"sigs.k8s.io/descheduler/pkg/framework/plugins/removeduplicates"
+	"sigs.k8s.io/descheduler/pkg/framework/plugins/removepodsviolatingtopologyspreadconstraint"
+
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// aim tells which nodes a plugin would like better than the one that a pod is on. After such a move
+// the way back is never better too, so evictions come to an end.
+type aim func(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool
+
+var aims = map[string]aim{
+	removeduplicates.PluginName:                            fewerSiblings,
+	removepodsviolatingtopologyspreadconstraint.PluginName: lessSkew,
+	nodeutilization.LowNodeUtilizationPluginName:           emptier,
+	nodeutilization.HighNodeUtilizationPluginName:          fuller,
+}
+
+// Plugins returns the names of upstream's balance plugins.
+func Plugins() []string { return slices.Sorted(maps.Keys(aims)) }
+
+func fewerSiblings(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
+	controller := moves.ControllerOf(pod)
+	return evensOut(cluster, pod, func(node *corev1.Node) string { return node.Name }, func(other *corev1.Pod) bool { return moves.ControllerOf(other) == controller })
+}
+
+func lessSkew(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
+	var byConstraint []func(*corev1.Node) bool
+	for _, constraint := range pod.Spec.TopologySpreadConstraints {
+		if selector, err := metav1.LabelSelectorAsSelector(constraint.LabelSelector); err == nil {
+			byConstraint = append(byConstraint, evensOut(cluster, pod,
+				func(node *corev1.Node) string { return node.Labels[constraint.TopologyKey] },
+				func(other *corev1.Pod) bool { return selector.Matches(labels.Set(other.Labels)) }))
+		}
+	}
+	return func(node *corev1.Node) bool {
+		return slices.ContainsFunc(byConstraint, func(better func(*corev1.Node) bool) bool { return better(node) })
+	}
+}
+
+// evensOut likes the nodes whose group has at least two pods fewer than the pod's own, of those that count.
+func evensOut(cluster *fit.Cluster, pod *corev1.Pod, groupOf func(*corev1.Node) string, counts func(*corev1.Pod) bool) func(*corev1.Node) bool {
+	pods := map[string]int{}
+	for other := range cluster.Pods() {
+		if other.Namespace == pod.Namespace && placement.HoldsSlot(other) && counts(other) {
+			pods[groupOf(cluster.Node(other.Spec.NodeName))]++
+		}
+	}
+	own := pods[groupOf(cluster.Node(pod.Spec.NodeName))]
+	return func(node *corev1.Node) bool { return groupOf(node) != "" && pods[groupOf(node)]+1 < own }
+}
+
+// emptier goes by requests even if the plugin goes by metrics, because the scheduler that places the replacement does.
+func emptier(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
+	own := cluster.Fullness(pod.Spec.NodeName)
+	return func(node *corev1.Node) bool { return cluster.FullnessWith(node.Name, pod) < own }
+}
+
+func fuller(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
+	own := cluster.Fullness(pod.Spec.NodeName)
+	return func(node *corev1.Node) bool { return cluster.Fullness(node.Name) > own }
+}

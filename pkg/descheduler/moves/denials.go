@@ -1,0 +1,58 @@
+package moves
+
+import (
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/utils/clock"
+)
+
+// maxDenialBackoff ends the doubling of the pause after a denial.
+const maxDenialBackoff = time.Hour
+
+// Denials are the pods and workloads whose eviction an admission webhook or policy has denied. Some webhooks
+// deny an eviction and restart the pod themselves, so asking again is not harmless.
+type Denials struct {
+	clock clock.PassiveClock
+	byUID *cache.Expiring
+}
+
+type denial struct {
+	text    string
+	backoff time.Duration
+	until   time.Time
+}
+
+// NewDenials returns an empty record.
+func NewDenials(clock clock.Clock) *Denials {
+	return &Denials{clock: clock, byUID: cache.NewExpiringWithClock(clock)}
+}
+
+// isDenial goes by the API server's wording, because a webhook chooses its own status code.
+func isDenial(err error) bool {
+	return strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request")
+}
+
+// add starts a pause that is twice as long as the last.
+func (d *Denials) add(uid types.UID, err error) *Obstacle {
+	backoff := min(max(2*d.get(uid).backoff, refusalRetry), maxDenialBackoff)
+	d.byUID.Set(uid, denial{text: "the eviction is denied: " + err.Error(), backoff: backoff, until: d.clock.Now().Add(backoff)}, backoff+maxDenialBackoff)
+	return d.obstacle(uid)
+}
+
+// obstacle is nil unless a pause is on.
+func (d *Denials) obstacle(uid types.UID) *Obstacle {
+	last := d.get(uid)
+	if left := last.until.Sub(d.clock.Now()); left > 0 {
+		return &Obstacle{Text: last.text, RetryIn: left}
+	}
+	return nil
+}
+
+func (d *Denials) get(uid types.UID) denial {
+	stored, _ := d.byUID.Get(uid)
+	last, _ := stored.(denial)
+	return last
+}

@@ -1,0 +1,254 @@
+package integration
+
+import (
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
+	"github.com/super-scheduling/super-scheduling/test/localcluster"
+)
+
+const evictAnnotation = "descheduler.alpha.kubernetes.io/evict"
+
+// expendable lets a workload's only pod be moved.
+var expendable = annotated(evictAnnotation, "true")
+
+func withEmptyDirs(names ...string) templateEdit {
+	return func(t *corev1.PodTemplateSpec) {
+		for _, name := range names {
+			t.Spec.Volumes = append(t.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+		}
+	}
+}
+
+func TestTheOnlyReadyPodStays(t *testing.T) {
+	w := newWorld(t)
+	w.start(pt.Policy("web", "1/0"), deployment("web", 1), "1/0/0")
+	w.reshape(pt.Policy("web", "0/1"))
+	evicted := w.countEvictions()
+	w.deschedule(w.policyFlag(ourProfile("maxUnavailable: 100%")))
+	w.expectEvent("MoveBlocked", "has no other Ready pod", evictAnnotation)
+	evicted.are(0)
+	w.kubectl("annotate", "pods", "--all", evictAnnotation+"=true")
+	w.rest("0/1/0")
+}
+
+func TestLoadReliefObeysWhatHoldsAPod(t *testing.T) {
+	const safe, safeVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict", "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+	for name, tc := range map[string]struct {
+		pods  int
+		edits []templateEdit
+		// told is empty if a pod moves.
+		told []string
+	}{
+		"the only pod":        {1, nil, []string{"has no other Ready pod", evictAnnotation}},
+		"do not disrupt":      {2, []templateEdit{annotated("karpenter.sh/do-not-disrupt", "true"), expendable}, []string{"karpenter.sh/do-not-disrupt"}},
+		"for a time":          {2, []templateEdit{annotated("karpenter.sh/do-not-disrupt", "4h")}, []string{"karpenter.sh/do-not-disrupt"}},
+		"for a time now past": {2, []templateEdit{annotated("karpenter.sh/do-not-disrupt", "30m")}, nil},
+		"not safe":            {2, []templateEdit{annotated(safe, "false")}, []string{safe + `: "false"`}},
+		"prefers to stay":     {2, []templateEdit{annotated("descheduler.alpha.kubernetes.io/prefer-no-eviction", "")}, []string{"prefer-no-eviction", evictAnnotation}},
+		"local storage":       {2, []templateEdit{withEmptyDirs("a")}, []string{"local storage", safe + `: "true"`}},
+		"safe":                {2, []templateEdit{withEmptyDirs("a"), annotated(safe, "true")}, nil},
+		"safe volumes":        {2, []templateEdit{withEmptyDirs("a", "b"), annotated(safeVolumes, "a, b")}, nil},
+		"one is not listed":   {2, []templateEdit{withEmptyDirs("a", "b"), annotated(safeVolumes, "a")}, []string{"local storage"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newLoadWorld(t)
+			w.crowd(deployment("web", tc.pods, tc.edits...))
+			w.addNode("b")
+			w.watch("")
+			if tc.told == nil {
+				w.until(0, w.layout("a 1, b 1"))
+				return
+			}
+			w.until(0, w.told("a", "MoveBlocked", tc.told...))
+			w.evicted.are(0)
+		})
+	}
+}
+
+func TestPolicyMovesObeyWhatHoldsAPod(t *testing.T) {
+	w := newWorld(t)
+	w.misplace("7/0/2", annotated("karpenter.sh/do-not-disrupt", "true"))
+	evicted := w.countEvictions()
+	w.deschedule(w.policyFlag("profiles: [{name: p, pluginConfig: [{name: DefaultEvictor, args: {minReplicas: 10}}], plugins: {balance: {enabled: [" + ourPlugin + "]}}}]"))
+	w.expectEvent("MoveBlocked", "karpenter.sh/do-not-disrupt")
+	w.kubectl("annotate", "pods", "--all", "karpenter.sh/do-not-disrupt-")
+	w.expectEvent("MoveBlocked", "less than minReplicas of 10", evictAnnotation)
+	evicted.are(0)
+}
+
+func TestNoPodIsMovedWhileTheControllerIsDown(t *testing.T) {
+	w := byNodeAffinity.newWorld(t)
+	w.misplace("7/0/2")
+	w.stopController()
+	evicted := w.countEvictions()
+	w.deschedule("--routing-method=NodeAffinity")
+	w.expectEvent("MoveBlocked", "the controller is not running")
+	evicted.are(0)
+	w.runController()
+	w.rest("6/1/2")
+}
+
+func TestUpstreamsPluginsDoNotFightAPolicy(t *testing.T) {
+	zoneSpread := func(t *corev1.PodTemplateSpec) {
+		t.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+			MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
+		}}
+	}
+	// Each plugin would evict from zone a, or the last from b. The number is of its evictions once a has a second node.
+	for plugin, tc := range map[string]struct {
+		args   string
+		useful int
+	}{
+		"RemoveDuplicates":                            {"", 3},
+		"LowNodeUtilization":                          {"thresholds: {cpu: 5}, targetThresholds: {cpu: 7}", 3},
+		"RemovePodsViolatingTopologySpreadConstraint": {"constraints: [ScheduleAnyway]", 0},
+		"HighNodeUtilization":                         {"thresholds: {cpu: 5}", 0},
+	} {
+		t.Run(plugin, func(t *testing.T) {
+			w := emptyWorld(t)
+			for _, zone := range w.domains.Values {
+				w.addNodes(zone, 1, map[string]string{corev1.LabelTopologyZone: zone})
+			}
+			w.start(policy(), deployment("web", 9, zoneSpread, requesting(fmt.Sprint(localcluster.NodeCPUs*30, "m"))), "6/1/2")
+			flag := w.policyFlag(fmt.Sprintf("profiles: [{name: p, pluginConfig: [{name: %s, args: {%s}}], plugins: {balance: {enabled: [%[1]s]}}}]", plugin, tc.args))
+			evicted := w.countEvictions()
+			process := w.deschedule(flag)
+			w.eventually(func() error { return containsAll(process.Output(), "which has no better node") })
+			evicted.are(0)
+			process.Stop()
+
+			w.addNodes("a2", 1, map[string]string{corev1.LabelTopologyZone: "a"})
+			if lines := w.descheduleOnce(flag, "--dry-run"); len(lines) != tc.useful {
+				t.Errorf("got %q, want %d evictions", lines, tc.useful)
+			}
+		})
+	}
+}
+
+// evictionWebhook serves a real admission webhook for the namespace's evictions. Deny returns its message, or none.
+func (w *world) evictionWebhook(deny func(*admissionv1.AdmissionRequest) string) {
+	w.Helper()
+	var inForce atomic.Bool
+	server := httptest.NewTLSServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		review := &admissionv1.AdmissionReview{}
+		if err := json.NewDecoder(request.Body).Decode(review); err != nil {
+			http.Error(response, err.Error(), http.StatusBadRequest)
+			return
+		}
+		message := "probe"
+		if review.Request.Name == "probe" {
+			inForce.Store(true)
+		} else {
+			message = deny(review.Request)
+		}
+		// Some webhooks answer as if they had failed.
+		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: message == "", Result: &metav1.Status{Message: message, Code: http.StatusInternalServerError}}
+		_ = json.NewEncoder(response).Encode(review)
+	}))
+	w.Cleanup(server.Close)
+	w.createGlobal(&admissionregistrationv1.ValidatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: w.namespace},
+		Webhooks: []admissionregistrationv1.ValidatingWebhook{{
+			Name: "evictions.example.com", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionregistrationv1.SideEffectClassNoneOnDryRun),
+			ClientConfig:      admissionregistrationv1.WebhookClientConfig{URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})},
+			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: w.namespace}},
+			Rules: []admissionregistrationv1.RuleWithOperations{{
+				Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.Create},
+				Rule:       admissionregistrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods/eviction"}},
+			}},
+		}},
+	})
+	w.eventually(func() error {
+		if err := cluster.Core.CoreV1().Pods(w.namespace).EvictV1(w.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: "probe"}}); !inForce.Load() {
+			return fmt.Errorf("the webhook is not in force: %w", err)
+		}
+		return nil
+	})
+}
+
+func TestWebhooksSeeOneRealEvictionForEachMove(t *testing.T) {
+	w := newWorld(t)
+	w.misplace("8/1/0")
+	var forReal atomic.Int32
+	w.evictionWebhook(func(request *admissionv1.AdmissionRequest) string {
+		if !*request.DryRun {
+			forReal.Add(1)
+		}
+		return ""
+	})
+	w.deschedule()
+	if w.rest("6/1/2"); forReal.Load() != 2 {
+		t.Errorf("the webhook saw %d real evictions for two moves", forReal.Load())
+	}
+}
+
+func TestADeniedEvictionBacksOff(t *testing.T) {
+	w := newLoadWorld(t)
+	w.crowd(deployment("web", 3))
+	w.addNode("b")
+	var denials atomic.Int32
+	w.evictionWebhook(func(request *admissionv1.AdmissionRequest) string {
+		if *request.DryRun {
+			return ""
+		}
+		denials.Add(1)
+		return "the operator will restart it"
+	})
+	w.watch("")
+	w.until(0, w.told("a", "MoveBlocked", "the eviction is denied", "the operator will restart it"))
+	for _, step := range []struct {
+		later time.Duration
+		want  int32
+	}{{29 * time.Second, 1}, {time.Second, 2}, {59 * time.Second, 2}, {time.Second, 3}} {
+		if w.pass(step.later); denials.Load() != step.want {
+			t.Fatalf("the webhook has denied %d evictions, want %d", denials.Load(), step.want)
+		}
+	}
+}
+
+func TestMovesThatDoNotLowerTheLoadStop(t *testing.T) {
+	w := newLoadWorld(t)
+	w.crowd(deployment("web", 8))
+	w.addNode("b")
+	w.watch("")
+	for moved := 1; moved <= 3; moved++ {
+		w.until(nodeBackoff, w.layout(fmt.Sprintf("a %d, b %d", 8-moved, moved)))
+	}
+	w.watch("")
+	w.until(48*time.Hour, w.told("a", "MoveBlocked", "3 moves have not lowered its load"))
+	w.evicted.are(3)
+	w.setLoad("a", 17)
+	w.until(time.Minute, w.layout("a 4, b 4"))
+}
+
+func TestEachChangeOfTheLoadTaintIsAnEvent(t *testing.T) {
+	w := newLoadWorld(t)
+	w.addNode("a")
+	w.watch("")
+	for range 2 {
+		w.setLoad("a", 5)
+		w.until(time.Minute, w.tainted("a"))
+		w.setLoad("a", 0)
+		w.until(time.Minute, w.tainted())
+	}
+	for _, reason := range []string{"LoadTaintAdded", "LoadTaintRemoved"} {
+		events, err := cluster.Core.CoreV1().Events(metav1.NamespaceDefault).List(t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + w.node("a") + ",reason=" + reason})
+		if w.must(err); len(events.Items) != 2 {
+			t.Errorf("got %d events %s, want 2", len(events.Items), reason)
+		}
+	}
+}
