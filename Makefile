@@ -100,7 +100,7 @@ soak: build $(CONTROL_PLANE) bin/dev/soak ## Run our binaries under random chang
 
 .PHONY: bench
 bench: build $(CONTROL_PLANE) ## Measure ours beside the stock code; BENCHFLAGS='-only plugin' picks a part
-	$(call step,Measuring (about 45 minutes),go run ./test/benchmark $(BENCHFLAGS))
+	$(call step,Measuring (about an hour),go run ./test/benchmark $(BENCHFLAGS))
 
 .PHONY: build
 build: ## Build our binaries into bin/
