@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
-
 	"k8s.io/apiserver/pkg/server"
 	basecompatibility "k8s.io/component-base/compatibility"
 	"k8s.io/component-base/featuregate"
@@ -16,6 +14,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/scheduler/nominations"
 	"github.com/super-scheduling/super-scheduling/pkg/gang"
 	"github.com/super-scheduling/super-scheduling/pkg/liveprofile"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 )
 
 func startLogging(opts *options.Options) error {

@@ -3,11 +3,10 @@ package podcache
 import (
 	"slices"
 
-	"github.com/super-scheduling/super-scheduling/pkg/placement"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 

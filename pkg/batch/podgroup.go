@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	cosched "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // Kind is the API group of a PodGroup.

@@ -6,11 +6,13 @@ import (
 	"iter"
 	"maps"
 	"slices"
-
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // Queue is a Queue and the groups that name it. Either may be missing.
@@ -189,8 +191,13 @@ func (r *Roster) couldHold(q *Queue, amounts Amounts) bool {
 	return true
 }
 
-// lacks tells whether there are nodes, and none has a resource.
+// lacks tells whether there are nodes, and none has a resource such as a GPU.
+// Volcano also puts a quota's keys in minResources, such as limits.cpu and count/pods, which no node has.
 func (r *Roster) lacks(name corev1.ResourceName) bool {
+	if !schedutil.IsScalarResourceName(name) || strings.HasPrefix(string(name), "count/") || strings.HasPrefix(string(name), "limits.") {
+		return false
+	}
+
 	return len(r.capacity) > 0 && r.capacity[name] == 0
 }
 

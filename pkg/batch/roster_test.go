@@ -209,9 +209,7 @@ func TestAGangBoundInPartLeavesRoomForNobody(t *testing.T) {
 	} {
 		r := NewRoster()
 		r.SetQueue("q", &volcano.Queue{Spec: volcano.QueueSpec{Weight: 1, Capability: cpus(6)}})
-		allocatable := cpus(100)
-		allocatable[corev1.ResourcePods] = resource.MustParse("100")
-		r.SetNode(nil, &corev1.Node{Status: corev1.NodeStatus{Allocatable: allocatable}})
+		r.SetNode(nil, &corev1.Node{Status: corev1.NodeStatus{Allocatable: cpus(100)}})
 		r.SetPriorityClass("high", new(int32(5)))
 		rival.PriorityClass = "high"
 		r.add(rival, podGroup("short", "q", 2, 0, volcano.PodGroupInqueue), podGroup("new", "q", 1, 0, volcano.PodGroupInqueue))
@@ -253,5 +251,22 @@ func TestAWeightOfZeroIsNamed(t *testing.T) {
 	pod := member("p", "g", "", 1)
 	if r.SetPod(nil, pod); !strings.Contains(r.Refusal(r.named("g"), pod), "queue q has a weight of 0") || len(r.Fullness()) > 0 {
 		t.Errorf("the refusal is %q, and the shares %v", r.Refusal(r.named("g"), pod), r.Fullness())
+	}
+}
+
+func TestAQuotasKeysAreNoMissingResources(t *testing.T) {
+	for name, admitted := range map[corev1.ResourceName]int{
+		"count/pods": 1, "requests.cpu": 1, "requests.example.com/gpu": 1, "limits.example.com/gpu": 1, "example.com/gpu": 2,
+	} {
+		r := NewRoster()
+		r.SetNode(nil, &corev1.Node{Status: corev1.NodeStatus{Allocatable: cpus(100)}})
+		r.SetQueue("q", &volcano.Queue{Spec: volcano.QueueSpec{Weight: 1, Capability: cpus(4)}})
+		for _, group := range []*PodGroup{podGroup("a", "q", 1, 4, ""), podGroup("b", "q", 1, 4, "")} {
+			group.MinResources[name] = 1
+			r.add(group)
+		}
+		if got := len(r.Admit(r.Queue("q"))); got != admitted {
+			t.Errorf("with %s, %d groups are admitted, want %d", name, got, admitted)
+		}
 	}
 }

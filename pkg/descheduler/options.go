@@ -47,7 +47,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.PolicyFile, "policy-config-file", "", "A DeschedulerPolicy, v1alpha2 or v1alpha1. Without it, only pods under a TopologySchedulingPolicy are moved.")
 	flags.StringVar(&o.SchedulerConfig, "scheduler-config", "", "The scheduler's configuration. Moves are then planned with its filters, and only for its pods and those that are assigned a domain.")
 	flags.Var(&o.Routing, "routing-method", "The controller's routing method. Without it, a pod's replacement is taken to be assigned a domain if the pod was.")
-	flags.StringVar(&o.Namespace, "namespace", o.Namespace, "Where RelieveOverloadedNodes finds the agents' reports, and keeps its record of moves.")
+	flags.StringVar(&o.Namespace, "namespace", o.Namespace, "The namespace of the controller's lease, the agents' reports, and the record of moves for load.")
 	flags.DurationVar(&o.Interval, "descheduling-interval", o.Interval, "How often upstream's plugins run and eviction limits start again. 0 runs once and exits.")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "Print the moves and their reasons, and write nothing.")
 	flags.BoolVar(&o.DisableMetrics, "disable-metrics", false, "Do not serve /metrics.")

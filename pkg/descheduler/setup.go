@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/balance"
-	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
-
 	promapi "github.com/prometheus/client_golang/api"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -28,11 +25,13 @@ import (
 	frameworktypes "sigs.k8s.io/descheduler/pkg/framework/types"
 	"sigs.k8s.io/descheduler/pkg/utils"
 
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/balance"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/eviction"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
 	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
 

@@ -110,17 +110,17 @@ func (c *Cluster) Node(name string) *corev1.Node {
 	return nil
 }
 
-// Fullness returns the share of a node's CPU that is requested, plus that of its memory. The cluster must have the node.
-func (c *Cluster) Fullness(node string) float64 { return fullness(c.infos[c.index[node]]) }
+// RequestedShare returns the share of a node's CPU that is requested, plus that of its memory. The cluster must have the node.
+func (c *Cluster) RequestedShare(node string) float64 { return requestedShare(c.infos[c.index[node]]) }
 
-// FullnessWith returns what Fullness would with a pod added.
-func (c *Cluster) FullnessWith(node string, pod *corev1.Pod) float64 {
+// RequestedShareWith returns what RequestedShare would with a pod added.
+func (c *Cluster) RequestedShareWith(node string, pod *corev1.Pod) float64 {
 	info := c.infos[c.index[node]].Snapshot()
 	info.AddPodInfo(podInfo(pod))
-	return fullness(info)
+	return requestedShare(info)
 }
 
-func fullness(info fwk.NodeInfo) float64 {
+func requestedShare(info fwk.NodeInfo) float64 {
 	used, all := info.GetNonZeroRequested(), info.GetAllocatable()
 	return float64(used.GetMilliCPU())/float64(max(all.GetMilliCPU(), 1)) + float64(used.GetMemory())/float64(max(all.GetMemory(), 1))
 }
@@ -132,7 +132,7 @@ func (c *Cluster) emptiestFirst(yield func(fwk.NodeInfo) bool) {
 	}
 	shares, order := make([]float64, len(c.infos)), make([]int, len(c.infos))
 	for i, info := range c.infos {
-		shares[i], order[i] = fullness(info), i
+		shares[i], order[i] = requestedShare(info), i
 	}
 	emptier := func(a, b int) int { return cmp.Or(cmp.Compare(shares[a], shares[b]), cmp.Compare(a, b)) }
 	if !yield(c.infos[slices.MinFunc(order, emptier)]) {

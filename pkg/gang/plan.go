@@ -6,11 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
 )
 

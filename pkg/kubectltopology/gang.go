@@ -8,14 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
-
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
+	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/source"
 	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology/terminal"
 )

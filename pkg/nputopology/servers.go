@@ -36,9 +36,9 @@ type servers struct {
 	clock      clock.PassiveClock
 	deviceInfo cache.ResourceEventHandlerRegistration
 	wake       workqueue.TypedDelayingInterface[struct{}]
-	// checksOnly is as in Factory. Blind is then set if the ConfigMaps cannot be read.
+	// checksOnly is as in Factory. Then readErr is set if the ConfigMaps cannot be read.
 	checksOnly bool
-	blind      error
+	readErr    error
 
 	mu sync.RWMutex
 	// published are the lists of the device plugin's ConfigMaps, by node.
@@ -67,7 +67,7 @@ func newServers(ctx context.Context, args *config.NPUTopologyArgs, handle fwk.Ha
 	_, err := watching.Handle(handle.SharedInformerFactory().Core().V1().Pods().Informer(), s.podChanged)
 	if err == nil && args.DeviceInfoNamespace != "" {
 		if err := s.watchDeviceInfo(ctx, args.DeviceInfoNamespace); checksOnly {
-			s.blind = err // It concerns only the pods that ask for chips.
+			s.readErr = err // It concerns only the pods that ask for chips.
 		} else if err != nil {
 			return nil, err
 		}
@@ -165,7 +165,7 @@ func (s *servers) enroll(ctx context.Context, pod *corev1.Pod) error {
 		}
 	}
 	if s.checksOnly {
-		return s.blind
+		return s.readErr
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -6,9 +6,9 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
 
 // Step is the ground on which a pod may enter a domain. Earlier steps are tried first.

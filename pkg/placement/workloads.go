@@ -56,23 +56,23 @@ type Workloads interface {
 	Revisions(controller types.UID) []*appsv1.ReplicaSet
 }
 
-// Standing is what decides which of a workload's revisions is counted.
-type Standing struct {
+// RevisionRank is what decides which of a workload's revisions is counted.
+type RevisionRank struct {
 	// Wanted is 0 for a revision that is scaled to 0, as the newest is after an aborted rollout, and otherwise 1.
 	Wanted int
 	Number int
 }
 
-// StandingOf returns that of a ReplicaSet.
-func StandingOf(rs *appsv1.ReplicaSet) Standing {
+// RankOf returns that of a ReplicaSet.
+func RankOf(rs *appsv1.ReplicaSet) RevisionRank {
 	number, _ := strconv.Atoi(cmp.Or(rs.Annotations[RevisionAnnotation], rs.Annotations[argoRevisionAnnotation]))
-	return Standing{Wanted: int(min(ptr.Deref(rs.Spec.Replicas, 1), 1)), Number: number}
+	return RevisionRank{Wanted: int(min(ptr.Deref(rs.Spec.Replicas, 1), 1)), Number: number}
 }
 
 // compareRevisions puts last the revision that the workload is heading for. An undo makes an old
 // ReplicaSet the newest revision, so age decides only between those that have no revision number.
 func compareRevisions(a, b *appsv1.ReplicaSet) int {
-	x, y := StandingOf(a), StandingOf(b)
+	x, y := RankOf(a), RankOf(b)
 	return cmp.Or(cmp.Compare(x.Wanted, y.Wanted), cmp.Compare(x.Number, y.Number), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 }
 

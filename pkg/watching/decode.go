@@ -20,7 +20,7 @@ import (
 
 // A CRD's schema admits values that Go cannot decode, such as the time 2026-01-01t00:00:00z or the duration 1d. With
 // a generated client, one such object fails every list and watch of its kind. Our clients leave out the fields at fault.
-// That is all for a field of the status, which its controller writes again. Any other makes the object broken: see Defect.
+// That is all for a field of the status, which goes with its next write. Any other makes the object broken: see Defect.
 
 // defectAnnotation is no valid key, so nobody can store it, and the API server refuses a broken object that is written back.
 const defectAnnotation = "cannot be decoded"
@@ -52,12 +52,12 @@ type lenientDecoder struct{ strict runtime.Decoder }
 // fields is a JSON object.
 type fields map[string]json.RawMessage
 
-// dearNumber starts a string that could take minutes to parse as a quantity.
-var dearNumber = regexp.MustCompile(`"(\s|\\[nrt])*[+-]?([0-9.]{65,}|[0-9.]*[eE][+-]?[0-9]{3,})`)
+// slowNumber starts a string that could take minutes to parse as a quantity.
+var slowNumber = regexp.MustCompile(`"(\s|\\[nrt])*[+-]?([0-9.]{65,}|[0-9.]*[eE][+-]?[0-9]{3,})`)
 
 // Decode implements [runtime.Decoder].
 func (d lenientDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	if !dearNumber.Match(data) {
+	if !slowNumber.Match(data) {
 		if object, kind, err := d.strict.Decode(data, defaults, into); err == nil {
 			return object, kind, nil
 		}
@@ -65,11 +65,11 @@ func (d lenientDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, i
 	return d.strict.Decode(d.repair(data), defaults, into)
 }
 
-// check tells whether an object decodes. It spoils each dear number first: only a quantity minds that, and none is parsed.
+// check tells whether an object decodes. It first turns each slow number into other text, which fails only where a quantity is expected.
 func (d lenientDecoder) check(data []byte) error {
-	spoiled := dearNumber.ReplaceAll(data, []byte(`"x`))
-	_, _, err := d.strict.Decode(spoiled, nil, nil)
-	if err != nil && len(spoiled) != len(data) {
+	masked := slowNumber.ReplaceAll(data, []byte(`"x`))
+	_, _, err := d.strict.Decode(masked, nil, nil)
+	if err != nil && len(masked) != len(data) {
 		return errors.New("a quantity may have at most 64 digits, and two in its exponent")
 	}
 	return err
@@ -90,18 +90,19 @@ func (d lenientDecoder) repair(data []byte) []byte {
 		return encode(object)
 	}
 
-	var inSpec string
+	var inSpec, inStatus string
 	d.prune(object, nil, func(part fields) []byte {
 		part["apiVersion"], part["kind"] = encode(meta.APIVersion), encode(meta.Kind)
 		return encode(part)
 	}, func(path []string, err error) {
-		if path[0] != "status" && inSpec == "" {
-			inSpec = fmt.Sprintf("%.200s: %.200s", strings.Join(path, "."), err)
+		if text := fmt.Sprintf("%.200s: %.200s", strings.Join(path, "."), err); path[0] == "status" {
+			inStatus = cmp.Or(inStatus, text)
+		} else {
+			inSpec = cmp.Or(inSpec, text)
 		}
-		klog.V(2).InfoS("Leaving out a field", "kind", meta.Kind, "object", klog.KObj(&meta), "field", strings.Join(path, "."), "cause", fmt.Sprintf("%.200s", err))
 	})
 	if inSpec == "" {
-		klog.ErrorS(nil, "A part of an object's status cannot be decoded, and is left out", "kind", meta.Kind, "object", klog.KObj(&meta))
+		klog.ErrorS(errors.New(inStatus), "A part of an object's status cannot be decoded, and is left out", "kind", meta.Kind, "object", klog.KObj(&meta))
 		return encode(object)
 	}
 	klog.ErrorS(errors.New(inSpec), "An object cannot be decoded, so its work waits until it is corrected", "kind", meta.Kind, "object", klog.KObj(&meta))

@@ -7,12 +7,11 @@ import (
 	"testing"
 	"time"
 
-	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 )
 

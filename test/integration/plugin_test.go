@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-
 	"os/exec"
 	"slices"
 	"strings"

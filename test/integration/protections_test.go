@@ -14,6 +14,7 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
@@ -251,4 +252,20 @@ func TestEachChangeOfTheLoadTaintIsAnEvent(t *testing.T) {
 			t.Errorf("got %d events %s, want 2", len(events.Items), reason)
 		}
 	}
+}
+
+func TestAReplacementThatComesBackIsNotEvictedAgain(t *testing.T) {
+	w := emptyWorld(t)
+	w.addNodes("a", 2, map[string]string{corev1.LabelTopologyZone: "a"})
+	// The plugin would pack the pod beside the resident, and the scheduler spreads it.
+	resident := barePod("resident", "other")
+	resident.Spec.NodeName = w.nodeName("a", 0)
+	resident.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = *resource.NewQuantity(localcluster.NodeCPUs/2, resource.DecimalSI)
+	w.createPods(resident)
+	w.start(pt.Policy("web", "1"), deployment("web", 1), "1/0/0")
+	evicted := w.countEvictions()
+	process := w.deschedule("--descheduling-interval=1s", w.policyFlag(
+		"profiles: [{name: p, pluginConfig: [{name: HighNodeUtilization, args: {thresholds: {cpu: 20}}}], plugins: {balance: {enabled: [HighNodeUtilization]}}}]"))
+	w.eventually(func() error { return containsAll(process.Output(), "came to its node after a sibling was evicted") })
+	evicted.are(1)
 }

@@ -50,6 +50,11 @@ extraServiceAccountVolumeMounts: [{name: token, mountPath: /token}]
 podSecurityPolicy: {create: false}`, false, []string{
 			"activeDeadlineSeconds: 90", "  automountServiceAccountToken: false", "\nautomountServiceAccountToken: true", "mountPath: /token", "emptyDir: {}", "podSecurityPolicy has no effect",
 		}},
+		"a mirror with its tag": {"image: {repository: example.com/k8s/descheduler, tag: v0.30.1}", true, []string{"image.tag is a version of upstream's"}},
+		"empty values":          {"{image: {tag: null}, startingDeadlineSeconds: 0, activeDeadlineSeconds: null, timeZone: ''}", false, []string{"kind: Deployment", "only RemovePods"}},
+		"a dropped default": {"deschedulerPolicy: {strategies: {RemoveDuplicates: {}, LowNodeUtilization: {params: {nodeResourceUtilizationThresholds: {thresholds: {pods: null}}}}}}", false, []string{
+			"memory: 20\n      RemoveDuplicates:\n        enabled: true",
+		}},
 		"its typo":          {"leaderElection: {resourceNamescape: ops}", false, []string{"--leader-elect-resource-namespace=ops"}},
 		"a template":        {`deschedulerPolicy: {nodeSelector: "team={{ .Release.Name }}"}`, false, []string{"nodeSelector: team=d\n"}},
 		"a stray key":       {"deschedulerPolicy: {ignorePvcPods: true, profiles: []}", true, []string{"move it to the args of DefaultEvictor"}},

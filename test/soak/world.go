@@ -89,8 +89,12 @@ func buildWorld(ctx context.Context, c *kube.Client, random *rand.Rand) (*world,
 			c.Create(ctx, &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 				Replicas: new(int32(a.replicas)), Selector: selector, RevisionHistoryLimit: new(int32(2)),
 				Template: corev1.PodTemplateSpec{
-					ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{localcluster.StartAfter: "100ms"}},
-					Spec:       corev1.PodSpec{SchedulerName: scheduler, Containers: []corev1.Container{{Name: "main", Image: "example.com/app"}}},
+					ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{
+						localcluster.StartAfter: "100ms",
+						// A workload of one pod must become exact too.
+						"descheduler.alpha.kubernetes.io/evict": "true",
+					}},
+					Spec: corev1.PodSpec{SchedulerName: scheduler, Containers: []corev1.Container{{Name: "main", Image: "example.com/app"}}},
 				},
 			}}))
 	}

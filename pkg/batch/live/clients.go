@@ -5,13 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	coschedscheme "sigs.k8s.io/scheduler-plugins/pkg/generated/clientset/versioned/scheme"
-	volcanojobs "volcano.sh/apis/pkg/apis/batch/v1alpha1"
-	bus "volcano.sh/apis/pkg/apis/bus/v1alpha1"
-	volcanoscheme "volcano.sh/apis/pkg/client/clientset/versioned/scheme"
-	jobclient "volcano.sh/apis/pkg/client/clientset/versioned/typed/batch/v1alpha1"
-	busclient "volcano.sh/apis/pkg/client/clientset/versioned/typed/bus/v1alpha1"
-
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,8 +12,14 @@ import (
 	"k8s.io/client-go/rest"
 	cosched "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 	coschedclient "sigs.k8s.io/scheduler-plugins/pkg/generated/clientset/versioned"
+	coschedscheme "sigs.k8s.io/scheduler-plugins/pkg/generated/clientset/versioned/scheme"
+	volcanojobs "volcano.sh/apis/pkg/apis/batch/v1alpha1"
+	bus "volcano.sh/apis/pkg/apis/bus/v1alpha1"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 	volcanoclient "volcano.sh/apis/pkg/client/clientset/versioned"
+	volcanoscheme "volcano.sh/apis/pkg/client/clientset/versioned/scheme"
+	jobclient "volcano.sh/apis/pkg/client/clientset/versioned/typed/batch/v1alpha1"
+	busclient "volcano.sh/apis/pkg/client/clientset/versioned/typed/bus/v1alpha1"
 
 	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )

@@ -41,6 +41,8 @@ type decision struct {
 	updated *corev1.Pod
 	// eventReason is empty if the pod gets no event. The message says why the decision was made.
 	eventReason, message string
+	// outlook ends the message of a pod that waits for a node, with what happens next.
+	outlook string
 	// cause is the label of the action's metric.
 	cause string
 	// gatedSince is set for an assignment.

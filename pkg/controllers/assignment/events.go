@@ -21,7 +21,7 @@ import (
 // eventRenewal is how often the event of a pod that still waits is repeated. The API server keeps one for an hour.
 const eventRenewal = 30 * time.Minute
 
-// reporter gives pods their events. A waiting pod gets one when the reason changes, and not when only a count in it does.
+// reporter gives pods their events. A waiting pod gets one when the reason or the outlook changes, and not when only a count in it does.
 type reporter struct {
 	recorder events.EventRecorder
 	clock    clock.PassiveClock
@@ -60,27 +60,22 @@ func (r *reporter) report(d decision) {
 	switch {
 	case d.eventReason == "":
 	case d.action == hold || d.action == keep:
-		r.recordOnce(d.pod, d.eventReason, d.message)
+		r.recordOnce(d.pod, d.eventReason, d.message, d.outlook)
 	default:
 		r.record(d.pod, corev1.EventTypeNormal, d.eventReason, d.message)
 	}
 }
 
 func (r *reporter) reportFailure(d decision, err error) {
-	r.recordOnce(d.pod, reasonWriteFailed, fmt.Sprintf("the controller cannot %s the pod, and will retry: %v", d.action, err))
+	r.recordOnce(d.pod, reasonWriteFailed, fmt.Sprintf("the controller cannot %s the pod, and will retry: %v", d.action, err), "")
 }
 
-func (r *reporter) recordOnce(pod *corev1.Pod, reason, message string) {
+func (r *reporter) recordOnce(pod *corev1.Pod, reason, message, outlook string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// Counts come before a message's last semicolon, and what happens next comes after it.
-	var outlook string
-	if i := strings.LastIndex(message, "; "); i >= 0 {
-		outlook = message[i:]
-	}
 	if last := r.last[pod.UID]; last.reason != reason || last.outlook != outlook || r.clock.Since(last.time) >= eventRenewal {
 		r.last[pod.UID] = reported{reason, outlook, r.clock.Now()}
-		r.record(pod, corev1.EventTypeWarning, reason, message)
+		r.record(pod, corev1.EventTypeWarning, reason, message+outlook)
 	}
 }
 

@@ -77,7 +77,7 @@ func (p *planner) reviewWaiting(ctx context.Context, waiting []waitingPod) []dec
 	}
 	var decisions []decision
 	for _, w := range waiting {
-		d := decision{action: keep, pod: w.Pod, eventReason: reasonWaitingForNode, message: p.whyWaiting(w)}
+		d := decision{action: keep, pod: w.Pod, eventReason: reasonWaitingForNode, message: p.whyWaiting(w), outlook: "; " + p.outlook(w)}
 		if !awaitsSuccessors && isReplaceable(w.Pod, p.sources) {
 			if replacement, due := p.replacement(ctx, w, tried); due {
 				d = replacement
@@ -161,16 +161,20 @@ func (p *planner) whyWaiting(w waitingPod) string {
 	if w.Domain != placement.Outside {
 		domain = p.policy.Describe(w.Domain) + ","
 	}
-	text := fmt.Sprintf("policy %s assigned the pod to %s and it waits for a node there: %s", p.policy.Name(), domain, w.found.why)
+	return fmt.Sprintf("policy %s assigned the pod to %s and it waits for a node there: %s", p.policy.Name(), domain, w.found.why)
+}
+
+// outlook says what happens next to a pod that stays.
+func (p *planner) outlook(w waitingPod) string {
 	switch {
 	case !isReplaceable(w.Pod, p.sources):
-		return text + "; it cannot be replaced, so it stays assigned there"
+		return "it cannot be replaced, so it stays assigned there"
 	case p.policy.Object.Spec.Fallback == nil:
-		return text + "; the policy has no fallback"
+		return "the policy has no fallback"
 	case p.policy.ForbidsFallback(w.Pod, p.sources):
-		return text + "; " + placement.WhyNoFallback
+		return placement.WhyNoFallback
 	case p.outages.Has(w.Domain, w.Owner):
-		return text + "; the fallback's wait is over, but no other domain is known to be better"
+		return "the fallback's wait is over, but no other domain is known to be better"
 	}
-	return fmt.Sprintf("%s; falls back after %s", text, p.policy.FallbackAfter())
+	return fmt.Sprintf("falls back after %s", p.policy.FallbackAfter())
 }

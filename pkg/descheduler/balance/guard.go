@@ -6,11 +6,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/descheduler/pkg/descheduler/evictions"
 	"sigs.k8s.io/descheduler/pkg/framework/pluginregistry"
 	frameworktypes "sigs.k8s.io/descheduler/pkg/framework/types"
@@ -22,12 +27,12 @@ import (
 
 // Guard makes upstream's balance plugins in a registry obey policies.
 func Guard(registry pluginregistry.Registry, env *moves.Environment) {
-	for name, better := range aims {
+	for name, better := range preferences {
 		plugin := registry[name]
 		build := plugin.PluginBuilder
 		plugin.PluginBuilder = func(ctx context.Context, args runtime.Object, handle frameworktypes.Handle) (frameworktypes.Plugin, error) {
 			pods := handle.SharedInformerFactory().Core().V1().Pods().Lister()
-			return build(ctx, args, guardedHandle{handle, &guard{Evictor: handle.Evictor(), env: env, pods: pods, better: better}})
+			return build(ctx, args, guardedHandle{handle, &guard{Evictor: handle.Evictor(), env: env, pods: pods, better: better, left: cache.NewExpiring()}})
 		}
 		registry[name] = plugin
 	}
@@ -45,24 +50,47 @@ type guard struct {
 	frameworktypes.Evictor
 	env    *moves.Environment
 	pods   corelisters.PodLister
-	better aim
+	better preference
+	// left has a workload's pods on a node as they were before its first eviction from there, by origin.
+	left *cache.Expiring
 }
+
+type origin struct {
+	workload types.UID
+	node     string
+}
+
+// comebackMemory is how long a replacement that has come back stays.
+const comebackMemory = 24 * time.Hour
 
 // Evict implements [frameworktypes.Evictor].
 func (g *guard) Evict(ctx context.Context, pod *corev1.Pod, options evictions.EvictOptions) error {
 	policy, err := g.env.Inventory.Policies().Of(pod)
 	if err != nil {
-		return fmt.Errorf("the pod stays, because a replacement would wait: %w", err)
+		return fmt.Errorf("pod %s stays, because a replacement would wait: %w", klog.KObj(pod), err)
 	}
 	if policy == nil || !g.env.Obeys(pod) {
 		return g.Evictor.Evict(ctx, pod, options)
 	}
+	// The scheduler's scores may not agree with the plugin on what is better.
+	from := origin{moves.ControllerOf(pod), pod.Spec.NodeName}
+	before, evictedBefore := g.left.Get(from)
+	if evictedBefore && !before.(sets.Set[types.UID]).Has(pod.UID) {
+		return fmt.Errorf("pod %s stays: it came to its node after a sibling was evicted from there", klog.KObj(pod))
+	}
 	node, obstacle := g.betterNode(ctx, policy, pod)
 	if obstacle := cmp.Or(obstacle, g.env.CheckController(ctx, pod)); obstacle != nil {
-		return fmt.Errorf("the pod stays: %s", obstacle.Text)
+		return fmt.Errorf("pod %s stays: %s", klog.KObj(pod), obstacle.Text)
 	}
 	if err := g.Evictor.Evict(ctx, pod, options); err != nil {
 		return err
+	}
+	if !evictedBefore {
+		present := sets.New[types.UID]()
+		for other := range g.env.Room().Cluster.PodsOn(from.node) {
+			present.Insert(other.UID)
+		}
+		g.left.Set(from, present, comebackMemory)
 	}
 	g.env.Room().Vacate(pod)
 	g.env.Room().Book(pod, node)

@@ -22,20 +22,20 @@ import (
 // Event is a kind of thing that we tell.
 type Event struct {
 	Type, Reason string
-	// IsDeed tells that it reports something that we did, which is news each time, and not a state that may last.
-	IsDeed bool
+	// IsAction tells that it reports something that we did, which is news each time, and not a state that may last.
+	IsAction bool
 }
 
 // The events of our plugins.
 var (
-	Moving  = Event{Type: corev1.EventTypeNormal, Reason: "Moving", IsDeed: true}
+	Moving  = Event{Type: corev1.EventTypeNormal, Reason: "Moving", IsAction: true}
 	Delayed = Event{Type: corev1.EventTypeNormal, Reason: "MoveDelayed"}
 	Blocked = Event{Type: corev1.EventTypeWarning, Reason: "MoveBlocked"}
 	Missed  = Event{Type: corev1.EventTypeWarning, Reason: "MoveMissed"}
 	GaveUp  = Event{Type: corev1.EventTypeWarning, Reason: "MovesStopped"}
 
-	Tainted   = Event{Type: corev1.EventTypeWarning, Reason: "LoadTaintAdded", IsDeed: true}
-	Untainted = Event{Type: corev1.EventTypeNormal, Reason: "LoadTaintRemoved", IsDeed: true}
+	Tainted   = Event{Type: corev1.EventTypeWarning, Reason: "LoadTaintAdded", IsAction: true}
+	Untainted = Event{Type: corev1.EventTypeNormal, Reason: "LoadTaintRemoved", IsAction: true}
 )
 
 const (
@@ -48,31 +48,31 @@ const (
 )
 
 // Reporter writes each event once. Its name follows from its text, so a restart does not repeat it.
-// After a deed a state is told again, so that an object's last event is true.
+// After an action a state is told again, so that an object's last event is true.
 // It writes at once, because a broadcaster's queue would be lost when a single run ends.
 type Reporter struct {
 	client eventsclient.EventsV1Interface
 	clock  clock.Clock
 	dryRun io.Writer
 	told   *cache.Expiring
-	// lastDeed has the name of that event, by the UID of its object.
-	lastDeed *cache.Expiring
+	// lastAction has the name of that event, by the UID of its object.
+	lastAction *cache.Expiring
 }
 
 // NewReporter returns a Reporter. If dryRun is not nil, events are printed to it and not written.
 func NewReporter(client eventsclient.EventsV1Interface, clock clock.Clock, dryRun io.Writer) *Reporter {
-	return &Reporter{client: client, clock: clock, dryRun: dryRun, told: cache.NewExpiringWithClock(clock), lastDeed: cache.NewExpiringWithClock(clock)}
+	return &Reporter{client: client, clock: clock, dryRun: dryRun, told: cache.NewExpiringWithClock(clock), lastAction: cache.NewExpiringWithClock(clock)}
 }
 
 // Report tells something about an object. A failure is logged, and the next report tries again.
 func (r *Reporter) Report(ctx context.Context, about corev1.ObjectReference, event Event, note string) {
-	occasion, _ := r.lastDeed.Get(about.UID)
-	if event.IsDeed {
+	occasion, _ := r.lastAction.Get(about.UID)
+	if event.IsAction {
 		occasion = about.ResourceVersion
 	}
 	name := fmt.Sprintf("move.%x", sha256.Sum224(fmt.Append(nil, about.UID, occasion, event.Reason, note)))
-	if event.IsDeed {
-		r.lastDeed.Set(about.UID, name, eventLifetime)
+	if event.IsAction {
+		r.lastAction.Set(about.UID, name, eventLifetime)
 	}
 	if _, told := r.told.Get(name); told {
 		return

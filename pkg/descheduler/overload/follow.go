@@ -35,7 +35,7 @@ func (p *pass) versionOf(w *moves.Workload, pod *corev1.Pod) string {
 }
 
 // begin returns the entries with one more move.
-func (p *pass) begin(before entries, record workload, siblings []*corev1.Pod, move moves.Move, usage loadwatcher.Usage) entries {
+func (p *pass) begin(before entries, from *corev1.Node, record workload, siblings []*corev1.Pod, move moves.Move, usage loadwatcher.Usage) entries {
 	record.WorkloadMoves = p.args.Begin(record.WorkloadMoves, move, 0, p.now)
 	record.Youngest = slices.MaxFunc(siblings, byAge).CreationTimestamp
 	for _, pod := range siblings {
@@ -44,7 +44,7 @@ func (p *pass) begin(before entries, record workload, siblings []*corev1.Pod, mo
 		}
 	}
 	next := before.clone()
-	next.Spells = p.spellsAfterMove(move.Pod.Spec.NodeName)
+	next.Streaks = p.streaksAfterMove(from, usage)
 	next.Workloads = append(slices.DeleteFunc(next.Workloads, func(w workload) bool { return w.UID == record.UID }), record)
 	if len(next.Reliefs) >= maxEntries && !p.holdsNodes(next.Reliefs[0]) {
 		next.Reliefs = next.Reliefs[1:] // It only held back a pod.
@@ -60,7 +60,7 @@ func (p *pass) follow(ctx context.Context) error {
 	if p.DryRun {
 		return nil
 	}
-	next := entries{Reliefs: slices.Clone(p.Journal.entries.Reliefs), Spells: p.ongoingSpells()}
+	next := entries{Reliefs: slices.Clone(p.Journal.entries.Reliefs), Streaks: p.ongoingStreaks()}
 	var verdicts []func()
 	for _, record := range p.Journal.entries.Workloads {
 		kind, name, _ := strings.Cut(record.Workload, "/")

@@ -31,7 +31,7 @@ type entries struct {
 	// Reliefs are oldest first.
 	Reliefs   []relief   `json:"reliefs,omitempty"`
 	Workloads []workload `json:"workloads,omitempty"`
-	Spells    []spell    `json:"spells,omitempty"`
+	Streaks   []streak   `json:"streaks,omitempty"`
 }
 
 // relief is an eviction that still holds back a node or a pod.
@@ -56,7 +56,7 @@ type workload struct {
 }
 
 func (e entries) clone() entries {
-	return entries{slices.Clone(e.Reliefs), slices.Clone(e.Workloads), slices.Clone(e.Spells)}
+	return entries{slices.Clone(e.Reliefs), slices.Clone(e.Workloads), slices.Clone(e.Streaks)}
 }
 
 // Journal keeps the entries in a ConfigMap. Only the leader writes it, so it trusts its own copy until a write fails.
@@ -133,7 +133,7 @@ func (j *Journal) put(ctx context.Context, next entries) error {
 	if equality.Semantic.DeepEqual(next, j.entries) {
 		return nil
 	}
-	if max(len(next.Reliefs), len(next.Workloads), len(next.Spells)) > maxEntries {
+	if max(len(next.Reliefs), len(next.Workloads), len(next.Streaks)) > maxEntries {
 		return fmt.Errorf("the record of moves for load is full: %d nodes, or as many workloads, are backing off", maxEntries)
 	}
 	if j.stored == nil {

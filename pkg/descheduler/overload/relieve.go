@@ -7,12 +7,11 @@ import (
 	"slices"
 	"time"
 
-	evictionutils "sigs.k8s.io/descheduler/pkg/descheduler/evictions/utils"
-	"sigs.k8s.io/descheduler/pkg/framework/plugins/defaultevictor"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+	evictionutils "sigs.k8s.io/descheduler/pkg/descheduler/evictions/utils"
+	"sigs.k8s.io/descheduler/pkg/framework/plugins/defaultevictor"
 
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
@@ -91,7 +90,7 @@ func (p *pass) try(ctx context.Context, node *corev1.Node, pod *corev1.Pod) *mov
 	before := p.Journal.entries
 	obstacle = p.mover.Evict(ctx, move,
 		func(ctx context.Context) error {
-			return p.Journal.put(ctx, p.begin(before, record, siblings, move, usage))
+			return p.Journal.put(ctx, p.begin(before, node, record, siblings, move, usage))
 		},
 		func(ctx context.Context) error { return p.Journal.put(ctx, before) })
 	// An eviction of unknown outcome stays in flight, and counts as made.

@@ -11,12 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/descheduler/pkg/framework/plugins/defaultevictor"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/descheduler/pkg/api"
 	"sigs.k8s.io/descheduler/pkg/api/v1alpha2"
 	"sigs.k8s.io/descheduler/pkg/framework/pluginregistry"
+	"sigs.k8s.io/descheduler/pkg/framework/plugins/defaultevictor"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 

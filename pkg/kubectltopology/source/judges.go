@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -26,6 +24,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/fit"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
 

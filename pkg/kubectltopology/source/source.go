@@ -12,13 +12,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
 )
 
 // Source is a connection to a cluster, for one command.

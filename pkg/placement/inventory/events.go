@@ -41,10 +41,10 @@ func (inv *Inventory) OnWorkloadChange(factory informers.SharedInformerFactory, 
 // revision is what a census reads of a ReplicaSet.
 type revision struct {
 	uid             types.UID
-	standing        placement.Standing
+	rank            placement.RevisionRank
 	asksFor, owners int
 }
 
 func revisionOf(rs *appsv1.ReplicaSet) revision {
-	return revision{rs.UID, placement.StandingOf(rs), placement.AsksFor(rs), len(rs.OwnerReferences)}
+	return revision{rs.UID, placement.RankOf(rs), placement.AsksFor(rs), len(rs.OwnerReferences)}
 }

@@ -5,10 +5,12 @@
 {{- include "descheduler.checkPolicy" (dict "version" $version "policy" $policy) -}}
 {{- if hasKey $policy "strategies" -}}
 {{- range $name, $defaults := include "descheduler.upstreamStrategies" . | fromYaml -}}
-{{- with get ($policy.strategies | default dict) $name -}}
-{{- $_ := set $policy.strategies $name (mergeOverwrite (set $defaults "enabled" true) .) -}}
+{{- $own := get ($policy.strategies | default dict) $name -}}
+{{- if kindIs "map" $own -}}
+{{- $_ := set $policy.strategies $name (mergeOverwrite (set $defaults "enabled" true) $own) -}}
 {{- end -}}
 {{- end -}}
+{{- include "descheduler.dropNulls" $policy.strategies -}}
 {{- else if hasKey $policy "profiles" -}}
 {{- else if eq $version "descheduler/v1alpha1" -}}
 {{- $_ := set $policy "strategies" (dict $ours (dict "enabled" true)) -}}

@@ -47,7 +47,7 @@ spec:
       {{- end }}
     {{- range $field, $value := pick $monitor "interval" "metricRelabelings" "relabelings" }}
     {{- if $value }}
-    {{- dict $field $value | toYaml | nindent 4 }}
+    {{- tpl (dict $field $value | toYaml) $ | nindent 4 }}
     {{- end }}
     {{- end }}
 {{- end }}

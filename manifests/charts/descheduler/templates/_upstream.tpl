@@ -1,6 +1,10 @@
 {{/* Makes values that were written for upstream's chart mean the same here, or fails and names the fix. It prints nothing. */}}
 {{- define "descheduler.adopt" }}
 {{- $values := .Values }}
+{{- /* In upstream's chart these are off if they are 0 or empty. */}}
+{{- range $key := list "schedule" "timeZone" "startingDeadlineSeconds" "ttlSecondsAfterFinished" "activeDeadlineSeconds" }}
+{{- if not (get $values $key) }}{{ $_ := unset $values $key }}{{ end }}
+{{- end }}
 {{- $cron := pick $values "schedule" "timeZone" "startingDeadlineSeconds" "successfulJobsHistoryLimit" "failedJobsHistoryLimit" "ttlSecondsAfterFinished" "activeDeadlineSeconds" }}
 {{- $wantsCron := or $cron $values.suspend $values.cronJobAnnotations $values.cronJobLabels $values.jobAnnotations $values.jobLabels }}
 {{- $_ := set $values "kind" ($values.kind | default (ternary "Deployment" "CronJob" (empty $wantsCron))) }}
@@ -24,8 +28,8 @@
 {{- if include "descheduler.namesUpstreamsImage" . }}
 {{- else if and (hasSuffix "/descheduler/descheduler" $image.repository) (not $image.tag) }}
 {{- fail "image.repository looks like a mirror of upstream's image, which does not have our version: name a copy of our image, with image.tag" }}
-{{- else if and (eq $image.repository .Chart.Annotations.repository) (regexMatch "^v?0[.][23][0-9][.]" $image.tag) (ne $image.tag .Chart.AppVersion) }}
-{{- fail "image.tag is a version of upstream's descheduler, which our image does not have: remove it" }}
+{{- else if and (regexMatch "^v?0[.][23][0-9][.]" ($image.tag | default "")) (ne $image.tag .Chart.AppVersion) }}
+{{- fail "image.tag is a version of upstream's descheduler: remove it, and let image.repository name our image or a copy of it" }}
 {{- end }}
 {{- end }}
 
@@ -64,10 +68,17 @@ RemovePodsViolatingTopologySpreadConstraint: {}
 {{- else if hasKey .policy (ternary "profiles" "strategies" $old) }}
 {{- fail (printf "deschedulerPolicy has %s, which %s does not: remove deschedulerPolicyAPIVersion" (ternary "profiles" "strategies" $old) .version) }}
 {{- end }}
-{{- range $key := list "evictFailedBarePods" "evictLocalStoragePods" "evictSystemCriticalPods" "evictDaemonSetPods" "ignorePvcPods" "ignorePodsWithoutPDB" }}
-{{- if and (not $old) (hasKey $.policy $key) }}
-{{- fail (printf "deschedulerPolicy.%s has no effect there: move it to the args of DefaultEvictor in each profile's pluginConfig, or remove it" $key) }}
+{{- if not $old }}
+{{- range $key, $_ := omit .policy "apiVersion" "kind" "profiles" "nodeSelector" "maxNoOfPodsToEvictPerNode" "maxNoOfPodsToEvictPerNamespace" "maxNoOfPodsToEvictTotal" "evictionFailureEventNotification" "metricsCollector" "metricsProviders" "gracePeriodSeconds" }}
+{{- fail (printf "deschedulerPolicy.%s has no effect there: correct or remove it, or move it to the args of DefaultEvictor in each profile's pluginConfig" $key) }}
 {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Removes each key whose value is null, at any depth, as Helm does with a chart's own defaults. It prints nothing. */}}
+{{- define "descheduler.dropNulls" }}
+{{- range $key, $value := . }}
+{{- if kindIs "invalid" $value }}{{ $_ := unset $ $key }}{{ else if kindIs "map" $value }}{{ include "descheduler.dropNulls" $value }}{{ end }}
 {{- end }}
 {{- end }}
 
@@ -78,6 +89,9 @@ WARNING: image.repository names upstream's image. Ours runs in its place: {{ inc
 {{- end }}
 {{- range $key, $_ := pick .Values "podDisruptionBudget" "podSecurityPolicy" }}
 WARNING: {{ $key }} has no effect, as in upstream's chart today. Remove it.
+{{- end }}
+{{- if not (pick (.Values.deschedulerPolicy | default dict) "profiles" "strategies") }}
+NOTE: only RemovePodsViolatingTopologySchedulingPolicy runs. For the seven plugins that upstream's chart runs, list them under deschedulerPolicy.profiles.
 {{- end }}
 {{- with (.Values.deschedulerPolicy).strategies }}
 {{- $left := include "descheduler.upstreamStrategies" $ | fromYaml }}

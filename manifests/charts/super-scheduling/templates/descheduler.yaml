@@ -45,9 +45,8 @@
 {{- $plugins := dict "balance" (dict "enabled" (list "RemovePodsViolatingTopologySchedulingPolicy" $load)) }}
 {{- $_ := set $policy "profiles" (list (dict "name" "default" "pluginConfig" (list (dict "name" $load "args" (.Values.loadwatcher.args | default dict))) "plugins" $plugins)) }}
 {{- end }}
-{{- if $values.namespaceOverride }}
-{{- $_ := merge $values.cmdOptions (dict "namespace" .Release.Namespace) }}
-{{- end }}
+{{- /* The controller's lease and the agents' reports are there. */}}
+{{- $_ = merge $values.cmdOptions (dict "namespace" .Release.Namespace) }}
 
 {{- $name := include "super-scheduling.name" . }}
 {{- $inherited := dict

@@ -16,11 +16,10 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// aim tells which nodes a plugin would like better than the one that a pod is on. After such a move
-// the way back is never better too, so evictions come to an end.
-type aim func(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool
+// preference tells which nodes a plugin would like better than the one that a pod is on.
+type preference func(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool
 
-var aims = map[string]aim{
+var preferences = map[string]preference{
 	removeduplicates.PluginName:                            fewerSiblings,
 	removepodsviolatingtopologyspreadconstraint.PluginName: lessSkew,
 	nodeutilization.LowNodeUtilizationPluginName:           emptier,
@@ -28,7 +27,7 @@ var aims = map[string]aim{
 }
 
 // Plugins returns the names of upstream's balance plugins.
-func Plugins() []string { return slices.Sorted(maps.Keys(aims)) }
+func Plugins() []string { return slices.Sorted(maps.Keys(preferences)) }
 
 func fewerSiblings(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
 	controller := moves.ControllerOf(pod)
@@ -63,11 +62,11 @@ func evensOut(cluster *fit.Cluster, pod *corev1.Pod, groupOf func(*corev1.Node) 
 
 // emptier goes by requests even if the plugin goes by metrics, because the scheduler that places the replacement does.
 func emptier(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
-	own := cluster.Fullness(pod.Spec.NodeName)
-	return func(node *corev1.Node) bool { return cluster.FullnessWith(node.Name, pod) < own }
+	own := cluster.RequestedShare(pod.Spec.NodeName)
+	return func(node *corev1.Node) bool { return cluster.RequestedShareWith(node.Name, pod) < own }
 }
 
 func fuller(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
-	own := cluster.Fullness(pod.Spec.NodeName)
-	return func(node *corev1.Node) bool { return cluster.Fullness(node.Name) > own }
+	own := cluster.RequestedShare(pod.Spec.NodeName)
+	return func(node *corev1.Node) bool { return cluster.RequestedShare(node.Name) > own }
 }
