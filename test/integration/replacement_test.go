@@ -73,7 +73,7 @@ func TestAssignedPodFallsBack(t *testing.T) {
 		t.Error(diff)
 	}
 	w.expect(web, "8/1/0")
-	w.expectEvent("ReplacedUnbound", "waited for zone c in vain", "should go to zone a")
+	w.expectEvent("ReplacedUnbound", "found no node in zone c within the fallback's wait", "should go to zone a")
 	w.expectOutages("c")
 	evicted.are(2)
 	w.stillRun(bound)

@@ -68,7 +68,7 @@ func (p *pass) follow(ctx context.Context) error {
 		w := moves.Describe(record.Namespace, placement.Owner{Kind: kind, Name: name, UID: record.UID}, pods, p.Inventory)
 		if len(record.InFlight) > 0 {
 			var tell func()
-			if record, tell = p.judge(ctx, record, w, pods, next.Reliefs); tell != nil {
+			if record, tell = p.judge(ctx, record, w, pods, next); tell != nil {
 				verdicts = append(verdicts, tell)
 			}
 		}
@@ -90,12 +90,12 @@ func (p *pass) follow(ctx context.Context) error {
 	return nil
 }
 
-// judge returns a record as it should be now, and notes the replacement in its relief.
+// judge returns a record as it should be now, and notes the outcome in the entries.
 // If the move is over, it also returns what tells of that once it is stored.
-func (p *pass) judge(ctx context.Context, record workload, w *moves.Workload, pods []*corev1.Pod, reliefs []relief) (workload, func()) {
+func (p *pass) judge(ctx context.Context, record workload, w *moves.Workload, pods []*corev1.Pod, notes entries) (workload, func()) {
 	move, r := record.InFlight[0], &relief{}
-	if i := slices.IndexFunc(reliefs, func(r relief) bool { return r.Pod == move.UID }); i >= 0 {
-		r = &reliefs[i]
+	if i := slices.IndexFunc(notes.Reliefs, func(r relief) bool { return r.Pod == move.UID }); i >= 0 {
+		r = &notes.Reliefs[i]
 	}
 	progress, replacement := p.progress(record, w, pods, r.From)
 	next := workload{Namespace: record.Namespace}
@@ -107,6 +107,10 @@ func (p *pass) judge(ctx context.Context, record workload, w *moves.Workload, po
 	}
 	if replacement != nil && replacement.Spec.NodeName != r.From {
 		r.Replacement, r.To = replacement.UID, replacement.Spec.NodeName
+	}
+	// A miss tells nothing of the node, and counts against the workload.
+	if i := slices.IndexFunc(notes.Streaks, func(s streak) bool { return s.Node == r.From }); i >= 0 && verdict.Missed > 0 {
+		notes.Streaks[i].Moves = max(notes.Streaks[i].Moves-1, 0)
 	}
 	return next, func() {
 		moves.Overloaded.Count(verdict)
