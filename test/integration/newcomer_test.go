@@ -21,10 +21,10 @@ import (
 func (w *world) pages() map[string]string {
 	w.Helper()
 	root, pages := os.DirFS(cluster.Path("")), map[string]string{}
-	w.must(fs.WalkDir(root, ".", func(path string, _ fs.DirEntry, err error) error {
+	w.must(fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-		case path == "bin" || path == "_output" || path == ".git":
+		case entry.IsDir() && (path == "bin" || path == "_output" || path == ".git"):
 			err = fs.SkipDir
 		case strings.HasSuffix(path, ".md"):
 			var text []byte
