@@ -283,7 +283,8 @@ func TestRoomIsKeptForAReplacementThatIsStillToCome(t *testing.T) {
 	// Both want the one free node of b. The first to move takes a long time to stop.
 	w.delete(w.fill("b")[0])
 	other := pt.Policy("web2", "1/0").Selecting("app", "other").Obj()
-	w.create(pt.Policy("web", "1/0").Obj(), other, statefulSet(1, whole, annotated(localcluster.StopAfter, "1h")), deployment("other", 1, whole, labelled("app", "other")))
+	w.create(pt.Policy("web", "1/0").Obj(), other, statefulSet(1, whole, expendable, annotated(localcluster.StopAfter, "1h")),
+		deployment("other", 1, whole, expendable, labelled("app", "other")))
 	w.eventually(func() error { return atLeastReady(2)(byName(w.pods("app in (web, other)"))) })
 	evicted := w.countEvictions()
 	first := w.deschedule()
