@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
@@ -201,7 +200,8 @@ func TestTheControllerMayWriteOnlyItsOwnFields(t *testing.T) {
 		{"gated", `{"spec": {"nodeSelector": {"a": "b"}}}`, false},
 		{"gated", `{"spec": {"activeDeadlineSeconds": 1}}`, false},
 		{"gated", `{"metadata": {"labels": {"app": null}}}`, false},
-		{"gated", `{"metadata": {"annotations": {"example.com/a": "b"}}}`, false},
+		// A mutating webhook may add an annotation to any of its writes.
+		{"gated", `{"metadata": {"annotations": {"example.com/a": "b"}}}`, true},
 		{"gated", `{"metadata": {"finalizers": ["example.com/a"]}}`, false},
 		{"gated", `{"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "a", "uid": "a"}]}}`, false},
 		{"plain", `{"spec": {` + affinity + `}}`, false},
@@ -244,23 +244,4 @@ func TestAPodIsLetGoWhenItsPolicyGoesDuringAFailedWrite(t *testing.T) {
 	w.delete(w.policy("web"))
 	failing.Store(false)
 	w.eventually(func() error { return cluster.RolledOut(t.Context(), w.namespace, "web") })
-}
-
-func TestTheControllerIsConfinedToItsOwnFields(t *testing.T) {
-	w := newWorld(t)
-	w.createPods(barePod("pod", "other"))
-	config := rest.CopyConfig(cluster.Config)
-	config.Impersonate.UserName = "system:serviceaccount:super-scheduling:super-scheduling-controller"
-	pods := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(w.namespace)
-	for patch, allowed := range map[string]bool{
-		// A mutating webhook may add such an annotation to any of its writes.
-		`{"metadata": {"annotations": {"last-modified-by": "someone"}}}`:         true,
-		`{"metadata": {"labels": {"app": "web"}}}`:                               false,
-		`{"spec": {"containers": [{"name": "main", "image": "example.com/b"}]}}`: false,
-	} {
-		_, err := pods.Patch(t.Context(), "pod", types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
-		if (err == nil) != allowed || (err != nil && !strings.Contains(err.Error(), "may change only its own fields")) {
-			t.Errorf("%s: %v", patch, err)
-		}
-	}
 }

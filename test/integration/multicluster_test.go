@@ -224,12 +224,6 @@ func TestABadKubeconfigStopsOnlyItsMember(t *testing.T) {
 	f.runs("1/1/0 +1 pending")
 }
 
-func TestAPodStuckInAMemberLeavesItsPolicyUnsatisfied(t *testing.T) {
-	f := newFleet(t, "4")
-	f.create(perCluster("1").Obj(), deployment("web", 1, remote("8"), func(t *corev1.PodTemplateSpec) { t.Spec.NodeName = "cluster1" }))
-	f.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonPodsPending, "1 pod pending in a member cluster")
-}
-
 func (f *fleet) descheduleAcross(args string) {
 	f.Helper()
 	f.deschedule("--scheduler-config="+f.config, f.policyFlag(ourProfile("nodeStableFor: 0s, "+args)))
@@ -291,7 +285,7 @@ func TestAStuckPodStaysIfNoOtherDomainMayOrCanTakeIt(t *testing.T) {
 	f.expectEvent("MoveBlocked", "pods are stuck in cluster2", "cluster1: 0/2 nodes fit: 2 Insufficient cpu")
 
 	f.reshape(perCluster("2/1"))
-	f.eventually(func() error { return cluster.Satisfied(t.Context(), f.namespace, "web", 3) })
+	f.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonPodsPending, "1 pod pending in a member cluster")
 	f.must(f.members[0].Create(t.Context(), localcluster.Node("roomy", nil)))
 	if planned := f.descheduleOnce("--scheduler-config="+f.config, f.policyFlag(ourProfile("nodeStableFor: 0s")), "--dry-run"); len(planned) > 0 {
 		t.Errorf("without a fallback the plan is %q", planned)

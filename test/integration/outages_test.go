@@ -47,7 +47,7 @@ func TestSeveralWorkloadsOfAPolicyDoNotGoDownTogether(t *testing.T) {
 	names := []string{"first", "second", "third"}
 	w.create(pt.Policy("web", "1/0").Obj())
 	for _, name := range names {
-		w.create(deployment(name, 1, annotated(localcluster.StartAfter, "2s")))
+		w.create(deployment(name, 1, expendable, annotated(localcluster.StartAfter, "2s")))
 	}
 	w.settle("3/0/0", names...)
 	stop := w.always(atLeastReady(2))
