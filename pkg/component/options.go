@@ -5,6 +5,8 @@ package component
 import (
 	"context"
 	"errors"
+	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -91,5 +93,11 @@ func (o *Options) Connect(ctx context.Context) (*rest.Config, error) {
 		return nil, err
 	}
 	connection.QPS, connection.Burst = o.Connection.QPS, int(o.Connection.Burst)
+	if election := o.LeaderElection; election.LeaderElect {
+		lease, renewed := "/namespaces/"+election.ResourceNamespace+"/leases/"+election.ResourceName, &atomic.Pointer[time.Time]{}
+		connection.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return fence{next: next, lease: lease, duration: election.LeaseDuration.Duration, renewed: renewed}
+		})
+	}
 	return rest.AddUserAgent(connection, o.name), nil
 }

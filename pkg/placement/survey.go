@@ -15,6 +15,13 @@ type Member struct {
 	Owner Owner
 	// Domain may be Outside or Unplaced.
 	Domain int
+	// nodeUnknown tells that it is bound to a node which is gone, or has not reached the cache yet.
+	nodeUnknown bool
+}
+
+// goesByAssignment tells whether only its assignment can say which slot a member holds.
+func (m Member) goesByAssignment() bool {
+	return (m.Domain == Unplaced || m.nodeUnknown) && IsAssigned(m.Pod)
 }
 
 // Survey is a full count of a policy's members, with the pods themselves.
@@ -37,6 +44,8 @@ func (p *Policy) Survey(pods []*corev1.Pod, node func(name string) *corev1.Node,
 			member.Domain = Outside
 			if n := node(pod.Spec.NodeName); n != nil {
 				member.Domain = p.DomainOf(n)
+			} else {
+				member.nodeUnknown = true
 			}
 		}
 		s.Members = append(s.Members, member)
@@ -49,16 +58,16 @@ func (p *Policy) Survey(pods []*corev1.Pod, node func(name string) *corev1.Node,
 	return s
 }
 
-// WithAssignments returns the survey with each assigned pod that has no node yet in its domain.
+// WithAssignments returns the survey with each assigned pod in its domain, if it has no node yet or one that is not known.
 // Whoever places or orders pods must count so, since those slots are taken. Status does not, since the pods do not run.
 func (s *Survey) WithAssignments(workloads Workloads) *Survey {
-	if !slices.ContainsFunc(s.Members, func(m Member) bool { return m.Domain == Unplaced && IsAssigned(m.Pod) }) {
+	if !slices.ContainsFunc(s.Members, Member.goesByAssignment) {
 		return s
 	}
 	assigned := &Survey{Members: slices.Clone(s.Members), Tallies: Tallies{}}
 	for i := range assigned.Members {
 		m := &assigned.Members[i]
-		if m.Domain == Unplaced {
+		if m.goesByAssignment() {
 			m.Domain = s.Policy.AssignedDomain(m.Pod)
 		}
 		assigned.Tallies.Add(s.Policy, m.Owner, m.Domain, 1)

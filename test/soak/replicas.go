@@ -91,7 +91,7 @@ func startReplicas(ctx context.Context, c *localcluster.Cluster, kubeconfig stri
 		}
 		switch binary {
 		case "controller":
-			r.args = append(r.args, "--routing-method=NodeAffinity")
+			r.args = append(r.args, "--routing-method=NodeAffinity", "-v=3")
 		case "descheduler":
 			r.args = append(r.args, "--policy-config-file="+policy)
 		}

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,7 +29,7 @@ const parallelWrites = 16
 type writes struct {
 	client kubernetes.Interface
 
-	// mu guards the fields below, and the sent field of each write.
+	// mu guards the fields below, and the last two fields of each write.
 	mu       sync.Mutex
 	byPod    map[types.UID]*write
 	expected int
@@ -41,6 +42,8 @@ type write struct {
 	order int
 	// sent is false until the API server has answered. A write whose answer was lost is sent again as it is.
 	sent bool
+	// mayHaveLanded tells that an answer was lost. A refusal of the next try then proves nothing.
+	mayHaveLanded bool
 }
 
 func newWrites(client kubernetes.Interface) *writes {
@@ -67,9 +70,15 @@ func (w *writes) forget(k key) {
 func (w *writes) observe(before, after *corev1.Pod) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if expected := w.byPod[before.UID]; expected != nil && (after == nil || after.ResourceVersion != expected.pod.ResourceVersion) {
+	// This handler can be behind the cache, and so bring a version from before the decision.
+	if expected := w.byPod[before.UID]; expected != nil && (after == nil || isNewer(after, expected.pod)) {
 		delete(w.byPod, before.UID)
 	}
+}
+
+func isNewer(a, b *corev1.Pod) bool {
+	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
+	return err != nil || order > 0
 }
 
 // overlay returns the pods of list, with the expected result in place of each that has been written.
@@ -120,14 +129,17 @@ func (w *writes) send(ctx context.Context, k key, done func(decision, error)) er
 func (w *writes) settle(e *write, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsTooManyRequests(err)
 	switch {
 	case err == nil, apierrors.IsConflict(err):
 		e.sent = true
-	case apierrors.IsNotFound(err), apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsTooManyRequests(err):
+	case apierrors.IsNotFound(err), refused && !e.mayHaveLanded:
 		// It has surely not happened, so the pod is planned again.
 		if w.byPod[e.pod.UID] == e {
 			delete(w.byPod, e.pod.UID)
 		}
+	default:
+		e.mayHaveLanded = true
 	}
 }
 
