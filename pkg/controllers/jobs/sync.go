@@ -80,7 +80,7 @@ func (c *Controller) syncJob(ctx context.Context, name cache.ObjectName) error {
 	}
 	if defect := watching.Defect(stored); defect != nil {
 		c.Recorder.Eventf(stored, nil, corev1.EventTypeWarning, "Invalid", "Sync", "%s", live.Note("the Job is left as it is until this is corrected: "+defect.Error()))
-		return nil
+		return nil //nolint:nilerr // No retry helps, and an edit brings another sync.
 	}
 	m.busy = m.underWay(c.clock.Now())
 	f := facts{job: withDefaults(stored, c.options.SchedulerName), pods: c.podsOf(stored), obstacle: m.obstacle, now: c.clock.Now()}
