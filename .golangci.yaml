@@ -45,22 +45,22 @@ linters:
           - github.com/super-scheduling/super-scheduling/apis/
           - github.com/super-scheduling/super-scheduling/pkg/batch
           - github.com/super-scheduling/super-scheduling/pkg/binding
-          - github.com/super-scheduling/super-scheduling/pkg/fit
+          - github.com/super-scheduling/super-scheduling/internal/simulator
           - github.com/super-scheduling/super-scheduling/pkg/generated/
           - github.com/super-scheduling/super-scheduling/pkg/placement
           - github.com/super-scheduling/super-scheduling/pkg/refusal
-          - github.com/super-scheduling/super-scheduling/pkg/watching
+          - github.com/super-scheduling/super-scheduling/internal/informer
         multicluster:
           list-mode: lax
           files: ["**/pkg/multicluster/**"]
           deny: *ours
           allow:
           - github.com/super-scheduling/super-scheduling/apis/
-          - github.com/super-scheduling/super-scheduling/pkg/fit
+          - github.com/super-scheduling/super-scheduling/internal/simulator
           - github.com/super-scheduling/super-scheduling/pkg/multicluster
           - github.com/super-scheduling/super-scheduling/pkg/placement
           - github.com/super-scheduling/super-scheduling/pkg/refusal
-          - github.com/super-scheduling/super-scheduling/pkg/watching
+          - github.com/super-scheduling/super-scheduling/internal/informer
         programs:
           list-mode: lax
           files: ["**/pkg/**", "**/internal/**", "**/cmd/**"]

@@ -25,7 +25,7 @@ KUBE_VERSION := $(call kube_version,go.mod)
 kube_stamp = -X k8s.io/component-base/version.$(1)=$(2)
 KUBE_LDFLAGS = -s -w $(call kube_stamp,gitVersion,$(KUBE_VERSION)) $(call kube_stamp,gitMajor,1) \
 	$(call kube_stamp,gitMinor,$(word 2,$(subst ., ,$(KUBE_VERSION))))
-LDFLAGS := $(KUBE_LDFLAGS) $(call kube_stamp,gitCommit,$(COMMIT)) -X $(MODULE)/pkg/version.Version=$(VERSION)
+LDFLAGS := $(KUBE_LDFLAGS) $(call kube_stamp,gitCommit,$(COMMIT)) -X $(MODULE)/internal/app/version.Version=$(VERSION)
 
 # `make verify` runs all of vet. go test would analyse every dependency again for its part of it.
 GO_TEST := go test -vet=off

@@ -25,7 +25,7 @@ informer-gen --output-dir pkg/generated/informers --output-pkg "$module/pkg/gene
 
 # The descheduler plugins' arguments. Their packages import the clients.
 controller-gen object paths=./pkg/loadwatcher paths=./pkg/descheduler/moves \
-  paths=./pkg/descheduler/topologypolicy paths=./pkg/descheduler/overload
+  paths=./pkg/descheduler/plugins/topologypolicy paths=./pkg/descheduler/plugins/overload
 
 # The chart is the source of the plain manifests. It can read only files inside itself.
 chart=manifests/charts/super-scheduling

@@ -11,27 +11,27 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/super-scheduling/super-scheduling/internal/app"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/version"
 	"github.com/super-scheduling/super-scheduling/internal/podcache"
-	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
-	"github.com/super-scheduling/super-scheduling/pkg/component"
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	batchcache "github.com/super-scheduling/super-scheduling/pkg/batch/cache"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/assignment"
-	"github.com/super-scheduling/super-scheduling/pkg/controllers/jobs"
-	"github.com/super-scheduling/super-scheduling/pkg/controllers/policy"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers/clusterconfig"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers/job"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers/podgroup"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/preemption"
-	"github.com/super-scheduling/super-scheduling/pkg/controllers/queues"
-	"github.com/super-scheduling/super-scheduling/pkg/controllers/settings"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/version"
 )
 
 func main() {
-	options := component.NewOptions(command.ControllerName, 10262)
+	options := app.NewOptions(command.ControllerName, 10262)
 	// Every new pod of a policy waits for a write, so the controller must keep up with a scheduler that has been tuned.
 	options.Connection.QPS, options.Connection.Burst = 200, 400
 	var batch bool
 	method := placement.RouteToScheduler
-	var jobOptions jobs.Options
+	var jobOptions job.Options
 	cmd := &cobra.Command{
 		Use: "controller",
 		Long: "Assigns the gated pods of each TopologySchedulingPolicy a domain, as node affinity.\n" +
@@ -47,15 +47,15 @@ func main() {
 			if err != nil {
 				return err
 			}
-			policies, err := podLoop(ctx, connection, method == placement.RouteByNodeAffinity)
+			policies, err := podLoop(connection, method == placement.RouteByNodeAffinity)
 			if err != nil {
 				return err
 			}
-			cluster, err := settings.New(connection)
+			cluster, err := clusterconfig.New(connection)
 			if err != nil {
 				return err
 			}
-			loops := component.Loops{policies, cluster}
+			loops := app.Loops{policies, cluster}
 			if batch {
 				jobOptions.Namespace = options.LeaderElection.ResourceNamespace
 				more, err := batchLoops(ctx, connection, jobOptions)
@@ -81,31 +81,31 @@ func unmark(cmd *cobra.Command, connection *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	count, err := podcache.Sweep(cmd.Context(), client, "", assignment.LiftGate, assignment.Unmark, policy.Unmark)
+	count, err := podcache.Sweep(cmd.Context(), client, "", assignment.LiftGate, assignment.Unmark, topologypolicy.Unmark)
 	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "pods unmarked: %d\n", count)
 	return errors.Join(err, preemption.UntaintAll(cmd.Context(), client))
 }
 
 // podLoop returns the controllers that share a cache of pods.
-func podLoop(ctx context.Context, connection *rest.Config, assigns bool) (component.Loop, error) {
-	permissions := append(policy.Permissions(), assignment.Permissions(assigns)...)
-	return podcache.New(ctx, connection, permissions, func(ctx context.Context, shared *podcache.Cache) ([]podcache.Controller, error) {
+func podLoop(connection *rest.Config, assigns bool) (app.Loop, error) {
+	permissions := append(topologypolicy.Permissions(), assignment.Permissions(assigns)...)
+	return podcache.New(connection, permissions, func(ctx context.Context, shared *podcache.Cache) ([]podcache.Controller, error) {
 		assignments, err := assignment.New(ctx, shared, assigns)
 		if err != nil {
 			return nil, err
 		}
-		policies, policyErr := policy.New(shared, assignments.Pods)
+		policies, policyErr := topologypolicy.New(shared, assignments.Pods)
 		preemptions, preemptionErr := preemption.New(shared)
 		return []podcache.Controller{assignments, policies, preemptions}, errors.Join(policyErr, preemptionErr)
 	})
 }
 
-func batchLoops(ctx context.Context, connection *rest.Config, options jobs.Options) (component.Loops, error) {
-	cluster, err := live.NewCluster(ctx, connection, jobs.Resources...)
+func batchLoops(ctx context.Context, connection *rest.Config, options job.Options) (app.Loops, error) {
+	cluster, err := batchcache.NewCluster(ctx, connection)
 	if err != nil {
 		return nil, err
 	}
-	queueLoop, queueErr := queues.New(cluster)
-	jobLoop, jobErr := jobs.New(cluster, options)
-	return component.Loops{queueLoop, jobLoop}, errors.Join(queueErr, jobErr)
+	queueLoop, queueErr := podgroup.New(cluster)
+	jobLoop, jobErr := job.New(cluster, options)
+	return app.Loops{queueLoop, jobLoop}, errors.Join(queueErr, jobErr)
 }

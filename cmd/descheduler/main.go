@@ -9,11 +9,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/version"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/policyfile"
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
-	"github.com/super-scheduling/super-scheduling/pkg/version"
 )
 
 func main() {

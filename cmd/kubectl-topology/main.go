@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/super-scheduling/super-scheduling/pkg/kubectltopology"
+	"github.com/super-scheduling/super-scheduling/internal/kubectl"
 )
 
 func main() {
@@ -19,5 +19,5 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// Only the first signal is ours to handle. Reading standard input, for one, does not look at the context.
 	context.AfterFunc(ctx, stop)
-	os.Exit(kubectltopology.Run(ctx, os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	os.Exit(kubectl.Run(ctx, os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
 }

@@ -10,9 +10,9 @@ import (
 	logsapi "k8s.io/component-base/logs/api/v1"
 	"k8s.io/utils/clock"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/version"
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher/agent"
-	"github.com/super-scheduling/super-scheduling/pkg/version"
 )
 
 func main() {

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/kubernetes"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/cli/globalflag"
 	"k8s.io/component-base/logs"
@@ -20,12 +19,12 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component"
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
-	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
-	"github.com/super-scheduling/super-scheduling/pkg/version"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
+	"github.com/super-scheduling/super-scheduling/internal/app/version"
+	schedulerconfig "github.com/super-scheduling/super-scheduling/internal/scheduler/config"
+	"github.com/super-scheduling/super-scheduling/internal/simulator/registry"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
 func main() {
@@ -54,7 +53,7 @@ func main() {
 				return err
 			}
 			cliflag.PrintFlags(cmd.Flags())
-			return run(opts, schedulerconfig.Plugins(config.Profiles...))
+			return run(opts, registry.ForScheduler(config.Profiles...))
 		},
 	}
 	global := opts.Flags.FlagSet("global")
@@ -81,18 +80,11 @@ func prepare(cmd *cobra.Command, config *schedulerconfig.Configuration) error {
 	if err != nil {
 		return err
 	}
-	if err := component.Preflight(cmd.Context(), connection, schedulerconfig.Permissions(), config.LeaderElection); err != nil {
+	if err := preflight.CheckLeader(cmd.Context(), connection, config.LeaderElection, schedulerconfig.Permissions()...); err != nil {
 		// The plugin checks this itself, but only once the rest is in order. Say everything at once.
-		if client, clientErr := inventory.NewClient(connection); clientErr == nil {
-			err = errors.Join(inventory.CheckPolicyAccess(cmd.Context(), client), err)
+		if errors.Is(err, preflight.ErrForbidden) {
+			err = errors.Join(preflight.Check(cmd.Context(), connection, preflight.Watching(placementcache.PolicyResource)...), err)
 		}
-		return err
-	}
-	client, err := kubernetes.NewForConfig(connection)
-	if err == nil {
-		err = fit.CheckAPIs(cmd.Context(), client)
-	}
-	if err != nil {
 		return err
 	}
 	// Callers of /metrics are checked against the cluster that we schedule for.

@@ -12,9 +12,9 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/super-scheduling/super-scheduling/internal/scheduler/nominations"
-	"github.com/super-scheduling/super-scheduling/pkg/gang"
-	"github.com/super-scheduling/super-scheduling/pkg/liveprofile"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	"github.com/super-scheduling/super-scheduling/internal/scheduler/profile"
+	batchplugin "github.com/super-scheduling/super-scheduling/pkg/batch/plugin"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
 func startLogging(opts *options.Options) error {
@@ -26,7 +26,7 @@ func featureGates(opts *options.Options) featuregate.MutableFeatureGate {
 }
 
 // run builds kube-scheduler with our plugins, lets it follow the Scheduler object, and runs it.
-// kube-scheduler's own command leaves no room between the first step and the last.
+// kube-scheduler's own command allows nothing between the first step and the last.
 func run(opts *options.Options, registry frameworkruntime.Registry) error {
 	ctx, stop := context.WithCancel(server.SetupSignalContext())
 	defer stop()
@@ -41,15 +41,16 @@ func run(opts *options.Options, registry frameworkruntime.Registry) error {
 	featureGates(opts).AddMetrics()
 	opts.ComponentGlobalsRegistry.AddMetrics()
 
-	client, err := inventory.NewClient(config.KubeConfig)
+	client, err := placementcache.NewClient(config.KubeConfig)
 	if err != nil {
 		return err
 	}
 	if err := nominations.ShareWithOtherSchedulers(ctx, sched, config.InformerFactory); err != nil {
 		return err
 	}
-	gang.Streamline(sched.Profiles)
-	if ctx, err = liveprofile.Attach(ctx, sched, config.ComponentConfig.Profiles, client); err != nil {
+	batchplugin.Streamline(sched.Profiles)
+	ctx, err = profile.Attach(ctx, sched, config.ComponentConfig.Profiles, client)
+	if err != nil {
 		return err
 	}
 	return app.Run(ctx, config, sched)

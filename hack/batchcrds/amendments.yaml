@@ -1,5 +1,5 @@
 # What we change in the generated CRDs, by file. In a path, $ stands for the schema.
-# pkg/controllers/jobs has the Job's rules again, for clusters that have Volcano's own CRD.
+# pkg/controllers/job has the Job's rules again, for clusters that have Volcano's own CRD.
 
 scheduling.x-k8s.io_podgroups.yaml:
 # Two kinds cannot have one short name, and Volcano's users type it more.

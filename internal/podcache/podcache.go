@@ -20,10 +20,10 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
 // keepPodsFor lets the controllers clean up after the last policy, and spares a policy that is recreated the wait for a new list.
@@ -35,14 +35,14 @@ type Cache struct {
 	Kube       kubernetes.Interface
 	Client     versioned.Interface
 	Factory    informers.SharedInformerFactory
-	Inventory  *inventory.Inventory
+	Placement  *placementcache.Cache
 	// AllPods is false if only the pods without a node are cached. A policy's pods cannot be counted then.
 	AllPods bool
 }
 
 // Controller works on a Cache that has synced, until the context ends.
 type Controller interface {
-	Run(context.Context)
+	Run(context.Context) error
 	// Healthy fails when Run is stuck.
 	Healthy() error
 }
@@ -50,29 +50,29 @@ type Controller interface {
 // Builder returns the controllers for a Cache. The context ends when that is dropped.
 type Builder func(context.Context, *Cache) ([]Controller, error)
 
-// Loop is a [component.Loop].
+// Loop is a [app.Loop].
 type Loop struct {
 	clients     Cache
-	permissions []component.Permission
+	permissions []preflight.Permission
 	build       Builder
 	running     atomic.Pointer[[]Controller]
 }
 
-// New returns a loop whose controllers need some permissions. It fails if policies cannot be read.
-func New(ctx context.Context, connection *rest.Config, permissions []component.Permission, build Builder) (*Loop, error) {
+// New returns a loop whose controllers need some permissions.
+func New(connection *rest.Config, permissions []preflight.Permission, build Builder) (*Loop, error) {
 	kube, kubeErr := kubernetes.NewForConfig(connection)
-	client, clientErr := inventory.NewClient(connection)
+	client, clientErr := placementcache.NewClient(connection)
 	if err := errors.Join(kubeErr, clientErr); err != nil {
 		return nil, err
 	}
-	loop := &Loop{clients: Cache{Connection: connection, Kube: kube, Client: client}, permissions: permissions, build: build}
-	return loop, inventory.CheckPolicyAccess(ctx, client)
+	permissions = append(preflight.Watching(placementcache.PolicyResource), permissions...)
+	return &Loop{clients: Cache{Connection: connection, Kube: kube, Client: client}, permissions: permissions, build: build}, nil
 }
 
-// Permissions implements [component.Loop].
-func (l *Loop) Permissions() []component.Permission { return l.permissions }
+// Permissions implements [app.Loop].
+func (l *Loop) Permissions() []preflight.Permission { return l.permissions }
 
-// Healthy implements [component.Loop].
+// Healthy implements [app.Loop].
 func (l *Loop) Healthy() error {
 	var errs []error
 	if running := l.running.Load(); running != nil {
@@ -83,7 +83,7 @@ func (l *Loop) Healthy() error {
 	return errors.Join(errs...)
 }
 
-// Run implements [component.Loop].
+// Run implements [app.Loop].
 func (l *Loop) Run(ctx context.Context) error {
 	// If this list fails, the informer of policies retries, and the cache is rebuilt once it has one.
 	policies, err := l.clients.Client.SchedulingV1alpha1().TopologySchedulingPolicies(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
@@ -110,16 +110,17 @@ func (l *Loop) runWith(ctx context.Context, allPods bool) (err error) {
 	}()
 	if !allPods {
 		// The factory keeps the first informer of a type, so the controllers get this one.
-		watching.Informer(c.Factory, &corev1.Pod{}, func() cache.SharedIndexInformer {
+		informer.Informer(c.Factory, &corev1.Pod{}, func() cache.SharedIndexInformer {
 			return coreinformers.NewFilteredPodInformer(c.Kube, metav1.NamespaceAll, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
 				func(options *metav1.ListOptions) { options.FieldSelector = "spec.nodeName=" })
 		})
 	}
-	if c.Inventory, err = inventory.New(c.Factory, c.Client); err != nil {
+	c.Placement, err = placementcache.New(c.Factory, c.Client)
+	if err != nil {
 		return err
 	}
-	policiesChanged := watching.NewSignal()
-	c.Inventory.OnPolicyChange(func(string) { policiesChanged.Raise() })
+	policiesChanged := informer.NewSignal()
+	c.Placement.OnPolicyChange(func(string) { policiesChanged.Raise() })
 	controllers, err := l.build(ctx, &c)
 	if err != nil {
 		return err
@@ -127,26 +128,23 @@ func (l *Loop) runWith(ctx context.Context, allPods bool) (err error) {
 	c.Factory.Start(ctx.Done())
 	c.Factory.WaitForCacheSync(ctx.Done())
 	// Before this, every pod would seem to have lost its policy.
-	if c.Inventory.WaitForPolicies(ctx) != nil {
+	if c.Placement.WaitForPolicies(ctx) != nil {
 		return nil // The context has ended.
 	}
 	klog.FromContext(ctx).Info("Watching policies", "cachesAllPods", allPods)
 	l.running.Store(&controllers)
 	for _, controller := range controllers {
-		running.Go(func() error {
-			controller.Run(ctx)
-			return nil
-		})
+		running.Go(func() error { return controller.Run(ctx) })
 	}
 	c.awaitOtherKind(ctx, policiesChanged)
 	return nil
 }
 
 // awaitOtherKind returns when the cache has too few pods for the policies that there are, or too many.
-func (c *Cache) awaitOtherKind(ctx context.Context, policiesChanged watching.Signal) {
+func (c *Cache) awaitOtherKind(ctx context.Context, policiesChanged informer.Signal) {
 	for {
 		var unused <-chan time.Time
-		switch hasPolicies := c.Inventory.Policies().Any(); {
+		switch hasPolicies := c.Placement.Policies().Any(); {
 		case hasPolicies && !c.AllPods:
 			return
 		case !hasPolicies && c.AllPods:

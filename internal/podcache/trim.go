@@ -6,8 +6,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // trim drops from cached objects the large parts that neither the controllers nor the scheduler's filters read.
@@ -29,7 +29,7 @@ func trim(object any) (any, error) {
 	case *appsv1.StatefulSet:
 		o.Spec.Template.Spec = corev1.PodSpec{}
 	}
-	return watching.DropManagedFields(object)
+	return informer.DropManagedFields(object)
 }
 
 // trimBoundPod keeps what a pod takes from its node, and what it forbids other pods.

@@ -19,7 +19,7 @@ type Group struct {
 	// Version changes with the PodGroup's spec and admission, and when a member comes, goes or changes for the API server.
 	Version int
 	// Allocated is what its placed and leaving members hold, and Wanted what its waiting ones ask for.
-	Allocated, Wanted Amounts
+	Allocated, Wanted Resources
 
 	members    map[types.UID]*Member
 	counts     [stateCount]int
@@ -29,13 +29,13 @@ type Group struct {
 	// behind names the group whose admission this one waits for.
 	behind string
 	// floor is what it will hold once it has the room that it has preempted for.
-	floor Amounts
-	// promised is its part of its queue's Promised, if it is admitted.
-	promised Amounts
+	floor Resources
+	// reserved is its part of its queue's Promised, if it is admitted.
+	reserved Resources
 }
 
 func newGroup(key Key) *Group {
-	return &Group{Key: key, Allocated: Amounts{}, Wanted: Amounts{}, members: map[types.UID]*Member{}, priorities: map[int32]int{}}
+	return &Group{Key: key, Allocated: Resources{}, Wanted: Resources{}, members: map[types.UID]*Member{}, priorities: map[int32]int{}}
 }
 
 func (g *Group) count(m *Member, sign int) {
@@ -48,7 +48,8 @@ func (g *Group) count(m *Member, sign int) {
 	case Waiting:
 		g.Wanted.Add(m.request, int64(sign))
 		priority := corehelpers.PodPriority(m.Pod())
-		if g.priorities[priority] += sign; g.priorities[priority] == 0 {
+		g.priorities[priority] += sign
+		if g.priorities[priority] == 0 {
 			delete(g.priorities, priority)
 		}
 	case Assumed, Bound, Leaving:
@@ -105,8 +106,8 @@ func (g *Group) NeedsPlan() bool {
 // Starting tells whether the scheduler is part of the way through placing the gang. It may be called on nil.
 func (g *Group) Starting() bool { return g != nil && g.Count(Assumed) > 0 && g.Need() > 0 }
 
-// Short tells whether some members are bound, but too few.
-func (g *Group) Short() bool { return g.Count(Bound) > 0 && g.Spare() < g.Count(Assumed) }
+// PartiallyBound tells whether some members are bound, but too few.
+func (g *Group) PartiallyBound() bool { return g.Count(Bound) > 0 && g.Spare() < g.Count(Assumed) }
 
 // Started tells whether the members that are bound have been enough at some time.
 func (g *Group) Started() bool {
@@ -173,12 +174,12 @@ func (g *Group) MayGrowPast(gang *Group, inTheWay func(*corev1.Pod) bool) bool {
 }
 
 // unused returns the part of its minResources, or of its floor, that it does not hold.
-func (g *Group) unused() Amounts {
+func (g *Group) unused() Resources {
 	if g.Spec == nil || len(g.Spec.MinResources)+len(g.floor) == 0 {
 		return nil
 	}
-	unused := Amounts{}
-	for _, due := range []Amounts{g.Spec.MinResources, g.floor} {
+	unused := Resources{}
+	for _, due := range []Resources{g.Spec.MinResources, g.floor} {
 		for name, amount := range due {
 			if left := amount - g.Allocated[name]; left > unused[name] {
 				unused[name] = left

@@ -30,9 +30,9 @@ const (
 // Member is a pod of a group.
 type Member struct {
 	// The scheduler's pod informer omits pods that have ended, so those that succeeded come from another, in any order.
-	live, succeeded *corev1.Pod
-	request         Amounts
-	assumed, doomed bool
+	live, succeeded    *corev1.Pod
+	request            Resources
+	assumed, preempted bool
 }
 
 // Pod returns its latest state.
@@ -46,13 +46,13 @@ func (m *Member) State() State {
 	pod := m.Pod()
 	deleted := pod.DeletionTimestamp != nil
 	switch {
-	case deleted && !HoldsRoom(pod) && (!m.assumed || hasEnded(pod)):
+	case deleted && !OccupiesNode(pod) && (!m.assumed || hasEnded(pod)):
 		return Absent
 	case pod.Status.Phase == corev1.PodSucceeded:
 		return Succeeded
 	case pod.Status.Phase == corev1.PodFailed:
 		return Failed
-	case deleted || m.doomed:
+	case deleted || m.preempted:
 		return Leaving
 	case pod.Spec.NodeName != "":
 		return Bound
@@ -68,8 +68,10 @@ func hasEnded(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// HoldsRoom tells whether a pod, which may be nil, is on a node and has not ended.
-func HoldsRoom(pod *corev1.Pod) bool { return pod != nil && pod.Spec.NodeName != "" && !hasEnded(pod) }
+// OccupiesNode tells whether a pod, which may be nil, is on a node and has not ended.
+func OccupiesNode(pod *corev1.Pod) bool {
+	return pod != nil && pod.Spec.NodeName != "" && !hasEnded(pod)
+}
 
 // ComparePods gives the order in which a group's pods are placed. Those that need others beside them come late.
 func ComparePods(a, b *corev1.Pod) int {

@@ -5,30 +5,31 @@ import (
 	"math"
 )
 
-// Standing is a group's place in line.
-type Standing struct {
+// SortKey is a group's place in line.
+type SortKey struct {
 	Group *Group
 
-	fullness float64
-	priority int32
-	urgency  int
-	weight   int32
-	dominant float64
+	shareRatio float64
+	priority   int32
+	urgency    int
+	weight     int32
+	dominant   float64
 }
 
-// StandingOf takes the result of Fullness. A group that is not admitted takes no room in its turn, and so stands first.
-func (r *Roster) StandingOf(g *Group, fullness map[*Queue]float64) Standing {
+// SortKeyOf takes the result of Fullness. A group that is not admitted takes no room in its turn, and so stands first.
+func (r *Index) SortKeyOf(g *Group, shareRatio map[*Queue]float64) SortKey {
 	q := r.QueueOf(g)
 	if q == nil || !g.Admitted() {
-		return Standing{Group: g, fullness: -1}
+		return SortKey{Group: g, shareRatio: -1}
 	}
-	s := Standing{Group: g, fullness: rounded(fullness[q]), priority: r.priority(g)}
+	s := SortKey{Group: g, shareRatio: rounded(shareRatio[q]), priority: r.priority(g)}
 	// Between empty queues weight must not decide, or the lighter would starve where only one gang fits at a time.
-	if s.fullness > 0 {
+	if s.shareRatio > 0 {
 		s.weight = q.Object.Spec.Weight
 	}
 	if g.Need() > 0 {
-		if s.urgency = 1; g.Short() {
+		s.urgency = 1
+		if g.PartiallyBound() {
 			s.urgency = 2
 		}
 	}
@@ -47,15 +48,15 @@ func rounded(x float64) float64 {
 // Compare puts first the queue that is furthest below its share. Within a queue, and between queues that have
 // nothing yet, it goes by priority, then gangs below their minimum, then the lower dominant share, then age.
 // Between queues that hold the same part of their shares, weight counts just before the dominant share.
-func (s Standing) Compare(other Standing) int {
+func (s SortKey) Compare(other SortKey) int {
 	return cmp.Or(
-		cmp.Compare(s.fullness, other.fullness),
+		cmp.Compare(s.shareRatio, other.shareRatio),
 		cmp.Compare(other.priority, s.priority), cmp.Compare(other.urgency, s.urgency), cmp.Compare(other.weight, s.weight),
 		cmp.Compare(s.dominant, other.dominant), CompareAge(s.Group, other.Group))
 }
 
 // priority is that of the group's PriorityClass if it has one, and otherwise that of its pods.
-func (r *Roster) priority(g *Group) int32 {
+func (r *Index) priority(g *Group) int32 {
 	if value, ok := r.priorities[g.Spec.PriorityClass]; ok {
 		return value
 	}

@@ -11,7 +11,7 @@ import (
 	cosched "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 )
 
 // Kind is the API group of a PodGroup.
@@ -62,7 +62,7 @@ type PodGroup struct {
 
 	// These are Volcano's alone.
 	Queue, PriorityClass string
-	MinResources         Amounts
+	MinResources         Resources
 
 	// These come from its status.
 	admitted, started, ended bool
@@ -85,7 +85,7 @@ func FromVolcano(object *volcano.PodGroup) *PodGroup {
 	return &PodGroup{
 		Object: object, Key: Key{Volcano, object.Namespace, object.Name}, MinMember: int(object.Spec.MinMember), Defect: defectOf("PodGroup", object),
 		Queue: cmp.Or(object.Spec.Queue, volcano.DefaultQueue), PriorityClass: object.Spec.PriorityClassName,
-		MinResources: AmountsOf(ptr.Deref(object.Spec.MinResources, nil)),
+		MinResources: ResourcesOf(ptr.Deref(object.Spec.MinResources, nil)),
 		admitted:     started || phase == volcano.PodGroupInqueue, started: started, ended: phase == volcano.PodGroupCompleted, whyNotAdmitted: why,
 	}
 }
@@ -101,7 +101,7 @@ func FromCoscheduling(object *cosched.PodGroup) *PodGroup {
 }
 
 func defectOf(kind string, object metav1.Object) string {
-	if err := watching.Defect(object); err != nil {
+	if err := informer.Defect(object); err != nil {
 		return fmt.Sprintf("%s %s cannot be read: %v", kind, object.GetName(), err)
 	}
 	return ""

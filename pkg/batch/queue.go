@@ -12,7 +12,7 @@ import (
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 )
 
 // Queue is a Queue and the groups that name it. Either may be missing.
@@ -21,46 +21,47 @@ type Queue struct {
 	// Object is nil while there is no Queue.
 	Object *volcano.Queue
 	// Allocated is what its groups hold. Of its admitted groups, Wanted is what the
-	// waiting pods ask for, and Promised the minResources that are yet to be used.
-	Allocated, Wanted, Promised Amounts
-	// Eased changes when something that it has refused may be allowed.
-	Eased int
+	// waiting pods ask for, and Reserved the minResources that are yet to be used.
+	Allocated, Wanted, Reserved Resources
+	// Version changes when something that it has refused may be allowed.
+	Version int
 
-	capability Amounts
+	capability Resources
 	groups     map[Key]*Group
-	// owed is the group for which room within the capability is kept, if owedKnown.
-	owed      *Group
-	owedKnown bool
-	// lastAllocated and lastPromised are for the resources of its capability.
-	lastAllocated, lastPromised Amounts
+	// reservedFor is the group for which room within the capability is kept, if owedKnown.
+	reservedFor      *Group
+	reservedForKnown bool
+	// lastAllocated and lastReserved are for the resources of its capability.
+	lastAllocated, lastReserved Resources
 }
 
 func newQueue(name string) *Queue {
 	return &Queue{
-		Name: name, Allocated: Amounts{}, Wanted: Amounts{}, Promised: Amounts{}, groups: map[Key]*Group{},
-		lastAllocated: Amounts{}, lastPromised: Amounts{},
+		Name: name, Allocated: Resources{}, Wanted: Resources{}, Reserved: Resources{}, groups: map[Key]*Group{},
+		lastAllocated: Resources{}, lastReserved: Resources{},
 	}
 }
 
 func (q *Queue) book(g *Group, sign int64) {
-	if q.groups[g.Key] = g; sign < 0 {
+	q.groups[g.Key] = g
+	if sign < 0 {
 		delete(q.groups, g.Key)
 	}
-	q.owedKnown = false
+	q.reservedForKnown = false
 	q.Allocated.Add(g.Allocated, sign)
 	if g.Admitted() {
 		q.Wanted.Add(g.Wanted, sign)
-		q.Promised.Add(g.promised, sign)
+		q.Reserved.Add(g.reserved, sign)
 	}
 }
 
-// eased tells whether room within the capability has been freed since the last call.
-func (q *Queue) eased() (eased bool) {
+// capacityFreed tells whether room within the capability has been freed since the last call.
+func (q *Queue) capacityFreed() (capacityFreed bool) {
 	for name := range q.capability {
-		eased = eased || q.Allocated[name] < q.lastAllocated[name] || q.Allocated[name]+q.Promised[name] < q.lastAllocated[name]+q.lastPromised[name]
-		q.lastAllocated[name], q.lastPromised[name] = q.Allocated[name], q.Promised[name]
+		capacityFreed = capacityFreed || q.Allocated[name] < q.lastAllocated[name] || q.Allocated[name]+q.Reserved[name] < q.lastAllocated[name]+q.lastReserved[name]
+		q.lastAllocated[name], q.lastReserved[name] = q.Allocated[name], q.Reserved[name]
 	}
-	return eased
+	return capacityFreed
 }
 
 // Groups returns its groups, in no order.
@@ -71,7 +72,7 @@ func (q *Queue) defect() string {
 	switch {
 	case q.Object == nil:
 		return "there is no Queue " + q.Name
-	case watching.Defect(q.Object) != nil:
+	case informer.Defect(q.Object) != nil:
 		return defectOf("Queue", q.Object)
 	case q.Object.Spec.Weight < 1:
 		return fmt.Sprintf("queue %s has a weight of %d: set spec.weight to 1 or more", q.Name, q.Object.Spec.Weight)
@@ -108,7 +109,7 @@ func (q *Queue) WhyNotAdmit(g *Group) string {
 		case !limited:
 		case g.Spec.MinResources[name] > limit:
 			return fmt.Sprintf("minResources has %s, but queue %s has a capability of %s", describe(name, g.Spec.MinResources[name]), q.Name, describe(name, limit))
-		case q.Allocated[name]+q.Promised[name]+unused[name] > limit:
+		case q.Allocated[name]+q.Reserved[name]+unused[name] > limit:
 			return fmt.Sprintf("minResources has %s, and other groups have too much of queue %s's capability of %s",
 				describe(name, g.Spec.MinResources[name]), q.Name, describe(name, limit))
 		}
@@ -118,7 +119,7 @@ func (q *Queue) WhyNotAdmit(g *Group) string {
 
 // Admit lets in those of a queue's groups that it can, by priority and then age. One that
 // does not fit yet keeps waiting only those of a lower priority, which could otherwise starve it.
-func (r *Roster) Admit(q *Queue) (admitted []*Group) {
+func (r *Index) Admit(q *Queue) (admitted []*Group) {
 	var applicants []*Group
 	for _, g := range q.groups {
 		if !g.Admitted() && !g.Ended() && g.Spec.Object.GetDeletionTimestamp() == nil {
@@ -128,7 +129,8 @@ func (r *Roster) Admit(q *Queue) (admitted []*Group) {
 	slices.SortFunc(applicants, func(a, b *Group) int { return cmp.Or(cmp.Compare(r.priority(b), r.priority(a)), CompareAge(a, b)) })
 	var waiting *Group
 	for _, g := range applicants {
-		if g.behind = ""; waiting != nil && r.priority(g) < r.priority(waiting) {
+		g.behind = ""
+		if waiting != nil && r.priority(g) < r.priority(waiting) {
 			g.behind = waiting.Key.Namespace + "/" + waiting.Key.Name
 		}
 		if q.WhyNotAdmit(g) != "" {
@@ -143,9 +145,9 @@ func (r *Roster) Admit(q *Queue) (admitted []*Group) {
 	return admitted
 }
 
-// Refusal says why the queue of a group does not let a waiting member be placed now, if that is so.
+// Rejection says why the queue of a group does not let a waiting member be placed now, if that is so.
 // It has no figure that changes with every pod, so that a pod's condition is not rewritten in vain.
-func (r *Roster) Refusal(g *Group, pod *corev1.Pod) string {
+func (r *Index) Rejection(g *Group, pod *corev1.Pod) string {
 	q := r.QueueOf(g)
 	switch {
 	case g.Spec == nil:
@@ -159,22 +161,22 @@ func (r *Roster) Refusal(g *Group, pod *corev1.Pod) string {
 	}
 	// A gang that is bound in part gives back what it holds only after it has been whole. So it leaves room for nobody:
 	// whoever it left room for could be waiting for just that.
-	want, own, short := g.nextRequest(pod), g.unused(), g.Short()
+	want, own, partiallyBound := g.nextRequest(pod), g.unused(), g.PartiallyBound()
 	for _, name := range want.names() {
 		limit, limited := q.capability[name]
 		// Within its own promise a group yields to no other's. Otherwise, lowering the capability could leave all waiting for each other.
-		others := q.Promised[name] - g.promised[name]
-		if short || want[name] <= own[name] {
+		others := q.Reserved[name] - g.reserved[name]
+		if partiallyBound || want[name] <= own[name] {
 			others = 0
 		}
 		if limited && want[name] > 0 && q.Allocated[name]+others+want[name] > limit {
 			return fmt.Sprintf("queue %s has no room for %s more within its capability of %s", q.Name, describe(name, want[name]), describe(name, limit))
 		}
 	}
-	if owed := r.owedBy(q); owed != nil && owed != g && !short && !g.Starting() && r.yields(g, owed) && !g.MayGrowPast(owed, HoldsRoom) {
-		for name, amount := range owed.nextRequest(nil) {
+	if reservedFor := r.firstBlockedGang(q); reservedFor != nil && reservedFor != g && !partiallyBound && !g.Starting() && r.yields(g, reservedFor) && !g.MayGrowPast(reservedFor, OccupiesNode) {
+		for name, amount := range reservedFor.nextRequest(nil) {
 			if limit, limited := q.capability[name]; limited && want[name] > own[name] && q.Allocated[name]+amount+want[name] > limit {
-				return fmt.Sprintf("queue %s keeps the room within its capability for gang %s/%s", q.Name, owed.Key.Namespace, owed.Key.Name)
+				return fmt.Sprintf("queue %s keeps the room within its capability for gang %s/%s", q.Name, reservedFor.Key.Namespace, reservedFor.Key.Name)
 			}
 		}
 	}
@@ -182,8 +184,8 @@ func (r *Roster) Refusal(g *Group, pod *corev1.Pod) string {
 }
 
 // couldHold tells whether amounts would fit a queue's capability, and the cluster, if nothing else ran.
-func (r *Roster) couldHold(q *Queue, amounts Amounts) bool {
-	for name, amount := range amounts {
+func (r *Index) couldHold(q *Queue, resources Resources) bool {
+	for name, amount := range resources {
 		if limit, limited := q.capability[name]; (limited && amount > limit) || (amount > r.capacity[name] && (limited || r.lacks(name))) {
 			return false
 		}
@@ -193,7 +195,7 @@ func (r *Roster) couldHold(q *Queue, amounts Amounts) bool {
 
 // lacks tells whether there are nodes, and none has a resource such as a GPU.
 // Volcano also puts a quota's keys in minResources, such as limits.cpu and count/pods, which no node has.
-func (r *Roster) lacks(name corev1.ResourceName) bool {
+func (r *Index) lacks(name corev1.ResourceName) bool {
 	if !schedutil.IsScalarResourceName(name) || strings.HasPrefix(string(name), "count/") || strings.HasPrefix(string(name), "limits.") {
 		return false
 	}
@@ -201,59 +203,59 @@ func (r *Roster) lacks(name corev1.ResourceName) bool {
 	return len(r.capacity) > 0 && r.capacity[name] == 0
 }
 
-// promiseTo returns what a queue keeps for a group once it is admitted. A gang that needs a resource which no node has
+// reservationFor returns what a queue keeps for a group once it is admitted. A gang that needs a resource which no node has
 // keeps only that: an autoscaler may yet add it, but meanwhile other groups can use the rest.
-func (r *Roster) promiseTo(g *Group) Amounts {
-	promised := g.unused()
-	if len(promised) == 0 || g.Count(Assumed, Bound) > 0 {
-		return promised
+func (r *Index) reservationFor(g *Group) Resources {
+	reserved := g.unused()
+	if len(reserved) == 0 || g.Count(Assumed, Bound) > 0 {
+		return reserved
 	}
-	for _, needs := range []Amounts{promised, g.Wanted} {
+	for _, needs := range []Resources{reserved, g.Wanted} {
 		for name := range needs {
 			if r.lacks(name) {
-				maps.DeleteFunc(promised, func(name corev1.ResourceName, _ int64) bool { return !r.lacks(name) })
-				return promised
+				maps.DeleteFunc(reserved, func(name corev1.ResourceName, _ int64) bool { return !r.lacks(name) })
+				return reserved
 			}
 		}
 	}
-	return promised
+	return reserved
 }
 
 // yields tells whether a group must leave room for a gang: one of a higher priority, or of the same that is bound in part.
-func (r *Roster) yields(g, gang *Group) bool {
-	return r.priority(g) < r.priority(gang) || (r.priority(g) == r.priority(gang) && gang.Short() && !g.Short())
+func (r *Index) yields(g, gang *Group) bool {
+	return r.priority(g) < r.priority(gang) || (r.priority(g) == r.priority(gang) && gang.PartiallyBound() && !g.PartiallyBound())
 }
 
-// owedBy returns the foremost of a queue's gangs that wait for room within its capability, or nil.
-func (r *Roster) owedBy(q *Queue) *Group {
-	if q.owedKnown {
-		return q.owed
+// firstBlockedGang returns the foremost of a queue's gangs that wait for room within its capability, or nil.
+func (r *Index) firstBlockedGang(q *Queue) *Group {
+	if q.reservedForKnown {
+		return q.reservedFor
 	}
-	q.owed, q.owedKnown = nil, true
+	q.reservedFor, q.reservedForKnown = nil, true
 	for _, g := range q.groups {
-		if !g.Admitted() || g.Spec.Defect != "" || g.Need() == 0 || g.Starting() || g.Count(Waiting) < g.Need() || (q.owed != nil && !r.yields(q.owed, g)) {
+		if !g.Admitted() || g.Spec.Defect != "" || g.Need() == 0 || g.Starting() || g.Count(Waiting) < g.Need() || (q.reservedFor != nil && !r.yields(q.reservedFor, g)) {
 			continue
 		}
 		want := g.nextRequest(nil)
 		for name, limit := range q.capability {
 			if want[name] > 0 && q.Allocated[name]+want[name] > limit && r.couldHold(q, want) {
-				q.owed = g
+				q.reservedFor = g
 			}
 		}
 	}
-	return q.owed
+	return q.reservedFor
 }
 
 // nextRequest returns what placing a waiting pod commits the group to: the pod, or all that the gang needs.
 // Without a pod, it takes the first.
-func (g *Group) nextRequest(pod *corev1.Pod) Amounts {
+func (g *Group) nextRequest(pod *corev1.Pod) Resources {
 	switch need := g.Need(); {
 	case pod != nil && (need <= 1 || g.Starting()):
 		return Request(pod)
 	case need >= g.Count(Waiting):
 		return g.Wanted
 	default:
-		want := Amounts{}
+		want := Resources{}
 		for _, first := range g.Pods(Waiting)[:need] {
 			want.Add(g.members[first.UID].request, 1)
 		}

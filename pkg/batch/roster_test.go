@@ -38,29 +38,29 @@ func podGroup(name, queue string, minMember, minCPU int, phase volcano.PodGroupP
 	})
 }
 
-func (r *Roster) add(groups ...*PodGroup) {
+func (r *Index) add(groups ...*PodGroup) {
 	for _, spec := range groups {
 		r.SetPodGroup(spec.Key, spec)
 	}
 }
 
-func (r *Roster) named(name string) *Group { return r.Group(Key{Volcano, "", name}) }
+func (r *Index) named(name string) *Group { return r.Group(Key{Volcano, "", name}) }
 
 // totals are all that a roster keeps up event by event.
-func (r *Roster) totals() map[string]string {
+func (r *Index) totals() map[string]string {
 	totals := map[string]string{"used": fmt.Sprint(r.used)}
 	for key, g := range r.groups {
 		totals["group "+key.Name] = fmt.Sprint(g.counts, g.Allocated, g.Wanted, g.priorities, len(g.members))
 	}
 	for name, q := range r.queues {
-		totals["queue "+name] = fmt.Sprint(q.Allocated, q.Wanted, q.Promised, len(q.groups))
+		totals["queue "+name] = fmt.Sprint(q.Allocated, q.Wanted, q.Reserved, len(q.groups))
 	}
 	return totals
 }
 
 func TestTotalsMatchARecount(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r, pods, specs, assumed := NewRoster(), map[string]*corev1.Pod{}, map[string]*PodGroup{}, map[string]bool{}
+		r, pods, specs, assumed := NewIndex(), map[string]*corev1.Pod{}, map[string]*PodGroup{}, map[string]bool{}
 		podName, groupName := rapid.SampledFrom([]string{"p", "q", "r", "s"}), rapid.SampledFrom([]string{"g", "h"})
 		t.Repeat(map[string]func(*rapid.T){
 			"set a pod": func(t *rapid.T) {
@@ -97,7 +97,7 @@ func TestTotalsMatchARecount(t *testing.T) {
 				delete(specs, name)
 			},
 			"": func(t *rapid.T) {
-				fresh := NewRoster()
+				fresh := NewIndex()
 				for name, pod := range pods {
 					fresh.SetPod(nil, pod)
 					fresh.Assume(pod, assumed[name])
@@ -116,10 +116,11 @@ func TestASucceededPodCountsOnceInAnyOrder(t *testing.T) {
 	done := running.DeepCopy()
 	done.Status.Phase = corev1.PodSucceeded
 	for _, order := range []string{"seen left done", "seen done left", "done seen left"} {
-		r := NewRoster()
+		r := NewIndex()
 		steps := map[string]func(){"seen": func() { r.SetPod(nil, running) }, "left": func() { r.SetPod(running, nil) }, "done": func() { r.SetSucceededPod(nil, done) }}
 		for step := range strings.FieldsSeq(order) {
-			if steps[step](); r.named("g") != nil && r.named("g").Spare() > 1 {
+			steps[step]()
+			if r.named("g") != nil && r.named("g").Spare() > 1 {
 				t.Errorf("%s: it counts twice after %s", order, step)
 			}
 		}
@@ -130,7 +131,7 @@ func TestASucceededPodCountsOnceInAnyOrder(t *testing.T) {
 }
 
 func TestOrderWithinAQueue(t *testing.T) {
-	r := NewRoster()
+	r := NewIndex()
 	r.SetQueue("q", &volcano.Queue{Spec: volcano.QueueSpec{Weight: 1}})
 	r.SetNode(nil, &corev1.Node{Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100"), corev1.ResourcePods: resource.MustParse("1000")}}})
 	r.SetPriorityClass("high", new(int32(5)))
@@ -141,12 +142,13 @@ func TestOrderWithinAQueue(t *testing.T) {
 			spec.PriorityClass = "high"
 		}
 		r.add(spec)
-		if r.SetPod(nil, member(want[i]+"-waiting", want[i], "", 1)); g.heldCPU > 0 {
+		r.SetPod(nil, member(want[i]+"-waiting", want[i], "", 1))
+		if g.heldCPU > 0 {
 			r.SetPod(nil, member(want[i]+"-bound", want[i], "n", g.heldCPU))
 		}
 	}
 	got := slices.SortedFunc(slices.Values(slices.Sorted(slices.Values(want))), func(a, b string) int {
-		return r.StandingOf(r.named(a), r.Fullness()).Compare(r.StandingOf(r.named(b), r.Fullness()))
+		return r.SortKeyOf(r.named(a), r.ShareRatios()).Compare(r.SortKeyOf(r.named(b), r.ShareRatios()))
 	})
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -157,20 +159,21 @@ func TestOfEquallyFullQueuesTheHeavierGoesFirstUnlessBothAreEmpty(t *testing.T) 
 	rapid.Check(t, func(t *rapid.T) {
 		light := rapid.IntRange(1, 9).Draw(t, "light")
 		heavy, rounds := light+rapid.IntRange(1, 9).Draw(t, "more"), rapid.IntRange(0, 40).Draw(t, "rounds")
-		r, size := NewRoster(), (light+heavy)*rounds+rapid.IntRange(1, 50).Draw(t, "free")
+		r, size := NewIndex(), (light+heavy)*rounds+rapid.IntRange(1, 50).Draw(t, "free")
 		allocatable := cpus(size)
 		allocatable[corev1.ResourcePods] = resource.MustParse("1000")
 		r.SetNode(nil, &corev1.Node{Status: corev1.NodeStatus{Allocatable: allocatable}})
 		for name, weight := range map[string]int{"a-light": light, "b-heavy": heavy} {
 			r.SetQueue(name, &volcano.Queue{Spec: volcano.QueueSpec{Weight: int32(weight)}})
 			r.add(podGroup(name, name, 1, 0, volcano.PodGroupInqueue))
-			if r.SetPod(nil, member(name+"-waiting", name, "", size)); rounds > 0 {
+			r.SetPod(nil, member(name+"-waiting", name, "", size))
+			if rounds > 0 {
 				r.SetPod(nil, member(name+"-bound", name, "n", weight*rounds))
 			}
 		}
-		fullness := r.Fullness()
-		if order := r.StandingOf(r.named("b-heavy"), fullness).Compare(r.StandingOf(r.named("a-light"), fullness)); (order < 0) != (rounds > 0) {
-			t.Fatalf("the heavy queue compares as %d, at %v against %v", order, fullness[r.Queue("b-heavy")], fullness[r.Queue("a-light")])
+		shareRatio := r.ShareRatios()
+		if order := r.SortKeyOf(r.named("b-heavy"), shareRatio).Compare(r.SortKeyOf(r.named("a-light"), shareRatio)); (order < 0) != (rounds > 0) {
+			t.Fatalf("the heavy queue compares as %d, at %v against %v", order, shareRatio[r.Queue("b-heavy")], shareRatio[r.Queue("a-light")])
 		}
 	})
 }
@@ -178,7 +181,7 @@ func TestOfEquallyFullQueuesTheHeavierGoesFirstUnlessBothAreEmpty(t *testing.T) 
 // Whatever arrives, admitted groups can all have their minResources, and no pod takes the queue past its capability.
 func TestAQueueKeepsItsPromises(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r, capability := NewRoster(), rapid.IntRange(1, 12).Draw(t, "capability")
+		r, capability := NewIndex(), rapid.IntRange(1, 12).Draw(t, "capability")
 		r.SetQueue("q", &volcano.Queue{Spec: volcano.QueueSpec{Weight: 1, Capability: cpus(capability)}})
 		for i := range 30 {
 			name := fmt.Sprint("g", rapid.IntRange(0, 4).Draw(t, "group"))
@@ -188,10 +191,10 @@ func TestAQueueKeepsItsPromises(t *testing.T) {
 			r.Admit(r.Queue("q"))
 			g, pod := r.named(name), member(fmt.Sprint("p", i), name, "", 1)
 			r.SetPod(nil, pod)
-			owed := g.Admitted() && g.unused()[corev1.ResourceCPU] > 0
-			if refusal := r.Refusal(g, pod); refusal == "" {
+			reservedFor := g.Admitted() && g.unused()[corev1.ResourceCPU] > 0
+			if refusal := r.Rejection(g, pod); refusal == "" {
 				r.Assume(pod, true)
-			} else if owed {
+			} else if reservedFor {
 				t.Fatalf("a pod within its group's minResources is refused: %s", refusal)
 			}
 			if held := r.Queue("q").Allocated[corev1.ResourceCPU]; held > int64(capability)*1000 {
@@ -207,7 +210,7 @@ func TestAGangBoundInPartLeavesRoomForNobody(t *testing.T) {
 		"a promise":               podGroup("rival", "q", 1, 6, volcano.PodGroupInqueue),
 		"a gang of more priority": podGroup("rival", "q", 1, 0, volcano.PodGroupInqueue),
 	} {
-		r := NewRoster()
+		r := NewIndex()
 		r.SetQueue("q", &volcano.Queue{Spec: volcano.QueueSpec{Weight: 1, Capability: cpus(6)}})
 		r.SetNode(nil, &corev1.Node{Status: corev1.NodeStatus{Allocatable: cpus(100)}})
 		r.SetPriorityClass("high", new(int32(5)))
@@ -217,17 +220,17 @@ func TestAGangBoundInPartLeavesRoomForNobody(t *testing.T) {
 		for _, pod := range []*corev1.Pod{member("left", "short", "n", 2), missing, fresh, member("large", "rival", "", 6)} {
 			r.SetPod(nil, pod)
 		}
-		if refusal := r.Refusal(r.named("short"), missing); refusal != "" {
+		if refusal := r.Rejection(r.named("short"), missing); refusal != "" {
 			t.Errorf("beside %s, the gang cannot be completed: %s", name, refusal)
 		}
-		if r.Refusal(r.named("new"), fresh) == "" {
+		if r.Rejection(r.named("new"), fresh) == "" {
 			t.Errorf("beside %s, new work is let in", name)
 		}
 	}
 }
 
 func TestAStreamOfMembersDoesNotGrowPastAGang(t *testing.T) {
-	r := NewRoster()
+	r := NewIndex()
 	r.add(podGroup("stream", "q", 1, 0, volcano.PodGroupRunning), podGroup("gang", "q", 1, 0, volcano.PodGroupInqueue))
 	older, waiting, younger := member("older", "stream", "n", 1), member("waiting", "gang", "", 1), member("younger", "stream", "n", 1)
 	for i, pod := range []*corev1.Pod{older, waiting, younger} {
@@ -238,19 +241,21 @@ func TestAStreamOfMembersDoesNotGrowPastAGang(t *testing.T) {
 		before, after *corev1.Pod
 		want          bool
 	}{{nil, older, true}, {nil, younger, false}, {older, nil, false}} {
-		if r.SetPod(step.before, step.after); r.named("stream").MayGrowPast(r.named("gang"), HoldsRoom) != step.want {
+		r.SetPod(step.before, step.after)
+		if r.named("stream").MayGrowPast(r.named("gang"), OccupiesNode) != step.want {
 			t.Errorf("after step %d, want %t", i, step.want)
 		}
 	}
 }
 
 func TestAWeightOfZeroIsNamed(t *testing.T) {
-	r := NewRoster()
+	r := NewIndex()
 	r.SetQueue("q", &volcano.Queue{})
 	r.add(podGroup("g", "q", 1, 0, volcano.PodGroupInqueue))
 	pod := member("p", "g", "", 1)
-	if r.SetPod(nil, pod); !strings.Contains(r.Refusal(r.named("g"), pod), "queue q has a weight of 0") || len(r.Fullness()) > 0 {
-		t.Errorf("the refusal is %q, and the shares %v", r.Refusal(r.named("g"), pod), r.Fullness())
+	r.SetPod(nil, pod)
+	if !strings.Contains(r.Rejection(r.named("g"), pod), "queue q has a weight of 0") || len(r.ShareRatios()) > 0 {
+		t.Errorf("the refusal is %q, and the shares %v", r.Rejection(r.named("g"), pod), r.ShareRatios())
 	}
 }
 
@@ -258,7 +263,7 @@ func TestAQuotasKeysAreNoMissingResources(t *testing.T) {
 	for name, admitted := range map[corev1.ResourceName]int{
 		"count/pods": 1, "requests.cpu": 1, "requests.example.com/gpu": 1, "limits.example.com/gpu": 1, "example.com/gpu": 2,
 	} {
-		r := NewRoster()
+		r := NewIndex()
 		r.SetNode(nil, &corev1.Node{Status: corev1.NodeStatus{Allocatable: cpus(100)}})
 		r.SetQueue("q", &volcano.Queue{Spec: volcano.QueueSpec{Weight: 1, Capability: cpus(4)}})
 		for _, group := range []*PodGroup{podGroup("a", "q", 1, 4, ""), podGroup("b", "q", 1, 4, "")} {

@@ -16,16 +16,16 @@ import (
 	"k8s.io/utils/clock"
 	nodeutil "sigs.k8s.io/descheduler/pkg/descheduler/node"
 
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
 // alarm asks for a pass between intervals. A change that can misplace a pod always rings it. One
 // that can only clear a move's way, such as any pod's end, rings it only while some pod is misplaced.
 type alarm struct {
 	clock clock.Clock
-	rung  watching.Signal
+	rung  informer.Signal
 	// settled is false while a pass runs, and after one that left something to do.
 	settled atomic.Bool
 
@@ -34,7 +34,7 @@ type alarm struct {
 	due    time.Time
 }
 
-func newAlarm(clock clock.Clock) *alarm { return &alarm{clock: clock, rung: watching.NewSignal()} }
+func newAlarm(clock clock.Clock) *alarm { return &alarm{clock: clock, rung: informer.NewSignal()} }
 
 func (a *alarm) ring() { a.rung.Raise() }
 
@@ -71,10 +71,10 @@ func (a *alarm) wait() (<-chan struct{}, <-chan time.Time) {
 	return a.rung, a.clock.After(a.due.Sub(a.clock.Now()))
 }
 
-func (a *alarm) watch(factory informers.SharedInformerFactory, inv *inventory.Inventory) error {
+func (a *alarm) watch(factory informers.SharedInformerFactory, inv *placementcache.Cache) error {
 	inv.OnPolicyChange(func(string) { a.ring() })
 	core, apps := factory.Core().V1(), factory.Apps().V1()
-	_, podErr := watching.Handle(core.Pods().Informer(), func(before, after *corev1.Pod) {
+	_, podErr := informer.Handle(core.Pods().Informer(), func(before, after *corev1.Pod) {
 		if before != nil && after != nil && sameForMoves(before, after) {
 			return
 		}
@@ -85,7 +85,7 @@ func (a *alarm) watch(factory informers.SharedInformerFactory, inv *inventory.In
 			a.ringIfUnsettled()
 		}
 	})
-	_, nodeErr := watching.Handle(core.Nodes().Informer(), func(before, after *corev1.Node) {
+	_, nodeErr := informer.Handle(core.Nodes().Informer(), func(before, after *corev1.Node) {
 		if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) {
 			a.ring()
 		} else if nodeutil.IsReady(before) != nodeutil.IsReady(after) || !equality.Semantic.DeepEqual(before.Spec, after.Spec) ||
@@ -101,8 +101,8 @@ func (a *alarm) watch(factory informers.SharedInformerFactory, inv *inventory.In
 		whileUnsettled[corev1.PersistentVolumeClaim](a, core.PersistentVolumeClaims().Informer()))
 }
 
-func whileUnsettled[T any](a *alarm, informer cache.SharedInformer) error {
-	_, err := watching.Handle(informer, func(_, _ *T) { a.ringIfUnsettled() })
+func whileUnsettled[T any](a *alarm, objects cache.SharedInformer) error {
+	_, err := informer.Handle(objects, func(_, _ *T) { a.ringIfUnsettled() })
 	return err
 }
 

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
 )
 
 // controllerIsDown reads the controller's lease, once in a pass. A lease that is missing

@@ -3,7 +3,6 @@
 package descheduler
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
@@ -26,17 +24,17 @@ import (
 	"sigs.k8s.io/descheduler/pkg/descheduler/metricscollector"
 	"sigs.k8s.io/descheduler/pkg/framework/pluginregistry"
 
+	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
+	schedulerconfig "github.com/super-scheduling/super-scheduling/internal/scheduler/config"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/balance"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/eviction"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/overload"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/overload"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/policyfile"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
-	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
 // Descheduler is a [component.Loop].
@@ -108,10 +106,12 @@ func New(options *Options, out io.Writer) (*Descheduler, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.loadArgs, err = d.findLoadArgs(); err != nil {
+	d.loadArgs, err = d.findLoadArgs()
+	if err != nil {
 		return nil, fmt.Errorf("descheduler policy %s: %w", options.PolicyFile, err)
 	}
-	if d.nodeSelector, err = labels.Parse(ptr.Deref(d.policy.NodeSelector, "")); err != nil {
+	d.nodeSelector, err = labels.Parse(ptr.Deref(d.policy.NodeSelector, ""))
+	if err != nil {
 		return nil, err
 	}
 	if options.SchedulerConfig != "" {
@@ -123,22 +123,21 @@ func New(options *Options, out io.Writer) (*Descheduler, error) {
 // Connect makes the clients. It fails if one of our plugins is on and policies cannot be read.
 func (d *Descheduler) Connect(ctx context.Context, connection *rest.Config) (err error) {
 	d.connection = connection
-	if d.kube, err = kubernetes.NewForConfig(connection); err != nil || !d.uses(append(balance.Plugins(), ours...)...) {
+	d.kube, err = kubernetes.NewForConfig(connection)
+	if err != nil || !d.uses(append(balance.Plugins(), ours...)...) {
 		return err
 	}
-	if d.client, err = inventory.NewClient(connection); err != nil {
+	d.client, err = placementcache.NewClient(connection)
+	if err != nil {
 		return err
 	}
-	err = inventory.CheckPolicyAccess(ctx, d.client)
+	err = preflight.Check(ctx, connection, preflight.Watching(placementcache.PolicyResource)...)
 	// Upstream's plugins also run under upstream's role, which cannot read policies.
-	if (errors.Is(err, inventory.ErrNoCRD) && !d.uses(topologypolicy.Name)) || (apierrors.IsForbidden(err) && !d.uses(ours...)) {
+	if (errors.Is(err, preflight.ErrNoCRD) && !d.uses(topologypolicy.Name)) || (errors.Is(err, preflight.ErrForbidden) && !d.uses(ours...)) {
 		klog.FromContext(ctx).Info("Evictions take no account of TopologySchedulingPolicies. Restart the descheduler once it can read them", "cause", err)
 		d.client, err = nil, nil
 	}
-	if !d.plans() {
-		return err
-	}
-	return cmp.Or(fit.CheckAPIs(ctx, d.kube), err)
+	return err
 }
 
 // plans tells whether anything asks where a replacement would go.

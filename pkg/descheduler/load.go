@@ -9,8 +9,8 @@ import (
 	"k8s.io/klog/v2"
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/overload"
+	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/overload"
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
 )
 
@@ -37,18 +37,18 @@ func (d *Descheduler) findLoadArgs() (*overload.Args, error) {
 	return found, nil
 }
 
-func (d *Descheduler) loadPermissions() (reads, writes []component.Permission) {
-	journal := func(verb string) component.Permission {
-		return component.Permission{Verb: verb, Resource: "configmaps", Namespace: d.options.Namespace, Name: overload.JournalName}
+func (d *Descheduler) loadPermissions() (reads, writes []preflight.Permission) {
+	journal := func(verb string) preflight.Permission {
+		return preflight.Permission{Verb: verb, Resource: "configmaps", Namespace: d.options.Namespace, Name: overload.JournalName}
 	}
-	reads = []component.Permission{journal("get"), {Verb: "list", Resource: "pods.metrics.k8s.io"}}
+	reads = []preflight.Permission{journal("get"), {Verb: "list", Resource: "pods.metrics.k8s.io"}}
 	switch d.loadArgs.Source {
 	case overload.Agent:
-		reads = append(reads, component.Permission{Verb: "list", Resource: "leases.coordination.k8s.io", Namespace: d.options.Namespace})
+		reads = append(reads, preflight.Permission{Verb: "list", Resource: "leases.coordination.k8s.io", Namespace: d.options.Namespace})
 	case overload.MetricsServer:
-		reads = append(reads, component.Permission{Verb: "list", Resource: "nodes.metrics.k8s.io"})
+		reads = append(reads, preflight.Permission{Verb: "list", Resource: "nodes.metrics.k8s.io"})
 	}
-	return reads, []component.Permission{journal("update"), {Verb: "get", Resource: "nodes"}, {Verb: "patch", Resource: "nodes"}}
+	return reads, []preflight.Permission{journal("update"), {Verb: "get", Resource: "nodes"}, {Verb: "patch", Resource: "nodes"}}
 }
 
 func (d *Descheduler) setUpLoad(ctx context.Context) error {
@@ -70,7 +70,8 @@ func (d *Descheduler) setUpLoad(ctx context.Context) error {
 	case overload.MetricsServer:
 		watcher.Source = metricsServer
 	case overload.Prometheus:
-		if watcher.Source, err = loadwatcher.NewPrometheus(*args.Prometheus, args.Signals(), d.options.Clock); err != nil {
+		watcher.Source, err = loadwatcher.NewPrometheus(*args.Prometheus, args.Signals(), d.options.Clock)
+		if err != nil {
 			return fmt.Errorf("descheduler policy %s: the arguments of %s: %w", d.options.PolicyFile, overload.Name, err)
 		}
 	}

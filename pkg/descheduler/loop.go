@@ -100,7 +100,7 @@ func (d *Descheduler) Start(ctx context.Context) error {
 	d.factory.WaitForCacheSync(ctx.Done())
 	err := d.evictor.WaitForEventHandlersSync(ctx)
 	if d.env != nil {
-		err = errors.Join(err, d.env.Inventory.WaitForPolicies(ctx))
+		err = errors.Join(err, d.env.Placement.WaitForPolicies(ctx))
 	}
 	if d.options.Interval == 0 || d.options.DryRun {
 		d.members.AwaitFirstTry(ctx, time.Minute) // No second pass comes when one has synced.
@@ -142,7 +142,8 @@ func (d *Descheduler) pass(ctx context.Context, whole bool) error {
 	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
 
 	// Ours also get the nodes that are not Ready, to evacuate a broken zone.
-	if err = run(ctx, d.ours, nodes); !whole || len(d.upstream) == 0 {
+	err = run(ctx, d.ours, nodes)
+	if !whole || len(d.upstream) == 0 {
 		return err
 	}
 	ready := slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return !nodeutil.IsReady(node) })

@@ -12,14 +12,14 @@ import (
 	"sigs.k8s.io/descheduler/pkg/features"
 	"sigs.k8s.io/descheduler/pkg/tracing"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component"
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/internal/app"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
 // Options are upstream descheduler's flags, with --scheduler-config, --routing-method and --namespace.
 type Options struct {
-	*component.Options
+	*app.Options
 	PolicyFile      string
 	SchedulerConfig string
 	// Routing is empty if it is not known.
@@ -36,7 +36,7 @@ type Options struct {
 
 // NewOptions returns the defaults. As upstream, leader election is off.
 func NewOptions() *Options {
-	o := &Options{Options: component.NewOptions("descheduler", 10258), Namespace: command.DefaultNamespace, Clock: clock.RealClock{}, Interval: 5 * time.Minute}
+	o := &Options{Options: app.NewOptions("descheduler", 10258), Namespace: command.DefaultNamespace, Clock: clock.RealClock{}, Interval: 5 * time.Minute}
 	o.LeaderElection.LeaderElect = false
 	return o
 }

@@ -7,21 +7,21 @@ import (
 	"sigs.k8s.io/descheduler/pkg/framework/plugins/defaultevictor"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	"github.com/super-scheduling/super-scheduling/pkg/component"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 )
 
-// Permissions implements [component.Loop]. It asks only for what the policy needs, and in a dry run for no write.
-func (d *Descheduler) Permissions() []component.Permission {
+// Permissions implements [app.Loop]. It asks only for what the policy needs, and in a dry run for no write.
+func (d *Descheduler) Permissions() []preflight.Permission {
 	watched := []string{"pods", "nodes"}
-	var reads []component.Permission
-	writes := []component.Permission{{Verb: "create", Resource: "pods/eviction"}, {Verb: "create", Resource: "events.events.k8s.io"}}
+	var reads []preflight.Permission
+	writes := []preflight.Permission{{Verb: "create", Resource: "pods/eviction"}, {Verb: "create", Resource: "events.events.k8s.io"}}
 	if d.plans() {
-		watched = append(append(watched, fit.Resources...), budgets)
+		watched = append(append(watched, simulator.Resources...), budgets)
 	}
 	if d.uses(topologypolicy.Name) {
-		writes = append(writes, component.Permission{Verb: "patch", Resource: v1alpha1.PolicyResource.GroupResource().String() + "/status"})
+		writes = append(writes, preflight.Permission{Verb: "patch", Resource: v1alpha1.PolicyResource.GroupResource().String() + "/status"})
 	}
 	if d.loadArgs != nil {
 		loadReads, loadWrites := d.loadPermissions()
@@ -38,21 +38,21 @@ func (d *Descheduler) Permissions() []component.Permission {
 			watched = append(watched, "namespaces")
 		}
 		if args.PriorityThreshold != nil && args.PriorityThreshold.Name != "" {
-			reads = append(reads, component.Permission{Verb: "get", Resource: "priorityclasses.scheduling.k8s.io", Name: args.PriorityThreshold.Name})
+			reads = append(reads, preflight.Permission{Verb: "get", Resource: "priorityclasses.scheduling.k8s.io", Name: args.PriorityThreshold.Name})
 		}
 	}
 	if d.usesMetricsServer() {
-		reads = append(reads, component.Permission{Verb: "get", Resource: "nodes.metrics.k8s.io"}, component.Permission{Verb: "get", Resource: "pods.metrics.k8s.io"})
+		reads = append(reads, preflight.Permission{Verb: "get", Resource: "nodes.metrics.k8s.io"}, preflight.Permission{Verb: "get", Resource: "pods.metrics.k8s.io"})
 	}
 	if prometheus := d.prometheus(); prometheus != nil && prometheus.AuthToken != nil {
 		secret := prometheus.AuthToken.SecretReference
-		reads = append(reads, component.Permission{Verb: "get", Resource: "secrets", Namespace: secret.Namespace, Name: secret.Name})
+		reads = append(reads, preflight.Permission{Verb: "get", Resource: "secrets", Namespace: secret.Namespace, Name: secret.Name})
 	}
 	if d.options.DryRun {
 		writes = nil
 	}
 	slices.Sort(watched)
-	return slices.Concat(component.Watching(slices.Compact(watched)...), reads, writes)
+	return slices.Concat(preflight.Watching(slices.Compact(watched)...), reads, writes)
 }
 
 const budgets = "poddisruptionbudgets.policy"

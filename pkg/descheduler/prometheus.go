@@ -81,7 +81,8 @@ func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the token for Prometheus: %w", err)
 	}
-	if token = strings.TrimSpace(token); token != "" {
+	token = strings.TrimSpace(token)
+	if token != "" {
 		request = request.Clone(request.Context())
 		request.Header.Set("Authorization", "Bearer "+token)
 	}

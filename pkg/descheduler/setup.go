@@ -25,13 +25,13 @@ import (
 	frameworktypes "sigs.k8s.io/descheduler/pkg/framework/types"
 	"sigs.k8s.io/descheduler/pkg/utils"
 
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
+	"github.com/super-scheduling/super-scheduling/internal/simulator/registry"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/balance"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/eviction"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
-	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
 
@@ -120,12 +120,12 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 		ControllerIsDown: d.controllerIsDown,
 	}
 	*d.topology = topologypolicy.Environment{Environment: d.env, Journal: topologypolicy.NewJournal(d.client), Members: &d.members}
-	var filters fit.Options
+	var filters simulator.Options
 	if d.scheduler != nil {
-		filters = fit.Options{Profiles: d.scheduler.Profiles, Plugins: schedulerconfig.Filters(d.members.NewCheck)}
+		filters = simulator.Options{Profiles: d.scheduler.Profiles, Plugins: registry.ForSimulator(&d.members)}
 		d.env.Schedulers = sets.New(d.scheduler.SchedulersWith(topologyscheduling.Name)...)
 	}
-	checker, err := fit.New(ctx, d.kube, d.factory, filters)
+	checker, err := simulator.New(ctx, d.kube, d.factory, filters)
 	if err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 			// A lister's List does not fail.
 			nodes, _ := core.Nodes().Lister().List(labels.Everything())
 			pods, _ := core.Pods().Lister().List(labels.Everything())
-			records := d.topology.Journal.Of(d.env.Inventory.Policies().All()...)
+			records := d.topology.Journal.Of(d.env.Placement.Policies().All()...)
 			if d.loadArgs != nil {
 				records = append(records, d.load.Journal.Records()...)
 			}
@@ -151,10 +151,11 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 		}
 		return d.room
 	}
-	if d.env.Inventory, err = inventory.New(d.factory, d.client); err != nil {
+	d.env.Placement, err = placementcache.New(d.factory, d.client)
+	if err != nil {
 		return err
 	}
-	return d.alarm.watch(d.factory, d.env.Inventory)
+	return d.alarm.watch(d.factory, d.env.Placement)
 }
 
 // setUpProfiles splits each profile in two, because our plugins run more often than upstream's.

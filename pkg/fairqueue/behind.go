@@ -14,7 +14,7 @@ const overdue = time.Second
 func (t *turns) bringFirstForward(now time.Time) bool {
 	idle := t.linesWhere(func(l *line) bool { return len(l.ready) == 0 && len(l.behind) > 0 })
 	if len(idle) > 0 {
-		t.bringForward(t.lines[slices.MinFunc(t.standingsOf(idle), batch.Standing.Compare).Group.Key], now)
+		t.bringForward(t.lines[slices.MinFunc(t.standingsOf(idle), batch.SortKey.Compare).Group.Key], now)
 	}
 	return len(idle) > 0
 }

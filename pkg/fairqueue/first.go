@@ -30,10 +30,10 @@ func (t *turns) first(now time.Time) *line {
 	}
 	standings := t.standingsOf(open)
 	// The first mostly has a pod to try, so the others are sorted only if it has none.
-	if l := t.lines[slices.MinFunc(standings, batch.Standing.Compare).Group.Key]; t.hasNews(l, now) {
+	if l := t.lines[slices.MinFunc(standings, batch.SortKey.Compare).Group.Key]; t.hasNews(l, now) {
 		return l
 	}
-	slices.SortFunc(standings, batch.Standing.Compare)
+	slices.SortFunc(standings, batch.SortKey.Compare)
 	for _, standing := range standings {
 		if l := t.lines[standing.Group.Key]; t.hasNews(l, now) {
 			return l
@@ -42,11 +42,11 @@ func (t *turns) first(now time.Time) *line {
 	return nil
 }
 
-func (t *turns) standingsOf(lines []*line) []batch.Standing {
-	fullness := t.roster.Fullness()
-	standings := make([]batch.Standing, len(lines))
+func (t *turns) standingsOf(lines []*line) []batch.SortKey {
+	fullness := t.roster.ShareRatios()
+	standings := make([]batch.SortKey, len(lines))
 	for i, l := range lines {
-		standings[i] = t.roster.StandingOf(t.roster.Group(l.key), fullness)
+		standings[i] = t.roster.SortKeyOf(t.roster.Group(l.key), fullness)
 	}
 	return standings
 }
@@ -58,7 +58,7 @@ func (t *turns) review(l *line, g *batch.Group) {
 	}
 	eased, version := 0, 0
 	if q := t.roster.QueueOf(g); q != nil {
-		eased = q.Eased
+		eased = q.Version
 	}
 	if g != nil {
 		version = g.Version
@@ -70,7 +70,7 @@ func (t *turns) review(l *line, g *batch.Group) {
 	for _, pod := range l.refused {
 		if g.Member(pod.UID).State() != batch.Waiting {
 			l.forget(pod)
-		} else if t.roster.Refusal(g, pod) != l.told[pod.UID] {
+		} else if t.roster.Rejection(g, pod) != l.told[pod.UID] {
 			l.add(pod)
 		}
 	}
@@ -121,7 +121,7 @@ func (t *turns) hasNews(l *line, now time.Time) bool {
 	for t.hasReady(l, g) {
 		pod := l.ready[0]
 		switch told, m := l.told[pod.UID], t.misfits[l.key][pod.UID]; {
-		case told != "" && t.roster.Refusal(g, pod) == told:
+		case told != "" && t.roster.Rejection(g, pod) == told:
 			l.refuse(pod, told)
 		case m != nil && !g.NeedsPlan() && !m.hasChance(t.room):
 			l.putBehind(pod, now)

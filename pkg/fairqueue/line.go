@@ -60,7 +60,8 @@ func (l *line) add(pod *corev1.Pod) {
 }
 
 func (l *line) putBehind(pod *corev1.Pod, now time.Time) {
-	if l.remove(pod); len(l.behind) == 0 {
+	l.remove(pod)
+	if len(l.behind) == 0 {
 		l.heldBack = now
 	}
 	l.behind = l.behind.with(pod)

@@ -20,7 +20,7 @@ import (
 // misfit is a pod that some node had no room for in its last turn.
 type misfit struct {
 	pod      *corev1.Pod
-	request  batch.Amounts
+	request  batch.Resources
 	affinity nodeaffinity.RequiredNodeAffinity
 	// checked is the room's last round in which it is known to have had no chance.
 	checked int64
@@ -77,7 +77,8 @@ func (ms misfits) add(key batch.Key, m *misfit) {
 }
 
 func (ms misfits) remove(key batch.Key, pod *corev1.Pod) {
-	if delete(ms[key], pod.UID); len(ms[key]) == 0 {
+	delete(ms[key], pod.UID)
+	if len(ms[key]) == 0 {
 		delete(ms, key)
 	}
 }
@@ -117,7 +118,8 @@ func (t *turns) recall(nodes []fwk.NodeInfo) (asleep []*corev1.Pod) {
 			if !slices.ContainsFunc(opened, m.suits) {
 				continue
 			}
-			if t.turn.doubtful = true; m.woken {
+			t.turn.doubtful = true
+			if m.woken {
 				t.lineOf(key).add(m.pod)
 			} else {
 				asleep = append(asleep, m.pod)

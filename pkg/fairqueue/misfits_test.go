@@ -8,7 +8,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
@@ -96,7 +96,8 @@ func TestPodsThatAreBehindGetTheirPlaceBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r, poor, rich := crowded(t, tainted)
 			r.expectTurn(rich)
-			if change(r); r.try(rich, names.NodeResourcesFit) {
+			change(r)
+			if r.try(rich, names.NodeResourcesFit) {
 				t.Fatal("the richer queue's pod does not yield")
 			}
 			r.expectTurn(poor[0])
@@ -130,11 +131,11 @@ func TestAGangIsNeverBehind(t *testing.T) {
 
 func TestAResourceThatTheFilterIgnoresIsNotLacked(t *testing.T) {
 	const gpu = "example.com/gpu"
-	pod, r, info := memberOf("train", 0, 2, ""), newRoom(), framework.NewNodeInfo()
+	pod, r, info := memberOf("train", 0, 2, ""), newRoom(), kubeframework.NewNodeInfo()
 	pod.Spec.Containers[0].Resources.Requests[gpu] = resource.MustParse("1")
 	info.SetNode(nodeOf("a", 1))
 	r.update([]fwk.NodeInfo{info})
-	opened := &vacancy{node: nodeOf("b", 2), free: batch.AmountsOf(nodeOf("b", 2).Status.Allocatable)}
+	opened := &vacancy{node: nodeOf("b", 2), free: batch.ResourcesOf(nodeOf("b", 2).Status.Allocatable)}
 	for _, ignored := range []bool{false, true} {
 		args := &schedulerconfig.NodeResourcesFitArgs{ScoringStrategy: &schedulerconfig.ScoringStrategy{Type: schedulerconfig.MostAllocated}}
 		if ignored {
@@ -144,9 +145,9 @@ func TestAResourceThatTheFilterIgnoresIsNotLacked(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		fit, state := plugin.(*noderesources.Fit), framework.NewCycleState()
+		fit, state := plugin.(*noderesources.Fit), kubeframework.NewCycleState()
 		fit.PreFilter(t.Context(), state, pod, nil)
-		statuses := framework.NewNodeToStatus(nil, fit.Filter(t.Context(), state, pod, info).WithPlugin(fit.Name()))
+		statuses := kubeframework.NewNodeToStatus(nil, fit.Filter(t.Context(), state, pod, info).WithPlugin(fit.Name()))
 		if suits := misfitOf(pod, r, statuses).suits(opened); suits != ignored {
 			t.Errorf("a node without the resource suits the pod: %t, and the filter ignores it: %t", suits, ignored)
 		}
@@ -173,7 +174,7 @@ func TestADeletedPodGetsNoTurn(t *testing.T) {
 func TestAPodThatIsOutOfTurnKeepsItsNomination(t *testing.T) {
 	r, _, _ := crowded(t)
 	for refusal, want := range map[string]fwk.Code{notItsTurn: fwk.UnschedulableAndUnresolvable, "queue rich is closed": fwk.Unschedulable} {
-		statuses := framework.NewNodeToStatus(nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, refusal).WithPlugin(Name))
+		statuses := kubeframework.NewNodeToStatus(nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, refusal).WithPlugin(Name))
 		// Only after Unschedulable does the scheduler go on to preemption, which clears it.
 		if result, status := r.PostFilter(t.Context(), nil, memberOf("rich", 1, 1, ""), statuses); result != nil || status.Code() != want {
 			t.Errorf("after %q, got %v and %s, want no result and %s", refusal, result, status.Code(), want)
@@ -182,7 +183,7 @@ func TestAPodThatIsOutOfTurnKeepsItsNomination(t *testing.T) {
 }
 
 func TestDeletedMisfitsAreForgotten(t *testing.T) {
-	roster, m := batch.NewRoster(), misfits{}
+	roster, m := batch.NewIndex(), misfits{}
 	key, _ := queued(memberOf("train", 0, 1, ""))
 	const count = 20
 	for i := range count {

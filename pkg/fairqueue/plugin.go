@@ -14,13 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/clock"
 
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
-	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
-	"github.com/super-scheduling/super-scheduling/pkg/binding"
-	"github.com/super-scheduling/super-scheduling/pkg/refusal"
+	batchcache "github.com/super-scheduling/super-scheduling/pkg/batch/cache"
 )
 
 // Name is the plugin's name in a KubeSchedulerConfiguration.
@@ -28,7 +27,7 @@ const Name = "FairQueue"
 
 // Factory builds the plugin for each profile of one scheduler. They share one line.
 type Factory struct {
-	Roster *live.Shared
+	Roster *batchcache.Shared
 
 	turns *turns
 }
@@ -36,7 +35,7 @@ type Factory struct {
 // FairQueue is the plugin.
 type FairQueue struct {
 	*turns
-	profile framework.Framework
+	profile kubeframework.Framework
 }
 
 var (
@@ -54,9 +53,9 @@ func (*FairQueue) Name() string { return Name }
 // New builds the plugin, which has no arguments. It fails if PodGroups or Queues cannot be read.
 func (f *Factory) New(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 	// fwk.Handle does not offer the profile's PreEnqueue plugins.
-	profile, ok := handle.(framework.Framework)
+	profile, ok := handle.(kubeframework.Framework)
 	if !ok {
-		return nil, fmt.Errorf("want a handle that is a framework.Framework, got %T", handle)
+		return nil, fmt.Errorf("want a handle that is a kubeframework.Framework, got %T", handle)
 	}
 	roster, err := f.Roster.Roster(ctx, handle)
 	if err != nil {
@@ -117,7 +116,7 @@ func (pl *FairQueue) PreFilter(ctx context.Context, _ fwk.CycleState, pod *corev
 	defer pl.roster.Unlock()
 	if why := pl.judge(ctx, key, pod); why != "" {
 		// Evicting others would not help.
-		return nil, refusal.New(fwk.UnschedulableAndUnresolvable, why)
+		return nil, framework.Reject(fwk.UnschedulableAndUnresolvable, why)
 	}
 	return nil, fwk.NewStatus(fwk.Skip)
 }
@@ -152,7 +151,7 @@ func (pl *FairQueue) Reserve(ctx context.Context, state fwk.CycleState, pod *cor
 	if !ok {
 		return nil
 	}
-	binding.Expect(ctx, state)
+	framework.ExpectBind(ctx, state)
 	pl.roster.Lock()
 	pl.roster.Assume(pod, true)
 	wake := pl.placed(key)
@@ -163,7 +162,7 @@ func (pl *FairQueue) Reserve(ctx context.Context, state fwk.CycleState, pod *cor
 
 // Unreserve takes the charge back, once it is sure that the pod is not bound.
 func (pl *FairQueue) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) {
-	if key, ok := queued(pod); ok && !binding.Settle(ctx, pl.profile, state, pod) {
+	if key, ok := queued(pod); ok && !framework.SettleBind(ctx, pl.profile, state, pod) {
 		pl.roster.Lock()
 		defer pl.roster.Unlock()
 		pl.roster.Assume(pod, false)

@@ -16,14 +16,14 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	schedulermetrics "k8s.io/kubernetes/pkg/scheduler/metrics"
 	clocktesting "k8s.io/utils/clock/testing"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
-	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
+	batchcache "github.com/super-scheduling/super-scheduling/pkg/batch/cache"
 )
 
 // rig is the plugin on the scheduler's own cache. Nothing brings back a pod that has failed, as just after a change to that cache.
@@ -49,7 +49,7 @@ func newRig(t *testing.T) rig {
 	r.must(err)
 	clock := clocktesting.NewFakeClock(time.Unix(1e9, 0))
 	r.FairQueue = &FairQueue{&turns{
-		roster: &live.Roster{Roster: batch.NewRoster()}, pods: corelisters.NewPodLister(toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, nil)), clock: clock,
+		roster: &batchcache.Roster{Index: batch.NewIndex()}, pods: corelisters.NewPodLister(toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, nil)), clock: clock,
 		wake:  workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[struct{}]{Clock: clock}),
 		lines: map[batch.Key]*line{}, misfits: misfits{}, room: newRoom(),
 	}, profile}
@@ -97,7 +97,8 @@ func (r rig) team(name string, pods ...*corev1.Pod) {
 	r.roster.SetQueue(name, &volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: volcano.QueueSpec{Weight: 1}})
 	r.group(name, 1)
 	for _, pod := range pods {
-		if r.roster.SetPod(nil, pod); pod.Spec.NodeName == "" {
+		r.roster.SetPod(nil, pod)
+		if pod.Spec.NodeName == "" {
 			r.PreEnqueue(r.Context(), pod)
 		} else {
 			r.must(r.cache.AddPod(klog.Background(), pod))
@@ -107,7 +108,8 @@ func (r rig) team(name string, pods ...*corev1.Pod) {
 
 func (r rig) expectTurn(want *corev1.Pod) {
 	r.Helper()
-	if r.next(); r.turn.pod != want.UID {
+	r.next()
+	if r.turn.pod != want.UID {
 		r.Fatalf("%q has the turn, want %s", r.turn.pod, want.Name)
 	}
 }
@@ -124,6 +126,6 @@ func (r rig) try(pod *corev1.Pod, plugin string) bool {
 	if status.IsRejected() {
 		plugin = Name
 	}
-	r.PostFilter(ctx, nil, pod, framework.NewNodeToStatus(nil, fwk.NewStatus(fwk.Unschedulable).WithPlugin(plugin)))
+	r.PostFilter(ctx, nil, pod, kubeframework.NewNodeToStatus(nil, fwk.NewStatus(fwk.Unschedulable).WithPlugin(plugin)))
 	return !status.IsRejected()
 }

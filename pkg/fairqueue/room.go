@@ -26,7 +26,7 @@ type room struct {
 // vacancy is what a node has free.
 type vacancy struct {
 	node *corev1.Node
-	free batch.Amounts
+	free batch.Resources
 	// opened is the last round in which it was new, had more of something free, or had other labels or taints.
 	opened int64
 }
@@ -54,7 +54,7 @@ func (r *room) update(nodes []fwk.NodeInfo) []*vacancy {
 	return r.openedAfter(r.round - 1)
 }
 
-func (r *room) set(node *corev1.Node, free batch.Amounts) {
+func (r *room) set(node *corev1.Node, free batch.Resources) {
 	if v := r.byName[node.Name]; v != nil {
 		if !v.opensWith(node, free) {
 			v.node, v.free = node, free
@@ -67,7 +67,7 @@ func (r *room) set(node *corev1.Node, free batch.Amounts) {
 	r.byName[node.Name], r.byOpening = v, append(r.byOpening, v)
 }
 
-func (v *vacancy) opensWith(node *corev1.Node, free batch.Amounts) bool {
+func (v *vacancy) opensWith(node *corev1.Node, free batch.Resources) bool {
 	for name, amount := range free {
 		if amount > v.free[name] {
 			return true
@@ -83,9 +83,9 @@ func (r *room) openedAfter(round int64) []*vacancy {
 	return r.byOpening[sort.Search(len(r.byOpening), func(i int) bool { return r.byOpening[i].opened > round }):]
 }
 
-func freeOn(node fwk.NodeInfo) batch.Amounts {
+func freeOn(node fwk.NodeInfo) batch.Resources {
 	all, used := node.GetAllocatable(), node.GetRequested()
-	free := batch.Amounts{
+	free := batch.Resources{
 		corev1.ResourceCPU:              all.GetMilliCPU() - used.GetMilliCPU(),
 		corev1.ResourceMemory:           all.GetMemory() - used.GetMemory(),
 		corev1.ResourceEphemeralStorage: all.GetEphemeralStorage() - used.GetEphemeralStorage(),

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 	"pgregory.net/rapid"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
@@ -33,10 +33,11 @@ func TestAMisfitHasAChanceIfAnyNodeSuitsIt(t *testing.T) {
 			"set": func(t *rapid.T) {
 				name, used, pool := pick(t), rapid.Int64Range(0, 5).Draw(t, "used"), rapid.SampledFrom([]string{"ours", "theirs"}).Draw(t, "pool")
 				effect := rapid.SampledFrom([]corev1.TaintEffect{corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoSchedule}).Draw(t, "effect")
-				node, info := nodeOf(name, 4), framework.NewNodeInfo(memberOf("other", 0, used, name))
+				node, info := nodeOf(name, 4), kubeframework.NewNodeInfo(memberOf("other", 0, used, name))
 				node.Labels, node.Spec.Taints = map[string]string{"pool": pool}, []corev1.Taint{{Key: "old", Effect: effect}}
 				info.SetNode(node)
-				if nodes[name] = info; used <= 1 && pool == "ours" && effect == corev1.TaintEffectPreferNoSchedule {
+				nodes[name] = info
+				if used <= 1 && pool == "ours" && effect == corev1.TaintEffectPreferNoSchedule {
 					suitable[name] = true
 				}
 			},
@@ -45,7 +46,8 @@ func TestAMisfitHasAChanceIfAnyNodeSuitsIt(t *testing.T) {
 				for _, name := range slices.Sorted(maps.Keys(nodes)) {
 					snapshot = append(snapshot, nodes[name])
 				}
-				if r.update(snapshot); len(r.byName) != len(nodes) || len(r.byOpening) != len(nodes) {
+				r.update(snapshot)
+				if len(r.byName) != len(nodes) || len(r.byOpening) != len(nodes) {
 					t.Fatalf("the room has %d and %d nodes, want %d", len(r.byName), len(r.byOpening), len(nodes))
 				}
 				if chance := m.hasChance(r); chance != (len(suitable) > 0) {

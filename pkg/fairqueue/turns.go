@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
-	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
+	batchcache "github.com/super-scheduling/super-scheduling/pkg/batch/cache"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 // turns is what the profiles share. The roster's lock guards it. The scheduler calls us with its
 // queue's lock held, so Activate, which takes that lock, must never be called with ours.
 type turns struct {
-	roster    *live.Roster
+	roster    *batchcache.Roster
 	activator fwk.PodActivator
 	pods      corelisters.PodLister
 	clock     clock.PassiveClock
@@ -58,7 +58,7 @@ type turn struct {
 	doubtful bool
 }
 
-func newTurns(ctx context.Context, roster *live.Roster, handle fwk.Handle, clock clock.WithTicker) *turns {
+func newTurns(ctx context.Context, roster *batchcache.Roster, handle fwk.Handle, clock clock.WithTicker) *turns {
 	t := &turns{
 		roster: roster, activator: handle, pods: handle.SharedInformerFactory().Core().V1().Pods().Lister(), clock: clock,
 		lines: map[batch.Key]*line{}, misfits: misfits{}, room: newRoom(),
@@ -118,7 +118,8 @@ func (t *turns) lineOf(key batch.Key) *line {
 func (t *turns) enter(key batch.Key, pod *corev1.Pod) {
 	t.misfits.wake(key, pod)
 	l := t.lineOf(key)
-	if l.add(pod); t.turn.pod == pod.UID {
+	l.add(pod)
+	if t.turn.pod == pod.UID {
 		l.bounce(t.clock.Now())
 	} else if t.turn.pod != "" && len(pod.Status.Conditions) > 0 {
 		t.turn.doubtful = true
@@ -174,7 +175,8 @@ func (t *turns) judge(ctx context.Context, key batch.Key, pod *corev1.Pod) strin
 	now, g, l := t.clock.Now(), t.roster.Group(key), t.lineOf(key)
 	t.misfits.remove(key, pod)
 	has := t.turn.pod == pod.UID && (t.turn.cycle == ctx.Done() || (t.leads && !t.turn.doubtful && now.Sub(t.turn.since) < fresh))
-	if t.leads = true; t.turn.pod == pod.UID && !has {
+	t.leads = true
+	if t.turn.pod == pod.UID && !has {
 		t.turn = turn{}
 	}
 	defer t.kick(0)
@@ -182,18 +184,22 @@ func (t *turns) judge(ctx context.Context, key batch.Key, pod *corev1.Pod) strin
 		l.add(pod)
 		return notItsTurn
 	}
-	if refusal := t.roster.Refusal(g, pod); refusal != "" {
-		if l.refuse(pod, refusal); has {
+	if refusal := t.roster.Rejection(g, pod); refusal != "" {
+		l.refuse(pod, refusal)
+		if has {
 			t.turn = turn{}
 		}
 		return refusal
 	}
-	if delete(l.told, pod.UID); !has && !g.Starting() {
-		if l.add(pod); t.taken(now) > 0 || t.first(now) != l {
+	delete(l.told, pod.UID)
+	if !has && !g.Starting() {
+		l.add(pod)
+		if t.taken(now) > 0 || t.first(now) != l {
 			return notItsTurn
 		}
 	}
-	if l.remove(pod); t.turn.cycle != ctx.Done() {
+	l.remove(pod)
+	if t.turn.cycle != ctx.Done() {
 		t.turn, l.fresh = turn{key: key, pod: pod.UID, since: now, cycle: ctx.Done()}, true
 		// This comes after every outcome, errors too, and after the scheduler has put the pod back.
 		context.AfterFunc(ctx, func() { t.cycleEnded(ctx.Done()) })

@@ -21,7 +21,8 @@ func TestPlansKeepToTheirShare(t *testing.T) {
 		for range 200 {
 			now = now.Add(time.Duration(rapid.IntRange(0, 300).Draw(t, "pause")) * time.Millisecond)
 			cost := time.Duration(rapid.IntRange(0, 500).Draw(t, "cost")) * time.Millisecond
-			if b.lastPlaced = now; b.affords(now, rapid.IntRange(1, 3).Draw(t, "gangs"), cost) {
+			b.lastPlaced = now
+			if b.affords(now, rapid.IntRange(1, 3).Draw(t, "gangs"), cost) {
 				b.spend(now, cost)
 				spent, dearest = spent+cost+telling, max(dearest, cost+telling)
 			}
@@ -39,7 +40,8 @@ func TestAPlanThatSucceedsIsFree(t *testing.T) {
 	if b.affords(now, 1, 0) {
 		t.Error("a plan of a second leaves room for another")
 	}
-	if b.refund(charge); b.debt(now) > 0 {
+	b.refund(charge)
+	if b.debt(now) > 0 {
 		t.Errorf("the debt is %s after the refund", b.debt(now))
 	}
 }

@@ -69,7 +69,8 @@ func (c *claim) nodes() []string {
 func (c *claim) all() []*corev1.Pod { return slices.Concat(slices.Collect(maps.Values(c.ghosts))...) }
 
 func (c *claim) remove(node string, uid types.UID) {
-	if c.ghosts[node] = slices.DeleteFunc(c.ghosts[node], func(ghost *corev1.Pod) bool { return ghost.UID == uid }); len(c.ghosts[node]) == 0 {
+	c.ghosts[node] = slices.DeleteFunc(c.ghosts[node], func(ghost *corev1.Pod) bool { return ghost.UID == uid })
+	if len(c.ghosts[node]) == 0 {
 		delete(c.ghosts, node)
 	}
 }
@@ -97,10 +98,12 @@ func (gs *gangs) claimsAgainstPod(pod *corev1.Pod) []*claim {
 // setClaim takes nil to drop one. If room is given up, those whom it may have kept out are tried again.
 func (gs *gangs) setClaim(key batch.Key, c *claim) {
 	old := gs.claims[key]
-	if gs.claims[key] = c; c == nil {
+	gs.claims[key] = c
+	if c == nil {
 		delete(gs.claims, key)
 	}
-	if gs.roster.Promise(key, c != nil && c.preempted); old == nil {
+	gs.roster.ReserveCapability(key, c != nil && c.preempted)
+	if old == nil {
 		return
 	}
 	for node, ghosts := range old.ghosts {
@@ -115,7 +118,8 @@ func (gs *gangs) roomGivenUp() { gs.work.AddAfter(job{chore: offerRoom}, 50*time
 
 // noteCrowded remembers a pod to try again. Waking them all now and then bounds the memory of those that are gone.
 func (gs *gangs) noteCrowded(pod *corev1.Pod) {
-	if gs.crowded.add(pod); len(gs.crowded) >= 100_000 {
+	gs.crowded.add(pod)
+	if len(gs.crowded) >= 100_000 {
 		gs.roomGivenUp()
 	}
 }

@@ -29,7 +29,7 @@ func (gs *gangs) evict(ctx context.Context, victims []*corev1.Pod, why string) *
 	e, grace := &eviction{victims: podSet{}}, time.Duration(0)
 	for _, victim := range victims {
 		e.victims.add(victim)
-		gs.roster.Doom(victim, true)
+		gs.roster.MarkPreempted(victim, true)
 		grace = max(grace, time.Duration(ptr.Deref(victim.Spec.TerminationGracePeriodSeconds, 0))*time.Second)
 	}
 	ctx = context.WithoutCancel(ctx)
@@ -39,7 +39,7 @@ func (gs *gangs) evict(ctx context.Context, victims []*corev1.Pod, why string) *
 				utilruntime.HandleErrorWithContext(ctx, err, "Cannot evict a pod", "victim", victims[i].Name, "why", why)
 				gs.roster.Lock()
 				defer gs.roster.Unlock()
-				gs.roster.Doom(victims[i], false)
+				gs.roster.MarkPreempted(victims[i], false)
 				delete(e.victims, string(victims[i].UID))
 			}
 		})

@@ -5,9 +5,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/super-scheduling/super-scheduling/pkg/refusal"
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 )
 
 const stateKey fwk.StateKey = "PreFilter" + Name
@@ -39,7 +39,7 @@ func (pl *Gang) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Po
 				first, info, state = c, info.Snapshot(), state.Clone()
 				state.Write(stateKey, &filterState{})
 			}
-			added, _ := framework.NewPodInfo(ghost) // Terms that do not parse are left out, as in the scheduler's cache.
+			added, _ := kubeframework.NewPodInfo(ghost) // Terms that do not parse are left out, as in the scheduler's cache.
 			info.AddPodInfo(added)
 			if status := pl.handle.RunPreFilterExtensionAddPod(ctx, state, pod, added, info); !status.IsSuccess() {
 				return status
@@ -52,5 +52,5 @@ func (pl *Gang) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Po
 	if status := pl.handle.RunFilterPlugins(ctx, state, pod, info); !status.IsRejected() {
 		return status
 	}
-	return refusal.New(fwk.Unschedulable, "node(s) keep their room for gang "+first.key.Namespace+"/"+first.key.Name)
+	return framework.Reject(fwk.Unschedulable, "node(s) keep their room for gang "+first.key.Namespace+"/"+first.key.Name)
 }

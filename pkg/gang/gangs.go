@@ -11,15 +11,15 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/clock"
 
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
-	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
+	batchcache "github.com/super-scheduling/super-scheduling/pkg/batch/cache"
 )
 
 // gangs is what the profiles share. The roster's lock guards all of it. The scheduler calls us with its
 // queue's lock held, so Activate, which takes that lock, must never be called with ours.
 type gangs struct {
-	roster *live.Roster
+	roster *batchcache.Roster
 	// scheduler is any profile's handle. They all have the same queue and waiting pods.
 	scheduler  fwk.Handle
 	schedulers sets.Set[string]
@@ -105,7 +105,7 @@ func (s podSet) take(other podSet) {
 	clear(other)
 }
 
-func newGangs(ctx context.Context, roster *live.Roster, handle fwk.Handle, clock clock.WithTicker) (*gangs, error) {
+func newGangs(ctx context.Context, roster *batchcache.Roster, handle fwk.Handle, clock clock.WithTicker) (*gangs, error) {
 	gs := &gangs{
 		roster: roster, scheduler: handle, schedulers: sets.New[string](), clock: clock,
 		work:     workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[job]{Clock: clock}),
@@ -128,7 +128,7 @@ func newGangs(ctx context.Context, roster *live.Roster, handle fwk.Handle, clock
 	})
 	context.AfterFunc(ctx, gs.work.ShutDown)
 	go gs.run(ctx)
-	_, err := watching.Handle(handle.SharedInformerFactory().Core().V1().Pods().Informer(), gs.podChanged)
+	_, err := informer.Handle(handle.SharedInformerFactory().Core().V1().Pods().Informer(), gs.podChanged)
 	return gs, err
 }
 

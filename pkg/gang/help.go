@@ -10,8 +10,8 @@ import (
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
 
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
 )
 
 // protected tells whether a pod is never preempted.
@@ -74,7 +74,8 @@ func (pl *Gang) help(ctx context.Context, a *attempt) string {
 		p.verdict.hopeless = false
 		pl.retry(a.key, p.verdict, settling)
 	}
-	switch a.senior = a.short || awaiting; {
+	a.senior = a.short || awaiting
+	switch {
 	case len(h.keep) > 0:
 		c := newClaim(a.rank, h.keep)
 		c.preempted, c.patient = awaiting, h.patient && !awaiting
@@ -96,7 +97,7 @@ func (pl *Gang) help(ctx context.Context, a *attempt) string {
 func (pl *Gang) findAid(ctx context.Context, a *attempt, mayEvict bool) aid {
 	// replan continues a plan on a cluster with fewer pods. What fits already stays, and so do the nodes that
 	// are kept for the gang. Otherwise its room would move with each plan, and never be free all at once.
-	replan := func(before *fit.Cluster, known plan, cluster *fit.Cluster) plan {
+	replan := func(before *simulator.Cluster, known plan, cluster *simulator.Cluster) plan {
 		if cluster == before {
 			return known
 		}

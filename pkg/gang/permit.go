@@ -11,9 +11,8 @@ import (
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
-	"github.com/super-scheduling/super-scheduling/pkg/binding"
-	"github.com/super-scheduling/super-scheduling/pkg/refusal"
 )
 
 // longestWait is the framework's limit. A shorter timeout of our own ends a start for all members at once.
@@ -30,7 +29,7 @@ func (pl *Gang) Reserve(ctx context.Context, state fwk.CycleState, pod *corev1.P
 	if !member {
 		return nil
 	}
-	binding.Expect(ctx, state)
+	framework.ExpectBind(ctx, state)
 	pl.roster.Assume(pod, true)
 	if p := pl.progress[key]; p != nil && p.start.placeOf(pod) != nil {
 		place := p.start.placeOf(pod)
@@ -62,7 +61,7 @@ func (pl *Gang) Permit(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ s
 	// The gang has changed in this very cycle.
 	p.parked.add(pod)
 	pl.work.Add(job{gang: key})
-	return refusal.New(fwk.Unschedulable, fmt.Sprintf("gang %.253s has changed, and is planned again", key.Name)), 0
+	return framework.Reject(fwk.Unschedulable, fmt.Sprintf("gang %.253s has changed, and is planned again", key.Name)), 0
 }
 
 // allow ends a start well.
@@ -84,10 +83,10 @@ func (pl *Gang) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1
 		return
 	}
 	if pl.unwind(key, pod) {
-		binding.Unsent(state)
+		framework.CancelBind(state)
 		return
 	}
-	if binding.Settle(ctx, pl.handle, state, pod) {
+	if framework.SettleBind(ctx, pl.handle, state, pod) {
 		return
 	}
 	pl.roster.Lock()
@@ -131,9 +130,10 @@ func (gs *gangs) release(key batch.Key, cause string, passing bool) {
 		text: fmt.Sprintf("gang %s was released: %s", key.Name, cause), version: p.start.version, told: sets.New[types.UID](),
 		planned: true, made: gs.clock.Now(), pause: brokenPause,
 	}
-	p.start, p.released = nil, refusal.Text(v.text)
+	p.start, p.released = nil, framework.EscapeMessage(v.text)
 	gs.setClaim(key, nil)
-	if gs.setVerdict(key, v); passing {
+	gs.setVerdict(key, v)
+	if passing {
 		gs.retry(key, v, brokenPause)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 )
 
 const (
@@ -82,11 +82,11 @@ func shapeOf(pod *corev1.Pod, ignoredLabels sets.Set[string]) string {
 type plan struct {
 	// ghosts are those pods, with their node's name filled in. The cluster has them.
 	ghosts  []*corev1.Pod
-	cluster *fit.Cluster
+	cluster *simulator.Cluster
 	// complete tells that they are enough. Otherwise misfit is the first that found no node.
 	complete bool
 	misfit   *corev1.Pod
-	why      fit.Result
+	why      simulator.Result
 }
 
 func (p plan) nodes() []string {
@@ -100,7 +100,7 @@ func (p plan) nodes() []string {
 // place plans a request on a cluster. It keeps the placements of a start that it is given, and takes the first of the preferred nodes that fits.
 //
 // It is greedy, so unlike pods may fail to fit where some cleverer packing would do.
-func (pl *Gang) place(ctx context.Context, cluster *fit.Cluster, r request, start []*corev1.Pod, preferred []string) plan {
+func (pl *Gang) place(ctx context.Context, cluster *simulator.Cluster, r request, start []*corev1.Pod, preferred []string) plan {
 	best := pl.placeInOrder(ctx, cluster, r, start, preferred)
 	for last, tries := best, 0; !best.complete && tries < reorderings; tries++ {
 		var first, rest []*corev1.Pod
@@ -116,14 +116,15 @@ func (pl *Gang) place(ctx context.Context, cluster *fit.Cluster, r request, star
 			break
 		}
 		r.pods, start = slices.Concat(first, rest), nil
-		if last = pl.placeInOrder(ctx, cluster, r, nil, preferred); len(last.ghosts) > len(best.ghosts) {
+		last = pl.placeInOrder(ctx, cluster, r, nil, preferred)
+		if len(last.ghosts) > len(best.ghosts) {
 			best = last
 		}
 	}
 	return best
 }
 
-func (pl *Gang) placeInOrder(ctx context.Context, cluster *fit.Cluster, r request, start []*corev1.Pod, preferred []string) plan {
+func (pl *Gang) placeInOrder(ctx context.Context, cluster *simulator.Cluster, r request, start []*corev1.Pod, preferred []string) plan {
 	p, placed := plan{ghosts: slices.Clone(start), cluster: cluster.WithAll(start)}, podSet{}
 	placed.add(start...)
 	searches, misfits, left := map[string]*search{}, 0, len(r.pods)-len(start)
@@ -148,7 +149,8 @@ func (pl *Gang) placeInOrder(ctx context.Context, cluster *fit.Cluster, r reques
 			p.ghosts, p.cluster = append(p.ghosts, ghostOf(pod, node)), p.cluster.With(pod, node)
 			continue
 		}
-		if s.exhausted, misfits = true, misfits+1; p.misfit == nil {
+		s.exhausted, misfits = true, misfits+1
+		if p.misfit == nil {
 			p.misfit, p.why = pod, why
 		}
 	}
@@ -166,21 +168,23 @@ type search struct {
 	exhausted bool
 }
 
-func (s *search) next(ctx context.Context, trial *fit.Trial) (string, fit.Result) {
+func (s *search) next(ctx context.Context, trial *simulator.Trial) (string, simulator.Result) {
 	for i := range s.preferred {
 		if at := (s.last + i) % len(s.preferred); trial.Fits(ctx, s.preferred[at]) {
 			s.last = at
-			return s.preferred[at], fit.Result{}
+			return s.preferred[at], simulator.Result{}
 		}
 	}
 	s.preferred = nil
-	if s.uses++; s.uses < shortlisted {
+	s.uses++
+	if s.uses < shortlisted {
 		if ranked := trial.RankAmong(ctx, s.shortlist); len(ranked) > 0 {
-			return ranked[0], fit.Result{}
+			return ranked[0], simulator.Result{}
 		}
 	}
 	ranked, why := trial.Rank(ctx)
-	if s.shortlist, s.uses = ranked[:min(len(ranked), shortlisted)], 0; len(ranked) == 0 {
+	s.shortlist, s.uses = ranked[:min(len(ranked), shortlisted)], 0
+	if len(ranked) == 0 {
 		return "", why
 	}
 	return ranked[0], why

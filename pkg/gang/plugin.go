@@ -22,8 +22,8 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/config"
 	"github.com/super-scheduling/super-scheduling/apis/config/validation"
-	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
+	batchcache "github.com/super-scheduling/super-scheduling/pkg/batch/cache"
 )
 
 // Name is the plugin's name in a KubeSchedulerConfiguration.
@@ -31,7 +31,7 @@ const Name = "Gang"
 
 // Factory builds the plugin for each profile of one scheduler. They share what they know of gangs.
 type Factory struct {
-	Roster *live.Shared
+	Roster *batchcache.Shared
 	// Profiles are the scheduler's, defaulted. A handle does not tell its plugins' arguments, which a plan needs.
 	Profiles []schedulerconfig.KubeSchedulerProfile
 	// Filters are the plugins beyond the built-in ones that a plan obeys, if the profile enables them.
@@ -44,7 +44,7 @@ type Factory struct {
 type Gang struct {
 	*gangs
 	handle  fwk.Handle
-	planner *fit.Planner
+	planner *simulator.Planner
 	// stock preempts for pods that need no plan.
 	stock   *defaultpreemption.DefaultPreemption
 	budgets policylisters.PodDisruptionBudgetLister
@@ -84,7 +84,8 @@ func (f *Factory) New(ctx context.Context, object runtime.Object, handle fwk.Han
 		return nil, err
 	}
 	if f.gangs == nil {
-		if f.gangs, err = newGangs(ctx, roster, handle, clock.RealClock{}); err != nil {
+		f.gangs, err = newGangs(ctx, roster, handle, clock.RealClock{})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -93,7 +94,8 @@ func (f *Factory) New(ctx context.Context, object runtime.Object, handle fwk.Han
 		gangs: f.gangs, handle: handle, timeout: time.Duration(args.ScheduleTimeoutSeconds) * time.Second,
 		budgets: handle.SharedInformerFactory().Policy().V1().PodDisruptionBudgets().Lister(),
 	}
-	if pl.planner, err = fit.NewPlanner(ctx, handle, f.Profiles[i], f.Filters); err != nil {
+	pl.planner, err = simulator.NewPlanner(ctx, handle, f.Profiles[i], f.Filters)
+	if err != nil {
 		return nil, err
 	}
 	pl.stock, err = pl.newStockPreemption(ctx)

@@ -9,10 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
-	"github.com/super-scheduling/super-scheduling/pkg/refusal"
 )
 
 // PostFilter follows up on a pod that found no node. It takes the place of DefaultPreemption.
@@ -34,11 +34,11 @@ func (pl *Gang) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev
 	pl.retell(ctx, key, pod, note, wake)
 	pl.handle.Activate(klog.FromContext(ctx), wake)
 	// The claim stands in for a nomination, which would also keep out pods of the same priority.
-	cleared := framework.NewPostFilterResultWithNominatedNode("")
+	cleared := kubeframework.NewPostFilterResultWithNominatedNode("")
 	if note == "" {
 		return cleared, fwk.NewStatus(fwk.Unschedulable)
 	}
-	return cleared, refusal.New(fwk.Unschedulable, note)
+	return cleared, framework.Reject(fwk.Unschedulable, note)
 }
 
 // noteFailure returns the gang's attempt if that failed in this cycle, and nothing else stands in the gang's way.
@@ -74,13 +74,15 @@ func (pl *Gang) noteFailure(ctx context.Context, key batch.Key, pod *corev1.Pod,
 		if wasTried(pod) && v.planned && v.asked[string(pod.UID)] == nil && !v.told.Has(pod.UID) {
 			pl.retry(key, v, brokenPause)
 		}
-		if v.told.Insert(pod.UID); v.holdsBack(pl.roster.Group(key), pod) {
+		v.told.Insert(pod.UID)
+		if v.holdsBack(pl.roster.Group(key), pod) {
 			wake.add(pod) // It joins those that rest.
 		}
 		return nil
 	}
 	a := v.attempt
-	if v.attempt = nil; !ours {
+	v.attempt = nil
+	if !ours {
 		return nil
 	}
 	return a
@@ -101,7 +103,8 @@ func (pl *Gang) retell(ctx context.Context, key batch.Key, pod *corev1.Pod, note
 		others := slices.DeleteFunc(g.Pods(batch.Waiting), func(other *corev1.Pod) bool { return other.UID == pod.UID })
 		others, v.asked = others[:min(len(others), retold)], podSet{}
 		v.asked.add(others...)
-		if wake.add(others...); v.before != "" {
+		wake.add(others...)
+		if v.before != "" {
 			pl.budget.spend(pl.clock.Now(), time.Duration(len(others))*telling)
 		}
 	}

@@ -13,9 +13,9 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/super-scheduling/super-scheduling/internal/framework"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
-	"github.com/super-scheduling/super-scheduling/pkg/refusal"
 )
 
 // attempt is one plan for a gang, with all that it needs copied, so that it runs without the lock.
@@ -35,7 +35,7 @@ type attempt struct {
 	// held are the nodes of the gang's own claim.
 	held []string
 	// cluster is the snapshot, and crowded that with the others' claims.
-	cluster, crowded *fit.Cluster
+	cluster, crowded *simulator.Cluster
 	plan             plan
 }
 
@@ -54,7 +54,7 @@ func (pl *Gang) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1
 		return nil, fwk.AsStatus(fmt.Errorf("gang %s changed while it was planned", d.attempt.key.Name))
 	case d.refusal != "":
 		// Not unresolvable, so that the other PreFilter plugins run too, and may refuse the pod outright.
-		return nil, refusal.New(fwk.Unschedulable, d.refusal)
+		return nil, framework.Reject(fwk.Unschedulable, d.refusal)
 	case d.node != "":
 		state.Write(stateKey, &filterState{node: d.node})
 		return &fwk.PreFilterResult{NodeNames: sets.New(d.node)}, nil
@@ -117,7 +117,7 @@ func (pl *Gang) decide(ctx context.Context, pod *corev1.Pod) decision {
 		pl.setVerdict(key, &verdict{text: why, version: g.Version, cycle: ctx.Done(), told: sets.New(pod.UID)})
 		return decision{refusal: why}
 	}
-	a := &attempt{request: request{pods: pods, need: g.Need()}, pod: pod, version: g.Version, minimum: g.Spec.MinMember, short: g.Short(), held: pl.claims[key].nodes()}
+	a := &attempt{request: request{pods: pods, need: g.Need()}, pod: pod, version: g.Version, minimum: g.Spec.MinMember, short: g.PartiallyBound(), held: pl.claims[key].nodes()}
 	// The pods are in order of priority. A gang has no more than the last that it needs.
 	a.rank = rank{corehelpers.PodPriority(pods[a.need-1]), a.short || p.eviction != nil, g.Spec.Object.GetCreationTimestamp().Time, key}
 	a.claims = pl.claimsAgainst(a.rank)
@@ -167,7 +167,7 @@ func (pl *Gang) planGang(ctx context.Context, a *attempt, nodes []fwk.NodeInfo) 
 }
 
 func (a *attempt) prepare(nodes []fwk.NodeInfo) {
-	a.request, a.cluster = newRequest(a.pods, a.need), fit.FromSnapshot(nodes)
+	a.request, a.cluster = newRequest(a.pods, a.need), simulator.FromSnapshot(nodes)
 	var ghosts []*corev1.Pod
 	for _, c := range a.claims {
 		ghosts = append(ghosts, c.all()...)

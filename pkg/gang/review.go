@@ -62,17 +62,17 @@ func (gs *gangs) advanceLine() {
 // inOrder sorts gangs by their pods' priority, and then as their queues would. It drops those that are gone.
 func (gs *gangs) inOrder(keys []batch.Key) []batch.Key {
 	type entry struct {
-		batch.Standing
+		batch.SortKey
 		priority int32
 	}
 	var entries []entry
-	fullness := gs.roster.Fullness()
+	fullness := gs.roster.ShareRatios()
 	for _, key := range keys {
 		if g := gs.roster.Group(key); g != nil {
-			entries = append(entries, entry{gs.roster.StandingOf(g, fullness), g.PodPriority()})
+			entries = append(entries, entry{gs.roster.SortKeyOf(g, fullness), g.PodPriority()})
 		}
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(b.priority, a.priority), a.Compare(b.Standing)) })
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(b.priority, a.priority), a.Compare(b.SortKey)) })
 	keys = keys[:0]
 	for _, e := range entries {
 		keys = append(keys, e.Group.Key)

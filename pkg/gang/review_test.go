@@ -15,7 +15,7 @@ import (
 	cosched "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
-	"github.com/super-scheduling/super-scheduling/pkg/batch/live"
+	batchcache "github.com/super-scheduling/super-scheduling/pkg/batch/cache"
 )
 
 // waiting has gangs that were each refused a minute ago. Each has one pod, whose priority is the gang's number.
@@ -28,7 +28,7 @@ type waiting struct {
 func newWaiting(t *testing.T, count int) waiting {
 	w := waiting{clock: clocktesting.NewFakeClock(time.Unix(1e9, 0))}
 	w.gangs = &gangs{
-		roster: &live.Roster{Roster: batch.NewRoster()}, schedulers: sets.New(""), clock: w.clock,
+		roster: &batchcache.Roster{Index: batch.NewIndex()}, schedulers: sets.New(""), clock: w.clock,
 		work:     workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[job]{Clock: w.clock}),
 		progress: map[batch.Key]*progress{}, nextRound: sets.New[batch.Key](), undisturbed: sets.New[batch.Key](),
 	}
@@ -92,7 +92,8 @@ func TestAGangRestsOnlyUntilItsNextPlan(t *testing.T) {
 	expect := func(when string, activated int, held bool) {
 		t.Helper()
 		wake := podSet{}
-		if w.syncVerdict(g, p, w.clock.Now(), wake); len(wake) != activated || p.verdict.holdsBack(g, pod) != held {
+		w.syncVerdict(g, p, w.clock.Now(), wake)
+		if len(wake) != activated || p.verdict.holdsBack(g, pod) != held {
 			t.Errorf("%s: %d pods are activated, and the verdict is %+v", when, len(wake), p.verdict)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
@@ -42,7 +42,7 @@ func (pl *Gang) newStockPreemption(ctx context.Context) (*defaultpreemption.Defa
 func (pl *Gang) doom(pod *corev1.Pod, doomed bool) {
 	pl.roster.Lock()
 	defer pl.roster.Unlock()
-	pl.roster.Doom(pod, doomed)
+	pl.roster.MarkPreempted(pod, doomed)
 }
 
 // canBeSpared allows as many of a gang's members on a node as it has above its minimum, from the least important.
@@ -80,7 +80,7 @@ func (pl *Gang) preemptForPod(ctx context.Context, state fwk.CycleState, pod *co
 		return result, status
 	}
 	if node := pl.releaseStuckFor(ctx, pod); node != "" {
-		return framework.NewPostFilterResultWithNominatedNode(node), nil
+		return kubeframework.NewPostFilterResultWithNominatedNode(node), nil
 	}
 	return result, status
 }

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/profile"
 
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
@@ -28,7 +28,7 @@ func Streamline(profiles profile.Map) {
 }
 
 type streamlined struct {
-	framework.Framework
+	kubeframework.Framework
 	binds *semaphore.Weighted
 }
 

@@ -65,7 +65,7 @@ func (gs *gangs) sync(ctx context.Context, key batch.Key, p *progress, wake podS
 		wake.take(p.parked)
 		gs.syncVerdict(g, p, now, wake)
 		// A gang that its queue refuses is not planned, and so would never give up its room.
-		if c := gs.claims[key]; c != nil && gs.roster.Enforcer != "" && len(c.ghosts) > 0 && g.Count(batch.Assumed) == 0 && gs.roster.Refusal(g, c.all()[0]) != "" {
+		if c := gs.claims[key]; c != nil && gs.roster.Enforcer != "" && len(c.ghosts) > 0 && g.Count(batch.Assumed) == 0 && gs.roster.Rejection(g, c.all()[0]) != "" {
 			gs.setClaim(key, nil)
 		}
 	}
@@ -73,7 +73,8 @@ func (gs *gangs) sync(ctx context.Context, key batch.Key, p *progress, wake podS
 		gs.setClaim(key, nil)
 		gs.short.Delete(key)
 		gs.undisturbed.Delete(key)
-		if p.verdict = nil; len(p.gated) == 0 {
+		p.verdict = nil
+		if len(p.gated) == 0 {
 			delete(gs.progress, key)
 		}
 	}
@@ -132,12 +133,13 @@ func (gs *gangs) syncStart(key batch.Key, g *batch.Group, p *progress, now time.
 // was cut off, and at the timeout it is released. Otherwise it then counts as stuck, and can be released for others.
 func (gs *gangs) syncShort(ctx context.Context, g *batch.Group, p *progress, now time.Time) {
 	bound := g.Count(batch.Bound)
-	if p.timeout == 0 || !g.Short() || g.Incomplete() != "" {
+	if p.timeout == 0 || !g.PartiallyBound() || g.Incomplete() != "" {
 		p.shortSince, p.stuck = time.Time{}, false
 		gs.short.Delete(g.Key)
 		return
 	}
-	if gs.short.Insert(g.Key); p.shortSince.IsZero() || bound > p.bound {
+	gs.short.Insert(g.Key)
+	if p.shortSince.IsZero() || bound > p.bound {
 		p.shortSince, p.stuck = now, false
 	}
 	p.bound = bound
@@ -155,5 +157,5 @@ func (gs *gangs) syncShort(ctx context.Context, g *batch.Group, p *progress, now
 
 // halfBound tells whether a gang's start was cut off, and has not been completed in time.
 func (p *progress) halfBound(g *batch.Group, now time.Time) bool {
-	return !p.shortSince.IsZero() && now.Sub(p.shortSince) >= p.timeoutOf(g) && g.Short() && !g.Started()
+	return !p.shortSince.IsZero() && now.Sub(p.shortSince) >= p.timeoutOf(g) && g.PartiallyBound() && !g.Started()
 }

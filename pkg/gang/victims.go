@@ -12,8 +12,8 @@ import (
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/utils/ptr"
 
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
 )
 
 // allowance is how many pods a gang or a disruption budget can lose.
@@ -39,7 +39,7 @@ type selection struct {
 
 // chooseVictims returns pods whose eviction lets the whole gang start, with the plan after that, or none.
 // It is given the cluster and the plan without evictions.
-func (pl *Gang) chooseVictims(ctx context.Context, a *attempt, cluster *fit.Cluster, partial plan) ([]*corev1.Pod, plan) {
+func (pl *Gang) chooseVictims(ctx context.Context, a *attempt, cluster *simulator.Cluster, partial plan) ([]*corev1.Pod, plan) {
 	candidates := pl.candidates(a, cluster)
 	selections := []selection{{perNode: true}, {}, {perNode: true, breakBudgets: true}, {breakBudgets: true}}
 	if !slices.ContainsFunc(candidates, func(c candidate) bool { return len(c.limits) > 0 }) {
@@ -75,7 +75,7 @@ func (pl *Gang) chooseVictims(ctx context.Context, a *attempt, cluster *fit.Clus
 }
 
 // candidates returns them least important first.
-func (pl *Gang) candidates(a *attempt, cluster *fit.Cluster) []candidate {
+func (pl *Gang) candidates(a *attempt, cluster *simulator.Cluster) []candidate {
 	mayPreempt := !a.onlyStuck && !slices.ContainsFunc(a.pods, func(pod *corev1.Pod) bool {
 		return ptr.Deref(pod.Spec.PreemptionPolicy, corev1.PreemptLowerPriority) == corev1.PreemptNever
 	})
@@ -111,7 +111,7 @@ func (gs *gangs) stuckGangs(claimant rank, short bool) map[*batch.Group][]*corev
 	stuck := map[*batch.Group][]*corev1.Pod{}
 	for key := range gs.short {
 		g, p := gs.roster.Group(key), gs.progress[key]
-		if g == nil || !p.stuck || key == claimant.key || !g.Short() || g.Count(batch.Assumed) > 0 || p.start != nil {
+		if g == nil || !p.stuck || key == claimant.key || !g.PartiallyBound() || g.Count(batch.Assumed) > 0 || p.start != nil {
 			continue
 		}
 		pods := g.Pods(batch.Bound)
@@ -158,7 +158,8 @@ func (s selection) pick(candidates []candidate) []candidate {
 			if limit.budget && s.breakBudgets {
 				continue
 			}
-			if accounts = append(accounts, account{allowance: limit}); s.perNode {
+			accounts = append(accounts, account{allowance: limit})
+			if s.perNode {
 				accounts[len(accounts)-1].node = c.pod.Spec.NodeName
 			}
 		}
@@ -224,7 +225,7 @@ func podsOf(candidates []candidate) []*corev1.Pod {
 	return pods
 }
 
-func without(cluster *fit.Cluster, pods []*corev1.Pod) *fit.Cluster {
+func without(cluster *simulator.Cluster, pods []*corev1.Pod) *simulator.Cluster {
 	gone := podSet{}
 	gone.add(pods...)
 	return cluster.WithoutAll(func(pod *corev1.Pod) bool { return gone[string(pod.UID)] != nil })

@@ -117,7 +117,8 @@ func (p *Prometheus) Samples(ctx context.Context, nodes []*corev1.Node) (map[str
 	asking, askCtx := errgroup.WithContext(ctx)
 	for i, signal := range signals {
 		asking.Go(func() (err error) {
-			if vectors[i], err = p.query(askCtx, p.queries[signal]); err != nil {
+			vectors[i], err = p.query(askCtx, p.queries[signal])
+			if err != nil {
 				return fmt.Errorf("asking Prometheus for %s: %w", signal, err)
 			}
 			return nil

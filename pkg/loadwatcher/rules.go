@@ -152,7 +152,8 @@ func (m Measure) read(values sample.Values) (reading, bool) {
 	value, known := values[sample.Signal(m)]
 	if m == CPUPressure {
 		cpu, hasCPU := values[sample.CPU]
-		if known = known && hasCPU; cpu < mostlyIdle {
+		known = known && hasCPU
+		if cpu < mostlyIdle {
 			value = 0
 		}
 	}

@@ -89,7 +89,8 @@ func (t *Tracker) Observe(nodes []*corev1.Node, samples map[string]Sample, now t
 	for _, node := range nodes {
 		h := t.nodes[node.UID]
 		if h == nil {
-			if h = (&history{hot: IsTainted(node)}); h.hot && t.AwaitsSamples {
+			h = (&history{hot: IsTainted(node)})
+			if h.hot && t.AwaitsSamples {
 				h.awaited = now.Add(t.rules.StaleAfter.Duration)
 			}
 		}
@@ -183,7 +184,8 @@ func (h *history) judge(rules *Rules, now time.Time) Status {
 			status.Why = measure.describe(r.level, *t.Hot, 5)
 		}
 	}
-	if h.hot = h.hot && !cool; !h.hot {
+	h.hot = h.hot && !cool
+	if !h.hot {
 		return Status{State: Normal, Sample: h.sample, Why: "it is below its thresholds"}
 	}
 	return status

@@ -33,7 +33,8 @@ func watch(measures ...Measure) *watched {
 
 // minute passes, and ends with a sample unless the values are nil.
 func (w *watched) minute(values sample.Values) Status {
-	if w.now = w.now.Add(time.Minute); values == nil {
+	w.now = w.now.Add(time.Minute)
+	if values == nil {
 		return w.tracker.Observe([]*corev1.Node{w.node}, nil, w.now)["a"]
 	}
 	return w.observe(Sample{Time: w.now, Values: values})
@@ -125,7 +126,8 @@ func TestStatesFollowTheTableForAnyLoad(t *testing.T) {
 		hot, silent := false, 3
 		for range 40 {
 			var values sample.Values
-			if silent++; rapid.Bool().Draw(t, "sampled") {
+			silent++
+			if rapid.Bool().Draw(t, "sampled") {
 				one, five, fifteen = figure.Draw(t, "1"), figure.Draw(t, "5"), figure.Draw(t, "15")
 				values, silent = load(one, five, fifteen), 0
 			}

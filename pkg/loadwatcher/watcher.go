@@ -49,7 +49,8 @@ func (w *Watcher) Poll(ctx context.Context, nodes []*corev1.Node) error {
 		asking, cancel := context.WithTimeout(ctx, w.Timeout)
 		defer cancel()
 		var err error
-		if snapshot.Pods, err = w.Usage(asking); err != nil {
+		snapshot.Pods, err = w.Usage(asking)
+		if err != nil {
 			logger.Error(err, "Taking pods' requests for their usage")
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster/member"
-	"github.com/super-scheduling/super-scheduling/pkg/refusal"
 )
 
 const stateKey fwk.StateKey = "Filter" + Name
@@ -63,7 +63,7 @@ func (pl *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.
 
 // refuse returns a status that does not invite preemption.
 func refuse(reason string) *fwk.Status {
-	return refusal.New(fwk.UnschedulableAndUnresolvable, reason)
+	return framework.Reject(fwk.UnschedulableAndUnresolvable, reason)
 }
 
 func (pl *Plugin) stateOf(state fwk.CycleState, pod *corev1.Pod) (*filterState, error) {
@@ -114,7 +114,7 @@ func (pl *Plugin) check(ctx context.Context, l *link, nodes []fwk.NodeInfo, uppe
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	view := l.viewWith(ctx, nodes)
-	refusal := view.Refusal(ctx, translated)
+	refusal := view.Rejection(ctx, translated)
 	if refusal == "" {
 		l.admitted = upper.UID
 	} else if pl.waiters != nil {

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
@@ -80,7 +80,7 @@ func withoutHostname(node *corev1.Node) fwk.NodeInfo {
 	nameless := *node
 	nameless.Labels = maps.Clone(node.Labels)
 	delete(nameless.Labels, corev1.LabelHostname)
-	info := framework.NewNodeInfo()
+	info := kubeframework.NewNodeInfo()
 	info.SetNode(&nameless)
 	return info
 }

@@ -10,11 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
+	"k8s.io/utils/clock"
 
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster/member"
 )
 
@@ -26,8 +27,7 @@ const wakeDelay = 200 * time.Millisecond
 // waiters are the pods that members have refused. Only a scheduling cycle adds
 // one, which keeps Activate from being called before the scheduler is built.
 type waiters struct {
-	activator fwk.PodActivator
-	changed   workqueue.TypedDelayingInterface[*link]
+	changed framework.Activator[*link]
 
 	mu      sync.Mutex
 	refused map[*link]map[types.UID]waiter
@@ -40,18 +40,12 @@ type waiter struct {
 }
 
 func newWaiters(ctx context.Context, handle fwk.Handle, links []*link) (*waiters, error) {
-	w := &waiters{activator: handle, changed: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[*link]{}), refused: map[*link]map[types.UID]waiter{}}
-	context.AfterFunc(ctx, w.changed.ShutDown)
+	w := &waiters{changed: framework.NewActivator[*link](ctx, clock.RealClock{}), refused: map[*link]map[types.UID]waiter{}}
 	for _, l := range links {
 		w.refused[l] = map[types.UID]waiter{}
 		l.OnChange(func() { w.changed.AddAfter(l, wakeDelay) })
 	}
-	go func() {
-		for l, shutDown := w.changed.Get(); !shutDown; l, shutDown = w.changed.Get() {
-			w.wake(ctx, l)
-			w.changed.Done(l)
-		}
-	}()
+	go w.changed.Run(ctx, handle, w.podsToRetry)
 	// The filter turns a pod that is bound into a deletion.
 	_, err := handle.SharedInformerFactory().Core().V1().Pods().Informer().AddEventHandler(cache.FilteringResourceEventHandler{
 		FilterFunc: func(object any) bool {
@@ -89,30 +83,28 @@ func (w *waiters) forget(pod types.UID) {
 	}
 }
 
-// wake retries the pods that now fit in a member, held room aside, and all of them if its state has changed.
+// podsToRetry returns the pods that now fit in a member, held room aside, and all of them if its state has changed.
 // A busy member changes all the time, and each retry asks every member and holds up other pods.
-func (w *waiters) wake(ctx context.Context, l *link) {
+func (w *waiters) podsToRetry(ctx context.Context, l *link) framework.PodSet {
 	w.mu.Lock()
 	refused := slices.Collect(maps.Values(w.refused[l]))
 	w.mu.Unlock()
 	if len(refused) == 0 {
-		return
+		return nil
 	}
-	view, fits, pods := l.View(ctx, l.provider, slices.Values([]*corev1.Pod{}), nil), map[types.UID]bool{}, map[string]*corev1.Pod{}
+	view, fits, pods := l.View(ctx, l.provider, slices.Values([]*corev1.Pod{}), nil), map[types.UID]bool{}, framework.PodSet{}
 	for _, r := range refused {
 		like := member.Likeness(r.pod)
 		if _, known := fits[like]; !known {
 			translated, _ := l.provider.Translate(r.pod) // A malformed pod is refused before any member is asked.
-			fits[like] = view.Refusal(ctx, translated) == ""
+			fits[like] = view.Rejection(ctx, translated) == ""
 		}
 		if fits[like] || r.state != view.State() {
 			w.forget(r.pod.UID)
-			pods[string(r.pod.UID)] = r.pod
+			pods.Add(r.pod)
 		}
 	}
-	if len(pods) > 0 {
-		w.activator.Activate(klog.FromContext(ctx), pods)
-	}
+	return pods
 }
 
 // EventsToRegister implements [fwk.EnqueueExtensions]. The host filters' refusals count as ours, so their events do too.

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
+	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 )
 
 // A newer device plugin lists a node's free chips in the ConfigMap of this prefix and the node's name.
@@ -26,13 +26,12 @@ const (
 
 func (s *servers) watchDeviceInfo(ctx context.Context, namespace string) error {
 	client := s.handle.ClientSet()
-	checking, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	if _, err := client.CoreV1().ConfigMaps(namespace).List(checking, metav1.ListOptions{Limit: 1}); err != nil {
-		return fmt.Errorf("grant list and watch on configmaps in namespace %s, or set args.deviceInfoNamespace to \"\": %w", namespace, err)
+	needs := []preflight.Permission{{Verb: "list", Resource: "configmaps", Namespace: namespace}, {Verb: "watch", Resource: "configmaps", Namespace: namespace}}
+	if err := preflight.CheckWith(ctx, client, needs...); err != nil {
+		return fmt.Errorf("%w; or set args.deviceInfoNamespace to \"\"", err)
 	}
-	informer := coreinformers.NewConfigMapInformer(client, namespace, 0, cache.Indexers{})
-	err := informer.SetTransform(func(object any) (any, error) {
+	configMaps := coreinformers.NewConfigMapInformer(client, namespace, 0, cache.Indexers{})
+	err := configMaps.SetTransform(func(object any) (any, error) {
 		if c, ok := object.(*corev1.ConfigMap); ok && !strings.HasPrefix(c.Name, deviceInfoPrefix) {
 			c.Data, c.BinaryData, c.Annotations, c.ManagedFields = nil, nil, nil, nil
 		}
@@ -41,14 +40,15 @@ func (s *servers) watchDeviceInfo(ctx context.Context, namespace string) error {
 	if err != nil {
 		return err
 	}
-	if s.deviceInfo, err = watching.Handle(informer, s.deviceInfoChanged); err == nil {
-		go informer.RunWithContext(ctx)
+	s.deviceInfo, err = informer.Handle(configMaps, s.deviceInfoChanged)
+	if err == nil {
+		go configMaps.RunWithContext(ctx)
 	}
 	return err
 }
 
 func (s *servers) deviceInfoChanged(before, after *corev1.ConfigMap) {
-	node, ok := strings.CutPrefix(watching.Latest(before, after).Name, deviceInfoPrefix)
+	node, ok := strings.CutPrefix(informer.Latest(before, after).Name, deviceInfoPrefix)
 	if !ok {
 		return
 	}
@@ -63,7 +63,7 @@ func (s *servers) deviceInfoChanged(before, after *corev1.ConfigMap) {
 	}
 	// The ConfigMap also has a time, which changes for no reason of ours.
 	if l, has := s.published[node]; has != had || l.chips&^old.chips != 0 || old.offline&^l.offline != 0 || (l.err == nil) != (old.err == nil) {
-		s.wake.AddAfter(struct{}{}, 100*time.Millisecond)
+		s.activator.AddAfter(struct{}{}, 100*time.Millisecond)
 	}
 }
 

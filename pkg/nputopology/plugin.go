@@ -21,9 +21,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/config"
 	"github.com/super-scheduling/super-scheduling/apis/config/validation"
-	"github.com/super-scheduling/super-scheduling/pkg/binding"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
-	"github.com/super-scheduling/super-scheduling/pkg/refusal"
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 )
 
 // Name is the plugin's name in a KubeSchedulerConfiguration.
@@ -71,7 +69,7 @@ func (f *Factory) New(ctx context.Context, object runtime.Object, handle fwk.Han
 	}
 	resource := corev1.ResourceName(args.ResourceName)
 	if f.servers[resource] == nil {
-		s, err := newServers(ctx, args, fit.SchedulerOf(handle), clock.RealClock{}, f.ChecksOnly)
+		s, err := newServers(ctx, args, framework.SchedulerOf(handle), clock.RealClock{}, f.ChecksOnly)
 		if err != nil {
 			return nil, err
 		}
@@ -138,7 +136,7 @@ func (pl NPUTopology) Filter(_ context.Context, state fwk.CycleState, _ *corev1.
 	r := requestIn(state)
 	free, err := pl.freeOn(info)
 	if err != nil {
-		return refusal.New(fwk.UnschedulableAndUnresolvable, err.Error())
+		return framework.Reject(fwk.UnschedulableAndUnresolvable, err.Error())
 	}
 	switch {
 	case free.fits(r.demand):
@@ -216,14 +214,14 @@ func (pl NPUTopology) Reserve(ctx context.Context, state fwk.CycleState, pod *co
 	if err != nil || chosen == 0 {
 		return fwk.AsStatus(fmt.Errorf("the free chips of node %s have changed", node))
 	}
-	binding.Expect(ctx, state)
+	framework.ExpectBind(ctx, state)
 	pl.reserve(pod, &chipList{chosen, free.prefix})
 	return nil
 }
 
 // Unreserve frees the chips, once it is sure that the pod is not bound.
 func (pl NPUTopology) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) {
-	if sizeIn(state) > 0 && !binding.Settle(ctx, pl.handle, state, pod) {
+	if sizeIn(state) > 0 && !framework.SettleBind(ctx, pl.handle, state, pod) {
 		pl.reserve(pod, nil)
 	}
 }

@@ -79,7 +79,8 @@ type chipList struct {
 // parseChips allows spaces and empty items. With an error it returns the chips that it could read.
 func parseChips(text string) (list chipList, err error) {
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item == "" {
+		item = strings.TrimSpace(item)
+		if item == "" {
 			continue
 		}
 		cut := strings.LastIndexByte(item, '-') + 1
@@ -112,7 +113,8 @@ func spreadMerits(merits []int64) []int64 {
 	scores := make([]int64, len(merits))
 	for i, m := range merits {
 		at, _ := slices.BinarySearch(distinct, m)
-		if scores[i] = 100; at < len(distinct)-1 {
+		scores[i] = 100
+		if at < len(distinct)-1 {
 			scores[i] = int64(50 * (at + 1) / len(distinct))
 		}
 	}

@@ -13,14 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
 	resourcehelper "k8s.io/component-helpers/resource"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/clock"
 
 	"github.com/super-scheduling/super-scheduling/apis/config"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
+	"github.com/super-scheduling/super-scheduling/internal/framework"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 )
 
 // listLag is how long a device plugin is given to list the chips of a pod that has gone.
@@ -35,7 +34,7 @@ type servers struct {
 	handle     fwk.Handle
 	clock      clock.PassiveClock
 	deviceInfo cache.ResourceEventHandlerRegistration
-	wake       workqueue.TypedDelayingInterface[struct{}]
+	activator  framework.Activator[struct{}]
 	// checksOnly is as in Factory. Then readErr is set if the ConfigMaps cannot be read.
 	checksOnly bool
 	readErr    error
@@ -59,12 +58,11 @@ type listing struct {
 func newServers(ctx context.Context, args *config.NPUTopologyArgs, handle fwk.Handle, clock clock.WithTicker, checksOnly bool) (*servers, error) {
 	s := &servers{
 		resource: corev1.ResourceName(args.ResourceName), namespace: args.DeviceInfoNamespace, handle: handle, clock: clock, checksOnly: checksOnly,
-		wake:      workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[struct{}]{Clock: clock}),
+		activator: framework.NewActivator[struct{}](ctx, clock),
 		published: map[string]listing{}, reserved: map[types.UID]chipList{}, waiting: map[string]*corev1.Pod{}, awaiting: map[types.UID]time.Time{},
 	}
-	context.AfterFunc(ctx, s.wake.ShutDown)
-	go s.wakePods(klog.FromContext(ctx))
-	_, err := watching.Handle(handle.SharedInformerFactory().Core().V1().Pods().Informer(), s.podChanged)
+	go s.activator.Run(ctx, handle, s.unschedulablePods)
+	_, err := informer.Handle(handle.SharedInformerFactory().Core().V1().Pods().Informer(), s.podChanged)
 	if err == nil && args.DeviceInfoNamespace != "" {
 		if err := s.watchDeviceInfo(ctx, args.DeviceInfoNamespace); checksOnly {
 			s.readErr = err // It concerns only the pods that ask for chips.
@@ -100,7 +98,8 @@ func (s *servers) freeOn(info fwk.NodeInfo) (server, error) {
 		for _, pod := range actual.GetPods() {
 			if held, known := s.chipsOf(pod.GetPod()); known {
 				there.Insert(pod.GetPod().UID)
-				if free.chips |= held.chips; free.prefix == "" {
+				free.chips |= held.chips
+				if free.prefix == "" {
 					free.prefix = held.prefix
 				}
 			}
@@ -160,7 +159,7 @@ func (s *servers) chipsOf(pod *corev1.Pod) (chipList, bool) {
 
 func (s *servers) enroll(ctx context.Context, pod *corev1.Pod) error {
 	if s.deviceInfo != nil {
-		if err := watching.WaitFor(ctx, s.deviceInfo); err != nil {
+		if err := informer.WaitFor(ctx, s.deviceInfo); err != nil {
 			return err
 		}
 	}
@@ -185,7 +184,8 @@ func (s *servers) stillWaits(pod *corev1.Pod) bool {
 func (s *servers) reserve(pod *corev1.Pod, list *chipList) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if delete(s.reserved, pod.UID); list != nil {
+	delete(s.reserved, pod.UID)
+	if list != nil {
 		s.reserved[pod.UID] = *list
 	}
 }
@@ -206,7 +206,8 @@ func (s *servers) podChanged(before, after *corev1.Pod) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.waiting, string(before.UID))
-	if delete(s.awaiting, before.UID); gone {
+	delete(s.awaiting, before.UID)
+	if gone {
 		delete(s.reserved, before.UID)
 	}
 }
@@ -230,23 +231,12 @@ func (s *servers) awaits(pod *corev1.Pod, node fwk.NodeInfo) bool {
 		return false
 	}
 	s.awaiting[pod.UID] = since
-	s.wake.AddAfter(struct{}{}, left)
+	s.activator.AddAfter(struct{}{}, left)
 	return true
 }
 
-func (s *servers) wakePods(logger klog.Logger) {
-	for {
-		item, shutDown := s.wake.Get()
-		if shutDown {
-			return
-		}
-		s.mu.RLock()
-		pods := maps.Clone(s.waiting)
-		s.mu.RUnlock()
-		// No pod has been tried before the scheduler is built.
-		if len(pods) > 0 {
-			s.handle.Activate(logger, pods)
-		}
-		s.wake.Done(item)
-	}
+func (s *servers) unschedulablePods(context.Context, struct{}) framework.PodSet {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return maps.Clone(s.waiting)
 }

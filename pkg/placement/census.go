@@ -14,24 +14,24 @@ import (
 // Unplaced stands for the domain of a pod that has no node yet.
 const Unplaced = -2
 
-// Tally counts pods that hold a slot, by where they are.
-type Tally struct {
+// Counts counts pods that hold a slot, by where they are.
+type Counts struct {
 	Placed  []int // by domain
 	Outside int
 	Waiting int
 }
 
 // Total returns the number of pods.
-func (t *Tally) Total() int { return sum(t.Placed) + t.Outside + t.Waiting }
+func (t *Counts) Total() int { return sum(t.Placed) + t.Outside + t.Waiting }
 
-// Tallies counts a policy's members by owner. It has no empty tally.
-type Tallies map[Owner]*Tally
+// CountsByOwner counts a policy's members by owner. It has no empty tally.
+type CountsByOwner map[Owner]*Counts
 
 // Add changes the number of an owner's pods in a domain, which may be Outside or Unplaced.
-func (ts Tallies) Add(p *Policy, owner Owner, domain, delta int) {
+func (ts CountsByOwner) Add(p *Policy, owner Owner, domain, delta int) {
 	t := ts[owner]
 	if t == nil {
-		t = &Tally{Placed: make([]int, len(p.Domains))}
+		t = &Counts{Placed: make([]int, len(p.Domains))}
 		ts[owner] = t
 	}
 	switch domain {
@@ -48,16 +48,16 @@ func (ts Tallies) Add(p *Policy, owner Owner, domain, delta int) {
 }
 
 // Move counts one of an owner's pods in another domain. Either may be Outside or Unplaced.
-func (ts Tallies) Move(p *Policy, owner Owner, from, to int) {
+func (ts CountsByOwner) Move(p *Policy, owner Owner, from, to int) {
 	ts.Add(p, owner, to, 1)
 	ts.Add(p, owner, from, -1)
 }
 
-// Census compares the counted members of a policy with its target. Of each workload,
+// Distribution compares the counted members of a policy with its target. Of each workload,
 // one revision is counted. It shares no memory with the Tallies that it was taken from.
-type Census struct {
+type Distribution struct {
 	Policy *Policy
-	Tally
+	Counts
 	// Size is N: for each workload, the larger of its counted pods and what it asks for.
 	Size int
 	// Target is the policy's target for Size.
@@ -69,19 +69,19 @@ type Census struct {
 	Replacing bool
 }
 
-// Census counts the newest revision of each workload.
-func (p *Policy) Census(tallies Tallies, workloads Workloads) *Census {
+// Distribution counts the newest revision of each workload.
+func (p *Policy) Distribution(tallies CountsByOwner, workloads Workloads) *Distribution {
 	return p.census(tallies, workloads, nil)
 }
 
-// CensusFor counts the pod's own revision of its own workload, and the newest of the others,
+// DistributionFor counts the pod's own revision of its own workload, and the newest of the others,
 // so that each live revision keeps the shape. The tallies must include the pod.
-func (p *Policy) CensusFor(pod *corev1.Pod, tallies Tallies, workloads Workloads) *Census {
+func (p *Policy) DistributionFor(pod *corev1.Pod, tallies CountsByOwner, workloads Workloads) *Distribution {
 	return p.census(tallies, workloads, new(OwnerOf(pod)))
 }
 
-func (p *Policy) census(tallies Tallies, workloads Workloads, own *Owner) *Census {
-	c := &Census{Policy: p, Tally: Tally{Placed: make([]int, len(p.Domains))}}
+func (p *Policy) census(tallies CountsByOwner, workloads Workloads, own *Owner) *Distribution {
+	c := &Distribution{Policy: p, Counts: Counts{Placed: make([]int, len(p.Domains))}}
 	revisions := map[types.UID][]*appsv1.ReplicaSet{} // those that have pods, by controller
 	for owner, tally := range tallies {
 		asks := 0
@@ -95,7 +95,7 @@ func (p *Policy) census(tallies Tallies, workloads Workloads, own *Owner) *Censu
 			asks = p.share(&set.Spec.Template, int(ptr.Deref(set.Spec.Replicas, 1)))
 		} else if own != nil && owner != *own && owner.Kind == KindReplicaSet {
 			// A ReplicaSet that is not known yet may be the pod's own next revision, whose waiting pods add no slots.
-			tally = &Tally{Placed: tally.Placed, Outside: tally.Outside}
+			tally = &Counts{Placed: tally.Placed, Outside: tally.Outside}
 		}
 		c.count(tally, asks)
 	}
@@ -121,13 +121,13 @@ func (p *Policy) census(tallies Tallies, workloads Workloads, own *Owner) *Censu
 
 // share returns how many of the pods that a workload asks for are known to be members.
 func (p *Policy) share(template *corev1.PodTemplateSpec, asks int) int {
-	if p.Claims(template.Labels) {
+	if p.Selects(template.Labels) {
 		return asks
 	}
 	return 0
 }
 
-func (c *Census) count(tally *Tally, asks int) {
+func (c *Distribution) count(tally *Counts, asks int) {
 	if tally == nil {
 		c.Size += asks
 		return
@@ -140,7 +140,7 @@ func (c *Census) count(tally *Tally, asks int) {
 	c.Size += max(asks, tally.Total())
 }
 
-func (c *Census) skip(owner Owner, tallies Tallies) {
+func (c *Distribution) skip(owner Owner, tallies CountsByOwner) {
 	if c.Uncounted == nil {
 		c.Uncounted = sets.New[Owner]()
 	}
@@ -152,39 +152,39 @@ func ownerOfRevision(rs *appsv1.ReplicaSet) Owner {
 	return Owner{Kind: KindReplicaSet, Name: rs.Name, UID: rs.UID}
 }
 
-// Short returns the domains that are below their target.
-func (c *Census) Short() []int {
+// BelowTarget returns the domains that are below their target.
+func (c *Distribution) BelowTarget() []int {
 	return c.domainsWhere(func(d int) bool { return c.Placed[d] < c.Target[d] })
 }
 
 // Surplus returns the domains that are above their target.
-func (c *Census) Surplus() []int {
+func (c *Distribution) Surplus() []int {
 	return c.domainsWhere(func(d int) bool { return c.Placed[d] > c.Target[d] })
 }
 
 // AboveMax returns the domains that are above their cap.
-func (c *Census) AboveMax() []int {
+func (c *Distribution) AboveMax() []int {
 	return c.domainsWhere(func(d int) bool { return c.Placed[d] > c.Policy.Domains[d].Max })
 }
 
 // Misplaced tells whether a member in a domain, which may be Outside or Unplaced, is one of too many there.
-func (c *Census) Misplaced(domain int) bool {
+func (c *Distribution) Misplaced(domain int) bool {
 	return domain == Outside || (domain != Unplaced && c.Placed[domain] > c.Target[domain])
 }
 
 // Open returns the number of the target's slots that have no pod.
-func (c *Census) Open() int {
+func (c *Distribution) Open() int {
 	open := 0
-	for _, d := range c.Short() {
+	for _, d := range c.BelowTarget() {
 		open += c.Target[d] - c.Placed[d]
 	}
 	return open
 }
 
 // Slots returns the number of slots in the target. It is below Size if the sequence ends early.
-func (c *Census) Slots() int { return sum(c.Target) }
+func (c *Distribution) Slots() int { return sum(c.Target) }
 
-func (c *Census) domainsWhere(holds func(d int) bool) []int {
+func (c *Distribution) domainsWhere(holds func(d int) bool) []int {
 	var domains []int
 	for d := range c.Placed {
 		if holds(d) {

@@ -42,9 +42,9 @@ func TestCensus(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			policy := pt.Policy("web", "6/1/2").Compile()
-			census := policy.Survey(tc.pods, pt.Node, tc.workloads).Census
+			census := policy.PodDistribution(tc.pods, pt.Node, tc.workloads).Distribution
 			if tc.applicant != nil {
-				census = policy.CensusFor(tc.applicant, policy.Survey(append(tc.pods, tc.applicant), pt.Node, tc.workloads).Tallies, tc.workloads)
+				census = policy.DistributionFor(tc.applicant, policy.PodDistribution(append(tc.pods, tc.applicant), pt.Node, tc.workloads).CountsByOwner, tc.workloads)
 			}
 			got := fmt.Sprintf("N=%d %s", census.Size, census.Shape())
 			if census.UncountedPods > 0 {
@@ -62,7 +62,7 @@ func TestCensus(t *testing.T) {
 
 func TestExplainStaysShort(t *testing.T) {
 	rs := pt.Revision("web", 1, 20)
-	census := pt.Policy("web", "1"+strings.Repeat("/1", 19)).Compile().Survey(pt.Pods(rs, "1"), pt.Node, pt.ReplicaSets{rs}).Census
+	census := pt.Policy("web", "1"+strings.Repeat("/1", 19)).Compile().PodDistribution(pt.Pods(rs, "1"), pt.Node, pt.ReplicaSets{rs}).Distribution
 	const want = "zone b has 0 of 1 (a 1/1, c 0/1, d 0/1, e 0/1, f 0/1, g 0/1, h 0/1, i 0/1, and 11 more)"
 	if got := census.Explain([]int{1}); got != want {
 		t.Errorf("got %s, want %s", got, want)

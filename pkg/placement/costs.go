@@ -55,14 +55,14 @@ type CostChange struct {
 
 // CostChanges returns the fewest changes after which the pods of each domain hold its first slots.
 // The newest revisions share one set of slots, and each older revision has its own.
-func (s *Survey) CostChanges() []CostChange {
+func (s *PodDistribution) CostChanges() []CostChange {
 	type key struct {
 		revision Owner
 		domain   int
 	}
 	var keys []key
-	groups := map[key][]Member{}
-	for _, m := range s.Members {
+	groups := map[key][]MatchingPod{}
+	for _, m := range s.Pods {
 		if m.Domain == Unplaced {
 			continue
 		}
@@ -82,7 +82,7 @@ func (s *Survey) CostChanges() []CostChange {
 	return changes
 }
 
-func (p *Policy) assignCosts(domain int, members []Member) []CostChange {
+func (p *Policy) assignCosts(domain int, members []MatchingPod) []CostChange {
 	// 1. Pods that outlast any of ours take the first slots: those that obey no costs, and those
 	// with a higher foreign cost. Pods with a lower one go before ours, so they take the last.
 	first := 0

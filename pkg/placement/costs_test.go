@@ -37,10 +37,10 @@ func TestScalingInByCostLeavesTheTarget(t *testing.T) {
 		for i, d := range append(slices.Clone(slots), rapid.SliceOfN(rapid.IntRange(0, 5), 0, 5).Draw(t, "strays")...) {
 			pods = append(pods, pt.Pod(strconv.Itoa(i), pt.Zone(d), rs))
 		}
-		applyCosts(pt.RandomPolicy(t, 8).Compile().Survey(pods[:len(pods)/2], pt.Node, pt.ReplicaSets{rs}).CostChanges())
+		applyCosts(pt.RandomPolicy(t, 8).Compile().PodDistribution(pods[:len(pods)/2], pt.Node, pt.ReplicaSets{rs}).CostChanges())
 
-		applyCosts(policy.Survey(pods, pt.Node, pt.ReplicaSets{rs}).CostChanges())
-		if again := policy.Survey(pods, pt.Node, pt.ReplicaSets{rs}).CostChanges(); len(again) > 0 {
+		applyCosts(policy.PodDistribution(pods, pt.Node, pt.ReplicaSets{rs}).CostChanges())
+		if again := policy.PodDistribution(pods, pt.Node, pt.ReplicaSets{rs}).CostChanges(); len(again) > 0 {
 			t.Fatalf("a second pass makes %d changes", len(again))
 		}
 		slices.SortFunc(pods, func(a, b *corev1.Pod) int { return costOf(b) - costOf(a) })
@@ -58,8 +58,8 @@ func TestScalingInByCostLeavesTheTarget(t *testing.T) {
 func TestCostChanges(t *testing.T) {
 	old, rs := pt.Revision("web", 1, 9), pt.Revision("web", 2, 9)
 	policy := pt.Policy("web", "6/1/2").Compile()
-	survey := func(pods []*corev1.Pod) *placement.Survey {
-		return policy.Survey(pods, pt.Node, pt.ReplicaSets{old, rs})
+	survey := func(pods []*corev1.Pod) *placement.PodDistribution {
+		return policy.PodDistribution(pods, pt.Node, pt.ReplicaSets{old, rs})
 	}
 	foreign := func(cost string) func([]*corev1.Pod) []*corev1.Pod {
 		return func(pods []*corev1.Pod) []*corev1.Pod {
@@ -115,7 +115,7 @@ func FuzzDeletionCost(f *testing.F) {
 	f.Fuzz(func(t *testing.T, cost, mark string) {
 		pod := pt.Pod("pod", "a", rs)
 		pod.Annotations = map[string]string{corev1.PodDeletionCost: cost, v1alpha1.ManagedCostAnnotation: mark}
-		changes := policy.Survey([]*corev1.Pod{pod}, pt.Node, pt.ReplicaSets{rs}).CostChanges()
+		changes := policy.PodDistribution([]*corev1.Pod{pod}, pt.Node, pt.ReplicaSets{rs}).CostChanges()
 		if n, err := strconv.ParseInt(cost, 10, 32); err == nil && cost == mark && n != placement.FirstSlotCost && len(changes) != 1 {
 			t.Errorf("our own wrong cost gets %d changes", len(changes))
 		}

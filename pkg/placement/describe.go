@@ -31,7 +31,7 @@ func (p *Policy) Describe(domain int) string {
 }
 
 // Shape returns "a 6/6, b 0/1, c 2/2": placed pods and target, without the domains given.
-func (c *Census) Shape(except ...int) string {
+func (c *Distribution) Shape(except ...int) string {
 	listed := len(c.Policy.Object.Spec.DeployPlacement)
 	shown := c.domainsWhere(func(d int) bool { return (d < listed || c.Placed[d] > 0) && !slices.Contains(except, d) })
 	return List(shown, func(d int) string {
@@ -40,7 +40,7 @@ func (c *Census) Shape(except ...int) string {
 }
 
 // Explain returns "zone b has 0 of 1 (a 6/6, c 2/2)" for the domains given.
-func (c *Census) Explain(domains []int) string {
+func (c *Distribution) Explain(domains []int) string {
 	text := List(domains, func(d int) string {
 		return fmt.Sprintf("%s has %d of %d", c.Policy.Describe(d), c.Placed[d], c.Target[d])
 	})
@@ -51,7 +51,7 @@ func (c *Census) Explain(domains []int) string {
 }
 
 // WhyEnter says on what ground a pod goes to a domain. The census is from before it does.
-func (c *Census) WhyEnter(option Option) string {
+func (c *Distribution) WhyEnter(option Option) string {
 	ground := [...]string{
 		BelowTarget: "which is below its target", OpenFixedSlot: "which has an open fixed slot", Pinned: "where its volumes are", Fallback: "as a fallback",
 	}[option.Step]
@@ -59,7 +59,7 @@ func (c *Census) WhyEnter(option Option) string {
 }
 
 // WhyNoTarget says why no domain below its target is open to a pod. otherOptions tells that a domain is open to it on other grounds.
-func (c *Census) WhyNoTarget(reach Reach, otherOptions, withCounts bool) string {
+func (c *Distribution) WhyNoTarget(reach VolumeDomains, otherOptions, withCounts bool) string {
 	counts := ""
 	if withCounts {
 		counts = " (" + c.Shape() + ")"
@@ -79,7 +79,7 @@ func (c *Census) WhyNoTarget(reach Reach, otherOptions, withCounts bool) string 
 
 // DescribeWaiting says what the gated and the assigned among some pods without a node wait for:
 // "2 assigned to zone b, 3 gated and waiting for a slot". It is empty if there are none.
-func DescribeWaiting(p *Policy, waiting []Member) string {
+func DescribeWaiting(p *Policy, waiting []MatchingPod) string {
 	counts := map[string]int{}
 	for _, m := range waiting {
 		switch domain := p.AssignedDomain(m.Pod); {

@@ -121,7 +121,7 @@ func (ps *Policies) Of(pod *corev1.Pod) (*Policy, error) {
 	case p == nil:
 		return nil, fmt.Errorf("policy %s does not exist in namespace %s: create it, or remove the pod's label %s",
 			name, pod.Namespace, v1alpha1.PolicyLabel)
-	case !p.Claims(pod.Labels):
+	case !p.Selects(pod.Labels):
 		return nil, fmt.Errorf("policy %s: the pod names it but does not match its selector %s", name, p.podSelector)
 	default:
 		return p, nil
@@ -159,8 +159,8 @@ func (ps *Policies) Concerned(pod *corev1.Pod) []*Policy {
 	return ps.Matching(pod)
 }
 
-// Claims tells whether a pod with these labels is a member, unless an older policy has it.
-func (p *Policy) Claims(podLabels map[string]string) bool {
+// Selects tells whether a pod with these labels is a member, unless an older policy has it.
+func (p *Policy) Selects(podLabels map[string]string) bool {
 	selected := p.podSelector != nil && p.podSelector.Matches(labels.Set(podLabels))
 	if name := podLabels[v1alpha1.PolicyLabel]; name != "" {
 		return name == p.Name() && (selected || p.podSelector == nil)

@@ -42,8 +42,8 @@ type Applicant struct {
 	Ordinal *int
 	// Nominated is set to the domain in which the pod has preempted others.
 	Nominated *int
-	// Reach is where its bound volumes can be used.
-	Reach Reach
+	// VolumeDomains is where its bound volumes can be used.
+	VolumeDomains VolumeDomains
 	// MustNotFallBack tells that a fallback would create its persistent volume in the wrong domain, for good.
 	MustNotFallBack bool
 }
@@ -53,19 +53,19 @@ type Sources interface {
 	Workloads
 	// BoundVolumes returns the volumes that the pod's claims are bound to.
 	BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume
-	// HasUnboundClaim tells whether a claim that will outlive the pod has no volume yet.
-	HasUnboundClaim(*corev1.Pod) bool
+	// HasUnboundPVC tells whether a claim that will outlive the pod has no volume yet.
+	HasUnboundPVC(*corev1.Pod) bool
 }
 
 // ForbidsFallback tells whether the policy has a fallback, but not for this pod.
 func (p *Policy) ForbidsFallback(pod *corev1.Pod, sources Sources) bool {
 	fallback := p.Object.Spec.Fallback
-	return fallback != nil && fallback.NewVolumes != v1alpha1.NewVolumesAllow && sources.HasUnboundClaim(pod)
+	return fallback != nil && fallback.NewVolumes != v1alpha1.NewVolumesAllow && sources.HasUnboundPVC(pod)
 }
 
 // Applicant describes a pod that has not preempted.
 func (p *Policy) Applicant(pod *corev1.Pod, sources Sources, nodes iter.Seq[*corev1.Node]) Applicant {
-	applicant := Applicant{Reach: p.Reach(sources.BoundVolumes(pod), nodes), MustNotFallBack: p.ForbidsFallback(pod, sources)}
+	applicant := Applicant{VolumeDomains: p.VolumeDomains(sources.BoundVolumes(pod), nodes), MustNotFallBack: p.ForbidsFallback(pod, sources)}
 	if ordinal, ok := Ordinal(pod, sources); ok {
 		applicant.Ordinal = &ordinal
 	}
@@ -74,8 +74,8 @@ func (p *Policy) Applicant(pod *corev1.Pod, sources Sources, nodes iter.Seq[*cor
 
 // Options returns the domains that a pod may enter, best first. The pod goes to
 // the first in which a node can run it. The census must be the one for that pod.
-func (c *Census) Options(pod Applicant) []Option {
-	if pod.Reach.OnlyOutside() {
+func (c *Distribution) Options(pod Applicant) []Option {
+	if pod.VolumeDomains.OnlyOutside() {
 		return []Option{{Domain: Outside, Step: Pinned}}
 	}
 	p := c.Policy
@@ -83,7 +83,7 @@ func (c *Census) Options(pod Applicant) []Option {
 	offered := make([]bool, len(p.Domains))
 	offer := func(step Step, order func(a, b int) int, eligible func(d int) bool) {
 		domains := c.domainsWhere(func(d int) bool {
-			return !offered[d] && c.Placed[d] < p.Domains[d].Max && pod.Reach.Allows(d) && eligible(d)
+			return !offered[d] && c.Placed[d] < p.Domains[d].Max && pod.VolumeDomains.Allows(d) && eligible(d)
 		})
 		slices.SortFunc(domains, order)
 		for _, d := range domains {
@@ -110,7 +110,7 @@ func (c *Census) Options(pod Applicant) []Option {
 		offer(BelowTarget, order, func(d int) bool { return d == own && belowTarget(d) })
 	}
 	offer(BelowTarget, order, belowTarget)
-	pinned := len(options) == 0 && pod.Reach.Confines(p)
+	pinned := len(options) == 0 && pod.VolumeDomains.Confines(p)
 	offer(OpenFixedSlot, earliestFirst, func(d int) bool { return c.Placed[d] < p.Domains[d].Fixed })
 	offer(Pinned, earliestFirst, func(int) bool { return pinned })
 	// A fallback stands in for an open slot. It adds none to a sequence that has ended.
@@ -122,7 +122,7 @@ func (c *Census) Options(pod Applicant) []Option {
 
 // compareFallbacks is the order of the domains' next slots, but for ties. The sequence breaks those by list order,
 // which would send the pods of all policies that lose a domain to the same other one.
-func (c *Census) compareFallbacks(a, b int) int {
+func (c *Distribution) compareFallbacks(a, b int) int {
 	p := c.Policy
 	nextA, nextB := Slot{a, c.Placed[a]}, Slot{b, c.Placed[b]}
 	if !p.areTied(nextA, nextB) {

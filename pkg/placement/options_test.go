@@ -46,9 +46,9 @@ func TestOptions(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p, rs := tc.policy.Compile(), pt.Revision("web", 1, tc.size)
 			if tc.volumeIn != nil {
-				tc.applicant.Reach = p.Reach([]*corev1.PersistentVolume{pt.ZonalVolume("v", tc.volumeIn...)}, nodes)
+				tc.applicant.VolumeDomains = p.VolumeDomains([]*corev1.PersistentVolume{pt.ZonalVolume("v", tc.volumeIn...)}, nodes)
 			}
-			census := p.Survey(append(pt.Pods(rs, tc.placed), pt.Pod("new", "", rs)), pt.Node, pt.ReplicaSets{rs}).Census
+			census := p.PodDistribution(append(pt.Pods(rs, tc.placed), pt.Pod("new", "", rs)), pt.Node, pt.ReplicaSets{rs}).Distribution
 			var got []string
 			for _, option := range census.Options(tc.applicant) {
 				name := "outside"
@@ -67,8 +67,8 @@ func TestOptions(t *testing.T) {
 func TestReachOfLabelledVolumes(t *testing.T) {
 	labelled := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelFailureDomainBetaZone: "a__b"}}}
 	nodes := slices.Values([]*corev1.Node{pt.Node("a"), pt.Node("b"), pt.Node("c")})
-	got := pt.Policy("web", "1/1/1").Compile().Reach([]*corev1.PersistentVolume{labelled, pt.ZonalVolume("v", "b", "c"), {}}, nodes)
-	if diff := cmp.Diff(placement.Reach{1: true}, got); diff != "" {
+	got := pt.Policy("web", "1/1/1").Compile().VolumeDomains([]*corev1.PersistentVolume{labelled, pt.ZonalVolume("v", "b", "c"), {}}, nodes)
+	if diff := cmp.Diff(placement.VolumeDomains{1: true}, got); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -84,7 +84,7 @@ func TestRolloutFillsTheSlotsInReverse(t *testing.T) {
 		for position, want := range slices.Backward(slots) {
 			pod := pt.Pod(strconv.Itoa(position), "", current)
 			pods = append(pods, pod)
-			census := policy.CensusFor(pod, policy.Survey(pods, pt.Node, workloads).Tallies, workloads)
+			census := policy.DistributionFor(pod, policy.PodDistribution(pods, pt.Node, workloads).CountsByOwner, workloads)
 			if got := census.Options(placement.Applicant{})[0].Domain; got != want {
 				t.Fatalf("slot %d: got domain %d, want %d", position, got, want)
 			}
@@ -103,13 +103,13 @@ func TestReachOfADomainWithoutNodes(t *testing.T) {
 	}
 	for name, tc := range map[string]struct {
 		volume *corev1.PersistentVolume
-		want   placement.Reach
+		want   placement.VolumeDomains
 	}{
-		"the volume names it":       {pt.ZonalVolume("v", "a", "c"), placement.Reach{0: true, 2: true}},
-		"the volume is in one zone": {pt.ZonalVolume("v", "a"), placement.Reach{0: true}},
-		"the volume is in no zone":  {anyLinux, placement.Reach{0: true, 1: true, 2: true}},
+		"the volume names it":       {pt.ZonalVolume("v", "a", "c"), placement.VolumeDomains{0: true, 2: true}},
+		"the volume is in one zone": {pt.ZonalVolume("v", "a"), placement.VolumeDomains{0: true}},
+		"the volume is in no zone":  {anyLinux, placement.VolumeDomains{0: true, 1: true, 2: true}},
 	} {
-		if diff := cmp.Diff(tc.want, policy.Reach([]*corev1.PersistentVolume{tc.volume}, slices.Values(nodes))); diff != "" {
+		if diff := cmp.Diff(tc.want, policy.VolumeDomains([]*corev1.PersistentVolume{tc.volume}, slices.Values(nodes))); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
 		}
 	}

@@ -46,9 +46,9 @@ func isOld(outage v1alpha1.Outage, now time.Time) bool {
 
 // CurrentOutages returns those of a policy's outages that have not expired. None expires for a workload that still
 // has an assigned pod without a node, or that pod would try every domain again each hour. The survey must count bound pods only.
-func (s *Survey) CurrentOutages(list []v1alpha1.Outage, now time.Time) *Outages {
+func (s *PodDistribution) CurrentOutages(list []v1alpha1.Outage, now time.Time) *Outages {
 	waiting := sets.New[string]()
-	for _, m := range s.Members {
+	for _, m := range s.Pods {
 		if m.Domain == Unplaced && m.Owner != (Owner{}) && (IsAssigned(m.Pod) || IsGated(m.Pod)) {
 			waiting.Insert(m.Owner.String())
 		}
@@ -110,11 +110,11 @@ func (o *Outages) End(domain int) {
 //   - If another domain takes one, the workload's pods can run, so the outage applies to all.
 //
 // The survey must count bound pods only.
-func (o *Outages) Review(s *Survey, now time.Time) {
+func (o *Outages) Review(s *PodDistribution, now time.Time) {
 	for _, outage := range o.List {
 		domain := o.Policy.indexOf(outage.Domain)
 		var there, elsewhere bool
-		for _, m := range s.Members {
+		for _, m := range s.Pods {
 			if m.Domain != Unplaced && boundAt(m.Pod).After(outage.Time.Time) && (outage.Workload == "" || outage.Workload == m.Owner.String()) {
 				there, elsewhere = there || m.Domain == domain, elsewhere || m.Domain != domain
 			}

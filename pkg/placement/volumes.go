@@ -9,15 +9,15 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
-// Reach is the set of domains, Outside among them, in which a pod's bound volumes can be used.
+// VolumeDomains is the set of domains, Outside among them, in which a pod's bound volumes can be used.
 // It is nil if they can be used anywhere.
-type Reach map[int]bool
+type VolumeDomains map[int]bool
 
 // Allows tells whether the volumes can be used in a domain.
-func (r Reach) Allows(domain int) bool { return r == nil || r[domain] }
+func (r VolumeDomains) Allows(domain int) bool { return r == nil || r[domain] }
 
 // Confines tells whether the volumes rule out one of the policy's domains.
-func (r Reach) Confines(p *Policy) bool {
+func (r VolumeDomains) Confines(p *Policy) bool {
 	for d := range p.Domains {
 		if !r.Allows(d) {
 			return true
@@ -27,10 +27,10 @@ func (r Reach) Confines(p *Policy) bool {
 }
 
 // OnlyOutside tells whether the volumes can be used, but in none of the policy's domains.
-func (r Reach) OnlyOutside() bool { return len(r) == 1 && r[Outside] }
+func (r VolumeDomains) OnlyOutside() bool { return len(r) == 1 && r[Outside] }
 
-// Reach returns the domains in which all of the volumes can be used.
-func (p *Policy) Reach(volumes []*corev1.PersistentVolume, nodes iter.Seq[*corev1.Node]) Reach {
+// VolumeDomains returns the domains in which all of the volumes can be used.
+func (p *Policy) VolumeDomains(volumes []*corev1.PersistentVolume, nodes iter.Seq[*corev1.Node]) VolumeDomains {
 	var rules []func(*corev1.Node) bool
 	for _, volume := range volumes {
 		rules = append(rules, volumeRules(volume)...)
@@ -41,7 +41,7 @@ func (p *Policy) Reach(volumes []*corev1.PersistentVolume, nodes iter.Seq[*corev
 	usable := func(node *corev1.Node) bool {
 		return !slices.ContainsFunc(rules, func(allows func(*corev1.Node) bool) bool { return !allows(node) })
 	}
-	reach, hasNodes := Reach{}, make([]bool, len(p.Domains))
+	reach, hasNodes := VolumeDomains{}, make([]bool, len(p.Domains))
 	for node := range nodes {
 		d := p.DomainOf(node)
 		if d != Outside {

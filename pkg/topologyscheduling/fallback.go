@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
@@ -32,7 +32,7 @@ func (pl *TopologyScheduling) outagesOf(policy *placement.Policy) *placement.Out
 // the domains that it wanted, and a domain's outage ends when it reaches its target.
 func (pl *TopologyScheduling) recordOutages(a *attempt, option placement.Option) {
 	policy := a.census.Policy
-	if simulated := fit.SchedulerOf(pl.framework) != pl.framework; simulated || policy.Object.Spec.Fallback == nil {
+	if simulated := framework.SchedulerOf(pl.framework) != pl.framework; simulated || policy.Object.Spec.Fallback == nil {
 		return
 	}
 	outages := pl.outagesOf(policy)
@@ -73,5 +73,5 @@ func (pl *TopologyScheduling) saveOutages(ctx context.Context) {
 
 // wanted returns the domains below target that the pod's volumes allow.
 func (a *attempt) wanted() []int {
-	return slices.DeleteFunc(a.census.Short(), func(d int) bool { return !a.applicant.Reach.Allows(d) })
+	return slices.DeleteFunc(a.census.BelowTarget(), func(d int) bool { return !a.applicant.VolumeDomains.Allows(d) })
 }

@@ -17,7 +17,7 @@ const stateKey fwk.StateKey = "PreFilter" + Name
 
 // preFilterState is PreFilter's decision. Clones share its slices, which nobody changes.
 type preFilterState struct {
-	census *placement.Census
+	census *placement.Distribution
 	// options are the domains that the pod may enter, and preemptable those in which it may evict.
 	options, preemptable []placement.Option
 	// chosen has the nodes of the only option, if the probe has found one.

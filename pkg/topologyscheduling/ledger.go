@@ -23,7 +23,7 @@ type ledger struct {
 
 	mu       sync.Mutex
 	policies *placement.Policies // those that the tallies were counted with
-	tallies  map[*placement.Policy]placement.Tallies
+	tallies  map[*placement.Policy]placement.CountsByOwner
 	nodes    []nodeEntry // in the snapshot's order
 	placed   map[types.UID]int
 	waiters  map[types.UID]*waiter
@@ -76,7 +76,7 @@ func newLedger(workloads placement.Workloads) *ledger {
 	return &ledger{
 		workloads: workloads,
 		policies:  placement.NewPolicies(),
-		tallies:   map[*placement.Policy]placement.Tallies{},
+		tallies:   map[*placement.Policy]placement.CountsByOwner{},
 		placed:    map[types.UID]int{},
 		waiters:   map[types.UID]*waiter{},
 		domains:   map[string]nodesByDomain{},
@@ -109,7 +109,7 @@ func (l *ledger) Sync(policies *placement.Policies, infos []fwk.NodeInfo) {
 }
 
 // CensusFor returns the census for a pod that Enroll has seen, and the nodes of its policy's domains.
-func (l *ledger) CensusFor(pod *corev1.Pod, policy *placement.Policy) (*placement.Census, nodesByDomain) {
+func (l *ledger) CensusFor(pod *corev1.Pod, policy *placement.Policy) (*placement.Distribution, nodesByDomain) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	domains := l.domains[policy.Topology()]
@@ -117,7 +117,7 @@ func (l *ledger) CensusFor(pod *corev1.Pod, policy *placement.Policy) (*placemen
 		domains = l.groupNodes(policy)
 		l.domains[policy.Topology()] = domains
 	}
-	return policy.CensusFor(pod, l.tallies[policy], l.workloads), domains
+	return policy.DistributionFor(pod, l.tallies[policy], l.workloads), domains
 }
 
 func hasPodIn(info fwk.NodeInfo, namespaces sets.Set[string]) bool {
@@ -178,7 +178,8 @@ func (l *ledger) recount(entry *nodeEntry, all bool) {
 func (l *ledger) countPlaced(members []placedMember, delta int) {
 	for _, m := range members {
 		l.count(m.policy, m.owner, m.domain, delta)
-		if l.placed[m.uid] += delta; l.placed[m.uid] == 0 {
+		l.placed[m.uid] += delta
+		if l.placed[m.uid] == 0 {
 			delete(l.placed, m.uid)
 		}
 		if w := l.waiters[m.uid]; w != nil {
@@ -190,10 +191,11 @@ func (l *ledger) countPlaced(members []placedMember, delta int) {
 func (l *ledger) count(policy *placement.Policy, owner placement.Owner, domain, delta int) {
 	tallies := l.tallies[policy]
 	if tallies == nil {
-		tallies = placement.Tallies{}
+		tallies = placement.CountsByOwner{}
 		l.tallies[policy] = tallies
 	}
-	if tallies.Add(policy, owner, domain, delta); len(tallies) == 0 {
+	tallies.Add(policy, owner, domain, delta)
+	if len(tallies) == 0 {
 		delete(l.tallies, policy)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 	"pgregory.net/rapid"
 
@@ -120,7 +120,8 @@ func (m *model) actions() map[string]func(*rapid.T) {
 		},
 		"finish binding": func(t *rapid.T) {
 			pod := pick(t, m.assumed, nil)
-			if delete(m.assumed, pod.Name); rapid.Bool().Draw(t, "bound") {
+			delete(m.assumed, pod.Name)
+			if rapid.Bool().Draw(t, "bound") {
 				m.setPod(t, m.pods[pod.Name], pod.DeepCopy())
 			} else {
 				must(t, m.cache.ForgetPod(quiet, pod))
@@ -161,7 +162,7 @@ func (m *model) actions() map[string]func(*rapid.T) {
 			pod := pick(t, m.pods, m.queued).DeepCopy()
 			pod.Spec.NodeName = pick(t, m.nodes, nil).Name
 			must(t, m.cache.UpdateSnapshot(quiet, m.snapshot))
-			must(t, m.snapshot.AssumePod(&framework.PodInfo{Pod: pod}))
+			must(t, m.snapshot.AssumePod(&kubeframework.PodInfo{Pod: pod}))
 			m.check(t, pod)
 		},
 	}
@@ -196,7 +197,7 @@ func (m *model) check(t *rapid.T, assumedInSnapshot *corev1.Pod) {
 		t.Fatalf("the ledger has tallies for %d policies, want %d", len(m.ledger.tallies), len(members))
 	}
 	for policy, pods := range members {
-		want := policy.Survey(pods, func(name string) *corev1.Node { return m.nodes[name] }, pt.ReplicaSets{}).Tallies
+		want := policy.PodDistribution(pods, func(name string) *corev1.Node { return m.nodes[name] }, pt.ReplicaSets{}).CountsByOwner
 		if diff := cmp.Diff(want, m.ledger.tallies[policy]); diff != "" {
 			t.Fatalf("policy %s/%s:\n%s", policy.Namespace(), policy.Name(), diff)
 		}

@@ -18,7 +18,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/backend/queue"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
@@ -27,7 +27,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	policyfake "github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned/fake"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
 
@@ -36,7 +36,7 @@ var epoch = time.Unix(1_000_000, 0)
 // profile is a real framework with our plugin and NodeUnschedulable, on a clock that the test moves.
 type profile struct {
 	testing.TB
-	framework.Framework
+	kubeframework.Framework
 	plugin   *TopologyScheduling
 	cache    schedulercache.Cache
 	snapshot *schedulercache.Snapshot
@@ -85,7 +85,7 @@ func (p *profile) newPod(name string, rs *appsv1.ReplicaSet) *corev1.Pod {
 // try filters every node, as for a nominated one. It returns those that pass, or else all the reasons.
 func (p *profile) try(pod *corev1.Pod) string {
 	p.must(p.cache.UpdateSnapshot(quiet, p.snapshot))
-	state := framework.NewCycleState()
+	state := kubeframework.NewCycleState()
 	if _, status, _ := p.RunPreFilterPlugins(p.Context(), state, pod); !status.IsSuccess() {
 		return status.Message()
 	}
@@ -102,7 +102,7 @@ func (p *profile) try(pod *corev1.Pod) string {
 	if passed.Len() > 0 {
 		return strings.Join(sets.List(passed), ",")
 	}
-	_, status := p.RunPostFilterPlugins(p.Context(), state, pod, framework.NewDefaultNodeToStatus())
+	_, status := p.RunPostFilterPlugins(p.Context(), state, pod, kubeframework.NewDefaultNodeToStatus())
 	return strings.Join(sets.List(reasons.Insert(status.Reasons()...)), " + ")
 }
 
@@ -171,7 +171,7 @@ func TestAPodWaitsBrieflyForItsReplicaSet(t *testing.T) {
 	p := newProfile(t, pt.Policy("web", "1"), pt.Revision("web", 1, 1), pt.Node("a"))
 	pod := p.newPod("early", pt.Revision("web", 2, 1))
 	p.expect(pod, "policy web: waiting to see ReplicaSet web-2")
-	p.clock.Step(inventory.OwnerLag)
+	p.clock.Step(placementcache.OwnerLag)
 	p.expect(pod, "a")
 }
 

@@ -62,7 +62,8 @@ func (n *newcomers) take(namespace string) map[string]*corev1.Pod {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	pods := n.held[namespace]
-	if n.held[namespace] = map[string]*corev1.Pod{}; len(pods) == 0 {
+	n.held[namespace] = map[string]*corev1.Pod{}
+	if len(pods) == 0 {
 		delete(n.held, namespace)
 	}
 	return pods

@@ -10,15 +10,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // attempt is what one scheduling cycle knows about a member.
 type attempt struct {
 	pod       *corev1.Pod
 	since     time.Time
-	census    *placement.Census
+	census    *placement.Distribution
 	domains   nodesByDomain
 	applicant placement.Applicant
 	nominated fwk.NodeInfo // nil unless the pod has preempted there
@@ -30,7 +30,7 @@ func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleStat
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	// The scheduler has waited for the informers, but not for our handlers.
-	if err := errors.Join(pl.inventory.WaitForPolicies(ctx), watching.WaitFor(ctx, pl.podEvents)); err != nil {
+	if err := errors.Join(pl.inventory.WaitForPolicies(ctx), informer.WaitFor(ctx, pl.podEvents)); err != nil {
 		return nil, fwk.AsStatus(err)
 	}
 	if pl.ignores(pod) {

@@ -6,9 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 )
 
 const probeKey fwk.StateKey = "Probe" + Name
@@ -17,7 +17,7 @@ const probeKey fwk.StateKey = "Probe" + Name
 // PreFilter makes the order of domains hold at any cluster size and with scoring off, and lets
 // every open domain be tried before preemption starts. The price is a second run of PreFilter.
 type probe struct {
-	framework framework.Framework
+	framework kubeframework.Framework
 	pod       *corev1.Pod
 	state     fwk.CycleState
 	// result and status are those of the other plugins' PreFilter.
@@ -35,7 +35,7 @@ func isProbe(state fwk.CycleState) bool {
 }
 
 func (pl *TopologyScheduling) newProbe(ctx context.Context, pod *corev1.Pod) *probe {
-	p := &probe{framework: fit.Viewed(ctx, pl.framework), pod: pod, state: framework.NewCycleState()}
+	p := &probe{framework: framework.Viewed(ctx, pl.framework), pod: pod, state: kubeframework.NewCycleState()}
 	p.state.Write(probeKey, probeMark{})
 	p.result, p.status, _ = p.framework.RunPreFilterPlugins(ctx, p.state, pod)
 	return p

@@ -6,13 +6,13 @@ import (
 
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/refusal"
 )
 
 // refuse returns a status that does not invite preemption.
 func refuse(reason string) *fwk.Status {
-	return refusal.New(fwk.UnschedulableAndUnresolvable, reason)
+	return framework.Reject(fwk.UnschedulableAndUnresolvable, reason)
 }
 
 // fewPods is the most waiting pods of a policy that are told its counts. Each new text is a write to each of them.
@@ -25,7 +25,7 @@ func whyWaiting(a *attempt, open []placement.Option, fallbackToCome bool) string
 	var text string
 	switch {
 	case len(wanted) == 0:
-		text = census.WhyNoTarget(a.applicant.Reach, len(open) > 0, withCounts)
+		text = census.WhyNoTarget(a.applicant.VolumeDomains, len(open) > 0, withCounts)
 	case withCounts:
 		text = census.Explain(wanted)
 	default:

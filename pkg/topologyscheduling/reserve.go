@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/super-scheduling/super-scheduling/pkg/binding"
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
@@ -19,7 +19,7 @@ func (pl *TopologyScheduling) Reserve(ctx context.Context, state fwk.CycleState,
 	if s == nil {
 		return nil
 	}
-	binding.Expect(ctx, state)
+	framework.ExpectBind(ctx, state)
 	info, err := pl.framework.SnapshotSharedLister().NodeInfos().Get(nodeName)
 	if err != nil {
 		return fwk.AsStatus(err)
@@ -32,5 +32,5 @@ func (pl *TopologyScheduling) Reserve(ctx context.Context, state fwk.CycleState,
 
 // Unreserve keeps the pod in the snapshot, and so its slot taken, while a failed bind may yet have gone through.
 func (pl *TopologyScheduling) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) {
-	binding.Settle(ctx, pl.framework, state, pod)
+	framework.SettleBind(ctx, pl.framework, state, pod)
 }

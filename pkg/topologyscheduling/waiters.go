@@ -138,5 +138,5 @@ func (l *ledger) size(policy *placement.Policy) int {
 	if policy == nil {
 		return 0
 	}
-	return policy.Census(l.tallies[policy], l.workloads).Size
+	return policy.Distribution(l.tallies[policy], l.workloads).Size
 }

@@ -10,9 +10,9 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
 // Waiting pods are woken in two ways. What we read from the snapshot uses queueing hints, which
@@ -32,7 +32,7 @@ func (pl *TopologyScheduling) watch() error {
 	if err != nil {
 		return err
 	}
-	pl.podEvents, err = watching.Handle(factory.Core().V1().Pods().Informer(), func(before, after *corev1.Pod) {
+	pl.podEvents, err = informer.Handle(factory.Core().V1().Pods().Informer(), func(before, after *corev1.Pod) {
 		if opened := pl.ledger.Observe(before, after, pl.clock.Now()); opened != nil {
 			pl.wakePolicy(opened, wakeDelay)
 		}
@@ -81,7 +81,7 @@ func hint[T any](helps func(pod *corev1.Pod, before, after *T) bool) fwk.Queuein
 }
 
 func (pl *TopologyScheduling) podChangeHelps(pod, before, after *corev1.Pod) bool {
-	changed := watching.Latest(before, after)
+	changed := informer.Latest(before, after)
 	if changed.Namespace != pod.Namespace {
 		return false
 	}
@@ -124,5 +124,5 @@ func volumeChangeHelps(pod *corev1.Pod, _, volume *corev1.PersistentVolume) bool
 }
 
 func hasClaims(pod *corev1.Pod) bool {
-	return len(inventory.ClaimNames(pod)) > 0
+	return len(placementcache.PVCNames(pod)) > 0
 }

@@ -139,7 +139,8 @@ func (b *binder) awaitBinds(binds watch.Interface, pods int) bindRun {
 		if !ok {
 			panic(fmt.Sprintf("only %d pods were bound:\n%s", bound.Len(), b.Logs()))
 		}
-		if bound.Insert(pod.Name); first.IsZero() {
+		bound.Insert(pod.Name)
+		if first.IsZero() {
 			first, last = time.Now(), time.Now()
 		}
 		run.nodes.Insert(pod.Spec.NodeName)

@@ -18,7 +18,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
 
@@ -44,7 +44,8 @@ func skewedCluster(apps int, constrained bool) map[string]apiruntime.Object {
 				node--
 			}
 			pod := pt.Ready(a.pod(fmt.Sprint("pod-", len(pods.Items)), nodeName(node)))[0]
-			if pod.Status.Phase = corev1.PodRunning; constrained {
+			pod.Status.Phase = corev1.PodRunning
+			if constrained {
 				spread(pod)
 			}
 			pods.Items = append(pods.Items, *pod)

@@ -98,7 +98,8 @@ func (b gangBench) create(ctx context.Context, name string, pods, size int, edit
 	}
 	createAll(ctx, b.Cluster, pods, func(i int) client.Object {
 		pod := bare(b.free.pod(fmt.Sprint(name, "-", i), "").DeepCopy())
-		if pod.Spec.SchedulerName, pod.Labels = schedulerName, map[string]string{"app": name}; size > 0 {
+		pod.Spec.SchedulerName, pod.Labels = schedulerName, map[string]string{"app": name}
+		if size > 0 {
 			kube.Volcano.Join(pod, group(i/size))
 		}
 		edit(pod)
@@ -145,7 +146,8 @@ func (b gangBench) churn(gangs int) func(context.Context) func(context.Context) 
 		return func(ctx context.Context) {
 			ended := 0
 			wait.UntilWithContext(ctx, func(ctx context.Context) {
-				if ended++; ended < ending { // The first stays. An error comes of the run being over.
+				ended++
+				if ended < ending { // The first stays. An error comes of the run being over.
 					_ = b.Core.CoreV1().Pods(metav1.NamespaceDefault).Delete(ctx, fmt.Sprint("ending-", ended), *metav1.NewDeleteOptions(0))
 				}
 			}, 200*time.Millisecond)

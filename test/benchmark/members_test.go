@@ -20,7 +20,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
@@ -100,12 +100,13 @@ func BenchmarkMembers(b *testing.B) {
 	before, members := liveHeap(), &multicluster.Members{}
 	plugin := must(members.New(ctx, args, handle)).(fwk.FilterPlugin)
 	for _, m := range members.All() {
-		if <-m.Tried(); m.State() != member.Ready {
+		<-m.Tried()
+		if m.State() != member.Ready {
 			b.Fatalf("%s is %s", m.Name(), m.State())
 		}
 	}
 	cycle := func(b *testing.B, pod *corev1.Pod, fits bool) {
-		state := framework.NewCycleState()
+		state := kubeframework.NewCycleState()
 		for _, info := range must(snapshot.List()) {
 			if status := plugin.Filter(ctx, state, pod, info); status.IsSuccess() != fits {
 				b.Fatal(status)
@@ -121,7 +122,7 @@ func BenchmarkMembers(b *testing.B) {
 		return func(b *testing.B) {
 			for b.Loop() {
 				for _, info := range must(snapshot.List())[:count] {
-					info.(*framework.NodeInfo).Generation++
+					info.(*kubeframework.NodeInfo).Generation++
 				}
 				cycle(b, small, true)
 			}
@@ -139,7 +140,7 @@ func BenchmarkMembers(b *testing.B) {
 	args.HostFilters = []string{names.NodePorts, names.PodTopologySpread, names.InterPodAffinity}
 	for name, plugin := range map[string]fwk.FilterPlugin{"one real node": plugin, "one real node with hostFilters": must(members.New(ctx, args, handle)).(fwk.FilterPlugin)} {
 		b.Run(name, func(b *testing.B) {
-			state, info := framework.NewCycleState(), framework.NewNodeInfo()
+			state, info := kubeframework.NewCycleState(), kubeframework.NewNodeInfo()
 			state.SetSkipFilterPlugins(sets.New(args.HostFilters...))
 			info.SetNode(localcluster.Node("real", nil))
 			for b.Loop() {

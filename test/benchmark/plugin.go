@@ -16,15 +16,15 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/utils/clock"
 
+	shipped "github.com/super-scheduling/super-scheduling/internal/scheduler/config"
 	policyfake "github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned/fake"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
-	shipped "github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
 
@@ -131,7 +131,7 @@ func (b *bench) filter(ctx context.Context, plugin fwk.Plugin, state fwk.CycleSt
 }
 
 func (b *bench) runOurs(ctx context.Context, pod *corev1.Pod, infos []fwk.NodeInfo) (time.Duration, string) {
-	state := framework.NewCycleState()
+	state := kubeframework.NewCycleState()
 	took, node := b.filter(ctx, b.ours, state, pod, infos)
 	start := time.Now()
 	b.ours.PreEnqueue(ctx, pod)
@@ -142,7 +142,7 @@ func (b *bench) runOurs(ctx context.Context, pod *corev1.Pod, infos []fwk.NodeIn
 }
 
 func (b *bench) runStock(ctx context.Context, pod *corev1.Pod, infos []fwk.NodeInfo) (time.Duration, string) {
-	return b.filter(ctx, b.stock, framework.NewCycleState(), spread(pod), infos)
+	return b.filter(ctx, b.stock, kubeframework.NewCycleState(), spread(pod), infos)
 }
 
 func measurePlugin(ctx context.Context, rounds int) {

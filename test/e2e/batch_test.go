@@ -59,7 +59,8 @@ func gangFollowsItsPolicy(u *user) {
 func (u *user) prints(text string, args ...string) (printed string) {
 	u.Helper()
 	u.eventually(func() error {
-		if printed = u.kubectl(append(args, "--namespace", u.namespace)...); !strings.Contains(printed, text) {
+		printed = u.kubectl(append(args, "--namespace", u.namespace)...)
+		if !strings.Contains(printed, text) {
 			return fmt.Errorf("kubectl %v printed %q, want %q in it", args, printed, text)
 		}
 		return nil

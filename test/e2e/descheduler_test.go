@@ -27,7 +27,8 @@ func (u *user) watchEvictions() *kube.Evictions {
 func (u *user) expectEvictions(evictions *kube.Evictions, want int) {
 	u.Helper()
 	pods, err := evictions.UpToNow(interrupted)
-	if u.must(err); len(pods) != want {
+	u.must(err)
+	if len(pods) != want {
 		u.Errorf("%d pods were evicted, want %d: %v", len(pods), want, pods)
 	}
 }

@@ -46,7 +46,8 @@ func (u *user) tainted(zones ...string) error {
 			have = append(have, node.Labels[corev1.LabelTopologyZone])
 		}
 	}
-	if slices.Sort(have); !slices.Equal(have, zones) {
+	slices.Sort(have)
+	if !slices.Equal(have, zones) {
 		return fmt.Errorf("the nodes of the zones %q have the load taint, want %q", have, zones)
 	}
 	return nil
@@ -167,7 +168,8 @@ func (u *user) setLoad(node *corev1.Node, perCPU float64) {
 func (u *user) agentOn(node *corev1.Node) corev1.Pod {
 	u.Helper()
 	pods, err := cluster.Core.CoreV1().Pods(ours).List(interrupted, metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=loadwatcher", FieldSelector: "spec.nodeName=" + node.Name})
-	if u.must(err); len(pods.Items) != 1 {
+	u.must(err)
+	if len(pods.Items) != 1 {
 		u.Fatalf("node %s has %d agents", node.Name, len(pods.Items))
 	}
 	return pods.Items[0]
@@ -200,7 +202,8 @@ func TestLoadFromTheAgent(t *testing.T) {
 			resident := u.onNode(u.nodeOfZone("a").Name, `sed -n 's/^VmRSS:[^0-9]*\([0-9]*\).*/\1/p' $(grep -ls '^Name:.loadwatcher$' /proc/[0-9]*/status || true)`)
 			kib, err := strconv.Atoi(resident)
 			u.must(err)
-			if u.Logf("%.1f MiB are resident", float64(kib)/1024); kib >= 40*1024 {
+			u.Logf("%.1f MiB are resident", float64(kib)/1024)
+			if kib >= 40*1024 {
 				u.Error("want under 40 MiB")
 			}
 		}},

@@ -51,14 +51,16 @@ func run(m *testing.M, options kindcluster.Options) (err error) {
 	defer stop()
 	interrupted, stop = context.WithTimeout(ctx, time.Hour)
 	defer stop()
-	if root, err = kube.RepositoryRoot(); err != nil {
+	root, err = kube.RepositoryRoot()
+	if err != nil {
 		return err
 	}
 	if _, err := os.Stat(output("release")); err != nil {
 		return fmt.Errorf("%w: run the suites with `make e2e`", err)
 	}
 	options.Definition, options.Kubeconfig = filepath.Join(root, "kind", "multi-region.yaml"), output("kubeconfig")
-	if cluster, err = kindcluster.New(interrupted, options); err != nil {
+	cluster, err = kindcluster.New(interrupted, options)
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, cluster.Destroy()) }()

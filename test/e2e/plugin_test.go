@@ -25,7 +25,8 @@ func (u *user) installPlugin() {
 	platform, dir := manifest.Spec.Platforms[0], u.TempDir()
 	archive := output("release", filepath.Base(platform.URI))
 	data, err := os.ReadFile(archive)
-	if u.must(err); fmt.Sprintf("%x", sha256.Sum256(data)) != platform.Sha256 {
+	u.must(err)
+	if fmt.Sprintf("%x", sha256.Sum256(data)) != platform.Sha256 {
 		u.Fatal("the manifest has another checksum")
 	}
 	u.run("tar", "-C", dir, "-xzf", archive)

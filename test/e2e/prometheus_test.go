@@ -137,7 +137,8 @@ scrape_configs:
 	})
 	run("another label can name the node", func(u *user) {
 		samples, err := source(u, loadwatcher.PrometheusConfig{NodeLabel: "machine"}, clock.RealClock{}, sample.Load5).Samples(interrupted, nodes)
-		if u.must(err); len(samples) != 1 || samples["host"].Values[sample.Load5] != 5 {
+		u.must(err)
+		if len(samples) != 1 || samples["host"].Values[sample.Load5] != 5 {
 			u.Errorf("the samples are %v", samples)
 		}
 	})

@@ -67,7 +67,8 @@ func followsTheSettings(scheduler string) func(*user) {
 		expect("on-masters", map[string]string{controlPlane: "", "node-role.kubernetes.io/worker": ""}, only(controlPlane))
 		u.configure(v1alpha1.SchedulerSpec{MastersSchedulable: new(false)})
 		nodes, err := cluster.Core.CoreV1().Nodes().List(interrupted, metav1.ListOptions{LabelSelector: controlPlane + ",!node-role.kubernetes.io/worker"})
-		if u.must(err); len(nodes.Items) != 1 || !strings.Contains(fmt.Sprint(nodes.Items[0].Spec.Taints), controlPlane) {
+		u.must(err)
+		if len(nodes.Items) != 1 || !strings.Contains(fmt.Sprint(nodes.Items[0].Spec.Taints), controlPlane) {
 			u.Errorf("the control-plane node is not closed again: %+v", nodes.Items)
 		}
 		if after := u.identities(ours); fmt.Sprint(after) != fmt.Sprint(before) {

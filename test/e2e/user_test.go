@@ -217,7 +217,8 @@ func (u *user) awaitRouting(app string, want bool) {
 func (u *user) expectNoRefusals() {
 	u.Helper()
 	pods, err := cluster.Pods(interrupted, ours, "")
-	if u.must(err); len(pods) == 0 {
+	u.must(err)
+	if len(pods) == 0 {
 		u.Fatal("none of our pods runs")
 	}
 	for _, pod := range pods {

@@ -318,7 +318,8 @@ func (w *world) expectVictims(zones map[string]string, zone string, count int) {
 		w.must(err)
 		victims := sets.New[string]()
 		for _, event := range events.Items {
-			if victims.Insert(event.InvolvedObject.Name); zones[event.InvolvedObject.Name] != zone {
+			victims.Insert(event.InvolvedObject.Name)
+			if zones[event.InvolvedObject.Name] != zone {
 				return kube.Final(fmt.Errorf("%s was preempted, and was not in %s at the start", event.InvolvedObject.Name, zone))
 			}
 		}

@@ -109,7 +109,8 @@ func TestRandomGangs(t *testing.T) {
 	for len(gangs) > 0 {
 		before := finished
 		w.eventually(func() error {
-			if tend(func() bool { return true }); finished == before {
+			tend(func() bool { return true })
+			if finished == before {
 				errs := []error{errors.New("no gang runs")}
 				for _, pod := range w.pods("") {
 					errs = append(errs, fmt.Errorf("%s, of queue %q: %s%s", pod.Name, pod.Labels["queue"], pod.Spec.NodeName, scheduled(&pod).Message))
@@ -146,7 +147,8 @@ func (w *batchWorld) judgeGangs() func() error {
 				return
 			}
 			binds := pod.Spec.NodeName != "" && pods[pod.UID].Spec.NodeName == ""
-			if pods[pod.UID] = *pod; event.Type == watch.Deleted {
+			pods[pod.UID] = *pod
+			if event.Type == watch.Deleted {
 				delete(pods, pod.UID)
 			} else if event.Type == watch.Added {
 				fellows := slices.DeleteFunc(slices.Collect(maps.Values(pods)), func(other corev1.Pod) bool { return other.Labels["app"] != pod.Labels["app"] })

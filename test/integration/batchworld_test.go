@@ -23,7 +23,7 @@ import (
 	bus "volcano.sh/apis/pkg/apis/bus/v1alpha1"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )

@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	schedulerconfig "github.com/super-scheduling/super-scheduling/internal/scheduler/config"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
-	"github.com/super-scheduling/super-scheduling/pkg/schedulerconfig"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )

@@ -140,7 +140,8 @@ func TestLimitsHoldPerIntervalAndEventsAreNotRepeated(t *testing.T) {
 	w.descheduleOnce(flag)
 	w.descheduleOnce(flag)
 	events, err := cluster.Core.CoreV1().Events(w.namespace).List(t.Context(), metav1.ListOptions{FieldSelector: "reason=MoveBlocked"})
-	if w.must(err); len(events.Items) != 1 {
+	w.must(err)
+	if len(events.Items) != 1 {
 		t.Errorf("got %d events for one cause", len(events.Items))
 	}
 

@@ -80,7 +80,8 @@ func (w *world) countEvictions() evictions {
 func (e evictions) are(want int) {
 	e.Helper()
 	pods, err := e.UpToNow(e.Context())
-	if e.must(err); len(pods) != want {
+	e.must(err)
+	if len(pods) != want {
 		e.Fatalf("%d pods were evicted, want %d: %v", len(pods), want, pods)
 	}
 }

@@ -122,7 +122,8 @@ func (w *world) hasEvent(namespace, selector string, parts ...string) error {
 	}
 	err = fmt.Errorf("no event has %s", selector)
 	for _, event := range events.Items {
-		if err = containsAll(event.Message, parts...); err == nil {
+		err = containsAll(event.Message, parts...)
+		if err == nil {
 			break
 		}
 	}

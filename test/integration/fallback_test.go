@@ -78,7 +78,8 @@ func TestOnlyAPodsOwnWaitForANodeCounts(t *testing.T) {
 				time.Sleep(after + time.Second) // This is the time that must not count.
 				began := time.Now()
 				start(w)
-				if w.expect("role=timed", "1/0/0"); time.Since(began) < after-time.Second {
+				w.expect("role=timed", "1/0/0")
+				if time.Since(began) < after-time.Second {
 					t.Errorf("the pod fell back after %s", time.Since(began))
 				}
 			})

@@ -80,7 +80,8 @@ func newFleet(t *testing.T, nodes ...string) *fleet {
 		m := &memberCluster{Cluster: memberServers[i], w: f.world, name: name, network: f.newRelay(address.Host), kubeconfig: filepath.Join(dir, name)}
 		m.issueToken()
 		t.Cleanup(m.clear)
-		if f.members = append(f.members, m); i < len(nodes) {
+		f.members = append(f.members, m)
+		if i < len(nodes) {
 			m.join(nodes[i])
 		}
 	}
@@ -95,7 +96,8 @@ func newFleet(t *testing.T, nodes ...string) *fleet {
 func (f *fleet) schedule(ready int) *fleet {
 	f.Helper()
 	var err error
-	if f.port = f.freePort(); f.scraper == "" {
+	f.port = f.freePort()
+	if f.scraper == "" {
 		f.scraper = f.scraperToken()
 	}
 	f.scheduler, err = cluster.RunAsShipped("scheduler", "--config="+f.config, "--bind-address=127.0.0.1", "--secure-port="+f.port, "--authentication-skip-lookup", "-v=4")
@@ -131,7 +133,8 @@ func (f *fleet) runsAs(selector, shape string) {
 					running++
 				}
 			}
-			if errs = append(errs, err); running != want || len(pods) != want {
+			errs = append(errs, err)
+			if running != want || len(pods) != want {
 				errs = append(errs, fmt.Errorf("%d of %d pods run in %s, want %d", running, len(pods), f.members[i].name, want))
 			}
 		}

@@ -87,7 +87,8 @@ func TestGangOneShortHoldsNothing(t *testing.T) {
 		w.gang(kind, "big", 10, w.priority(100, corev1.PreemptLowerPriority))
 		w.expectTold("big", "9 of 10 pods fit, and big-9 does not", "would not fit even if all other work ended")
 		w.within(promptly, func() { w.plainPods("plain", 1) }, func() { w.expectBound("plain:1") })
-		if w.expectEvent("NotEnoughResources", "of 10 pods fit"); kind == kube.Volcano {
+		w.expectEvent("NotEnoughResources", "of 10 pods fit")
+		if kind == kube.Volcano {
 			w.expectGroup(kind, "big", "Phase:Inqueue", "Type:Unschedulable", "of 10 pods fit, and big-")
 		}
 		w.shows("explain big-3", "Gang: big", "0 placed and 10 waiting, of a minimum of 10", "of 10 pods fit")
@@ -149,7 +150,8 @@ func TestPreemptionSparesTheSystem(t *testing.T) {
 	w.gang(kube.Volcano, "gang", 2, highest)
 	w.expectTold("single", "No preemption victims found")
 	w.expectTold("gang", "would not fit even if")
-	if w.must(cluster.Get(t.Context(), client.ObjectKeyFromObject(system), system)); system.DeletionTimestamp != nil {
+	w.must(cluster.Get(t.Context(), client.ObjectKeyFromObject(system), system))
+	if system.DeletionTimestamp != nil {
 		t.Error("the pod of kube-system was evicted")
 	}
 	w.must(w.hasBound("critical:1"))
@@ -417,7 +419,8 @@ func TestAGangWhoseSchedulerDiesIsCompletedOrReleased(t *testing.T) {
 			w.create(kube.Coscheduling.PodGroup(w.namespace, "gang", 4))
 			w.members(kube.Coscheduling, "gang", 4)
 			w.expectBound("gang:2")
-			if w.scheduler.Kill(); outcome == "released" {
+			w.scheduler.Kill()
+			if outcome == "released" {
 				w.plainPods("thief", 1, func(t *corev1.PodTemplateSpec) { t.Spec.NodeName = node.Name })
 				edit(w.world, "gang", func(g *cosched.PodGroup) { g.Spec.ScheduleTimeoutSeconds = new(int32(2)) })
 			}

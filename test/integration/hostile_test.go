@@ -194,7 +194,8 @@ func TestHostileValuesHarmNoOtherNamespace(t *testing.T) {
 				}
 			}
 		}
-		if t.Logf("%s: %d objects for %d fields", name, stored, len(leaves)); stored < len(leaves)/2 {
+		t.Logf("%s: %d objects for %d fields", name, stored, len(leaves))
+		if stored < len(leaves)/2 {
 			t.Errorf("%s: too few were stored to show anything", name)
 		}
 	}

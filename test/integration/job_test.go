@@ -24,7 +24,7 @@ import (
 	volcanojobs "volcano.sh/apis/pkg/apis/batch/v1alpha1"
 	bus "volcano.sh/apis/pkg/apis/bus/v1alpha1"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
@@ -97,7 +97,8 @@ func (w *batchWorld) countCreations() func() map[string]int {
 	counts := map[string]int{}
 	go func() {
 		for event := range watcher.ResultChan() {
-			if mu.Lock(); event.Type == watch.Added {
+			mu.Lock()
+			if event.Type == watch.Added {
 				counts[event.Object.(*corev1.Pod).Name]++
 			}
 			mu.Unlock()
@@ -202,7 +203,8 @@ func TestAbortAndResumeByCommand(t *testing.T) {
 		}))...)
 	w.create(newCommand("RestartJob", "train"))
 	w.expectHistory("Pending Running Aborting Aborted Restarting Pending Running Restarting Pending Running")
-	if w.expectJob("RetryCount:1"); deletions.Load() < 2 {
+	w.expectJob("RetryCount:1")
+	if deletions.Load() < 2 {
 		t.Error("the Command was seen only once")
 	}
 }
@@ -262,12 +264,14 @@ func TestAJobsObjectsComeAndGoWithIt(t *testing.T) {
 		&corev1.PersistentVolumeClaim{}: "train-volume-1", kube.Volcano.PodGroup("", "", 0): "train-" + string(job.UID),
 	}
 	for object, name := range owned {
-		if w.must(cluster.Get(t.Context(), client.ObjectKey{Namespace: w.namespace, Name: name}, object)); !metav1.IsControlledBy(object, job) {
+		w.must(cluster.Get(t.Context(), client.ObjectKey{Namespace: w.namespace, Name: name}, object))
+		if !metav1.IsControlledBy(object, job) {
 			t.Errorf("the %T is not the Job's", object)
 		}
 	}
 	signer, err := ssh.ParsePrivateKey(keys.Data["id_rsa"])
-	if w.must(err); string(ssh.MarshalAuthorizedKey(signer.PublicKey())) != string(keys.Data["authorized_keys"]) {
+	w.must(err)
+	if string(ssh.MarshalAuthorizedKey(signer.PublicKey())) != string(keys.Data["authorized_keys"]) {
 		t.Error("the private key is not the authorized one")
 	}
 	w.must(containsAll(fmt.Sprint(hosts.Data), "VC_PARAM_SERVER_HOSTS:train-param-server-0.train,train-param-server-1.train", "VC_PARAM_SERVER_NUM:2",

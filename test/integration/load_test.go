@@ -199,7 +199,8 @@ func TestHoveringLoadDoesNotFlap(t *testing.T) {
 		w.setLoad("a", []float64{3.8, 4.2}[i%2])
 		w.pass(time.Minute)
 	}
-	if w.must(w.tainted("a")()); w.taintWrites.Load() != 1 {
+	w.must(w.tainted("a")())
+	if w.taintWrites.Load() != 1 {
 		t.Errorf("the taints were written %d times", w.taintWrites.Load())
 	}
 }

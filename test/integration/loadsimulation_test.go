@@ -44,7 +44,8 @@ func (l *lineages) update() int {
 	}
 	for _, pod := range pods {
 		if before, node := left[pod.Labels["workload"]], l.short(pod.Spec.NodeName); l.visited[pod.Name] == nil {
-			if l.visited[pod.Name] = append(slices.Clone(before), node); slices.Contains(before, node) {
+			l.visited[pod.Name] = append(slices.Clone(before), node)
+			if slices.Contains(before, node) {
 				l.Errorf("a pod of %s came back: %v", pod.Labels["workload"], l.visited[pod.Name])
 			}
 		}
@@ -95,7 +96,8 @@ func TestNoisyLoadEndsAtRest(t *testing.T) {
 		}
 		w.pass(time.Minute)
 		moved := history.update()
-		if moves += moved; moved > 0 && minute >= restFrom {
+		moves += moved
+		if moved > 0 && minute >= restFrom {
 			t.Errorf("a pod still moves in minute %d", minute)
 		}
 	}

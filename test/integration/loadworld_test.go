@@ -231,7 +231,8 @@ func (w *loadWorld) layout(want string) func() error {
 		for node, pods := range count {
 			parts = append(parts, fmt.Sprintf("%s %d", node, pods))
 		}
-		if slices.Sort(parts); strings.Join(parts, ", ") != want {
+		slices.Sort(parts)
+		if strings.Join(parts, ", ") != want {
 			return fmt.Errorf("the pods are at %q, want %s", parts, want)
 		}
 		return nil

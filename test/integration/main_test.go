@@ -16,7 +16,8 @@ var cluster *localcluster.Cluster
 
 func TestMain(m *testing.M) {
 	var err error
-	if cluster, err = localcluster.Start(context.Background()); err == nil {
+	cluster, err = localcluster.Start(context.Background())
+	if err == nil {
 		err = cluster.GatePods(context.Background(), gatedNamespaces)
 	}
 	if err != nil {

@@ -140,7 +140,8 @@ func TestJobPodsStay(t *testing.T) {
 	w.deschedule()
 	// With b and c done first, a is above its target for what is left.
 	for i, pod := range slices.Concat(w.podsIn("b"), w.podsIn("c"), w.podsIn("a")) {
-		if w.patchStatus(&pod, `{"phase": "Succeeded"}`); i < 7 {
+		w.patchStatus(&pod, `{"phase": "Succeeded"}`)
+		if i < 7 {
 			w.expectEvent("MoveBlocked", fmt.Sprintf("a %d/", min(6, 8-i)), "Job/train is a Job or a gang, and moveJobs is off")
 		}
 	}
@@ -176,7 +177,8 @@ func TestPinnedPodStays(t *testing.T) {
 			w.expectZones("a", "a")
 			evicted := w.countEvictions()
 			w.deschedule()
-			if w.reshape(pt.Policy("web", "1/1")); tc.evicted == 0 {
+			w.reshape(pt.Policy("web", "1/1"))
+			if tc.evicted == 0 {
 				w.expectEvent("MoveBlocked", "volumes pin pods to zone a")
 			} else {
 				w.rest("1/1/0")

@@ -176,7 +176,8 @@ func TestBurstWithSlowBinding(t *testing.T) {
 		w.runScheduler("two-profiles.yaml", w.proxy(func(response http.ResponseWriter, request *http.Request, apiServer http.Handler) {
 			if strings.HasSuffix(request.URL.Path, "/binding") {
 				n := binds.Add(1)
-				if time.Sleep(time.Duration(n*37%500) * time.Millisecond); n%7 == 0 {
+				time.Sleep(time.Duration(n*37%500) * time.Millisecond)
+				if n%7 == 0 {
 					failed.Add(1)
 					http.Error(response, "injected failure", http.StatusInternalServerError)
 					return

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
@@ -181,11 +181,13 @@ func TestDeviceAllocationCanBeDisabled(t *testing.T) {
 
 	set(v1alpha1.Disabled)
 	w.createPods(claim, claiming, extended("extended"), barePod("plain", "other"))
-	if w.expectWaiting(2, "dynamicResourceAllocation: Disabled"); allocated() {
+	w.expectWaiting(2, "dynamicResourceAllocation: Disabled")
+	if allocated() {
 		t.Error("the claim is allocated")
 	}
 	set(v1alpha1.Enabled)
-	if w.expect(web, "0/2/0"); !allocated() {
+	w.expect(web, "0/2/0")
+	if !allocated() {
 		t.Error("the claim is not allocated")
 	}
 
@@ -218,7 +220,8 @@ func TestSettingsAreFollowedOnceTheCRDIsThere(t *testing.T) {
 	w.must(server.Create(t.Context(), localcluster.Node("only", nil)))
 	w.must(server.Create(t.Context(), pod))
 	w.eventually(func() error {
-		if w.must(server.Get(t.Context(), client.ObjectKeyFromObject(pod), pod)); pod.Spec.NodeName == "" {
+		w.must(server.Get(t.Context(), client.ObjectKeyFromObject(pod), pod))
+		if pod.Spec.NodeName == "" {
 			return errors.New("without the CRD, the pod is not bound")
 		}
 		return containsAll(scheduler.Output(), "The CRD is not installed")
@@ -240,7 +243,8 @@ func TestSettingsAreFollowedOnceTheCRDIsThere(t *testing.T) {
 	w.must(server.Configure(t.Context(), v1alpha1.SchedulerSpec{Profile: v1alpha1.HighNodeUtilization}))
 	expect("Switching")
 	object, err := server.Settings(t.Context())
-	if w.must(err); len(object.Status.Schedulers) != 1 || object.Status.Schedulers[0].Profile != v1alpha1.NoScoring {
+	w.must(err)
+	if len(object.Status.Schedulers) != 1 || object.Status.Schedulers[0].Profile != v1alpha1.NoScoring {
 		t.Errorf("the schedulers are %+v, want one that last had NoScoring", object.Status.Schedulers)
 	}
 	w.run("scheduler", args...)

@@ -192,7 +192,8 @@ func TestWebhooksSeeOneRealEvictionForEachMove(t *testing.T) {
 		return ""
 	})
 	w.deschedule()
-	if w.rest("6/1/2"); forReal.Load() != 2 {
+	w.rest("6/1/2")
+	if forReal.Load() != 2 {
 		t.Errorf("the webhook saw %d real evictions for two moves", forReal.Load())
 	}
 }
@@ -215,7 +216,8 @@ func TestADeniedEvictionBacksOff(t *testing.T) {
 		later time.Duration
 		want  int32
 	}{{29 * time.Second, 1}, {time.Second, 2}, {59 * time.Second, 2}, {time.Second, 3}} {
-		if w.pass(step.later); denials.Load() != step.want {
+		w.pass(step.later)
+		if denials.Load() != step.want {
 			t.Fatalf("the webhook has denied %d evictions, want %d", denials.Load(), step.want)
 		}
 	}
@@ -248,7 +250,8 @@ func TestEachChangeOfTheLoadTaintIsAnEvent(t *testing.T) {
 	}
 	for _, reason := range []string{"LoadTaintAdded", "LoadTaintRemoved"} {
 		events, err := cluster.Core.CoreV1().Events(metav1.NamespaceDefault).List(t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + w.node("a") + ",reason=" + reason})
-		if w.must(err); len(events.Items) != 2 {
+		w.must(err)
+		if len(events.Items) != 2 {
 			t.Errorf("got %d events %s, want 2", len(events.Items), reason)
 		}
 	}

@@ -57,7 +57,8 @@ func (w *world) newRelay(target string) *relay {
 func (r *relay) set(p passage) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.passage = p; p != swallows {
+	r.passage = p
+	if p != swallows {
 		for _, connection := range r.connections {
 			_ = connection.Close() // It may be closed.
 		}

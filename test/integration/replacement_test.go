@@ -206,7 +206,8 @@ func TestEditFreesAWaitingPod(t *testing.T) {
 			w.within(promptly, func() { tc.change(w) }, func() {
 				w.eventually(func() (err error) {
 					for _, shape := range tc.want {
-						if err = w.hasShape(web, shape); err == nil {
+						err = w.hasShape(web, shape)
+						if err == nil {
 							break
 						}
 					}

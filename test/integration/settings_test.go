@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
@@ -141,7 +141,8 @@ func TestSystemPodsAreExempt(t *testing.T) {
 		}
 		w.createGlobal(pod)
 		w.eventually(func() error {
-			if w.must(cluster.Get(t.Context(), client.ObjectKeyFromObject(pod), pod)); pod.Status.Phase != corev1.PodRunning {
+			w.must(cluster.Get(t.Context(), client.ObjectKeyFromObject(pod), pod))
+			if pod.Status.Phase != corev1.PodRunning {
 				return fmt.Errorf("the pod in %s is %s", namespace, pod.Status.Phase)
 			}
 			return nil
@@ -180,7 +181,8 @@ func TestMastersBecomeSchedulable(t *testing.T) {
 			for _, taint := range node.Spec.Taints {
 				taints = append(taints, strings.TrimPrefix(taint.ToString(), role))
 			}
-			if slices.Sort(roles); fmt.Sprint(roles, taints) != want {
+			slices.Sort(roles)
+			if fmt.Sprint(roles, taints) != want {
 				return fmt.Errorf("node %s has %v %v, want %s", name, roles, taints, want)
 			}
 			return nil
@@ -268,7 +270,8 @@ func TestChartRoutesEveryPod(t *testing.T) {
 	w.install(server, "--set", "routing.allPods=true")
 	admits := func(namespace, owner, want string) error {
 		pod := w.probe(nil)
-		if pod.Namespace, pod.Spec.SchedulerName = namespace, ""; owner != "" {
+		pod.Namespace, pod.Spec.SchedulerName = namespace, ""
+		if owner != "" {
 			pod.OwnerReferences = pt.ControlledBy("apps/v1", owner, "owner")
 		}
 		got, err := server.Admit(t.Context(), pod)

@@ -19,7 +19,8 @@ import (
 func (w *world) expectRefusal(process *localcluster.Process, parts ...string) {
 	w.Helper()
 	code, err := process.Wait(20 * time.Second)
-	if w.must(err); code == 0 {
+	w.must(err)
+	if code == 0 {
 		w.Error("the exit code is 0")
 	}
 	w.must(containsAll(process.Output(), parts...))

@@ -90,7 +90,8 @@ func TestTheChartKnowsEveryKeyThatUpstreamsTemplatesRead(t *testing.T) {
 		w.must(err)
 		for _, match := range regexp.MustCompile(`\.Values\.(\w+)(?:\.(\w+))?`).FindAllStringSubmatch(string(text), -1) {
 			var inner schema
-			if keys++; json.Unmarshal(ours.Properties[match[1]], &inner) != nil || (match[2] != "" && inner.Properties != nil && inner.Properties[match[2]] == nil) {
+			keys++
+			if json.Unmarshal(ours.Properties[match[1]], &inner) != nil || (match[2] != "" && inner.Properties != nil && inner.Properties[match[2]] == nil) {
 				t.Errorf("our chart refuses %s", match[0])
 			}
 		}
@@ -103,7 +104,8 @@ func TestTheChartKnowsEveryKeyThatUpstreamsTemplatesRead(t *testing.T) {
 func TestTheDeschedulerChartNamesAMissingCRD(t *testing.T) {
 	w, server := installWorld(t)
 	code, output := w.helm("install", "d", cluster.Path("manifests/charts/descheduler"), "--kubeconfig", server.Kubeconfig)
-	if w.must(containsAll(output, "needs the CRD")); code == 0 {
+	w.must(containsAll(output, "needs the CRD"))
+	if code == 0 {
 		t.Error("the install succeeded")
 	}
 }
@@ -127,7 +129,8 @@ func TestTheChartFitsTheClusterThatItGoesTo(t *testing.T) {
 		list := &unstructured.UnstructuredList{}
 		list.SetAPIVersion("monitoring.coreos.com/v1")
 		list.SetKind(kind)
-		if w.must(server.List(t.Context(), list, client.MatchingLabels{"release": "stack"})); len(list.Items) != want {
+		w.must(server.List(t.Context(), list, client.MatchingLabels{"release": "stack"}))
+		if len(list.Items) != want {
 			t.Errorf("Prometheus selects %d of the %s, want %d", len(list.Items), kind, want)
 		}
 	}

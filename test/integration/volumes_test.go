@@ -36,7 +36,8 @@ func (w *world) withVolumes(set *appsv1.StatefulSet, zones ...string) *appsv1.St
 		w.create(volume)
 		// The volume controller retries only every 15 s if it sees the claim first.
 		w.eventually(func() error {
-			if w.must(cluster.Get(w.Context(), client.ObjectKeyFromObject(volume), volume)); volume.Status.Phase != corev1.VolumeAvailable {
+			w.must(cluster.Get(w.Context(), client.ObjectKeyFromObject(volume), volume))
+			if volume.Status.Phase != corev1.VolumeAvailable {
 				return errors.New("the volume is not available")
 			}
 			return nil

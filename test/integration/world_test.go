@@ -225,7 +225,8 @@ func (w *world) run(binary string, args ...string) *localcluster.Process {
 
 func (w *world) own(name string, process *localcluster.Process) {
 	w.Cleanup(func() {
-		if process.Stop(); w.Failed() {
+		process.Stop()
+		if w.Failed() {
 			w.Logf("%s printed:\n%s", name, process.Output())
 		}
 	})

@@ -81,7 +81,8 @@ func (c *Cluster) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.Client, err = kube.NewClient(config); err != nil {
+	c.Client, err = kube.NewClient(config)
+	if err != nil {
 		return err
 	}
 	return c.waitForNodes(ctx)

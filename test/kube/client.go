@@ -39,7 +39,8 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.Client, err = client.New(c.Config, client.Options{Scheme: types, FieldValidation: "Strict"}); err != nil {
+	c.Client, err = client.New(c.Config, client.Options{Scheme: types, FieldValidation: "Strict"})
+	if err != nil {
 		return nil, err
 	}
 	c.Core, err = kubernetes.NewForConfig(c.Config)

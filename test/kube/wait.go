@@ -37,7 +37,8 @@ func Eventually(ctx context.Context, timeout time.Duration, check func() error) 
 // untilNoConflict stands in for retry.RetryOnConflict, which returns nil if the first request times out.
 func untilNoConflict(write func() error) (err error) {
 	for range 100 {
-		if err = write(); !apierrors.IsConflict(err) {
+		err = write()
+		if !apierrors.IsConflict(err) {
 			break
 		}
 		time.Sleep(10 * time.Millisecond)

@@ -23,7 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 )
 
@@ -60,10 +60,12 @@ type Cluster struct {
 // StartAPIServer starts etcd and kube-apiserver, and nothing else. Its flags are written name=value.
 func StartAPIServer(flags ...string) (_ *Cluster, err error) {
 	c := &Cluster{}
-	if c.root, err = kube.RepositoryRoot(); err != nil {
+	c.root, err = kube.RepositoryRoot()
+	if err != nil {
 		return nil, err
 	}
-	if c.Dir, err = os.MkdirTemp("", "super-scheduling-"); err != nil {
+	c.Dir, err = os.MkdirTemp("", "super-scheduling-")
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -74,10 +76,12 @@ func StartAPIServer(flags ...string) (_ *Cluster, err error) {
 
 	etcd := &envtest.Etcd{DataDir: filepath.Join(c.Dir, "etcd-data")}
 	apiServer := &envtest.APIServer{CertDir: c.Dir}
-	if etcd.Path, etcd.Out, err = c.prepare("tools/etcd"); err != nil {
+	etcd.Path, etcd.Out, err = c.prepare("tools/etcd")
+	if err != nil {
 		return nil, err
 	}
-	if apiServer.Path, apiServer.Out, err = c.prepare("tools/kube-apiserver"); err != nil {
+	apiServer.Path, apiServer.Out, err = c.prepare("tools/kube-apiserver")
+	if err != nil {
 		return nil, err
 	}
 	etcd.Err, apiServer.Err = etcd.Out, apiServer.Out
@@ -99,7 +103,8 @@ func StartAPIServer(flags ...string) (_ *Cluster, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the control plane: %w\n%s", err, tail(c.logs[len(c.logs)-1].Name()))
 	}
-	if c.Client, err = kube.NewClient(config); err != nil {
+	c.Client, err = kube.NewClient(config)
+	if err != nil {
 		return nil, err
 	}
 	c.Kubeconfig = filepath.Join(c.Dir, "kubeconfig")

@@ -20,7 +20,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
@@ -59,7 +59,8 @@ func startNetwork(ctx context.Context, c *localcluster.Cluster, j *judge) (*netw
 		return nil, err
 	}
 	forward := httputil.NewSingleHostReverseProxy(address)
-	if forward.Transport, err = rest.TransportFor(c.Config); err != nil {
+	forward.Transport, err = rest.TransportFor(c.Config)
+	if err != nil {
 		return nil, err
 	}
 	forward.ErrorLog = log.New(io.Discard, "", 0)

@@ -76,7 +76,8 @@ func (j *judge) read(key string, value []byte) (err error) {
 			return nil
 		}
 		policy := &v1alpha1.TopologySchedulingPolicy{}
-		if err = json.Unmarshal(value, policy); err == nil {
+		err = json.Unmarshal(value, policy)
+		if err == nil {
 			j.app(name).shapes.set(shapeOf(policy))
 		}
 	}

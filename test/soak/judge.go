@@ -43,7 +43,8 @@ type recent[T comparable] struct {
 }
 
 func (r *recent[T]) set(value T) {
-	if r.now = value; r.seen == nil {
+	r.now = value
+	if r.seen == nil {
 		r.seen = sets.New[T]()
 	}
 	r.seen.Insert(value)
@@ -130,7 +131,8 @@ func (j *judge) revisionOf(pod *corev1.Pod) []*corev1.Pod {
 func (j *judge) count(pod *corev1.Pod, zone int) (surely, possibly int) {
 	for _, other := range j.revisionOf(pod) {
 		if zones := j.zones[other.Spec.NodeName]; zones != nil && zones.seen.Has(zone) {
-			if possibly++; zones.seen.Len() == 1 || other.Name == pod.Name {
+			possibly++
+			if zones.seen.Len() == 1 || other.Name == pod.Name {
 				surely++
 			}
 		}

@@ -48,7 +48,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	fmt.Println("seed", *seed)
 	err := run(ctx, *seed, *operations, *faults)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintf(os.Stderr, "%v\n\nTo repeat it: make soak SOAKFLAGS='-seed %d -operations %d -faults %d'\n", err, *seed, *operations, *faults)
 		os.Exit(1)
 	}
@@ -56,12 +57,14 @@ func main() {
 
 func run(ctx context.Context, seed uint64, operations, faults int) (err error) {
 	s := &soak{random: rand.New(rand.NewPCG(seed, seed))}
-	if s.Cluster, err = localcluster.StartWith(ctx); err != nil {
+	s.Cluster, err = localcluster.StartWith(ctx)
+	if err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer func() {
-		if stop(); err != nil {
+		stop()
+		if err != nil {
 			err = errors.Join(err, s.keepLogs())
 		}
 		err = errors.Join(err, s.Stop())
@@ -99,10 +102,12 @@ func run(ctx context.Context, seed uint64, operations, faults int) (err error) {
 }
 
 func (s *soak) setUp(ctx context.Context) (err error) {
-	if s.judge, err = startJudge(ctx, s.EtcdAddress()); err != nil {
+	s.judge, err = startJudge(ctx, s.EtcdAddress())
+	if err != nil {
 		return err
 	}
-	if s.network, err = startNetwork(ctx, s.Cluster, s.judge); err != nil {
+	s.network, err = startNetwork(ctx, s.Cluster, s.judge)
+	if err != nil {
 		return err
 	}
 	gated := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: gatedNamespace, Labels: map[string]string{"example.com/gated": "true"}}}
@@ -110,10 +115,12 @@ func (s *soak) setUp(ctx context.Context) (err error) {
 	if err := errors.Join(err, s.GatePods(ctx, gated.Labels), s.Create(ctx, gated)); err != nil {
 		return err
 	}
-	if s.world, err = buildWorld(ctx, s.Client, s.random); err != nil {
+	s.world, err = buildWorld(ctx, s.Client, s.random)
+	if err != nil {
 		return err
 	}
-	if s.fleet, err = startReplicas(ctx, s.Cluster, s.network.kubeconfig); err != nil {
+	s.fleet, err = startReplicas(ctx, s.Cluster, s.network.kubeconfig)
+	if err != nil {
 		return err
 	}
 	return s.quiet(ctx)
@@ -134,7 +141,8 @@ func (s *soak) episode(ctx context.Context, changes int, faulty bool) error {
 		}
 		if i < changes {
 			name, apply := s.world.drawChange()
-			if s.note("%s", name); apply != nil {
+			s.note("%s", name)
+			if apply != nil {
 				if err := persist(ctx, apply); err != nil {
 					return fmt.Errorf("%s: %w", name, err)
 				}

@@ -67,7 +67,8 @@ func (s *soak) exact(ctx context.Context) error {
 		if want := (kube.Shape{Counts: target[:]}); err == nil && have.String() != want.String() {
 			err = fmt.Errorf("%s is %s, and %s of %d is %s", a.name, have, a.shape, a.replicas, want)
 		}
-		if errs = append(errs, err, s.RolledOut(ctx, a.namespace, a.name)); a.replicas > 0 {
+		errs = append(errs, err, s.RolledOut(ctx, a.namespace, a.name))
+		if a.replicas > 0 {
 			errs = append(errs, s.Satisfied(ctx, a.namespace, a.name, a.replicas))
 		}
 	}

@@ -228,7 +228,8 @@ func checkFlat(usages []usage) error {
 		for i, u := range usages {
 			peaks[2*i/len(usages)] = max(peaks[2*i/len(usages)], u[name])
 		}
-		if fmt.Printf("%s: %.0f, then %.0f\n", name, peaks[0], peaks[1]); peaks[1] > 1.15*peaks[0] {
+		fmt.Printf("%s: %.0f, then %.0f\n", name, peaks[0], peaks[1])
+		if peaks[1] > 1.15*peaks[0] {
 			errs = append(errs, fmt.Errorf("%s has grown by more than 15%%", name))
 		}
 	}

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/overload"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/overload"
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher/sample"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 	"github.com/super-scheduling/super-scheduling/test/kube"
@@ -133,7 +133,8 @@ func (w *world) reportLoad(ctx context.Context) {
 	for i, n := range nodes {
 		load := map[bool]float64{true: 5}[n.overloaded]
 		lease, _ := sample.Report{CPUs: 1, Values: sample.Values{sample.Load1: load, sample.Load5: load, sample.Load15: load}}.Lease(nodeName(i), time.Now())
-		if lease.Namespace = command.DefaultNamespace; w.Patch(ctx, lease, client.Merge) != nil {
+		lease.Namespace = command.DefaultNamespace
+		if w.Patch(ctx, lease, client.Merge) != nil {
 			_ = w.Create(ctx, lease)
 		}
 	}

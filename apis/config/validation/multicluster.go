@@ -38,7 +38,8 @@ func ValidateMultiClusterSchedulingArgs(path *field.Path, args *config.MultiClus
 		if named.Has(member.Name) {
 			errs = append(errs, field.Duplicate(path.Child("name"), member.Name))
 		}
-		if named.Insert(member.Name); member.KubeConfig == "" {
+		named.Insert(member.Name)
+		if member.KubeConfig == "" {
 			errs = append(errs, field.Required(path.Child("kubeConfig"), "the path of the member's kubeconfig"))
 		}
 		if member.KubeMaster != "" && !isServerAddress(member.KubeMaster) {

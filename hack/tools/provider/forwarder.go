@@ -46,7 +46,8 @@ func (f *forwarder) CreatePod(ctx context.Context, upper *corev1.Pod) error {
 	}
 	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		_, err := f.member.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
-		if log.Printf("create %s: %v", pod.Name, err); apierrors.IsForbidden(err) || apierrors.IsAlreadyExists(err) {
+		log.Printf("create %s: %v", pod.Name, err)
+		if apierrors.IsForbidden(err) || apierrors.IsAlreadyExists(err) {
 			return apierrors.IsAlreadyExists(err), nil
 		}
 		return true, err

@@ -25,7 +25,8 @@ func (*virtualNode) Ping(ctx context.Context) error { return ctx.Err() }
 func (v *virtualNode) NotifyNodeStatus(ctx context.Context, notify func(*corev1.Node)) {
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
 		before := v.node.Status.DeepCopy()
-		if v.refresh(ctx); !equality.Semantic.DeepEqual(before, &v.node.Status) {
+		v.refresh(ctx)
+		if !equality.Semantic.DeepEqual(before, &v.node.Status) {
 			notify(v.node.DeepCopy())
 		}
 	}, 500*time.Millisecond)

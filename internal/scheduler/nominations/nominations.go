@@ -13,43 +13,31 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/super-scheduling/super-scheduling/internal/framework"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
-
-// nominator adds other schedulers' nominated pods to the scheduling queue's own.
-type nominator struct {
-	fwk.PodNominator
-	// foreign has them by node. It is read for every node that is filtered, and so is replaced and never changed.
-	foreign atomic.Pointer[map[string][]fwk.PodInfo]
-}
-
-// NominatedPodsForNode implements [fwk.PodNominator].
-func (n *nominator) NominatedPodsForNode(node string) []fwk.PodInfo {
-	return append(n.PodNominator.NominatedPodsForNode(node), (*n.foreign.Load())[node]...)
-}
 
 // ShareWithOtherSchedulers makes a scheduler that does not run yet count every nominated pod in its filters and its preemption.
 func ShareWithOtherSchedulers(ctx context.Context, sched *scheduler.Scheduler, factory informers.SharedInformerFactory) error {
-	n := &nominator{PodNominator: sched.SchedulingQueue}
-	n.foreign.Store(&map[string][]fwk.PodInfo{})
-	for _, profile := range sched.Profiles {
-		profile.SetPodNominator(n)
-	}
+	// byNode is read for every node that is filtered, so the map is replaced and never changed.
+	var byNode atomic.Pointer[map[string][]fwk.PodInfo]
+	byNode.Store(&map[string][]fwk.PodInfo{})
+	framework.AddNominatedPods(sched, func(node string) []fwk.PodInfo { return (*byNode.Load())[node] })
 	nominatedTo := func(pod *corev1.Pod) string {
 		if pod == nil || pod.Spec.NodeName != "" || !placement.HoldsSlot(pod) || sched.Profiles.HandlesSchedulerName(pod.Spec.SchedulerName) {
 			return ""
 		}
 		return pod.Status.NominatedNodeName
 	}
-	_, err := watching.Handle(factory.Core().V1().Pods().Informer(), func(before, after *corev1.Pod) {
+	_, err := informer.Handle(factory.Core().V1().Pods().Informer(), func(before, after *corev1.Pod) {
 		from, to := nominatedTo(before), nominatedTo(after)
 		if from == "" && to == "" {
 			return
 		}
-		foreign := maps.Clone(*n.foreign.Load())
+		foreign := maps.Clone(*byNode.Load())
 		if from != "" {
 			foreign[from] = slices.DeleteFunc(slices.Clone(foreign[from]), func(info fwk.PodInfo) bool { return info.GetPod().UID == before.UID })
 			if len(foreign[from]) == 0 {
@@ -57,14 +45,14 @@ func ShareWithOtherSchedulers(ctx context.Context, sched *scheduler.Scheduler, f
 			}
 		}
 		if to != "" {
-			info, _ := framework.NewPodInfo(after) // As in the scheduler's cache, terms that do not parse are left out.
-			info.CalculateResource()               // It caches the result, which parallel filters would otherwise race to do.
+			info, _ := kubeframework.NewPodInfo(after) // As in the scheduler's cache, terms that do not parse are left out.
+			info.CalculateResource()                   // It caches the result, which parallel filters would otherwise race to do.
 			foreign[to] = append(slices.Clone(foreign[to]), info)
 		}
-		n.foreign.Store(&foreign)
+		byNode.Store(&foreign)
 		if from != "" && from != to {
 			// This is how the scheduler announces the end of one of its own nominations.
-			sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(klog.FromContext(ctx), framework.EventAssignedPodDelete, before, nil, nil)
+			sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(klog.FromContext(ctx), kubeframework.EventAssignedPodDelete, before, nil, nil)
 		}
 	})
 	return err

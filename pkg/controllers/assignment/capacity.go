@@ -17,11 +17,11 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-helpers/storage/volume"
 
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/internal/podcache"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
 const byNodeIndex = "assignment/node"
@@ -29,7 +29,7 @@ const byNodeIndex = "assignment/node"
 // capacity keeps a simulated cluster in step with the informers, at a cost that follows the changes.
 // Besides the bound pods, it has the assigned ones on the nodes that were booked for them.
 type capacity struct {
-	checker *fit.Checker
+	checker *simulator.Checker
 	pods    cache.Indexer
 	nodes   corelisters.NodeLister
 	claims  corelisters.PersistentVolumeClaimLister
@@ -42,13 +42,13 @@ type capacity struct {
 
 	// mu guards the rest, and lets one plan run at a time, so that no two are given the same capacity.
 	mu       sync.Mutex
-	cluster  *fit.Cluster
+	cluster  *simulator.Cluster
 	bookings map[types.UID]*corev1.Pod // each with the node that is booked for it
 }
 
 // newCapacity calls mayHaveGrown after each change that could let a waiting pod fit.
 func newCapacity(ctx context.Context, shared *podcache.Cache, mayHaveGrown func()) (*capacity, error) {
-	checker, err := fit.New(ctx, shared.Kube, shared.Factory, fit.Options{})
+	checker, err := simulator.New(ctx, shared.Kube, shared.Factory, simulator.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func newCapacity(ctx context.Context, shared *podcache.Cache, mayHaveGrown func(
 	indexErr := core.Pods().Informer().AddIndexers(cache.Indexers{byNodeIndex: func(object any) ([]string, error) {
 		return []string{object.(*corev1.Pod).Spec.NodeName}, nil
 	}})
-	_, podErr := watching.Handle(core.Pods().Informer(), func(before, after *corev1.Pod) {
+	_, podErr := informer.Handle(core.Pods().Informer(), func(before, after *corev1.Pod) {
 		for _, pod := range []*corev1.Pod{before, after} {
 			if pod != nil && pod.Spec.NodeName != "" {
 				c.markChanged(pod.Spec.NodeName)
@@ -71,15 +71,15 @@ func newCapacity(ctx context.Context, shared *podcache.Cache, mayHaveGrown func(
 			mayHaveGrown()
 		}
 	})
-	_, nodeErr := watching.Handle(core.Nodes().Informer(), func(before, after *corev1.Node) {
-		c.markChanged(watching.Latest(before, after).Name)
+	_, nodeErr := informer.Handle(core.Nodes().Informer(), func(before, after *corev1.Node) {
+		c.markChanged(informer.Latest(before, after).Name)
 		if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) || !equality.Semantic.DeepEqual(before.Spec, after.Spec) ||
 			!equality.Semantic.DeepEqual(before.Status.Allocatable, after.Status.Allocatable) {
 			mayHaveGrown()
 		}
 	})
-	_, claimErr := watching.Handle(core.PersistentVolumeClaims().Informer(), func(_, _ *corev1.PersistentVolumeClaim) { mayHaveGrown() })
-	_, volumeErr := watching.Handle(core.PersistentVolumes().Informer(), func(_, _ *corev1.PersistentVolume) { mayHaveGrown() })
+	_, claimErr := informer.Handle(core.PersistentVolumeClaims().Informer(), func(_, _ *corev1.PersistentVolumeClaim) { mayHaveGrown() })
+	_, volumeErr := informer.Handle(core.PersistentVolumes().Informer(), func(_, _ *corev1.PersistentVolume) { mayHaveGrown() })
 	return c, errors.Join(indexErr, podErr, nodeErr, claimErr, volumeErr)
 }
 
@@ -107,7 +107,7 @@ func (c *capacity) catchUp() {
 	c.changedMu.Unlock()
 	if c.cluster == nil {
 		// The handlers may still be working through the informers' first lists.
-		c.cluster = &fit.Cluster{}
+		c.cluster = &simulator.Cluster{}
 		nodes, _ := c.nodes.List(labels.Everything()) // A lister's List does not fail.
 		for _, node := range nodes {
 			changed.Insert(node.Name)
@@ -145,12 +145,12 @@ func (c *capacity) catchUp() {
 			pods = append(pods, booked)
 		}
 	}
-	c.cluster = c.cluster.Updated(fit.NewCluster(nodes, pods), gone...)
+	c.cluster = c.cluster.Updated(simulator.NewCluster(nodes, pods), gone...)
 }
 
 // unboundClaim returns a PVC of a pod that is missing, or that is bound without regard to the pod and is not bound yet.
 func (c *capacity) unboundClaim(pod *corev1.Pod) string {
-	for _, name := range inventory.ClaimNames(pod) {
+	for _, name := range placementcache.PVCNames(pod) {
 		claim, err := c.claims.PersistentVolumeClaims(pod.Namespace).Get(name)
 		if err != nil {
 			return name

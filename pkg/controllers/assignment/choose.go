@@ -20,8 +20,8 @@ type choice struct {
 	// untried tells that the pod would wait in a domain that is in no outage.
 	untried bool
 
-	census  *placement.Census
-	reach   placement.Reach
+	census  *placement.Distribution
+	reach   placement.VolumeDomains
 	options []placement.Option
 	// wanted are the options that are below target, and ruledOut the domains that only the pod's own node affinity closes.
 	wanted, ruledOut []int
@@ -54,11 +54,11 @@ func (p *planner) choose(ctx context.Context, pod *corev1.Pod, owner placement.O
 // openTo returns a choice that has only its facts filled in.
 func (p *planner) openTo(pod *corev1.Pod, owner placement.Owner, hasWaited bool) choice {
 	applicant := p.policy.Applicant(pod, p.sources, p.simulation.cluster.Nodes())
-	if applicant.Reach != nil && len(applicant.Reach) == 0 {
+	if applicant.VolumeDomains != nil && len(applicant.VolumeDomains) == 0 {
 		// No node can use the volumes, so we cannot tell their domain. An autoscaler can add one, but not for a gated pod.
-		applicant.Reach = placement.Reach{placement.Outside: true}
+		applicant.VolumeDomains = placement.VolumeDomains{placement.Outside: true}
 	}
-	c := choice{census: p.policy.CensusFor(pod, p.survey.Tallies, p.sources), reach: applicant.Reach}
+	c := choice{census: p.policy.DistributionFor(pod, p.survey.CountsByOwner, p.sources), reach: applicant.VolumeDomains}
 	c.options = slices.DeleteFunc(c.census.Options(applicant), func(o placement.Option) bool {
 		closed := o.Domain != placement.Outside && len(p.simulation.affinities(pod, p.policy, o.Domain)) == 0
 		if closed {

@@ -22,11 +22,12 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
 	"github.com/super-scheduling/super-scheduling/internal/podcache"
-	"github.com/super-scheduling/super-scheduling/pkg/component"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
 // key names a policy. Without a name it stands for the namespace's pods that have no policy.
@@ -43,14 +44,14 @@ type Controller struct {
 	enabled bool
 	clock   clock.Clock
 	pods    cache.Indexer
-	queue   *component.Workers[key]
+	queue   *controllers.Reconciler[key]
 
 	capacity *capacity // nil unless pods are assigned
 	writes   *writes
 	reporter *reporter
 	gates    *gateTimes
-	outages  *inventory.OutageStore
-	owners   *inventory.OwnerWaiter
+	outages  *placementcache.OutageStore
+	owners   *placementcache.OwnerWaiter
 	// checkedOwners are the workloads after whose first pod we have made sure that the cached policies are current.
 	checkedOwners *lru.Cache
 
@@ -63,12 +64,12 @@ type Controller struct {
 }
 
 // Permissions returns those that a controller needs.
-func Permissions(enabled bool) []component.Permission {
-	permissions := append(component.Watching("pods"), component.Permission{Verb: "patch", Resource: "pods"})
+func Permissions(enabled bool) []preflight.Permission {
+	permissions := append(preflight.Watching("pods"), preflight.Permission{Verb: "patch", Resource: "pods"})
 	if !enabled {
 		return permissions
 	}
-	return slices.Concat(permissions, component.Watching(fit.Resources...), []component.Permission{
+	return slices.Concat(permissions, preflight.Watching(simulator.Resources...), []preflight.Permission{
 		{Verb: "create", Resource: "pods/eviction"},
 		{Verb: "create", Resource: "events.events.k8s.io"},
 		{Verb: "patch", Resource: v1alpha1.PolicyResource.GroupResource().String() + "/status"},
@@ -88,23 +89,25 @@ func New(ctx context.Context, shared *podcache.Cache, enabled bool) (*Controller
 		pods:          shared.Factory.Core().V1().Pods().Informer().GetIndexer(),
 		writes:        newWrites(podClient),
 		gates:         newGateTimes(realClock),
-		outages:       inventory.NewOutageStore(shared.Factory, shared.Client),
-		owners:        shared.Inventory.NewOwnerWaiter(podClient, realClock),
+		outages:       placementcache.NewOutageStore(shared.Factory, shared.Client),
+		owners:        shared.Placement.NewOwnerWaiter(podClient, realClock),
 		checkedOwners: lru.New(10_000),
 		waiting:       sets.New[key](),
 		replacedAt:    map[key]time.Time{},
 	}
-	c.queue = component.NewWorkers("assignment", realClock, func(ctx context.Context, k key) error {
+	c.queue = controllers.NewReconciler("assignment", func(ctx context.Context, k key) error {
 		if k.name == "" {
 			return c.syncNamespace(ctx, k)
 		}
 		return c.syncPolicy(ctx, k)
 	})
-	if c.reporter, err = newReporter(ctx, shared.Connection, realClock); err != nil {
+	c.reporter, err = newReporter(ctx, shared.Connection, realClock)
+	if err != nil {
 		return nil, err
 	}
 	if enabled && shared.AllPods {
-		if c.capacity, err = newCapacity(ctx, shared, c.capacityMayHaveGrown); err != nil {
+		c.capacity, err = newCapacity(ctx, shared, c.capacityMayHaveGrown)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,13 +115,13 @@ func New(ctx context.Context, shared *podcache.Cache, enabled bool) (*Controller
 }
 
 // Run implements [podcache.Controller].
-func (c *Controller) Run(ctx context.Context) {
+func (c *Controller) Run(ctx context.Context) error {
 	defer publishMetrics(c)()
 	if c.capacity != nil {
 		// Without this, the first pod after a quiet hour would pay for all the changes of that hour.
 		go wait.UntilWithContext(ctx, func(context.Context) { c.capacity.use(func(*simulation) {}) }, time.Second)
 	}
-	c.queue.Run(ctx)
+	return c.queue.Run(ctx)
 }
 
 // Healthy implements [podcache.Controller].

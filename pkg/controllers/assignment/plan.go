@@ -33,7 +33,7 @@ type planner struct {
 	unknownOwners map[placement.Owner]time.Duration
 
 	// survey counts assigned pods in their domains, and follows the plan.
-	survey *placement.Survey
+	survey *placement.PodDistribution
 	// hasWaitingPods tells that a pod is gated or has no node.
 	hasWaitingPods bool
 	// nextDeadline is the time until a pod's wait ends, or 0.
@@ -41,14 +41,14 @@ type planner struct {
 }
 
 // plan decides about the pods that have no node. The survey must count bound pods only.
-func (p *planner) plan(ctx context.Context, bound *placement.Survey) []decision {
+func (p *planner) plan(ctx context.Context, bound *placement.PodDistribution) []decision {
 	p.outages = bound.CurrentOutages(p.outages.List, p.now)
 	p.outages.Review(bound, p.now)
 
 	p.survey = bound.WithAssignments(p.sources)
-	var gated, assigned []*placement.Member
-	for i := range p.survey.Members {
-		switch m := &p.survey.Members[i]; {
+	var gated, assigned []*placement.MatchingPod
+	for i := range p.survey.Pods {
+		switch m := &p.survey.Pods[i]; {
 		case placement.IsGated(m.Pod):
 			gated = append(gated, m)
 		case m.Pod.Spec.NodeName == "" && m.Domain != placement.Unplaced:
@@ -56,8 +56,8 @@ func (p *planner) plan(ctx context.Context, bound *placement.Survey) []decision 
 		}
 	}
 	p.hasWaitingPods = len(gated)+len(assigned) > 0
-	for _, members := range [][]*placement.Member{gated, assigned} {
-		slices.SortStableFunc(members, func(a, b *placement.Member) int {
+	for _, members := range [][]*placement.MatchingPod{gated, assigned} {
+		slices.SortStableFunc(members, func(a, b *placement.MatchingPod) int {
 			return cmp.Compare(corehelpers.PodPriority(b.Pod), corehelpers.PodPriority(a.Pod))
 		})
 	}
@@ -71,7 +71,7 @@ func (p *planner) plan(ctx context.Context, bound *placement.Survey) []decision 
 	return append(decisions, p.reviewWaiting(ctx, waiting)...)
 }
 
-func (p *planner) assignGated(ctx context.Context, gated []*placement.Member) []decision {
+func (p *planner) assignGated(ctx context.Context, gated []*placement.MatchingPod) []decision {
 	var decisions []decision
 	assignments := 0
 	for _, m := range gated {
@@ -93,7 +93,7 @@ func (p *planner) assignGated(ctx context.Context, gated []*placement.Member) []
 }
 
 // decide assigns a gated pod, or says why not.
-func (p *planner) decide(ctx context.Context, m *placement.Member) decision {
+func (p *planner) decide(ctx context.Context, m *placement.MatchingPod) decision {
 	pod, prefix := m.Pod, "policy "+p.policy.Name()+": "
 	p.simulation.cancel(pod) // An earlier assignment may have failed.
 	if !hasOnlyOurGate(pod) {
@@ -139,8 +139,8 @@ func (p *planner) decide(ctx context.Context, m *placement.Member) decision {
 }
 
 // take gives a pod the slot and the capacity of a choice.
-func (p *planner) take(m *placement.Member, c choice) {
-	p.survey.Tallies.Move(p.policy, m.Owner, placement.Unplaced, c.Domain)
+func (p *planner) take(m *placement.MatchingPod, c choice) {
+	p.survey.CountsByOwner.Move(p.policy, m.Owner, placement.Unplaced, c.Domain)
 	m.Domain = c.Domain
 	if c.node != "" {
 		p.simulation.book(m.Pod, c.node)

@@ -16,7 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
@@ -25,14 +25,14 @@ func TestMain(m *testing.M) { pt.Main(m) }
 
 type withoutVolumes struct{ pt.ReplicaSets }
 
-func (withoutVolumes) HasUnboundClaim(*corev1.Pod) bool                    { return false }
+func (withoutVolumes) HasUnboundPVC(*corev1.Pod) bool                      { return false }
 func (withoutVolumes) BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume { return nil }
 
 // rig plays the ReplicaSet controller and the scheduler around the planner. Each round plans from nothing but
 // the pods and the outages, as after a restart. Each zone has at most one node, with the zone's name.
 type rig struct {
 	ctx     context.Context
-	checker *fit.Checker
+	checker *simulator.Checker
 	policy  *placement.Policy
 	rs      *appsv1.ReplicaSet
 	nodes   []*corev1.Node
@@ -43,9 +43,9 @@ type rig struct {
 	now      time.Time
 }
 
-func newChecker(t *testing.T) *fit.Checker {
+func newChecker(t *testing.T) *simulator.Checker {
 	client := fake.NewClientset()
-	checker, err := fit.New(t.Context(), client, informers.NewSharedInformerFactory(client, 0), fit.Options{})
+	checker, err := simulator.New(t.Context(), client, informers.NewSharedInformerFactory(client, 0), simulator.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +53,7 @@ func newChecker(t *testing.T) *fit.Checker {
 }
 
 // newRig takes the number of pods that each zone has capacity for.
-func newRig(ctx context.Context, checker *fit.Checker, policy pt.PolicyBuilder, replicas int, capacity []int) *rig {
+func newRig(ctx context.Context, checker *simulator.Checker, policy pt.PolicyBuilder, replicas int, capacity []int) *rig {
 	r := &rig{ctx: ctx, checker: checker, policy: policy.Compile(), rs: pt.Revision("web", 1, replicas), replaced: make([]int, replicas), now: time.Unix(1_000_000, 0)}
 	for zone, pods := range capacity {
 		r.nodes = append(r.nodes, pt.RoomyNode(pt.Zone(zone), pt.Zone(zone), pods))
@@ -73,14 +73,14 @@ func (r *rig) newPod(i int) *corev1.Pod {
 // run makes rounds for some time, and returns an error if a bound pod is replaced.
 func (r *rig) run(total, step time.Duration) error {
 	for end := r.now.Add(total); r.now.Before(end); r.now = r.now.Add(step) {
-		cluster := fit.NewCluster(r.nodes, r.pods)
+		cluster := simulator.NewCluster(r.nodes, r.pods)
 		p := &planner{
 			policy: r.policy, sources: withoutVolumes{pt.ReplicaSets{r.rs}}, outages: &placement.Outages{List: r.outages}, now: r.now,
 			simulation:   newSimulation(r.checker, cluster, map[types.UID]*corev1.Pod{}),
 			gatedSince:   func(pod *corev1.Pod) time.Time { return pod.CreationTimestamp.Time },
 			unboundClaim: func(*corev1.Pod) string { return "" },
 		}
-		for _, d := range p.plan(r.ctx, r.policy.Survey(r.pods, cluster.Node, p.sources)) {
+		for _, d := range p.plan(r.ctx, r.policy.PodDistribution(r.pods, cluster.Node, p.sources)) {
 			switch i := slices.Index(r.pods, d.pod); {
 			case d.action == replace && d.pod.Spec.NodeName != "":
 				return fmt.Errorf("the bound pod %s was replaced", d.pod.Name)
@@ -104,7 +104,7 @@ func (r *rig) schedule() {
 		}
 		pod = pod.DeepCopy()
 		condition := corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}
-		if result, _ := r.checker.Find(r.ctx, fit.NewCluster(r.nodes, r.pods), pod, func(*corev1.Node) bool { return true }); result.Node != nil {
+		if result, _ := r.checker.Find(r.ctx, simulator.NewCluster(r.nodes, r.pods), pod, func(*corev1.Node) bool { return true }); result.Node != nil {
 			pod.Spec.NodeName = result.Node.Name
 			condition = corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(r.now)}
 		}

@@ -30,12 +30,12 @@ const (
 
 // waitingPod is an assigned pod that its scheduler has found unschedulable.
 type waitingPod struct {
-	*placement.Member
+	*placement.MatchingPod
 	found finding
 }
 
 // bookAssigned books capacity for the assigned pods, and returns those that are unschedulable.
-func (p *planner) bookAssigned(ctx context.Context, assigned []*placement.Member) []waitingPod {
+func (p *planner) bookAssigned(ctx context.Context, assigned []*placement.MatchingPod) []waitingPod {
 	// What was booked for an unschedulable pod has proved wrong, or is new. Either way it is found again.
 	for _, m := range assigned {
 		if placement.IsUnschedulable(m.Pod) {
@@ -73,7 +73,7 @@ func (p *planner) reviewWaiting(ctx context.Context, waiting []waitingPod) []dec
 	}
 	tried := slices.Clone(waiting)
 	for i, w := range tried {
-		tried[i].Member = new(*w.Member) // A replacement moves the member itself.
+		tried[i].MatchingPod = new(*w.MatchingPod) // A replacement moves the member itself.
 	}
 	var decisions []decision
 	for _, w := range waiting {
@@ -106,18 +106,18 @@ func (p *planner) hasWaited(w waitingPod, wait time.Duration) bool {
 func (p *planner) replacement(ctx context.Context, w waitingPod, siblings []waitingPod) (decision, bool) {
 	from, successor, noWait := w.Domain, placement.WithoutAffinity(w.Pod), p.policy.FallbackAfter() == 0
 	// The successor is planned with the pod's own slot open.
-	p.survey.Tallies.Move(p.policy, w.Owner, from, placement.Unplaced)
+	p.survey.CountsByOwner.Move(p.policy, w.Owner, from, placement.Unplaced)
 	if cause, why := p.groundsToLeave(w, p.openTo(successor, w.Owner, noWait)); cause != "" {
 		if c := p.choose(ctx, successor, w.Owner, noWait); p.helps(w, cause, c, siblings) {
 			p.simulation.cancel(w.Pod)
 			if c.possible {
-				p.take(w.Member, c)
+				p.take(w.MatchingPod, c)
 				why += "; its successor should go to " + p.policy.Describe(c.Domain)
 			}
 			return replaceFor(w.Pod, cause, why), true
 		}
 	}
-	p.survey.Tallies.Move(p.policy, w.Owner, placement.Unplaced, from)
+	p.survey.CountsByOwner.Move(p.policy, w.Owner, placement.Unplaced, from)
 	return decision{}, false
 }
 

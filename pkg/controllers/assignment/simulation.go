@@ -10,15 +10,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
 // simulation is the cluster during one policy's plan. It asks the scheduler's default filters where a pod fits.
 type simulation struct {
-	checker  *fit.Checker
-	cluster  *fit.Cluster
+	checker  *simulator.Checker
+	cluster  *simulator.Cluster
 	bookings map[types.UID]*corev1.Pod
 
 	// These spare repeated work within the plan.
@@ -27,7 +27,7 @@ type simulation struct {
 	outcomes map[search]finding
 }
 
-func newSimulation(checker *fit.Checker, cluster *fit.Cluster, bookings map[types.UID]*corev1.Pod) *simulation {
+func newSimulation(checker *simulator.Checker, cluster *simulator.Cluster, bookings map[types.UID]*corev1.Pod) *simulation {
 	return &simulation{checker: checker, cluster: cluster, bookings: bookings, affinitiesOf: map[int][]placement.Requirements{}, outcomes: map[search]finding{}}
 }
 
@@ -51,7 +51,7 @@ func searchFor(pod *corev1.Pod, affinities []placement.Requirements) search {
 	// Only these controllers make all their pods from one template. Volumes and devices can differ all the same.
 	ref := metav1.GetControllerOfNoCopy(pod)
 	if ref != nil && slices.Contains([]string{placement.KindReplicaSet, placement.KindStatefulSet, "Job"}, ref.Kind) &&
-		len(inventory.ClaimNames(pod))+len(pod.Spec.ResourceClaims) == 0 {
+		len(placementcache.PVCNames(pod))+len(pod.Spec.ResourceClaims) == 0 {
 		s.controller = ref.UID
 	}
 	return s

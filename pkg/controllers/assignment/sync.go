@@ -27,7 +27,7 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 	if err := c.checkPoliciesOfNewWorkloads(ctx, k.namespace); err != nil {
 		return err
 	}
-	policies := c.cache.Inventory.Policies()
+	policies := c.cache.Placement.Policies()
 	policy := policies.Get(k.namespace, k.name)
 	if policy == nil || policy.Err != nil {
 		c.setWaiting(k, false)
@@ -37,7 +37,7 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 		return nil //nolint:nilerr // The policy's status tells its error, and no retry helps.
 	}
 	members := slices.DeleteFunc(c.Pods(k.namespace), func(pod *corev1.Pod) bool {
-		if !policy.Claims(pod.Labels) {
+		if !policy.Selects(pod.Labels) {
 			return true
 		}
 		own, _ := policies.Of(pod)
@@ -45,14 +45,14 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 	})
 
 	p := &planner{
-		policy: policy, outages: c.outages.Get(policy), sources: c.cache.Inventory,
+		policy: policy, outages: c.outages.Get(policy), sources: c.cache.Placement,
 		now: c.clock.Now(), lastReplacement: c.lastReplacement(k), gatedSince: c.gates.since,
 		unboundClaim: c.capacity.unboundClaim, unknownOwners: c.unknownOwners(ctx, members),
 	}
 	var decisions []decision
 	c.capacity.use(func(s *simulation) {
 		p.simulation = s
-		decisions = p.plan(ctx, policy.Survey(members, s.cluster.Node, p.sources))
+		decisions = p.plan(ctx, policy.PodDistribution(members, s.cluster.Node, p.sources))
 	})
 	if p.hasWaitingPods {
 		c.queue.AddAfter(k, min(cmp.Or(p.nextDeadline, resyncInterval), resyncInterval))
@@ -104,7 +104,7 @@ func (c *Controller) checkPoliciesOfNewWorkloads(ctx context.Context, namespace 
 	if len(unchecked) == 0 {
 		return nil
 	}
-	if err := c.cache.Inventory.CatchUp(ctx, namespace, catchUpTimeout); err != nil {
+	if err := c.cache.Placement.CatchUp(ctx, namespace, catchUpTimeout); err != nil {
 		return fmt.Errorf("reading the policies of namespace %s: %w", namespace, err)
 	}
 	for _, owner := range unchecked {
@@ -119,15 +119,15 @@ func (c *Controller) syncNamespace(ctx context.Context, k key) error {
 	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !inOurCare(pod) })
 	// Admission may have seen a policy that has not reached our cache yet.
 	lacksPolicy := func(pod *corev1.Pod) bool {
-		policy, _ := c.cache.Inventory.Policies().Of(pod)
+		policy, _ := c.cache.Placement.Policies().Of(pod)
 		return policy == nil
 	}
 	if c.enabled && slices.ContainsFunc(pods, lacksPolicy) {
-		if err := c.cache.Inventory.CatchUp(ctx, k.namespace, catchUpTimeout); err != nil {
+		if err := c.cache.Placement.CatchUp(ctx, k.namespace, catchUpTimeout); err != nil {
 			return fmt.Errorf("reading the policies of namespace %s: %w", k.namespace, err)
 		}
 	}
-	policies := c.cache.Inventory.Policies()
+	policies := c.cache.Placement.Policies()
 	var decisions []decision
 	for _, pod := range pods {
 		policy, err := policies.Of(pod)
@@ -143,7 +143,7 @@ func (c *Controller) syncNamespace(ctx context.Context, k key) error {
 			c.queue.AddAfter(k, eventRenewal)
 		case policy != nil && err == nil:
 			c.queue.Add(keyOf(policy))
-		case err == nil && placement.IsUnschedulable(pod) && isReplaceable(pod, c.cache.Inventory):
+		case err == nil && placement.IsUnschedulable(pod) && isReplaceable(pod, c.cache.Placement):
 			decisions = append(decisions, replaceFor(pod, policyChanged, "the pod no longer has a policy"))
 		}
 	}

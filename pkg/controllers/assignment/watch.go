@@ -10,8 +10,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 const (
@@ -37,7 +37,7 @@ func hasStaleLabel(pod *corev1.Pod) bool {
 }
 
 func (c *Controller) watch() error {
-	inv, pods := c.cache.Inventory, c.cache.Factory.Core().V1().Pods().Informer()
+	inv, pods := c.cache.Placement, c.cache.Factory.Core().V1().Pods().Informer()
 	indexErr := pods.AddIndexers(cache.Indexers{inOurCareIndex: func(object any) ([]string, error) {
 		if pod := object.(*corev1.Pod); inOurCare(pod) {
 			return []string{pod.Namespace}, nil
@@ -47,7 +47,7 @@ func (c *Controller) watch() error {
 	// Any of the namespace's policies may have gained or lost pods.
 	inv.OnPolicyChange(func(namespace string) { c.queue.AddAfter(key{namespace: namespace}, gatedDelay) })
 	workloadErr := inv.OnWorkloadChange(c.cache.Factory, func(policy *placement.Policy) { c.enqueueIfWaiting(keyOf(policy), gatedDelay) })
-	_, podErr := watching.Handle(pods, c.podChanged)
+	_, podErr := informer.Handle(pods, c.podChanged)
 	return errors.Join(indexErr, workloadErr, podErr)
 }
 
@@ -57,7 +57,7 @@ func (c *Controller) podChanged(before, after *corev1.Pod) {
 	}
 	c.reporter.observe(before, after)
 	c.gates.observe(before, after)
-	policies := c.cache.Inventory.Policies()
+	policies := c.cache.Placement.Policies()
 	if inOurCare(after) {
 		policy, _ := policies.Of(after)
 		switch {

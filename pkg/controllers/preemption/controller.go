@@ -24,10 +24,10 @@ import (
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/internal/podcache"
-	"github.com/super-scheduling/super-scheduling/pkg/component"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 const (
@@ -43,7 +43,7 @@ type Controller struct {
 	clock  clock.PassiveClock
 	pods   cache.Indexer
 	nodes  corelisters.NodeLister
-	queue  *component.Workers[string]
+	queue  *controllers.Reconciler[string]
 
 	// mu guards nominatedAt, the time of the latest nomination to each node that has one.
 	mu          sync.Mutex
@@ -59,15 +59,15 @@ func New(shared *podcache.Cache) (*Controller, error) {
 	}
 	pods, nodes := shared.Factory.Core().V1().Pods().Informer(), shared.Factory.Core().V1().Nodes()
 	c := &Controller{client: client, clock: clock.RealClock{}, pods: pods.GetIndexer(), nodes: nodes.Lister(), nominatedAt: map[string]time.Time{}}
-	c.queue = component.NewWorkers("preemption", clock.RealClock{}, c.sync)
+	c.queue = controllers.NewReconciler("preemption", c.sync)
 	indexErr := pods.AddIndexers(cache.Indexers{byNominationIndex: func(object any) ([]string, error) {
 		if node := preemptedNode(object.(*corev1.Pod)); node != "" {
 			return []string{node}, nil
 		}
 		return nil, nil
 	}})
-	_, podErr := watching.Handle(pods, c.podChanged)
-	_, nodeErr := watching.Handle(nodes.Informer(), func(before, after *corev1.Node) {
+	_, podErr := informer.Handle(pods, c.podChanged)
+	_, nodeErr := informer.Handle(nodes.Informer(), func(before, after *corev1.Node) {
 		if after != nil && (isTainted(after) || (before != nil && isTainted(before))) {
 			c.queue.Add(after.Name)
 		}
@@ -76,7 +76,7 @@ func New(shared *podcache.Cache) (*Controller, error) {
 }
 
 // Run implements [podcache.Controller].
-func (c *Controller) Run(ctx context.Context) { c.queue.Run(ctx) }
+func (c *Controller) Run(ctx context.Context) error { return c.queue.Run(ctx) }
 
 // Healthy implements [podcache.Controller].
 func (c *Controller) Healthy() error { return c.queue.Healthy() }

@@ -65,7 +65,7 @@ const comebackMemory = 24 * time.Hour
 
 // Evict implements [frameworktypes.Evictor].
 func (g *guard) Evict(ctx context.Context, pod *corev1.Pod, options evictions.EvictOptions) error {
-	policy, err := g.env.Inventory.Policies().Of(pod)
+	policy, err := g.env.Placement.Policies().Of(pod)
 	if err != nil {
 		return fmt.Errorf("pod %s stays, because a replacement would wait: %w", klog.KObj(pod), err)
 	}
@@ -97,7 +97,7 @@ func (g *guard) Evict(ctx context.Context, pod *corev1.Pod, options evictions.Ev
 	return nil
 }
 
-func (g *guard) betterNode(ctx context.Context, policy *placement.Policy, pod *corev1.Pod) (string, *moves.Obstacle) {
+func (g *guard) betterNode(ctx context.Context, policy *placement.Policy, pod *corev1.Pod) (string, *moves.BlockReason) {
 	room := g.env.Room()
 	source := room.Cluster.Node(pod.Spec.NodeName)
 	if source == nil {
@@ -106,9 +106,10 @@ func (g *guard) betterNode(ctx context.Context, policy *placement.Policy, pod *c
 	neighbours, _ := g.pods.Pods(pod.Namespace).List(labels.Everything()) // A lister's List does not fail.
 	// The plugins evict many pods at once. Whichever replacement takes which slot, each domain that is not above its target gets its pods back.
 	domain := policy.DomainOf(source)
-	if policy.Err != nil || policy.CensusFor(pod, g.env.Survey(policy, neighbours).Tallies, g.env.Inventory).Misplaced(domain) {
-		var obstacle *moves.Obstacle
-		if domain, obstacle = g.env.ReplacementDomain(ctx, policy, pod, neighbours); obstacle != nil {
+	if policy.Err != nil || policy.DistributionFor(pod, g.env.Survey(policy, neighbours).CountsByOwner, g.env.Placement).Misplaced(domain) {
+		var obstacle *moves.BlockReason
+		domain, obstacle = g.env.ReplacementDomain(ctx, policy, pod, neighbours)
+		if obstacle != nil {
 			return "", obstacle
 		}
 	}

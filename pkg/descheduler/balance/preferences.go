@@ -11,13 +11,13 @@ import (
 	"sigs.k8s.io/descheduler/pkg/framework/plugins/removeduplicates"
 	"sigs.k8s.io/descheduler/pkg/framework/plugins/removepodsviolatingtopologyspreadconstraint"
 
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
 // preference tells which nodes a plugin would like better than the one that a pod is on.
-type preference func(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool
+type preference func(cluster *simulator.Cluster, pod *corev1.Pod) func(*corev1.Node) bool
 
 var preferences = map[string]preference{
 	removeduplicates.PluginName:                            fewerSiblings,
@@ -29,12 +29,12 @@ var preferences = map[string]preference{
 // Plugins returns the names of upstream's balance plugins.
 func Plugins() []string { return slices.Sorted(maps.Keys(preferences)) }
 
-func fewerSiblings(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
+func fewerSiblings(cluster *simulator.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
 	controller := moves.ControllerOf(pod)
 	return evensOut(cluster, pod, func(node *corev1.Node) string { return node.Name }, func(other *corev1.Pod) bool { return moves.ControllerOf(other) == controller })
 }
 
-func lessSkew(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
+func lessSkew(cluster *simulator.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
 	var byConstraint []func(*corev1.Node) bool
 	for _, constraint := range pod.Spec.TopologySpreadConstraints {
 		if selector, err := metav1.LabelSelectorAsSelector(constraint.LabelSelector); err == nil {
@@ -49,7 +49,7 @@ func lessSkew(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
 }
 
 // evensOut likes the nodes whose group has at least two pods fewer than the pod's own, of those that count.
-func evensOut(cluster *fit.Cluster, pod *corev1.Pod, groupOf func(*corev1.Node) string, counts func(*corev1.Pod) bool) func(*corev1.Node) bool {
+func evensOut(cluster *simulator.Cluster, pod *corev1.Pod, groupOf func(*corev1.Node) string, counts func(*corev1.Pod) bool) func(*corev1.Node) bool {
 	pods := map[string]int{}
 	for other := range cluster.Pods() {
 		if other.Namespace == pod.Namespace && placement.HoldsSlot(other) && counts(other) {
@@ -61,12 +61,12 @@ func evensOut(cluster *fit.Cluster, pod *corev1.Pod, groupOf func(*corev1.Node) 
 }
 
 // emptier goes by requests even if the plugin goes by metrics, because the scheduler that places the replacement does.
-func emptier(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
+func emptier(cluster *simulator.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
 	own := cluster.RequestedShare(pod.Spec.NodeName)
 	return func(node *corev1.Node) bool { return cluster.RequestedShareWith(node.Name, pod) < own }
 }
 
-func fuller(cluster *fit.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
+func fuller(cluster *simulator.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
 	own := cluster.RequestedShare(pod.Spec.NodeName)
 	return func(node *corev1.Node) bool { return cluster.RequestedShare(node.Name) > own }
 }

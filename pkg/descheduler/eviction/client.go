@@ -80,7 +80,8 @@ func (c *Client) evict(ctx context.Context, eviction *policyv1.Eviction) error {
 		attempt = &Attempt{Pod: pod}
 	}
 	attempt.Sent = true
-	if attempt.Err = c.carryOut(ctx, eviction.DeepCopy(), attempt); attempt.Err == nil {
+	attempt.Err = c.carryOut(ctx, eviction.DeepCopy(), attempt)
+	if attempt.Err == nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.evicted.Insert(attempt.Pod.UID)

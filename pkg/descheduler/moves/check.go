@@ -14,7 +14,7 @@ import (
 )
 
 // Check returns why a pod may not be evicted now, or nil. The workload is nil if the pod has none.
-func (l *Limits) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMoves, protections Protections, now time.Time) *Obstacle {
+func (l *Limits) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMoves, protections Protections, now time.Time) *BlockReason {
 	switch {
 	case w == nil:
 		return Block("nothing would replace a pod that has no controller")

@@ -36,17 +36,17 @@ func isDenial(err error) bool {
 }
 
 // add starts a pause that is twice as long as the last.
-func (d *Denials) add(uid types.UID, err error) *Obstacle {
+func (d *Denials) add(uid types.UID, err error) *BlockReason {
 	backoff := min(max(2*d.get(uid).backoff, refusalRetry), maxDenialBackoff)
 	d.byUID.Set(uid, denial{text: "the eviction is denied: " + err.Error(), backoff: backoff, until: d.clock.Now().Add(backoff)}, backoff+maxDenialBackoff)
 	return d.obstacle(uid)
 }
 
 // obstacle is nil unless a pause is on.
-func (d *Denials) obstacle(uid types.UID) *Obstacle {
+func (d *Denials) obstacle(uid types.UID) *BlockReason {
 	last := d.get(uid)
 	if left := last.until.Sub(d.clock.Now()); left > 0 {
-		return &Obstacle{Text: last.text, RetryIn: left}
+		return &BlockReason{Text: last.text, RetryIn: left}
 	}
 	return nil
 }

@@ -11,8 +11,8 @@ import (
 
 // Domain predicts the domain that the scheduler or the controller will give a member's replacement, and returns a node there that has room.
 // It must be open by the last step or an earlier one. The tallies must have the member as waiting.
-func (r *Room) Domain(ctx context.Context, policy *placement.Policy, tallies placement.Tallies, sources placement.Sources, m placement.Member, last placement.Step) (int, *corev1.Node, *Obstacle) {
-	census := policy.CensusFor(m.Pod, tallies, sources)
+func (r *Room) Domain(ctx context.Context, policy *placement.Policy, tallies placement.CountsByOwner, sources placement.Sources, m placement.MatchingPod, last placement.Step) (int, *corev1.Node, *BlockReason) {
+	census := policy.DistributionFor(m.Pod, tallies, sources)
 	var reasons []string
 	for _, option := range census.Options(policy.Applicant(m.Pod, sources, r.Cluster.Nodes())) {
 		if option.Step > last {

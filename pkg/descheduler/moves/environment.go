@@ -12,13 +12,13 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/placement/inventory"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
 // Environment is what our plugins need beyond upstream's handle. They all share one.
 type Environment struct {
 	Clock     clock.PassiveClock
-	Inventory *inventory.Inventory
+	Placement *placementcache.Cache
 	Reporter  *Reporter
 	Denials   *Denials
 	// EvictorLog is what the DefaultEvictor of our plugins' profiles is built with.
@@ -52,7 +52,7 @@ func (e *Environment) Obeys(pod *corev1.Pod) bool {
 }
 
 // CheckScheduler returns an obstacle if the replacement of a policy's pod would ignore the policy.
-func (e *Environment) CheckScheduler(pod *corev1.Pod) *Obstacle {
+func (e *Environment) CheckScheduler(pod *corev1.Pod) *BlockReason {
 	if !e.Obeys(pod) {
 		return Block("pods have the scheduler %s, which --scheduler-config does not show to obey policies", pod.Spec.SchedulerName)
 	}
@@ -60,19 +60,20 @@ func (e *Environment) CheckScheduler(pod *corev1.Pod) *Obstacle {
 }
 
 // CheckController returns an obstacle if the replacement of a policy's pod would stay gated.
-func (e *Environment) CheckController(ctx context.Context, pod *corev1.Pod) *Obstacle {
+func (e *Environment) CheckController(ctx context.Context, pod *corev1.Pod) *BlockReason {
 	if e.ControllerIsDown != nil && wouldBeAssigned(pod, e.Routing) && e.ControllerIsDown(ctx) {
-		return &Obstacle{Text: "the controller is not running, so a replacement would stay gated", RetryIn: 5 * time.Second}
+		return &BlockReason{Text: "the controller is not running, so a replacement would stay gated", RetryIn: 5 * time.Second}
 	}
 	return nil
 }
 
 // Summarize returns the event and the note that tell of some obstacles. The note is empty if all are silent.
-func Summarize(obstacles []*Obstacle) (Event, string) {
+func Summarize(obstacles []*BlockReason) (Event, string) {
 	texts, event := sets.New[string](), Delayed
 	for _, obstacle := range obstacles {
 		if obstacle.Text != "" {
-			if texts.Insert(obstacle.Text); !obstacle.Passing {
+			texts.Insert(obstacle.Text)
+			if !obstacle.Passing {
 				event = Blocked
 			}
 		}

@@ -28,7 +28,7 @@ type Mover struct {
 
 // Evict makes a move, and returns nil or why it was not made. It calls record just before the eviction,
 // so that no crash can lose one. If it then knows that there was none, it calls forget.
-func (m Mover) Evict(ctx context.Context, move Move, record, forget func(context.Context) error) *Obstacle {
+func (m Mover) Evict(ctx context.Context, move Move, record, forget func(context.Context) error) *BlockReason {
 	if obstacle := cmp.Or(m.Denials.obstacle(move.Pod.UID), m.Denials.obstacle(ControllerOf(move.Pod))); obstacle != nil {
 		return obstacle
 	}
@@ -43,7 +43,7 @@ func (m Mover) Evict(ctx context.Context, move Move, record, forget func(context
 		move.Cause.count(resultEvicted, 1)
 		return nil
 	case err == nil:
-		return &Obstacle{Text: "a pod is being evicted in the background", Passing: true, Outdates: true}
+		return &BlockReason{Text: "a pod is being evicted in the background", Passing: true, Outdates: true}
 	case !attempt.Sent:
 		return Delay("%v, until the next interval", err)
 	}
@@ -64,12 +64,12 @@ func (m Mover) Evict(ctx context.Context, move Move, record, forget func(context
 		return m.Denials.add(move.Pod.UID, attempt.Err)
 	}
 	if apierrors.IsNotFound(attempt.Err) || apierrors.IsConflict(attempt.Err) {
-		return &Obstacle{Passing: true, Outdates: true, RetryIn: time.Second}
+		return &BlockReason{Passing: true, Outdates: true, RetryIn: time.Second}
 	}
 	if cause, byBudget := apierrors.StatusCause(attempt.Err, policyv1.DisruptionBudgetCause); byBudget {
 		move.Cause.count(resultRefused, 1)
-		return &Obstacle{Text: "a disruption budget refuses: " + cause.Message, ByBudget: true, RetryIn: refusalRetry}
+		return &BlockReason{Text: "a disruption budget refuses: " + cause.Message, ByBudget: true, RetryIn: refusalRetry}
 	}
 	move.Cause.count(resultFailed, 1)
-	return &Obstacle{Text: fmt.Sprintf("an eviction failed: %v", err), Outdates: recorded && !refused, RetryIn: refusalRetry}
+	return &BlockReason{Text: fmt.Sprintf("an eviction failed: %v", err), Outdates: recorded && !refused, RetryIn: refusalRetry}
 }

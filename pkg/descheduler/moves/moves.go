@@ -30,8 +30,8 @@ type Move struct {
 	StuckIn string
 }
 
-// Obstacle is why a pod is not moved now.
-type Obstacle struct {
+// BlockReason is why a pod is not moved now.
+type BlockReason struct {
 	Text string
 	// Passing tells that it should go away by itself.
 	Passing bool
@@ -44,13 +44,13 @@ type Obstacle struct {
 }
 
 // Block returns an obstacle that someone must remove.
-func Block(format string, args ...any) *Obstacle {
-	return &Obstacle{Text: fmt.Sprintf(format, args...)}
+func Block(format string, args ...any) *BlockReason {
+	return &BlockReason{Text: fmt.Sprintf(format, args...)}
 }
 
 // Delay returns an obstacle that should go away by itself.
-func Delay(format string, args ...any) *Obstacle {
-	return &Obstacle{Text: fmt.Sprintf(format, args...), Passing: true}
+func Delay(format string, args ...any) *BlockReason {
+	return &BlockReason{Text: fmt.Sprintf(format, args...), Passing: true}
 }
 
 // Limits are the arguments that all our plugins have.

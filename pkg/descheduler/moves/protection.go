@@ -35,7 +35,7 @@ type Protections struct {
 }
 
 // check returns the first rule that holds a pod of a workload, or nil.
-func (p Protections) check(pod *corev1.Pod, workload string, now time.Time) *Obstacle {
+func (p Protections) check(pod *corev1.Pod, workload string, now time.Time) *BlockReason {
 	if pod.Annotations[safeToEvictAnnotation] == "false" {
 		return Block(`pods of %s have the annotation %s: "false"; remove it to let them move`, workload, safeToEvictAnnotation)
 	}

@@ -8,22 +8,22 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
 )
 
 // Room is the cluster as one pass sees it, with the room that has been promised. All plugins of a pass share it.
 type Room struct {
-	Checker *fit.Checker
-	Cluster *fit.Cluster
+	Checker *simulator.Checker
+	Cluster *simulator.Cluster
 	// Routing is empty if it is not known.
 	Routing placement.RoutingMethod
 }
 
 // NewRoom returns the cluster as it is, with room booked for the moves in flight that are not overdue.
-func NewRoom(checker *fit.Checker, nodes []*corev1.Node, pods []*corev1.Pod, records []v1alpha1.WorkloadMoves, now time.Time) *Room {
-	return (&Room{Checker: checker, Cluster: &fit.Cluster{}}).Next(nodes, pods, records, now)
+func NewRoom(checker *simulator.Checker, nodes []*corev1.Node, pods []*corev1.Pod, records []v1alpha1.WorkloadMoves, now time.Time) *Room {
+	return (&Room{Checker: checker, Cluster: &simulator.Cluster{}}).Next(nodes, pods, records, now)
 }
 
 // Next returns what NewRoom would. It is much cheaper if most of the objects are this room's too.
@@ -52,12 +52,12 @@ func (r *Room) Next(nodes []*corev1.Node, pods []*corev1.Pod, records []v1alpha1
 }
 
 // Find returns a wanted node for the replacement of a pod, or for a pending pod itself.
-func (r *Room) Find(ctx context.Context, pod *corev1.Pod, wanted func(*corev1.Node) bool) (fit.Result, error) {
+func (r *Room) Find(ctx context.Context, pod *corev1.Pod, wanted func(*corev1.Node) bool) (simulator.Result, error) {
 	return r.Checker.Find(ctx, r.Cluster.Without(pod), replacement(pod), wanted)
 }
 
 // FindIn is Find within a domain of the pod's policy, judged as whoever chooses the domain will judge it.
-func (r *Room) FindIn(ctx context.Context, pod *corev1.Pod, policy *placement.Policy, domain int, wanted func(*corev1.Node) bool) (fit.Result, error) {
+func (r *Room) FindIn(ctx context.Context, pod *corev1.Pod, policy *placement.Policy, domain int, wanted func(*corev1.Node) bool) (simulator.Result, error) {
 	if domain == placement.Outside || !wouldBeAssigned(pod, r.Routing) {
 		return r.Find(ctx, pod, func(node *corev1.Node) bool { return policy.DomainOf(node) == domain && wanted(node) })
 	}
@@ -107,5 +107,5 @@ func ForPlanning(object any) (any, error) {
 	if pod, ok := object.(*corev1.Pod); ok && pod.Spec.NodeName != "" {
 		object = placement.WithoutAffinity(pod)
 	}
-	return watching.DropManagedFields(object)
+	return informer.DropManagedFields(object)
 }

@@ -19,7 +19,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/super-scheduling/super-scheduling/pkg/configfile"
+	"github.com/super-scheduling/super-scheduling/internal/app/configfile"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/descheduler/pkg/framework/plugins/removepodsviolatingnodetaints"
 	"sigs.k8s.io/yaml"
 
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/topologypolicy"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	logsapi "k8s.io/component-base/logs/api/v1"
 	"k8s.io/component-base/version/verflag"
 
-	"github.com/super-scheduling/super-scheduling/pkg/component/command"
+	"github.com/super-scheduling/super-scheduling/internal/app/command"
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher/sample"
 )
 

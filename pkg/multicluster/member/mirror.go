@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 )
 
 // mirror is a member's nodes and pods. One lock covers both the room that a pod takes and the
@@ -29,14 +29,14 @@ type mirror struct {
 	// onNode has the same pods by their node, which is empty for the unbound ones.
 	onNode map[string]map[types.NamespacedName]*corev1.Pod
 	// cluster is up to date but for the stale nodes.
-	cluster *fit.Cluster
+	cluster *simulator.Cluster
 	stale   sets.Set[string]
 }
 
 func newMirror(changed func()) *mirror {
 	return &mirror{
 		changed: changed, nodes: map[string]*corev1.Node{}, pods: map[types.NamespacedName]*corev1.Pod{},
-		onNode: map[string]map[types.NamespacedName]*corev1.Pod{}, cluster: fit.NewCluster(nil, nil), stale: sets.New[string](),
+		onNode: map[string]map[types.NamespacedName]*corev1.Pod{}, cluster: simulator.NewCluster(nil, nil), stale: sets.New[string](),
 	}
 }
 
@@ -67,7 +67,8 @@ func (m *mirror) podChanged(pod *corev1.Pod, gone bool) {
 		old := m.pods[key]
 		if old != nil {
 			delete(m.pods, key)
-			if delete(m.onNode[old.Spec.NodeName], key); len(m.onNode[old.Spec.NodeName]) == 0 {
+			delete(m.onNode[old.Spec.NodeName], key)
+			if len(m.onNode[old.Spec.NodeName]) == 0 {
 				delete(m.onNode, old.Spec.NodeName)
 			}
 			// Also if nothing matters, so that the cluster lets go of the old copy.
@@ -88,7 +89,8 @@ func (m *mirror) podChanged(pod *corev1.Pod, gone bool) {
 func (m *mirror) nodeChanged(node *corev1.Node, gone bool) {
 	m.update(func() bool {
 		old := m.nodes[node.Name]
-		if m.nodes[node.Name] = node; gone {
+		m.nodes[node.Name] = node
+		if gone {
 			delete(m.nodes, node.Name)
 		}
 		m.stale.Insert(node.Name)
@@ -101,7 +103,7 @@ func (m *mirror) nodeChanged(node *corev1.Node, gone bool) {
 func (m *mirror) namespaceChanged(*corev1.Namespace, bool) { m.update(func() bool { return true }) }
 
 // look returns the member as it is, its version, and those of some pods of the upper cluster that are still to take room in it.
-func (m *mirror) look(upper iter.Seq[*corev1.Pod]) (_ *fit.Cluster, version int64, coming []*corev1.Pod) {
+func (m *mirror) look(upper iter.Seq[*corev1.Pod]) (_ *simulator.Cluster, version int64, coming []*corev1.Pod) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for pod := range upper {
@@ -120,7 +122,7 @@ func (m *mirror) look(upper iter.Seq[*corev1.Pod]) (_ *fit.Cluster, version int6
 				gone = append(gone, name)
 			}
 		}
-		m.cluster, m.stale = m.cluster.Updated(fit.NewCluster(nodes, pods), gone...), sets.New[string]()
+		m.cluster, m.stale = m.cluster.Updated(simulator.NewCluster(nodes, pods), gone...), sets.New[string]()
 	}
 	return m.cluster, m.version.Load(), coming
 }

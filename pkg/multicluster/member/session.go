@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/connrotation"
 
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
-	"github.com/super-scheduling/super-scheduling/pkg/watching"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 )
 
 // A watch on a network that drops packets looks like one on a quiet cluster, so we also ask.
@@ -37,7 +37,7 @@ type session struct {
 	end     context.CancelCauseFunc
 	digest  [sha256.Size]byte
 	mirror  *mirror
-	checker *fit.Checker
+	checker *simulator.Checker
 }
 
 // open returns a session that has synced.
@@ -84,7 +84,8 @@ func probe(ctx context.Context, client kubernetes.Interface) error {
 
 func (s *session) watch(client kubernetes.Interface) (err error) {
 	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(slim))
-	if s.checker, err = fit.NewBasic(s.ctx, factory); err != nil {
+	s.checker, err = simulator.NewBasic(s.ctx, factory)
+	if err != nil {
 		return err
 	}
 	core := factory.Core().V1()
@@ -113,11 +114,11 @@ func unfinishedPods(client kubernetes.Interface, resync time.Duration) cache.Sha
 }
 
 // follow calls changed with the latest state of each object, and whether that is gone.
-func follow[T any](s *session, informer cache.SharedInformer, changed func(object *T, gone bool)) (cache.DoneChecker, error) {
-	registration, err := watching.Handle(informer, func(before, after *T) { changed(watching.Latest(before, after), after == nil) })
+func follow[T any](s *session, objects cache.SharedInformer, changed func(object *T, gone bool)) (cache.DoneChecker, error) {
+	registration, err := informer.Handle(objects, func(before, after *T) { changed(informer.Latest(before, after), after == nil) })
 	if err != nil {
 		return nil, err
 	}
 	// An informer that cannot list or watch keeps its old objects, and says so only here.
-	return registration.HasSyncedChecker(), informer.SetWatchErrorHandlerWithContext(s.watchFailed)
+	return registration.HasSyncedChecker(), objects.SetWatchErrorHandlerWithContext(s.watchFailed)
 }

@@ -37,7 +37,8 @@ func slimPod(full *corev1.Pod) *corev1.Pod {
 	resizing := false
 	for _, c := range full.Status.Conditions {
 		resize := c.Type == corev1.PodResizePending || c.Type == corev1.PodResizeInProgress
-		if resizing = resizing || resize; resize || (c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse) {
+		resizing = resizing || resize
+		if resize || (c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse) {
 			pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: c.Type, Status: c.Status, Reason: c.Reason, LastTransitionTime: c.LastTransitionTime})
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 )
 
 // View is a member at one moment, with room held for the pods that are on their way to it. It never changes.
@@ -22,7 +22,7 @@ type View struct {
 	state   State
 	session *session
 	version int64
-	cluster *fit.Cluster
+	cluster *simulator.Cluster
 	// turns has the order in which the pods on their way were given to the member.
 	turns map[types.UID]int
 	// overbooked tells that one of them has a node to go to, but not once those before it have taken theirs.
@@ -32,7 +32,8 @@ type View struct {
 // View takes the pods that the upper cluster has on the member's virtual nodes, and the last view of them, if there is one.
 func (m *Member) View(ctx context.Context, provider Provider, upper iter.Seq[*corev1.Pod], last *View) *View {
 	v := &View{member: m}
-	if v.state, v.session = m.current(); v.session != nil {
+	v.state, v.session = m.current()
+	if v.session != nil {
 		var coming []*corev1.Pod
 		v.cluster, v.version, coming = v.session.mirror.look(upper)
 		v.order(coming, last)
@@ -104,8 +105,8 @@ var refusals = map[State]string{
 	Unauthorized: "the member refuses our credentials",
 }
 
-// Refusal returns why no node of the member can run a pod, or nothing if one can. The pod comes from [Provider.Translate].
-func (v *View) Refusal(ctx context.Context, pod *corev1.Pod) string {
+// Rejection returns why no node of the member can run a pod, or nothing if one can. The pod comes from [Provider.Translate].
+func (v *View) Rejection(ctx context.Context, pod *corev1.Pod) string {
 	prefix := v.member.Name() + ": "
 	if v.session == nil {
 		return prefix + refusals[v.state]

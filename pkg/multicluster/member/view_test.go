@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/super-scheduling/super-scheduling/apis/config"
-	"github.com/super-scheduling/super-scheduling/pkg/fit"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
 
@@ -40,7 +40,7 @@ func running(pod *corev1.Pod)     { pod.Status.Phase = corev1.PodRunning }
 func terminating(pod *corev1.Pod) { pod.DeletionTimestamp = &metav1.Time{} }
 
 func readyMember(t *testing.T) *Member {
-	checker, err := fit.NewBasic(t.Context(), informers.NewSharedInformerFactory(fake.NewClientset(), 0))
+	checker, err := simulator.NewBasic(t.Context(), informers.NewSharedInformerFactory(fake.NewClientset(), 0))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,7 +73,7 @@ func TestHeldRoom(t *testing.T) {
 				m.session.mirror.podChanged(slimPod(pod), false)
 			}
 			view := m.View(t.Context(), Provider{}, slices.Values(tc.upper), nil)
-			fits, larger := view.Refusal(t.Context(), pod("new", "", tc.largest)), view.Refusal(t.Context(), pod("new", "", tc.largest+1))
+			fits, larger := view.Rejection(t.Context(), pod("new", "", tc.largest)), view.Rejection(t.Context(), pod("new", "", tc.largest+1))
 			if fits != "" || larger != "east: 0/2 nodes fit: 2 Insufficient cpu" {
 				t.Errorf("%d CPUs get %q, and one more %q", tc.largest, fits, larger)
 			}
@@ -99,11 +99,13 @@ func TestRoomIsPromisedOnceInWhateverOrderPodsAreAdmitted(t *testing.T) {
 			}
 			next := pod(fmt.Sprint(i), "", cpus)
 			next.CreationTimestamp = metav1.Unix(rapid.Int64Range(0, 5).Draw(t, "created"), 0)
-			if view = m.View(ctx, Provider{}, slices.Values(admitted), view); view.overbooked && !restarts {
+			view = m.View(ctx, Provider{}, slices.Values(admitted), view)
+			if view.overbooked && !restarts {
 				t.Fatal("the admitted pods do not fit")
 			}
-			if view.Refusal(ctx, next) == "" {
-				if admitted, room = append(admitted, next), room-cpus; room < 0 {
+			if view.Rejection(ctx, next) == "" {
+				admitted, room = append(admitted, next), room-cpus
+				if room < 0 {
 					t.Fatalf("%d CPUs too many are promised", -room)
 				}
 			}
@@ -114,7 +116,7 @@ func TestRoomIsPromisedOnceInWhateverOrderPodsAreAdmitted(t *testing.T) {
 func TestTheMirrorAgreesWithAFullRecount(t *testing.T) {
 	outer, m := t, readyMember(t)
 	// largest returns, for each node, the most CPUs that a pod could have there.
-	largest := func(cluster *fit.Cluster) (room []string) {
+	largest := func(cluster *simulator.Cluster) (room []string) {
 		for n := range cluster.Nodes() {
 			cpus := 0
 			for ; cpus < 9; cpus++ {
@@ -129,12 +131,13 @@ func TestTheMirrorAgreesWithAFullRecount(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		mirror, nodes, pods := newMirror(func() {}), map[string]*corev1.Node{}, map[string]*corev1.Pod{}
 		names, last := rapid.SampledFrom([]string{"1", "2", "3", "4"}), []string(nil)
-		var lastCluster *fit.Cluster
+		var lastCluster *simulator.Cluster
 		var lastVersion int64
 		t.Repeat(map[string]func(*rapid.T){
 			"node": func(t *rapid.T) {
 				n, gone := node(names.Draw(t, "name"), rapid.IntRange(4, 8).Draw(t, "cpus")), rapid.Bool().Draw(t, "gone")
-				if nodes[n.Name] = n; gone {
+				nodes[n.Name] = n
+				if gone {
 					delete(nodes, n.Name)
 				}
 				mirror.nodeChanged(n, gone)
@@ -142,7 +145,8 @@ func TestTheMirrorAgreesWithAFullRecount(t *testing.T) {
 			"pod": func(t *rapid.T) {
 				p := pod(names.Draw(t, "name"), rapid.SampledFrom([]string{"", "1", "2", "3"}).Draw(t, "node"), rapid.IntRange(1, 3).Draw(t, "cpus"))
 				gone := rapid.Bool().Draw(t, "gone")
-				if pods[p.Name] = p; gone {
+				pods[p.Name] = p
+				if gone {
 					delete(pods, p.Name)
 				}
 				mirror.podChanged(slimPod(p), gone)
@@ -150,7 +154,7 @@ func TestTheMirrorAgreesWithAFullRecount(t *testing.T) {
 			"look": func(t *rapid.T) {
 				cluster, version, _ := mirror.look(slices.Values([]*corev1.Pod{}))
 				got := largest(cluster)
-				if diff := cmp.Diff(largest(fit.NewCluster(slices.Collect(maps.Values(nodes)), slices.Collect(maps.Values(pods)))), got); diff != "" {
+				if diff := cmp.Diff(largest(simulator.NewCluster(slices.Collect(maps.Values(nodes)), slices.Collect(maps.Values(pods)))), got); diff != "" {
 					t.Fatal(diff)
 				}
 				if lastCluster != nil && (!slices.Equal(largest(lastCluster), last) || (version == lastVersion && !slices.Equal(got, last))) {

@@ -1,0 +1,39 @@
+package informer
+
+import (
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Informer returns a factory's informer of a type, and builds it if there is none. With the informers of custom resources
+// in the factory of the built-in types, whoever starts those and waits for them, as kube-scheduler does, covers these too.
+func Informer(factory informers.SharedInformerFactory, kind runtime.Object, build func() cache.SharedIndexInformer) cache.SharedIndexInformer {
+	return factory.InformerFor(kind, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer { return build() })
+}
+
+// DropManagedFields is an informer's transform. They can be half of an object.
+func DropManagedFields(object any) (any, error) {
+	if meta, ok := object.(metav1.Object); ok {
+		meta.SetManagedFields(nil)
+	}
+	return object, nil
+}
+
+// IsOutdated tells whether a write has failed because it rested on a stale cache. The watch will bring the newer object.
+func IsOutdated(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+}
+
+// IgnoreOutdated drops such an error.
+func IgnoreOutdated(err error) error {
+	if IsOutdated(err) {
+		return nil
+	}
+	return err
+}

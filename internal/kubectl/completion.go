@@ -1,0 +1,91 @@
+package kubectl
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/metadata"
+
+	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
+)
+
+// lister returns candidates for completion. It gives none if anything is wrong, as a shell cannot show an error.
+type lister func(context.Context) []string
+
+func complete(candidates lister) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
+		defer cancel()
+		return slices.DeleteFunc(candidates(ctx), func(c string) bool { return !strings.HasPrefix(c, typed) || c != terminal.Clean(c) }), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// completeOnly completes a command's one argument.
+func completeOnly(candidates lister) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return complete(candidates)(cmd, args, typed)
+	}
+}
+
+func (in *invocation) objects(ctx context.Context, resource schema.GroupVersionResource, namespaced bool) []metav1.PartialObjectMetadata {
+	s, err := in.connect()
+	if err != nil {
+		return nil
+	}
+	client, err := metadata.NewForConfig(s.Config)
+	if err != nil {
+		return nil
+	}
+	namespace := metav1.NamespaceAll
+	if namespaced {
+		namespace = s.Home
+	}
+	list, err := client.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil
+	}
+	return list.Items
+}
+
+// names lists the objects of a resource, each after a prefix.
+func (in *invocation) names(resource schema.GroupVersionResource, prefix string) lister {
+	return func(ctx context.Context) (names []string) {
+		for _, object := range in.objects(ctx, resource, resource.Resource != "namespaces") {
+			names = append(names, prefix+object.Name)
+		}
+		return names
+	}
+}
+
+func (in *invocation) nodeLabelKeys(ctx context.Context) []string {
+	keys := map[string]string{}
+	for _, node := range in.objects(ctx, corev1.SchemeGroupVersion.WithResource("nodes"), false) {
+		maps.Copy(keys, node.Labels)
+	}
+	return slices.Sorted(maps.Keys(keys))
+}
+
+func (in *invocation) completeFlags(root *cobra.Command) {
+	contexts := func(context.Context) []string {
+		config, _ := in.kubectl.ToRawKubeConfigLoader().RawConfig()
+		return slices.Sorted(maps.Keys(config.Contexts))
+	}
+	for flag, candidates := range map[string]lister{
+		"namespace": in.names(corev1.SchemeGroupVersion.WithResource("namespaces"), ""),
+		"context":   contexts,
+		"output":    func(context.Context) []string { return []string{string(formatJSON), string(formatYAML)} },
+	} {
+		utilruntime.Must(root.RegisterFlagCompletionFunc(flag, complete(candidates)))
+	}
+}

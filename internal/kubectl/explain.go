@@ -1,0 +1,308 @@
+package kubectl
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubectl/pkg/util/podutils"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
+	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+func (in *invocation) newExplain() *cobra.Command {
+	return &cobra.Command{
+		Use:               "explain POD",
+		Short:             "Show a pod's slot and gang, and where it may or may not go",
+		Args:              takes(1, 1),
+		ValidArgsFunction: completeOnly(in.names(corev1.SchemeGroupVersion.WithResource("pods"), "")),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name := withoutType(args[0], "po", "pod", "pods")
+			return in.answer(cmd.Context(), func(ctx context.Context, s *source.Source) (report, error) { return explain(ctx, s, name) })
+		},
+	}
+}
+
+type explainReport struct {
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
+	Node      string `json:"node,omitempty"`
+	State     string `json:"state"`
+	Policy    string `json:"policy,omitempty"`
+	// AssignedTo is the domain in the pod's node affinity, and WaitingFor what keeps our scheduling gate on it.
+	AssignedTo string              `json:"assignedTo,omitempty"`
+	WaitingFor v1alpha1.WaitingFor `json:"waitingFor,omitempty"`
+	Gang       *gangReport         `json:"gang,omitempty"`
+	// Slot is the one that the pod holds, or waits for.
+	Slot *slot `json:"slot,omitempty"`
+	// Domains are judged for the pod if it has neither a node nor an assignment, and otherwise for its replacement.
+	Domains []verdict `json:"domains,omitempty"`
+	// Problems are those of no one domain.
+	Problems []string `json:"problems,omitempty"`
+	// SchedulerMessage is the scheduler's last refusal.
+	SchedulerMessage string `json:"schedulerMessage,omitempty"`
+	remarks
+}
+
+type slot struct {
+	Domain string `json:"domain"`
+	// Position counts from 1 in the policy's order. It is absent for a pod beyond its domain's slots.
+	Position int `json:"position,omitempty"`
+	// Of is the number of slots that are in use at the workloads' present size.
+	Of int `json:"of"`
+}
+
+type verdict struct {
+	Name string `json:"name"`
+	// Allowed is the policy's word, and Fits that of the filters, which are asked only about allowed domains.
+	Allowed bool  `json:"allowed"`
+	Fits    *bool `json:"fits,omitempty"`
+	// Chosen is set for the domain that would be picked.
+	Chosen bool   `json:"chosen,omitempty"`
+	Reason string `json:"reason"`
+}
+
+func explain(ctx context.Context, s *source.Source, name string) (*explainReport, error) {
+	pod, err := s.Kube.CoreV1().Pods(s.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("namespace %s has no pod %q", s.Namespace, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.Whole(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &explainReport{Namespace: pod.Namespace, Pod: pod.Name, Node: pod.Spec.NodeName, State: stateOf(pod, c), SchedulerMessage: schedulersWord(pod)}
+	policies := c.Policies()
+	policy, err := policies.Of(pod)
+	if policy != nil {
+		r.Policy = policy.Name()
+		if !c.Obeys(pod) {
+			r.Problems = append(r.Problems, "its scheduler, "+pod.Spec.SchedulerName+", does not obey policies")
+		}
+	}
+	switch {
+	case placement.IsAssigned(pod):
+		r.AssignedTo = placement.AssignmentOf(pod).Domain
+	case placement.WaitsForController(pod):
+		r.WaitingFor = v1alpha1.WaitingForController
+	case placement.IsGated(pod):
+		r.WaitingFor = v1alpha1.WaitingFor(pod.Labels[v1alpha1.WaitingForLabel])
+	}
+	if policy != nil || r.WaitingFor != "" {
+		r.Problems = append(r.Problems, s.StoppedController(ctx)...)
+	}
+	r.Problems = append(r.Problems, s.StoppedSchedulers(ctx, pod)...)
+	switch {
+	case err != nil:
+		r.Problems = append(r.Problems, err.Error())
+	case !placement.HoldsSlot(pod):
+	case policy == nil:
+		r.whyNoNode(ctx, s.Room(c), pod)
+	case policy.Err != nil:
+		r.Problems = append(r.Problems, "the policy is invalid: "+policy.Err.Error())
+	case !c.Counts():
+		r.fromStatus(ctx, policy, pod)
+	default:
+		others := slices.DeleteFunc(c.Members(policies, policy), func(other *corev1.Pod) bool { return other.UID == pod.UID })
+		r.judge(ctx, c, s.Room(c), policy.PodDistribution(append(others, pod), c.Node, c).WithAssignments(c), pod)
+	}
+	r.explainGang(ctx, s, pod, c.Pods(pod.Namespace))
+	r.Notes = s.Notes()
+	return r, nil
+}
+
+func stateOf(pod *corev1.Pod, c *source.Cluster) string {
+	switch {
+	case !placement.HoldsSlot(pod):
+		return "it has ended or is terminating, and so holds no slot"
+	case len(pod.Spec.SchedulingGates) > 0:
+		return "gated, and waiting for " + describeGates(pod)
+	case pod.Spec.NodeName == "" && placement.IsAssigned(pod):
+		return "assigned to " + placement.AssignmentOf(pod).Domain + ", and waiting for a node there from scheduler " + pod.Spec.SchedulerName
+	case pod.Spec.NodeName == "":
+		return "pending, for scheduler " + pod.Spec.SchedulerName
+	case podutils.IsPodReady(pod):
+		return "ready on node " + pod.Spec.NodeName
+	case !c.Counts():
+		return "not ready on node " + pod.Spec.NodeName
+	}
+	return "on node " + pod.Spec.NodeName + ", and " + whyNotReady(pod, c.Node(pod.Spec.NodeName))
+}
+
+// whyNoNode judges a pending pod as it is, with any affinity that we added. Room may be nil.
+func (r *explainReport) whyNoNode(ctx context.Context, room *moves.Room, pod *corev1.Pod) {
+	if room == nil || pod.Spec.NodeName != "" {
+		return
+	}
+	// The nodes of other domains would only add "didn't match the pod's node affinity".
+	var added placement.Requirements
+	if placement.IsAssigned(pod) {
+		added = placement.AssignmentOf(pod).Affinity
+	}
+	if result, err := room.Find(ctx, pod, added.Matches); err != nil {
+		r.Problems = append(r.Problems, err.Error())
+	} else if result.Node == nil && r.AssignedTo != "" {
+		r.Problems = append(r.Problems, "it fits on no node of "+r.AssignedTo+": "+result.String())
+	} else if result.Node == nil {
+		r.Problems = append(r.Problems, result.String())
+	}
+}
+
+// fromStatus takes the counts from the controller. It cannot tell where a bound pod is.
+func (r *explainReport) fromStatus(ctx context.Context, policy *placement.Policy, pod *corev1.Pod) {
+	status, census := policy.Object.Status, &placement.Distribution{Policy: policy}
+	if r.isPlaced() || status.ObservedGeneration != policy.Object.Generation || len(status.Placement) != len(policy.Domains) {
+		return
+	}
+	for _, domain := range status.Placement {
+		census.Placed, census.Target = append(census.Placed, int(domain.Replicas+domain.Assigned)), append(census.Target, int(domain.Desired))
+	}
+	r.weigh(ctx, nil, census, placement.Applicant{}, pod)
+}
+
+// isPlaced tells whether the pod's domain is settled, by a node or by an assignment.
+func (r *explainReport) isPlaced() bool { return r.Node != "" || r.AssignedTo != "" }
+
+// judge finds the slot of a bound or assigned pod, and then takes it for its replacement. Room may be nil.
+func (r *explainReport) judge(ctx context.Context, c *source.Cluster, room *moves.Room, survey *placement.PodDistribution, pod *corev1.Pod) {
+	policy := survey.Policy
+	own := survey.Pods[slices.IndexFunc(survey.Pods, func(m placement.MatchingPod) bool { return m.Pod == pod })]
+	if own.Domain != placement.Unplaced {
+		peers := slices.DeleteFunc(slices.Clone(survey.Pods), func(m placement.MatchingPod) bool {
+			return m.Domain != own.Domain || (m.Owner != own.Owner && (survey.Uncounted.Has(m.Owner) || survey.Uncounted.Has(own.Owner)))
+		})
+		r.Slot = describeSlot(policy.DistributionFor(pod, survey.CountsByOwner, c), survey.SlotsOf(peers, c)[pod])
+		survey.CountsByOwner.Move(policy, own.Owner, own.Domain, placement.Unplaced)
+	}
+	if r.AssignedTo != "" && r.Node == "" {
+		r.whyNoNode(ctx, room, pod)
+	}
+	census := policy.DistributionFor(pod, survey.CountsByOwner, c)
+	applicant := policy.Applicant(pod, c, slices.Values(c.Nodes()))
+	if nominated := c.Node(pod.Status.NominatedNodeName); nominated != nil {
+		applicant.Nominated = new(policy.DomainOf(nominated))
+	}
+	r.weigh(ctx, room, census, applicant, pod)
+}
+
+// weigh goes through the options as the scheduler's PreFilter does.
+func (r *explainReport) weigh(ctx context.Context, room *moves.Room, census *placement.Distribution, applicant placement.Applicant, pod *corev1.Pod) {
+	policy := census.Policy
+	for d, domain := range policy.Domains {
+		r.Domains = append(r.Domains, verdict{Name: domain.Name, Reason: policy.Describe(d) + ": " + whyClosed(census, applicant, d)})
+	}
+	chosen := false
+	for _, option := range census.Options(applicant) {
+		if option.Domain == placement.Outside {
+			r.Problems = append(r.Problems, "its volumes can be used only outside the policy's domains, so it goes there")
+			continue
+		}
+		v := &r.Domains[option.Domain]
+		v.Allowed, v.Reason = true, policy.Describe(option.Domain)+": "+whyOpen(census, option)
+		if room == nil {
+			continue
+		}
+		fits, how := fitIn(ctx, room, policy, option.Domain, pod)
+		v.Fits, v.Chosen, v.Reason = &fits, fits && !chosen, fmt.Sprintf("%s: %s (%s)", policy.Describe(option.Domain), how, whyOpen(census, option))
+		chosen = chosen || fits
+		if !r.isPlaced() && (r.Slot == nil || (v.Chosen && option.Step == placement.BelowTarget)) {
+			r.Slot = describeSlot(census, placement.Slot{Domain: option.Domain, Index: census.Placed[option.Domain]})
+		}
+	}
+}
+
+func describeSlot(census *placement.Distribution, s placement.Slot) *slot {
+	described := &slot{Of: census.Slots()}
+	if s.Domain != placement.Outside {
+		described.Domain = census.Policy.Domains[s.Domain].Name
+		if census.Policy.Has(s) {
+			described.Position = census.Policy.Position(s) + 1
+		}
+	}
+	return described
+}
+
+func whyOpen(census *placement.Distribution, option placement.Option) string {
+	has := fmt.Sprintf("it has %d of %d", census.Placed[option.Domain], census.Target[option.Domain])
+	switch option.Step {
+	case placement.OpenFixedSlot:
+		return has + ", and a fixed slot is open"
+	case placement.Pinned:
+		return has + ", but the pod's volumes are there"
+	case placement.Fallback:
+		return fmt.Sprintf("%s, but is a fallback after %s", has, census.Policy.FallbackAfter())
+	}
+	return has
+}
+
+func whyClosed(census *placement.Distribution, applicant placement.Applicant, d int) string {
+	domain, has := census.Policy.Domains[d], fmt.Sprintf("it has %d of %d", census.Placed[d], census.Target[d])
+	switch {
+	case !applicant.VolumeDomains.Allows(d):
+		return "the pod's volumes cannot be used there"
+	case census.Placed[d] >= domain.Max:
+		return has + ", which is its maxReplicas"
+	case domain.Fallback && applicant.MustNotFallBack:
+		return has + ", and " + placement.WhyNoFallback
+	case domain.Fallback:
+		return has + ", and no slot is left for a fallback to stand in for"
+	case census.Policy.Object.Spec.Fallback == nil:
+		return has + ", and the policy has no fallback"
+	}
+	return has + ", and is no fallback domain"
+}
+
+func (r *explainReport) draw(page *terminal.Page) {
+	page.Say("Pod:     ", "%s/%s", r.Namespace, r.Pod)
+	page.Say("State:   ", "%s", r.State)
+	r.Gang.draw(page)
+	page.Say("Policy:  ", "%s", label(r.Policy))
+	switch s := r.Slot; {
+	case s == nil:
+	case s.Domain == "" && r.Node == "":
+		page.Say("Slot:    ", "none: the policy no longer has the domain that it is assigned to")
+	case s.Domain == "":
+		page.Say("Slot:    ", "none: its node is in no domain of the policy")
+	case s.Position == 0 || s.Position > s.Of:
+		page.Say("Slot:    ", "a surplus one in %s, beyond the %d in use", s.Domain, s.Of)
+	default:
+		page.Say("Slot:    ", "%d of %d, in %s", s.Position, s.Of, s.Domain)
+	}
+	if len(r.Domains) > 0 {
+		page.Line()
+		page.Say("", "%s", map[bool]string{true: "Where it may go:", false: "Where a replacement may go:"}[!r.isPlaced()])
+	}
+	for _, v := range r.Domains {
+		mark := terminal.Text("  no    ")
+		switch {
+		case v.Chosen:
+			mark = terminal.Span{Style: terminal.Green, Text: "  best  "}
+		case v.Allowed && (v.Fits == nil || *v.Fits):
+			mark = terminal.Span{Style: terminal.Green, Text: "  may   "}
+		case v.Allowed:
+			mark = terminal.Span{Style: terminal.Red, Text: "  unfit "}
+		}
+		page.Hang([]terminal.Span{mark, {Text: " "}}, terminal.Span{Text: v.Reason})
+	}
+	for _, problem := range r.Problems {
+		page.Line()
+		page.Hang([]terminal.Span{{Text: "! "}}, terminal.Span{Style: terminal.Red, Text: problem})
+	}
+	if r.SchedulerMessage != "" {
+		page.Line()
+		page.Say("", "The scheduler last said:")
+		page.Say("  ", "%s", r.SchedulerMessage)
+	}
+	r.drawNotes(page)
+}

@@ -1,0 +1,163 @@
+// Package manifest reads what `kubectl apply -f` takes, and checks policies as the API server would. It needs no cluster.
+package manifest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/app/configfile"
+)
+
+// MaxSize is the size of the largest file that is read.
+const MaxSize = 16 << 20
+
+// Contents are the objects that matter to a plan. Those of other kinds are passed over.
+type Contents struct {
+	Policies  []*v1alpha1.TopologySchedulingPolicy
+	Workloads []*Workload
+}
+
+// Workload is what a Deployment, a StatefulSet and a ReplicaSet have in common.
+type Workload struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Replicas *int32                 `json:"replicas"`
+		Selector *metav1.LabelSelector  `json:"selector"`
+		Template corev1.PodTemplateSpec `json:"template"`
+	} `json:"spec"`
+}
+
+// Reader reads files, directories and URLs.
+type Reader struct {
+	// Stdin is read for the name "-".
+	Stdin     io.Reader
+	Recursive bool
+}
+
+// Read returns the contents of all the names.
+func (r Reader) Read(ctx context.Context, names []string) (*Contents, error) {
+	contents := &Contents{}
+	for _, name := range names {
+		files, err := r.expand(name)
+		for i := 0; err == nil && i < len(files); i++ {
+			name = files[i]
+			err = r.read(ctx, name, contents)
+		}
+		if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
+			err = pathErr.Err
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", describe(name), err)
+		}
+	}
+	return contents, nil
+}
+
+func describe(name string) string {
+	if name == "-" {
+		return "standard input"
+	}
+	return name
+}
+
+func isURL(name string) bool {
+	return strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://")
+}
+
+func (r Reader) expand(name string) (files []string, _ error) {
+	if info, err := os.Stat(name); name == "-" || err != nil || !info.IsDir() {
+		return []string{name}, nil //nolint:nilerr // Reading it says what is wrong.
+	}
+	root := name + string(filepath.Separator) // It may be a link.
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && path != root && !r.Recursive:
+			return fs.SkipDir
+		case !entry.IsDir() && slices.Contains(resource.FileExtensions, filepath.Ext(path)):
+			files = append(files, path)
+		}
+		return nil
+	})
+	return files, err
+}
+
+func (r Reader) open(ctx context.Context, name string) (io.ReadCloser, error) {
+	switch {
+	case name == "-":
+		return io.NopCloser(r.Stdin), nil
+	case !isURL(name):
+		return os.Open(name)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, name, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, errors.Join(errors.New("the server answers "+response.Status), response.Body.Close())
+	}
+	return response.Body, nil
+}
+
+func (r Reader) read(ctx context.Context, name string, contents *Contents) error {
+	file, err := r.open(ctx, name)
+	if err != nil {
+		return err
+	}
+	text, err := configfile.ReadText(file, MaxSize)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	err = resource.NewLocalBuilder().Unstructured().Stream(bytes.NewReader(text), "the file").Flatten().Do().Visit(func(info *resource.Info, err error) error {
+		if err != nil {
+			return err
+		}
+		object := info.Object.(*unstructured.Unstructured)
+		if err := contents.add(ctx, object); err != nil {
+			return fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+		return nil
+	})
+	if err != nil && strings.Contains(err.Error(), "unstructured.detector") {
+		return errors.New("a document is no Kubernetes object with an apiVersion and a kind")
+	}
+	return err
+}
+
+func (c *Contents) add(ctx context.Context, object *unstructured.Unstructured) error {
+	switch kind := object.GetKind(); {
+	case kind == PolicyKind:
+		policy, err := Admit(ctx, object)
+		c.Policies = append(c.Policies, policy)
+		return err
+	case object.GroupVersionKind().Group == appsv1.GroupName && (kind == "Deployment" || kind == "StatefulSet" || kind == "ReplicaSet"):
+		workload := &Workload{}
+		c.Workloads = append(c.Workloads, workload)
+		data, err := object.MarshalJSON()
+		return errors.Join(err, json.Unmarshal(data, workload))
+	}
+	return nil
+}

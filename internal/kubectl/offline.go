@@ -1,0 +1,108 @@
+package kubectl
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+const (
+	// leastSizes is how many are shown of a policy with fewer fixed slots.
+	leastSizes = 10
+	// mostSizes is how many are shown at most: the largest ones.
+	mostSizes = 1000
+)
+
+type shapesReport struct {
+	Policies []policyShapes `json:"policies"`
+	remarks
+}
+
+type policyShapes struct {
+	Name    string   `json:"name"`
+	Domains []string `json:"domains"`
+	Shapes  []shape  `json:"shapes"`
+}
+
+type shape struct {
+	Replicas int `json:"replicas"`
+	// Added is the domain that has one pod more than at the size before. It is absent if there is no slot.
+	Added string `json:"added,omitempty"`
+	// Counts are in the order of the domains.
+	Counts []int `json:"counts"`
+}
+
+func (in *invocation) planOffline(p proposal) error {
+	r := &shapesReport{}
+	for _, object := range p.Policies {
+		policy := placement.Compile(object)
+		if policy.Err != nil {
+			return fmt.Errorf("policy %s: %w", policy.Name(), policy.Err)
+		}
+		asked := 0
+		for _, w := range p.Workloads {
+			if w.Spec.Replicas != nil && cmp.Or(w.Namespace, object.Namespace) == cmp.Or(object.Namespace, w.Namespace) && policy.Selects(w.Spec.Template.Labels) {
+				asked += int(*w.Spec.Replicas)
+			}
+		}
+		largest := min(max(asked, fixedSlots(policy), leastSizes), maxPlanned)
+		if p.replicas != nil {
+			largest = *p.replicas
+		}
+		if largest > mostSizes {
+			r.Notes = append(r.Notes, fmt.Sprintf("Only the last %d sizes of policy %s are shown.", mostSizes, policy.Name()))
+		}
+		r.Policies = append(r.Policies, shapesOf(policy, largest))
+	}
+	return in.print(r)
+}
+
+func shapesOf(policy *placement.Policy, largest int) policyShapes {
+	listed := policy.Domains[:len(policy.Object.Spec.DeployPlacement)]
+	shapes := policyShapes{Name: policy.Name(), Shapes: []shape{}}
+	for _, domain := range listed {
+		shapes.Domains = append(shapes.Domains, domain.Name)
+	}
+	for size := max(largest-mostSizes, 0) + 1; size <= largest; size++ {
+		s := shape{Replicas: size, Counts: policy.Target(size)[:len(listed)]}
+		if d := policy.DomainAt(size - 1); d != placement.Outside {
+			s.Added = listed[d].Name
+		}
+		shapes.Shapes = append(shapes.Shapes, s)
+	}
+	return shapes
+}
+
+func (r *shapesReport) draw(page *terminal.Page) {
+	for i, p := range r.Policies {
+		if i > 0 {
+			page.Line()
+		}
+		page.Hang(nil, terminal.Span{Style: terminal.Bold, Text: p.Name})
+		names := len("ADDS TO")
+		for _, name := range p.Domains {
+			names = min(max(names, terminal.Width(name)), maxName)
+		}
+		row := func(size, added, shape string) {
+			page.Say(fmt.Sprintf("  %6s  %s  ", size, terminal.Fit(added, names)), "%s", shape)
+		}
+		header := strings.Join(p.Domains, " / ")
+		// Many counts in a row could not be matched to their names.
+		whole := terminal.Width(header)+names+12 <= terminal.Columns
+		row("PODS", "ADDS TO", map[bool]string{true: header, false: "WHICH THEN HAS"}[whole])
+		for _, s := range p.Shapes {
+			shape := strings.ReplaceAll(strings.Trim(fmt.Sprint(s.Counts), "[]"), " ", " / ")
+			if d := slices.Index(p.Domains, s.Added); !whole && d >= 0 {
+				shape = fmt.Sprint(s.Counts[d])
+			} else if !whole {
+				shape = "-"
+			}
+			row(fmt.Sprint(s.Replicas), cmp.Or(s.Added, "no slot"), shape)
+		}
+	}
+	r.drawNotes(page)
+}

@@ -1,0 +1,76 @@
+package kubectl
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
+)
+
+// format is the value of --output. It is empty for text.
+type format string
+
+const (
+	formatJSON format = "json"
+	formatYAML format = "yaml"
+)
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "format" }
+
+func (f *format) Set(value string) error {
+	*f = format(value)
+	if *f != formatJSON && *f != formatYAML {
+		return errors.New("want json or yaml")
+	}
+	return nil
+}
+
+// report is a command's answer. Its fields are the JSON form.
+type report interface {
+	draw(*terminal.Page)
+}
+
+// remarks say what a report lacks.
+type remarks struct {
+	Notes []string `json:"notes,omitempty"`
+}
+
+func (r remarks) drawNotes(page *terminal.Page) {
+	for i, note := range r.Notes {
+		if i == 0 {
+			page.Line()
+		}
+		page.Say("Note: ", "%s", note)
+	}
+}
+
+func (in *invocation) render(r report) (string, error) {
+	if in.output == "" {
+		page := terminal.NewPage(in.Out)
+		r.draw(page)
+		return page.String(), nil
+	}
+	return encode(r, in.output)
+}
+
+func encode[T any](value T, as format) (string, error) {
+	data, err := json.MarshalIndent(value, "", "  ")
+	text := terminal.CleanJSON(string(data)) + "\n"
+	if err == nil && as == formatYAML {
+		data, err = yaml.JSONToYAML([]byte(text)) // It escapes control characters itself.
+		text = string(data)
+	}
+	return text, err
+}
+
+func (in *invocation) print(r report) error {
+	text, err := in.render(r)
+	if err == nil {
+		_, err = io.WriteString(in.Out, text)
+	}
+	return err
+}

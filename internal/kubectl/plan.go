@@ -1,0 +1,301 @@
+package kubectl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/kubectl/manifest"
+	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// maxPlanned is the most pods that a plan scales to. It is the most that Kubernetes supports in a cluster.
+const maxPlanned = 150_000
+
+// proposal is what the user asks about.
+type proposal struct {
+	*manifest.Contents
+	// replicas is nil without the flag.
+	replicas *int
+}
+
+func (in *invocation) newPlan() *cobra.Command {
+	reader := manifest.Reader{Stdin: in.In}
+	var files []string
+	var replicas int
+	var offline bool
+	cmd := &cobra.Command{
+		Use:               "plan -f FILE",
+		Short:             "Show what a new or edited policy would do, and change nothing",
+		Args:              takes(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			var p proposal
+			if cmd.Flags().Changed("replicas") {
+				p.replicas = &replicas
+			}
+			switch {
+			case len(files) == 0:
+				return errors.New("give the policy with -f FILE, or -f - for standard input")
+			case replicas < 0 || replicas > maxPlanned:
+				return fmt.Errorf("--replicas must be from 0 to %d", maxPlanned)
+			}
+			p.Contents, err = reader.Read(cmd.Context(), files)
+			if err != nil {
+				return err
+			}
+			if len(p.Policies) == 0 {
+				return fmt.Errorf("there is no %s in %s", manifest.PolicyKind, strings.Join(files, ", "))
+			}
+			if err := p.checkUnique(); err != nil {
+				return err
+			}
+			if offline {
+				return in.planOffline(p)
+			}
+			if err := in.locate(p); err != nil {
+				return err
+			}
+			return in.answer(cmd.Context(), p.plan)
+		},
+	}
+	cmd.Flags().StringSliceVarP(&files, "filename", "f", nil, "A file, directory or URL with policies, or - for standard input.")
+	cmd.Flags().BoolVarP(&reader.Recursive, "recursive", "R", false, "Read the directories inside a directory too.")
+	cmd.Flags().IntVar(&replicas, "replicas", 0, "Plan for this many pods. The default is that of the workloads in the files, or in the cluster.")
+	cmd.Flags().BoolVar(&offline, "offline", false, "Use no cluster, and print the shape at each size.")
+	return cmd
+}
+
+// locate gives each object its namespace as kubectl does, and chooses what to read.
+func (in *invocation) locate(p proposal) error {
+	namespace, explicit, err := in.namespace()
+	if err != nil {
+		return err
+	}
+	for _, w := range p.Workloads {
+		w.Namespace = cmp.Or(w.Namespace, namespace)
+	}
+	for _, policy := range p.Policies {
+		policy.Namespace = cmp.Or(policy.Namespace, namespace)
+		if explicit && policy.Namespace != namespace {
+			return fmt.Errorf("policy %s is of namespace %s, and --namespace says %s", policy.Name, policy.Namespace, namespace)
+		}
+		in.options.Home = p.Policies[0].Namespace
+		in.allNamespaces = in.allNamespaces || policy.Namespace != in.options.Home
+	}
+	return p.checkUnique()
+}
+
+func (p proposal) checkUnique() error {
+	seen := sets.New[string]()
+	for _, policy := range p.Policies {
+		key := policy.Namespace + "/" + policy.Name
+		if seen.Has(key) {
+			return fmt.Errorf("policy %s is given twice: keep one", policy.Name)
+		}
+		seen.Insert(key)
+	}
+	return nil
+}
+
+type planReport struct {
+	Plans []policyPlan `json:"plans"`
+	// Stopped names each component that the plans need, and whose lease has lapsed.
+	Stopped []string `json:"stopped,omitempty"`
+	remarks
+}
+
+type policyPlan struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Change is new, edited or unchanged.
+	Change   string          `json:"change"`
+	Replicas int             `json:"replicas"`
+	Domains  []plannedDomain `json:"domains"`
+	// Created and Removed count the pods that scaling adds and takes, and Replaced those that rollouts exchange.
+	Created  int `json:"created"`
+	Removed  int `json:"removed"`
+	Replaced int `json:"replaced"`
+	// Joining and Leaving count the pods that the change brings under the policy, and takes from it.
+	Joining int `json:"joining"`
+	Leaving int `json:"leaving"`
+	// Moves are the descheduler's evictions, in their order.
+	Moves []move `json:"moves"`
+	// Reached tells whether every pod ends in its place. It is absent if that could not be checked.
+	Reached  *bool    `json:"reached,omitempty"`
+	Problems []string `json:"problems,omitempty"`
+}
+
+type plannedDomain struct {
+	// Name is empty for the pods that are in no domain.
+	Name string `json:"name"`
+	// Now counts every revision. Now and After are absent if they are not known.
+	Now     *int `json:"now,omitempty"`
+	Desired int  `json:"desired"`
+	After   *int `json:"after,omitempty"`
+}
+
+func (p proposal) plan(ctx context.Context, s *source.Source) (report, error) {
+	c, err := s.Whole(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stored, r := c.Policies(), &planReport{}
+	for _, object := range p.Policies {
+		r.Plans = append(r.Plans, policyPlan{Namespace: object.Namespace, Name: object.Name, Change: adopt(object, stored.Get(object.Namespace, object.Name)), Moves: []move{}})
+	}
+	policies, room := c.Policies(p.Policies...), s.Room(c)
+	var newPods []*corev1.Pod
+	for i := range r.Plans {
+		plan := &r.Plans[i]
+		policy := policies.Get(plan.Namespace, plan.Name)
+		if policy.Err != nil {
+			return nil, fmt.Errorf("policy %s: %w", plan.Name, policy.Err)
+		}
+		scaled, err := p.scale(c, policies, policy)
+		if err != nil {
+			return nil, err
+		}
+		newPods = append(newPods, scaled.pods...)
+		plan.describe(c, scaled)
+		plan.compareMembers(c, stored, scaled.members)
+		switch {
+		case !c.Counts():
+			plan.fromStatus(policy, stored.Get(plan.Namespace, plan.Name))
+		case room != nil && scaled.unknown != "":
+			s.Note("%s", scaled.unknown)
+		case room != nil && plan.checkSchedulers(s, c, scaled):
+			plan.carryOut(ctx, s, c, room, scaled)
+		}
+	}
+	r.Stopped = s.StoppedController(ctx)
+	if slices.ContainsFunc(r.Plans, func(plan policyPlan) bool { return len(plan.Moves) > 0 }) {
+		r.Stopped = append(r.Stopped, s.StoppedDescheduler(ctx)...)
+	}
+	r.Stopped = append(r.Stopped, s.StoppedSchedulers(ctx, newPods...)...)
+	r.Notes = s.Notes()
+	return r, nil
+}
+
+// adopt makes a policy from a file what the API server would store, and says how that differs from what it has.
+func adopt(object *v1alpha1.TopologySchedulingPolicy, stored *placement.Policy) string {
+	if stored == nil {
+		object.CreationTimestamp = metav1.NewTime(time.Now().Add(time.Hour)) // It is the youngest, whatever the server's clock says.
+		return "new"
+	}
+	object.ObjectMeta, object.Status = stored.Object.ObjectMeta, stored.Object.Status
+	if equality.Semantic.DeepEqual(object.Spec, stored.Object.Spec) {
+		return "unchanged"
+	}
+	object.Generation++
+	return "edited"
+}
+
+func (plan *policyPlan) describe(c *source.Cluster, scaled *scaling) {
+	policy := scaled.live.Policy
+	plan.Replicas, plan.Created, plan.Removed, plan.Replaced = scaled.size, scaled.created, scaled.removed, scaled.replaced
+	now, target, slots := map[int]int{}, policy.Target(scaled.size), 0
+	for _, m := range scaled.live.Pods {
+		now[m.Domain]++
+	}
+	for d, desired := range target {
+		slots += desired
+		if d < len(policy.Object.Spec.DeployPlacement) || now[d] > 0 {
+			plan.Domains = append(plan.Domains, plannedDomain{Name: policy.Domains[d].Name, Desired: desired, Now: new(now[d])})
+		}
+	}
+	if c.Counts() && now[placement.Outside] > 0 {
+		plan.Domains = append(plan.Domains, plannedDomain{Now: new(now[placement.Outside])})
+	}
+	if c.Counts() {
+		plan.Problems = append(plan.Problems, lackOfNodes(policy, target, c.Nodes())...)
+	}
+	plan.Problems = append(plan.Problems, lackOfSlots(scaled.size, slots)...)
+}
+
+func (plan *policyPlan) compareMembers(c *source.Cluster, stored *placement.Policies, members []*corev1.Pod) {
+	before := sets.New[*corev1.Pod]()
+	if policy := stored.Get(plan.Namespace, plan.Name); policy != nil {
+		before.Insert(c.Members(stored, policy)...)
+	}
+	after := sets.New(members...)
+	plan.Joining, plan.Leaving = after.Difference(before).Len(), before.Difference(after).Len()
+}
+
+// checkSchedulers tells whether the new pods would obey the policy.
+func (plan *policyPlan) checkSchedulers(s *source.Source, c *source.Cluster, scaled *scaling) bool {
+	for _, w := range scaled.workloads {
+		switch scheduler := w.like.Spec.SchedulerName; {
+		case w.size <= len(w.current):
+		case !c.Obeys(w.like):
+			plan.Problems = append(plan.Problems, "new pods would have the scheduler "+scheduler+", which does not obey policies")
+			return false
+		case scheduler == corev1.DefaultSchedulerName && plan.Change == "new":
+			s.Note("New pods obey only a policy that exists when they are created, so apply it before the workload, or first in the same file.")
+		}
+	}
+	return true
+}
+
+// fromStatus takes the present counts from the stored policy, if that divides nodes in the same way.
+func (plan *policyPlan) fromStatus(policy, stored *placement.Policy) {
+	for i := range plan.Domains {
+		plan.Domains[i].Now = nil
+		if stored != nil && stored.Topology() == policy.Topology() && i < len(stored.Object.Status.Placement) {
+			plan.Domains[i].Now = new(int(stored.Object.Status.Placement[i].Replicas))
+		}
+	}
+}
+
+// carryOut scales first, and then lets the descheduler's planner move pods. The room keeps the result, for the next policy.
+func (plan *policyPlan) carryOut(ctx context.Context, s *source.Source, c *source.Cluster, room *moves.Room, scaled *scaling) {
+	policy := scaled.live.Policy
+	for _, pod := range scaled.gone {
+		room.Vacate(pod)
+	}
+	planner := &topologypolicy.Planner{Survey: policy.PodDistribution(scaled.pods, c.Node, scaled.sources), Sources: scaled.sources, Room: room}
+	planned, obstacles := s.Forecast(ctx, c, planner, scaled.members)
+	plan.Moves = describeMoves(planned, policy, c.Node)
+
+	after := policy.Distribution(planner.Survey.CountsByOwner, scaled.sources)
+	for i, domain := range plan.Domains {
+		plan.Domains[i].After = new(after.Outside)
+		if d := slices.IndexFunc(policy.Domains, func(d placement.Domain) bool { return d.Name == domain.Name }); d >= 0 {
+			plan.Domains[i].After = new(after.Placed[d])
+		}
+	}
+	_, staying := moves.Summarize(obstacles)
+	for _, d := range after.BelowTarget() {
+		for _, w := range scaled.workloads {
+			fits, why := fitIn(ctx, room, policy, d, imagine(w.like, "next"))
+			if problem := policy.Describe(d) + ": " + why; !fits && !strings.Contains(staying, problem) && !slices.Contains(plan.Problems, problem) {
+				plan.Problems = append(plan.Problems, problem)
+			}
+		}
+	}
+	if staying != "" {
+		plan.Problems = append(plan.Problems, "pods stay where they are: "+staying)
+	}
+	if waiting := after.Waiting - (after.Size - after.Slots()); waiting > 0 {
+		fate := "would be pending"
+		if policy.Object.Spec.Fallback != nil {
+			fate = fmt.Sprintf("would wait %s, and then fall back where there is room", policy.FallbackAfter())
+		}
+		plan.Problems = append(plan.Problems, placement.Pods(waiting)+" "+fate)
+	}
+	plan.Reached = new(after.Open() == 0 && after.Size == after.Slots())
+}

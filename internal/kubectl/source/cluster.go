@@ -1,0 +1,215 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
+	policylisters "github.com/super-scheduling/super-scheduling/pkg/generated/listers/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
+)
+
+// Cluster is what has been read, in the form that the scheduler's and the descheduler's code takes.
+type Cluster struct {
+	*placementcache.Cache
+	factory informers.SharedInformerFactory
+	grants  map[string]grant
+	// failed ends when a list or a watch fails.
+	failed context.Context
+	fail   context.CancelCauseFunc
+
+	// These are set if the whole cluster has been read, so that it can be said whether a pod fits.
+	checker    *simulator.Checker
+	forecaster *topologypolicy.Forecaster
+	// sources selects the nodes that the descheduler evicts from.
+	sources labels.Selector
+}
+
+// Local reads what is needed to count the namespace's pods. It fails if policies cannot be read.
+func (s *Source) Local(ctx context.Context) (_ *Cluster, err error) {
+	if s.local == nil {
+		s.local, err = s.read(ctx, false)
+	}
+	return s.local, err
+}
+
+// Whole reads the other namespaces' pods too, and all else that a filter asks for. If the user may not, it returns Local.
+func (s *Source) Whole(ctx context.Context) (_ *Cluster, err error) {
+	if s.whole == nil {
+		s.whole, err = s.read(ctx, true)
+		if err == nil && s.local == nil {
+			s.local = s.whole
+		}
+	}
+	return s.whole, err
+}
+
+func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
+	kinds := s.kinds()
+	grants, err := s.negotiateAll(ctx, kinds, whole)
+	if err != nil {
+		return nil, err
+	}
+	if whole && (grants[Nodes].none || grants[Pods].narrowed) {
+		if !grants[Nodes].none {
+			s.Note("You may not list the pods of all namespaces, so whether a pod fits is not checked.")
+		}
+		return s.Local(ctx)
+	}
+	c := &Cluster{factory: informers.NewSharedInformerFactory(s.Kube, 0), grants: grants}
+	c.failed, c.fail = context.WithCancelCause(ctx)
+	for _, k := range kinds {
+		// The factory keeps the first informer of a type, so every later caller gets ours.
+		objects := informer.Informer(c.factory, k.example, func() cache.SharedIndexInformer {
+			return cache.NewSharedIndexInformer(k.listWatch(grants[k.resource], s.OnChange != nil), k.example, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
+		})
+		err = errors.Join(err, objects.SetTransform(moves.ForPlanning), objects.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
+			if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+				c.fail(fmt.Errorf("reading %s: %w", k.resource, err))
+			}
+		}))
+		if s.OnChange != nil {
+			_, handleErr := objects.AddEventHandler(cache.ResourceEventHandlerFuncs{
+				AddFunc: func(any) { s.OnChange() }, UpdateFunc: func(_, _ any) { s.OnChange() }, DeleteFunc: func(any) { s.OnChange() },
+			})
+			err = errors.Join(err, handleErr)
+		}
+	}
+	if err == nil {
+		c.Cache, err = placementcache.New(c.factory, nil)
+	}
+	if err == nil && whole {
+		err = s.equip(ctx, c)
+	}
+	if err != nil {
+		c.fail(err)
+		return nil, err
+	}
+	c.factory.Start(c.failed.Done())
+	c.factory.WaitForCacheSync(c.failed.Done())
+	return c, context.Cause(c.failed)
+}
+
+func (s *Source) negotiateAll(ctx context.Context, kinds []kind, whole bool) (map[string]grant, error) {
+	granted := make([]grant, len(kinds))
+	asking, askCtx := errgroup.WithContext(ctx)
+	for i, k := range kinds {
+		asking.Go(func() (err error) {
+			granted[i], err = s.negotiate(askCtx, k, whole)
+			return err
+		})
+	}
+	if err := asking.Wait(); err != nil {
+		return nil, err
+	}
+	grants := map[string]grant{}
+	var lacking []string
+	for i, k := range kinds {
+		grants[k.resource] = granted[i]
+		if granted[i].none && granted[i].narrowed && k.resource != Nodes && k.resource != Pods {
+			lacking = append(lacking, k.resource)
+		}
+	}
+	switch policies := grants[Policies]; {
+	case policies.absent:
+		return nil, preflight.NotServed(v1alpha1.PolicyResource.GroupResource())
+	case policies.none:
+		return nil, fmt.Errorf("you may not list %s in namespace %s", Policies, s.Home)
+	case policies.narrowed:
+		s.Note("You may not list the policies of all namespaces, so only those of %s are shown.", s.Home)
+	}
+	if grants[Pods].none || grants[Nodes].none {
+		s.Note("You may not list %s, so the counts are from each policy's status, and whether a pod fits is not checked.", map[bool]string{true: Nodes, false: Pods}[grants[Nodes].none])
+	} else if len(lacking) > 0 && !grants[Pods].narrowed {
+		s.Note("You may not list %s. The answer takes it that there are none.", strings.Join(lacking, ", "))
+	}
+	return grants, nil
+}
+
+// PoliciesIfAny returns the namespace's policies, or none if they cannot be read.
+func (s *Source) PoliciesIfAny(ctx context.Context) *placement.Policies {
+	var compiled []*placement.Policy
+	if list, err := s.policies.SchedulingV1alpha1().TopologySchedulingPolicies(s.Namespace).List(ctx, metav1.ListOptions{}); err == nil {
+		for i := range list.Items {
+			compiled = append(compiled, placement.Compile(&list.Items[i]))
+		}
+	}
+	return placement.NewPolicies(compiled...)
+}
+
+// Check fails if what has been read is no longer kept up to date.
+func (s *Source) Check(ctx context.Context) error {
+	for _, c := range []*Cluster{s.local, s.whole} {
+		if c != nil && c.failed.Err() != nil {
+			return context.Cause(c.failed)
+		}
+	}
+	// An informer retries a refused connection in silence.
+	return s.kinds()[0].probe(ctx, s.local.grants[Policies].namespace)
+}
+
+// Counts tells whether pods can be counted by domain. If not, only a policy's status has that.
+func (c *Cluster) Counts() bool { return !c.grants[Pods].none && !c.grants[Nodes].none }
+
+// Objects returns the policies as they are stored.
+func (c *Cluster) Objects() []*v1alpha1.TopologySchedulingPolicy {
+	objects, _ := policylisters.NewTopologySchedulingPolicyLister(placementcache.PolicyInformer(c.factory, nil).GetIndexer()).List(labels.Everything()) // A lister's List does not fail.
+	return objects
+}
+
+// Policies returns the stored policies with their present status, and with some added or replaced.
+func (c *Cluster) Policies(edited ...*v1alpha1.TopologySchedulingPolicy) *placement.Policies {
+	var compiled []*placement.Policy
+	for _, object := range slices.Concat(edited, c.Objects()) {
+		isEdit := func(other *v1alpha1.TopologySchedulingPolicy) bool {
+			return other != object && other.Namespace == object.Namespace && other.Name == object.Name
+		}
+		if !slices.ContainsFunc(edited, isEdit) {
+			compiled = append(compiled, placement.Compile(object))
+		}
+	}
+	return placement.NewPolicies(compiled...)
+}
+
+// Node returns nil for one that is not known.
+func (c *Cluster) Node(name string) *corev1.Node {
+	node, _ := c.factory.Core().V1().Nodes().Lister().Get(name)
+	return node
+}
+
+// Nodes returns all nodes, in no order.
+func (c *Cluster) Nodes() []*corev1.Node {
+	nodes, _ := c.factory.Core().V1().Nodes().Lister().List(labels.Everything())
+	return nodes
+}
+
+// Pods returns the pods of a namespace, or of all.
+func (c *Cluster) Pods(namespace string) []*corev1.Pod {
+	pods, _ := c.factory.Core().V1().Pods().Lister().Pods(namespace).List(labels.Everything())
+	return pods
+}
+
+// Members returns the pods that hold a slot of one of some policies.
+func (c *Cluster) Members(policies *placement.Policies, policy *placement.Policy) []*corev1.Pod {
+	return slices.DeleteFunc(c.Pods(policy.Namespace()), func(pod *corev1.Pod) bool {
+		own, _ := policies.Of(pod)
+		return own != policy || !placement.HoldsSlot(pod)
+	})
+}

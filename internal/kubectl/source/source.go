@@ -1,0 +1,92 @@
+// Package source reads a cluster with whatever rights its user has. It never writes.
+// What it may not read is empty, and is named in a note.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
+)
+
+// Source is a connection to a cluster, for one command.
+type Source struct {
+	Options
+	Config   *rest.Config
+	Kube     kubernetes.Interface
+	policies versioned.Interface
+
+	// Each is read when it is first asked for.
+	local, whole *Cluster
+	settings     *Settings
+
+	// clockSkew is how far the API server's clock is ahead of ours.
+	clockSkew atomic.Int64
+
+	mu    sync.Mutex
+	notes []string
+}
+
+// Options say what to read.
+type Options struct {
+	// Namespace is empty for all. Home is the one to fall back to.
+	Namespace, Home string
+	// InstallNamespace has our components.
+	InstallNamespace string
+	// SchedulerConfig and DeschedulerPolicy are files to use in place of the installed ones.
+	SchedulerConfig, DeschedulerPolicy string
+	// OnChange, if it is set, keeps what was read up to date, and is called after each change.
+	OnChange func()
+}
+
+// New sends no request.
+func New(config *rest.Config, options Options) (*Source, error) {
+	s := &Source{Options: options, Config: rest.CopyConfig(config)}
+	s.Config.QPS, s.Config.WarningHandlerWithContext = -1, rest.NoWarnings{}
+	s.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockReader{next, &s.clockSkew} })
+	var kubeErr, policyErr error
+	s.Kube, kubeErr = kubernetes.NewForConfig(s.Config)
+	s.policies, policyErr = placementcache.NewClient(s.Config)
+	return s, errors.Join(kubeErr, policyErr)
+}
+
+// Note keeps a remark on what the answer lacks, once.
+func (s *Source) Note(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if note := fmt.Sprintf(format, args...); !slices.Contains(s.notes, note) {
+		s.notes = append(s.notes, note)
+	}
+}
+
+// Notes returns the remarks so far.
+func (s *Source) Notes() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.notes)
+}
+
+// Explain turns the errors of a cluster that cannot be used at all into ones that say what to do.
+func (s *Source) Explain(err error) error {
+	var request *url.Error
+	switch {
+	case apierrors.IsUnauthorized(err):
+		return errors.New("the cluster refuses your credentials: log in again, or check --kubeconfig and --context")
+	case errors.As(err, &request):
+		return fmt.Errorf("cannot reach the cluster at %s: %w; check --kubeconfig and --context", s.Config.Host, request.Err)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the cluster at %s does not answer; check --kubeconfig and --context", s.Config.Host)
+	}
+	return err
+}

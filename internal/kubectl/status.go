@@ -1,0 +1,262 @@
+package kubectl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/kubectl/pkg/util/podutils"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/kubectl/manifest"
+	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
+	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+func (in *invocation) newStatus() *cobra.Command {
+	var watch bool
+	cmd := &cobra.Command{
+		Use:               "status [POLICY]",
+		Short:             "Show each domain's pods, and the reason for each gap",
+		Args:              takes(0, 1),
+		ValidArgsFunction: completeOnly(in.names(v1alpha1.PolicyResource, "")),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 && in.allNamespaces {
+				return errors.New("a policy's name needs its namespace: leave out --all-namespaces")
+			}
+			if len(args) > 0 {
+				args[0] = withoutType(args[0], "tsp", "tsps", strings.ToLower(manifest.PolicyKind), v1alpha1.PolicyResource.Resource)
+			}
+			build := func(ctx context.Context, s *source.Source) (report, error) { return status(ctx, s, args) }
+			if watch {
+				return in.watch(cmd.Context(), build)
+			}
+			return in.answer(cmd.Context(), build)
+		},
+	}
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "Show it again after each change.")
+	cmd.Flags().BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "Show the policies of all namespaces.")
+	return cmd
+}
+
+type statusReport struct {
+	Policies []policyStatus `json:"policies"`
+	// Stopped names each component that the policies need, and whose lease has lapsed.
+	Stopped []string `json:"stopped,omitempty"`
+	remarks
+	namespace string
+}
+
+type policyStatus struct {
+	Namespace   string        `json:"namespace"`
+	Name        string        `json:"name"`
+	TopologyKey string        `json:"topologyKey,omitempty"`
+	Domains     []domainCount `json:"domains"`
+	// Pending counts the pods without a node, and Older those of earlier revisions.
+	Pending int `json:"pending"`
+	Older   int `json:"older"`
+	// Gated counts the pending pods that have not been assigned a domain yet.
+	Gated int `json:"gated,omitempty"`
+	// Problems are those of no one domain.
+	Problems []string `json:"problems,omitempty"`
+}
+
+// status shows the policies that are named, or all.
+func status(ctx context.Context, s *source.Source, names []string) (*statusReport, error) {
+	c, err := s.Local(ctx)
+	if err != nil {
+		return nil, err
+	}
+	policies, r := c.Policies(), &statusReport{Policies: []policyStatus{}, namespace: s.Namespace}
+	shown := policies.All()
+	if len(names) > 0 {
+		shown = []*placement.Policy{policies.Get(s.Namespace, names[0])}
+		if shown[0] == nil {
+			return nil, fmt.Errorf("namespace %s has no policy %q", s.Namespace, names[0])
+		}
+	}
+	gaps := &gapFinder{source: s}
+	for _, policy := range shown {
+		p := policyStatus{Namespace: policy.Namespace(), Name: policy.Name(), TopologyKey: policy.Object.Spec.TopologyKey, Domains: []domainCount{}}
+		switch {
+		case policy.Err != nil:
+			p.Problems = []string{"the policy is invalid: " + policy.Err.Error()}
+		case !c.Counts():
+			p.fromStatus(policy.Object)
+		default:
+			if err := p.fromPods(ctx, c, policies, policy, gaps); err != nil {
+				return nil, err
+			}
+		}
+		if overlap := meta.FindStatusCondition(policy.Object.Status.Conditions, v1alpha1.ConditionOverlapping); overlap != nil && overlap.Reason == v1alpha1.ReasonSharedPods {
+			p.Problems = append(p.Problems, overlap.Message)
+		}
+		r.Policies = append(r.Policies, p)
+	}
+	if len(shown) > 0 {
+		r.Stopped = slices.Concat(s.StoppedController(ctx), s.StoppedSchedulers(ctx, gaps.pending...))
+	}
+	if gaps.expectsMoves {
+		r.Stopped = append(r.Stopped, s.StoppedDescheduler(ctx)...)
+	}
+	r.Notes = s.Notes()
+	return r, nil
+}
+
+// fromStatus has only what the controller has written.
+func (p *policyStatus) fromStatus(object *v1alpha1.TopologySchedulingPolicy) {
+	for _, d := range object.Status.Placement {
+		count := newDomainCount(string(d.Name), int(d.Desired), int(d.Replicas), int(d.Ready))
+		count.OlderReady = int(d.OlderReady)
+		p.Domains = append(p.Domains, count)
+	}
+	if outside := int(object.Status.Outside); outside > 0 {
+		p.Domains = append(p.Domains, newDomainCount("", 0, outside, outside))
+	}
+	p.Pending, p.Gated, p.Older = int(object.Status.Pending), int(object.Status.Gated), int(object.Status.Older)
+	switch satisfied := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionSatisfied); {
+	case satisfied == nil || object.Status.ObservedGeneration != object.Generation:
+		p.Problems = append(p.Problems, "the status is not up to date; check that the controller runs")
+	case satisfied.Reason != v1alpha1.ReasonOnTarget:
+		p.Problems = append(p.Problems, satisfied.Message)
+	}
+}
+
+func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies *placement.Policies, policy *placement.Policy, gaps *gapFinder) error {
+	members := c.Members(policies, policy)
+	survey := policy.PodDistribution(members, c.Node, c)
+	counted := survey.Counted()
+	counts, domains := countDomains(survey.Distribution, countReady(counted))
+	p.Domains, p.Pending, p.Older = counts, survey.Waiting, survey.UncountedPods
+	for _, m := range counted {
+		if m.Domain == placement.Unplaced {
+			gaps.pending = append(gaps.pending, m.Pod)
+		}
+		if placement.IsGated(m.Pod) {
+			p.Gated++
+		}
+	}
+	if len(members) == 0 {
+		p.Problems = append(p.Problems, "no pod belongs to the policy; check its labelSelector and its namespace")
+	} else {
+		p.Problems = append(p.Problems, lackOfSlots(survey.Size, survey.Slots())...)
+	}
+	p.Problems = append(p.Problems, lackOfNodes(policy, survey.Target, c.Nodes())...)
+	for _, outage := range survey.CurrentOutages(policy.Object.Status.Outages, time.Now()).List {
+		p.Problems = append(p.Problems, fmt.Sprintf("%s has had no node for %s, so new pods fall back at once unless they fit there; an edit of the policy ends that",
+			outage.Domain, cmp.Or(outage.Workload, "the policy's pods")))
+	}
+	for _, record := range policy.Object.Status.Moves {
+		if record.Misses > 0 {
+			p.Problems = append(p.Problems, fmt.Sprintf("moves of %s have missed; check that its pods' scheduler obeys policies, and see `kubectl events --for tsp/%s`", record.Workload, policy.Name()))
+		}
+	}
+	ready := countReady(survey.Pods)
+	for i, d := range domains {
+		counts[i].OlderReady = ready[d] - counts[i].Ready
+		if j := slices.IndexFunc(counted, func(m placement.MatchingPod) bool { return m.Domain == d && !podutils.IsPodReady(m.Pod) }); j >= 0 {
+			pod := counted[j].Pod
+			counts[i].Reasons.Starting = pod.Name + ": " + whyNotReady(pod, c.Node(pod.Spec.NodeName))
+		}
+	}
+	if survey.Open() == 0 && len(survey.Surplus())+survey.Outside == 0 {
+		return nil
+	}
+	return gaps.explain(ctx, policy, members, counts, domains)
+}
+
+// gapFinder reads the whole cluster, which is slow in a large one, only once some policy has a gap.
+type gapFinder struct {
+	source *source.Source
+	whole  *source.Cluster
+	room   *moves.Room
+	// pending are the pods without a node, and expectsMoves tells that a gap waits for the descheduler.
+	pending      []*corev1.Pod
+	expectsMoves bool
+}
+
+func (g *gapFinder) explain(ctx context.Context, policy *placement.Policy, members []*corev1.Pod, counts []domainCount, domains []int) (err error) {
+	if g.whole == nil {
+		g.whole, err = g.source.Whole(ctx)
+		if err != nil {
+			return err
+		}
+		g.room = g.source.Room(g.whole)
+	}
+	var planned []moves.Move
+	var obstacles []*moves.BlockReason
+	if g.room != nil && slices.ContainsFunc(counts, func(d domainCount) bool { return d.Surplus > 0 }) {
+		planner := &topologypolicy.Planner{Survey: policy.PodDistribution(members, g.whole.Node, g.whole), Sources: g.whole, Room: new(*g.room)}
+		planned, obstacles = g.source.Forecast(ctx, g.whole, planner, members)
+		g.expectsMoves = g.expectsMoves || len(planned) > 0
+	}
+	survey := policy.PodDistribution(members, g.whole.Node, g.whole)
+	for i, d := range domains {
+		if counts[i].Missing > 0 {
+			counts[i].Reasons.Missing = whyMissing(ctx, g.room, survey, d)
+		}
+		if counts[i].Surplus > 0 {
+			counts[i].Reasons.Surplus = whySurplus(describeMoves(planned, policy, g.whole.Node), obstacles, counts[i])
+		}
+	}
+	return nil
+}
+
+func (r *statusReport) draw(page *terminal.Page) {
+	for _, p := range r.Policies {
+		desired, inPlace := 0, 0
+		for _, d := range p.Domains {
+			desired, inPlace = desired+d.Desired, inPlace+min(d.Ready, d.Desired)
+		}
+		title := fmt.Sprintf("%s/%s: %d of %s ready in place", p.Namespace, p.Name, inPlace, placement.Pods(desired))
+		if p.Pending > 0 {
+			title += fmt.Sprintf(", %d pending", p.Pending)
+		}
+		if p.Gated > 0 {
+			title += fmt.Sprintf(" (%d gated)", p.Gated)
+		}
+		if p.Older > 0 {
+			title += fmt.Sprintf(", %d of older revisions", p.Older)
+		}
+		page.Hang(nil, terminal.Span{Style: terminal.Bold, Text: title})
+		shown := p.Domains
+		if page.Short {
+			shown = slices.DeleteFunc(slices.Clone(shown), func(d domainCount) bool { return d.Starting+d.Missing+d.Surplus+d.OlderReady == 0 })
+		}
+		drawBars(page, shown)
+		if len(shown) < len(p.Domains) {
+			page.Say("  ", "Domains with no gap: %d", len(p.Domains)-len(shown))
+		}
+		for _, problem := range p.Problems {
+			page.Hang([]terminal.Span{{Text: "  ! "}}, terminal.Span{Style: terminal.Red, Text: problem})
+		}
+		page.Line()
+	}
+	drawStopped(page, r.Stopped)
+	switch {
+	case len(r.Policies) > 0:
+		drawLegend(page)
+	case r.namespace == "":
+		page.Say("", "There is no policy. `kubectl topology init` writes one.")
+	default:
+		page.Say("", "Namespace %s has no policy. `kubectl topology init` writes one.", r.namespace)
+	}
+	r.drawNotes(page)
+}
+
+func drawStopped(page *terminal.Page, stopped []string) {
+	for _, problem := range stopped {
+		page.Hang([]terminal.Span{{Text: "! "}}, terminal.Span{Style: terminal.Red, Text: problem})
+		page.Line()
+	}
+}

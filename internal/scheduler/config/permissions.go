@@ -1,0 +1,21 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
+)
+
+// Permissions returns those without which kube-scheduler would wait forever, or not bind, preempt or report.
+// Our plugins check their own, because they may have a connection of their own.
+func Permissions() []preflight.Permission {
+	return slices.Concat(
+		preflight.Watching(simulator.Resources...),
+		preflight.Watching("poddisruptionbudgets.policy"),
+		[]preflight.Permission{
+			{Verb: "create", Resource: "pods/binding"}, {Verb: "patch", Resource: "pods/status"},
+			{Verb: "delete", Resource: "pods"}, {Verb: "create", Resource: "events.events.k8s.io"},
+		},
+	)
+}

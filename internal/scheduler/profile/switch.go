@@ -1,0 +1,103 @@
+// Package profile makes a running scheduler follow the profile of the cluster's Scheduler object.
+//
+// Nothing restarts. Each scheduling cycle runs on a view of its profile's framework that applies the settings
+// of that moment, so the queue, the caches, the plugins' state and the lease all outlast a switch.
+package profile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/utils/clock"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/clusterconfig"
+	"github.com/super-scheduling/super-scheduling/internal/framework"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
+	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+)
+
+const firstRead = 20 * time.Second
+
+// settings are the part of the object that a scheduler applies, with defaults filled in.
+type settings struct {
+	profile v1alpha1.SchedulerProfile
+	devices v1alpha1.Enablement
+}
+
+func settingsOf(object *v1alpha1.Scheduler) settings {
+	var spec v1alpha1.SchedulerSpec
+	if object != nil {
+		spec = object.Spec
+	}
+	return settings{cmp.Or(spec.Profile, v1alpha1.LowNodeUtilization), cmp.Or(spec.ProfileCustomizations.DynamicResourceAllocation, v1alpha1.Enabled)}
+}
+
+type switcher struct {
+	// object is the one in force, or nil.
+	object  atomic.Pointer[v1alpha1.Scheduler]
+	packers map[string]*packer // by scheduler name
+}
+
+// Attach makes a scheduler that does not run yet follow the object. The profiles are those that it was built from.
+// It waits for the object to be read, so that no pod is scheduled against it after a restart, and returns the context to run the scheduler with.
+func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.KubeSchedulerProfile, client versioned.Interface) (context.Context, error) {
+	s := &switcher{packers: map[string]*packer{}}
+	for _, profile := range profiles {
+		var err error
+		s.packers[profile.SchedulerName], err = newPacker(ctx, profile, sched.Profiles[profile.SchedulerName])
+		if err != nil {
+			return nil, fmt.Errorf("profile %s: %w", profile.SchedulerName, err)
+		}
+	}
+	r := &reporter{
+		client: client, clock: clock.RealClock{}, names: slices.Sorted(maps.Keys(sched.Profiles)),
+		inForce: s.object.Load, changed: informer.NewSignal(),
+	}
+	// Only what the leader does is in force.
+	framework.OnLeading(sched, func() { r.run(ctx) })
+	logger := klog.FromContext(ctx)
+	reading, hasRead := context.WithTimeout(ctx, firstRead)
+	defer hasRead()
+	go clusterconfig.Follow(ctx, client, func(object *v1alpha1.Scheduler) {
+		before, now := settingsOf(s.object.Swap(object)), settingsOf(object)
+		if before != now {
+			logger.Info("Switched", "profile", now.profile, "dynamicResourceAllocation", now.devices)
+		}
+		if before.devices != now.devices {
+			sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, kubeframework.EventForceActivate, nil, nil, nil)
+		}
+		r.changed.Raise()
+		hasRead()
+	})
+	<-reading.Done()
+	if errors.Is(reading.Err(), context.DeadlineExceeded) {
+		logger.Error(nil, "The cluster-wide settings cannot be read yet, so scheduling starts on the configuration file")
+	}
+	return framework.SetView(ctx, sched, s.view), ctx.Err()
+}
+
+// view returns a profile as the settings of this moment have it. With the default ones that is the profile itself.
+func (s *switcher) view(name string, profile kubeframework.Framework) kubeframework.Framework {
+	now := settingsOf(s.object.Load())
+	switch now.profile {
+	case v1alpha1.HighNodeUtilization:
+		profile = packing{profile, s.packers[name]}
+	case v1alpha1.NoScoring:
+		profile = unscored{profile}
+	}
+	if now.devices == v1alpha1.Disabled {
+		profile = &withoutDevices{Framework: profile}
+	}
+	return profile
+}

@@ -1,0 +1,273 @@
+package batch
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+)
+
+// Index keeps the totals of every group and queue up to date, at a cost per event that does not depend on their size.
+// It is not safe for concurrent use.
+type Index struct {
+	// Changed is told of each change to a group or to a queue. The other argument is then empty.
+	Changed func(group Key, queue string)
+
+	groups     map[Key]*Group
+	queues     map[string]*Queue
+	priorities map[string]int32 // by PriorityClass
+	// capacity is that of the nodes that take pods, and used what all pods hold.
+	capacity, used Resources
+	versions       int
+}
+
+// NewIndex returns an empty one.
+func NewIndex() *Index {
+	return &Index{
+		Changed: func(Key, string) {}, groups: map[Key]*Group{}, queues: map[string]*Queue{}, priorities: map[string]int32{},
+		capacity: Resources{}, used: Resources{},
+	}
+}
+
+// Group returns nil if there is neither a PodGroup nor a member.
+func (r *Index) Group(key Key) *Group { return r.groups[key] }
+
+// GroupOf returns the group that has a pod as a member, or nil.
+func (r *Index) GroupOf(pod *corev1.Pod) *Group {
+	if key, ok := KeyOf(pod); ok && r.groups[key].Member(pod.UID) != nil {
+		return r.groups[key]
+	}
+	return nil
+}
+
+// Queue returns nil if there is neither a Queue of that name nor a group that names it.
+func (r *Index) Queue(name string) *Queue { return r.queues[name] }
+
+// QueueOf returns nil for a group that is in none.
+func (r *Index) QueueOf(g *Group) *Queue {
+	if g == nil || g.Spec == nil {
+		return nil
+	}
+	return r.queues[g.Spec.Queue]
+}
+
+func (r *Index) nextVersion() int {
+	r.versions++
+	return r.versions
+}
+
+// edit takes a group out of its queue's totals, changes it, and puts it back.
+func (r *Index) edit(key Key, change func(*Group)) {
+	g := r.groups[key]
+	if g == nil {
+		g = newGroup(key)
+		r.groups[key] = g
+	}
+	before := r.book(g, -1)
+	change(g)
+	g.reached = g.Count(Bound) > 0 && (g.reached || (g.Spec != nil && !g.PartiallyBound()))
+	g.reserved = r.reservationFor(g)
+	after := r.book(g, 1)
+	if g.Spec == nil && len(g.members) == 0 {
+		delete(r.groups, key)
+	}
+	r.Changed(key, "")
+	if before != nil && before.reservedFor == g {
+		before.Version = r.nextVersion()
+	}
+	if before != after {
+		r.queueChanged(before)
+	}
+	r.queueChanged(after)
+}
+
+func (r *Index) book(g *Group, sign int64) *Queue {
+	r.used.Add(g.Allocated, sign)
+	if g.Spec == nil || g.Spec.Queue == "" {
+		return nil
+	}
+	q := r.queue(g.Spec.Queue)
+	q.book(g, sign)
+	return q
+}
+
+func (r *Index) queue(name string) *Queue {
+	if r.queues[name] == nil {
+		r.queues[name] = newQueue(name)
+	}
+	return r.queues[name]
+}
+
+func (r *Index) queueChanged(q *Queue) {
+	if q == nil {
+		return
+	}
+	if q.capacityFreed() {
+		q.Version = r.nextVersion()
+	}
+	if q.Object == nil && len(q.groups) == 0 {
+		delete(r.queues, q.Name)
+	}
+	r.Changed(Key{}, q.Name)
+}
+
+func (r *Index) editMember(key Key, uid types.UID, change func(*Member)) {
+	r.edit(key, func(g *Group) {
+		m := cmp.Or(g.members[uid], &Member{})
+		before := stored(m)
+		g.count(m, -1)
+		change(m)
+		g.count(m, 1)
+		g.members[uid] = m
+		if m.Pod() == nil {
+			delete(g.members, uid)
+		}
+		if after := stored(m); before.State() != after.State() || (after.State() == Waiting && !sameSpec(before.Pod(), after.Pod())) {
+			g.Version = r.nextVersion()
+		}
+	})
+}
+
+// stored returns a member as the API server has it.
+func stored(m *Member) *Member { return &Member{live: m.live, succeeded: m.succeeded} }
+
+func sameSpec(a, b *corev1.Pod) bool {
+	return a.Generation == b.Generation && maps.Equal(a.Labels, b.Labels)
+}
+
+// SetPod follows any pod. For a new one before is nil, and for a deleted one after is.
+func (r *Index) SetPod(before, after *corev1.Pod) {
+	r.follow(before, after, func(m *Member, pod *corev1.Pod) {
+		if pod != nil && (m.live == nil || m.live.Generation != pod.Generation) {
+			m.request = Request(pod)
+		}
+		m.live, m.assumed = pod, m.assumed && pod != nil && pod.Spec.NodeName == ""
+	})
+	// Members are counted with their group.
+	outsider := func(pod *corev1.Pod) bool {
+		if !OccupiesNode(pod) {
+			return false
+		}
+		_, member := KeyOf(pod)
+		return !member
+	}
+	was, is := outsider(before), outsider(after)
+	if was && is && before.UID == after.UID && before.Generation == after.Generation {
+		return
+	}
+	if was {
+		r.used.Add(Request(before), -1)
+	}
+	if is {
+		r.used.Add(Request(after), 1)
+	}
+}
+
+// SetSucceededPod follows the pods that have succeeded, for a caller whose SetPod omits them.
+func (r *Index) SetSucceededPod(before, after *corev1.Pod) {
+	r.follow(before, after, func(m *Member, pod *corev1.Pod) { m.succeeded = pod })
+}
+
+func (r *Index) follow(before, after *corev1.Pod, set func(*Member, *corev1.Pod)) {
+	var key Key
+	var member bool
+	if after != nil {
+		key, member = KeyOf(after)
+	}
+	if before != nil {
+		if old, was := KeyOf(before); was && (old != key || before.UID != after.UID) {
+			r.editMember(old, before.UID, func(m *Member) { set(m, nil) })
+		}
+	}
+	if member {
+		r.editMember(key, after.UID, func(m *Member) { set(m, after) })
+	}
+}
+
+// Assume records that the scheduler has given a pod a node, or has taken that back.
+func (r *Index) Assume(pod *corev1.Pod, assumed bool) {
+	if g := r.GroupOf(pod); g != nil && g.Member(pod.UID).assumed != assumed {
+		r.editMember(g.Key, pod.UID, func(m *Member) {
+			m.assumed, m.preempted = assumed && !OccupiesNode(m.Pod()), m.preempted && OccupiesNode(m.Pod())
+		})
+	}
+}
+
+// MarkPreempted records that a placed pod is about to be deleted, or no longer is.
+func (r *Index) MarkPreempted(pod *corev1.Pod, preempted bool) {
+	if g := r.GroupOf(pod); g != nil {
+		r.editMember(g.Key, pod.UID, func(m *Member) { m.preempted = preempted && (m.assumed || OccupiesNode(m.Pod())) })
+	}
+}
+
+// ReserveCapability keeps room within its queue's capability for a gang that has preempted, or gives that up.
+func (r *Index) ReserveCapability(key Key, reserved bool) {
+	if g := r.groups[key]; g != nil && reserved != (g.floor != nil) {
+		r.edit(key, func(g *Group) {
+			g.floor = nil
+			if reserved {
+				g.floor = maps.Clone(g.Allocated)
+				g.floor.Add(g.nextRequest(nil), 1)
+			}
+		})
+	}
+}
+
+// SetPodGroup follows a PodGroup. The spec of a deleted one is nil.
+func (r *Index) SetPodGroup(key Key, spec *PodGroup) {
+	r.edit(key, func(g *Group) {
+		same := g.Spec != nil && spec != nil && g.Spec.Object.GetUID() == spec.Object.GetUID()
+		if !same || g.Spec.MinMember != spec.MinMember || g.Spec.Queue != spec.Queue || g.Spec.Defect != spec.Defect ||
+			g.Spec.admitted != spec.admitted || g.Spec.whyNotAdmitted != spec.whyNotAdmitted || !maps.Equal(g.Spec.MinResources, spec.MinResources) {
+			g.Version = r.nextVersion()
+		}
+		g.granted = g.granted && same && g.Spec.Queue == spec.Queue && !spec.admitted
+		g.Spec = spec
+	})
+}
+
+// SetQueue follows a Queue. The object of a deleted one is nil.
+func (r *Index) SetQueue(name string, object *volcano.Queue) {
+	q := r.queue(name)
+	var capability Resources
+	if object != nil {
+		capability = ResourcesOf(object.Spec.Capability)
+		// As in Volcano, 0 is no limit for these two, and allows none of any other resource.
+		maps.DeleteFunc(capability, func(name corev1.ResourceName, amount int64) bool {
+			return amount == 0 && (name == corev1.ResourceCPU || name == corev1.ResourceMemory)
+		})
+	}
+	closed := q.closure()
+	q.Object = object
+	if closed != q.closure() || !maps.Equal(q.capability, capability) {
+		q.capability, q.Version, q.reservedForKnown = capability, r.nextVersion(), false
+	}
+	r.queueChanged(q)
+}
+
+// SetNode follows a node, in the manner of SetPod.
+func (r *Index) SetNode(before, after *corev1.Node) {
+	had := r.capacity.names()
+	if before != nil && !before.Spec.Unschedulable {
+		r.capacity.Add(ResourcesOf(before.Status.Allocatable), -1)
+	}
+	if after != nil && !after.Spec.Unschedulable {
+		r.capacity.Add(ResourcesOf(after.Status.Allocatable), 1)
+	}
+	if !slices.Equal(had, r.capacity.names()) {
+		for key := range r.groups {
+			r.edit(key, func(*Group) {}) // What is promised to a group depends on which resources there are.
+		}
+	}
+}
+
+// SetPriorityClass follows a PriorityClass. The value of a deleted one is nil.
+func (r *Index) SetPriorityClass(name string, value *int32) {
+	delete(r.priorities, name)
+	if value != nil {
+		r.priorities[name] = *value
+	}
+}

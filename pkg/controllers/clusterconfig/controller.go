@@ -1,0 +1,137 @@
+// Package clusterconfig is the controller of the cluster's Scheduler object. It opens and closes the control-plane
+// nodes, and writes the conditions that tell which settings are in force.
+package clusterconfig
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
+	"github.com/super-scheduling/super-scheduling/internal/clusterconfig"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
+	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
+)
+
+const (
+	// resync is how often a sync runs without a cause, to retry, and to notice admission policies and silent schedulers.
+	resync      = 10 * time.Second
+	syncTimeout = time.Minute
+)
+
+// Controller is a [app.Loop].
+type Controller struct {
+	kube     kubernetes.Interface
+	client   versioned.Interface
+	metadata metadata.Interface
+	clock    clock.WithTicker
+	// A label selector has no "or", so each control-plane role has a factory and a lister.
+	factories []informers.SharedInformerFactory
+	nodes     []corelisters.NodeLister
+
+	object   atomic.Pointer[v1alpha1.Scheduler]
+	wake     informer.Signal
+	lastSync atomic.Pointer[time.Time]
+	renewals renewals
+}
+
+// New returns the controller. The object is optional, so it needs neither the CRD nor a permission on it to start.
+func New(connection *rest.Config) (*Controller, error) {
+	c := &Controller{clock: clock.RealClock{}, wake: informer.NewSignal()}
+	var err error
+	c.kube, err = kubernetes.NewForConfig(connection)
+	if err != nil {
+		return nil, err
+	}
+	c.client, err = placementcache.NewClient(connection)
+	if err != nil {
+		return nil, err
+	}
+	c.metadata, err = metadata.NewForConfig(connection)
+	if err != nil {
+		return nil, err
+	}
+	for _, role := range controlPlaneRoles {
+		factory := informers.NewSharedInformerFactoryWithOptions(c.kube, 0, informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = role }))
+		nodes := factory.Core().V1().Nodes()
+		c.factories, c.nodes = append(c.factories, factory), append(c.nodes, nodes.Lister())
+		if _, err := informer.Handle(nodes.Informer(), func(_, _ *corev1.Node) { c.wake.Raise() }); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// Permissions implements [app.Loop]. Any other that is missing shows in a condition or in the log.
+func (*Controller) Permissions() []preflight.Permission { return preflight.Watching("nodes") }
+
+// Healthy implements [app.Loop].
+func (c *Controller) Healthy() error {
+	if last := c.lastSync.Load(); last != nil && c.clock.Since(*last) > 3*syncTimeout {
+		return fmt.Errorf("the sync of the cluster-wide settings has been stuck since %s", last.Format(time.RFC3339))
+	}
+	return nil
+}
+
+// Run implements [app.Loop].
+func (c *Controller) Run(ctx context.Context) error {
+	for _, factory := range c.factories {
+		factory.Start(ctx.Done())
+		defer factory.Shutdown()
+		factory.WaitForCacheSync(ctx.Done())
+	}
+	go clusterconfig.Follow(ctx, c.client, func(object *v1alpha1.Scheduler) {
+		c.object.Store(object)
+		c.wake.Raise()
+	})
+	ticker := c.clock.NewTicker(resync)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-c.wake:
+		case <-ticker.C():
+		}
+		c.lastSync.Store(new(c.clock.Now()))
+		// After a conflict, the watch brings the newer object.
+		if err := c.sync(ctx); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			utilruntime.HandleErrorWithContext(ctx, err, "Cannot write the Scheduler's status; will retry")
+		}
+	}
+}
+
+func (c *Controller) sync(ctx context.Context) error {
+	object := c.object.Load()
+	if object == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
+	updated := object.DeepCopy()
+	updated.Status.Schedulers = c.renewals.living(updated.Status.Schedulers, c.clock.Now())
+	setConditions(updated,
+		profileCondition(updated),
+		c.selectorCondition(ctx, object.Spec.DefaultNodeSelector),
+		c.applyMasters(ctx, object.Spec.MastersSchedulable))
+	if equality.Semantic.DeepEqual(object.Status, updated.Status) {
+		return nil
+	}
+	_, err := c.client.SchedulingV1alpha1().Schedulers().UpdateStatus(ctx, updated, metav1.UpdateOptions{})
+	return err
+}

@@ -1,0 +1,45 @@
+package job
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+
+	"golang.org/x/crypto/ssh"
+	corev1 "k8s.io/api/core/v1"
+	volcano "volcano.sh/apis/pkg/apis/batch/v1alpha1"
+)
+
+func keysName(job *volcano.Job) string { return job.Name + "-ssh" }
+
+// equipKeys mounts a subdirectory of the Secret's volume. The volume's top is writable by all, and sshd trusts no key in such a place.
+func equipKeys(job *volcano.Job, pod *corev1.Pod, directory string) {
+	source := &corev1.SecretVolumeSource{SecretName: keysName(job), DefaultMode: new(int32(0o600))}
+	if directory != "/root/.ssh" {
+		source.DefaultMode = new(int32(0o644)) // The files are root's, and ssh minds the mode only of a user's own.
+	}
+	for _, key := range []string{"id_rsa", "id_rsa.pub", "authorized_keys", "config"} {
+		source.Items = append(source.Items, corev1.KeyToPath{Key: key, Path: ".ssh/" + key})
+	}
+	mount(&pod.Spec, corev1.VolumeSource{Secret: source}, corev1.VolumeMount{Name: "job-ssh", MountPath: directory, SubPath: ".ssh"})
+}
+
+// newKeys makes an RSA pair, because the scripts of Volcano's users name id_rsa.
+func newKeys(job *volcano.Job) (*corev1.Secret, error) {
+	private, err := rsa.GenerateKey(rand.Reader, 3072)
+	if err != nil {
+		return nil, err
+	}
+	public, err := ssh.NewPublicKey(&private.PublicKey)
+	if err != nil {
+		return nil, err
+	}
+	// The pods' host keys are not known beforehand. A pod's short name leads to its name in the Job's Service.
+	config := fmt.Appendf(nil, "StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\nHost %[1]s-* !*.*\n  HostName %%h.%[1]s\n", job.Name)
+	return &corev1.Secret{ObjectMeta: owned(job, keysName(job)), Data: map[string][]byte{
+		"id_rsa":     pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(private)}),
+		"id_rsa.pub": ssh.MarshalAuthorizedKey(public), "authorized_keys": ssh.MarshalAuthorizedKey(public), "config": config,
+	}}, nil
+}

@@ -1,0 +1,140 @@
+package topologypolicy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubectl/pkg/util/podutils"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// observation is all that a policy's status is computed from.
+type observation struct {
+	survey   *placement.PodDistribution
+	nodes    []*corev1.Node
+	volumes  func(*corev1.Pod) []*corev1.PersistentVolume
+	overlaps map[string]overlap // by the other policy's name
+	outages  []v1alpha1.Outage
+}
+
+// overlap counts the pods that another policy's selector matches too.
+type overlap struct {
+	pods  int
+	older bool
+}
+
+// noteOverlaps takes the policies whose selectors match one pod, oldest first.
+func (o *observation) noteOverlaps(policy *placement.Policy, matching []*placement.Policy) {
+	own := slices.Index(matching, policy)
+	for i, other := range matching {
+		if i != own {
+			o.overlaps[other.Name()] = overlap{pods: o.overlaps[other.Name()].pods + 1, older: i < own}
+		}
+	}
+}
+
+// status returns the new status. Conditions that stay true or false keep their time from previous.
+func (o *observation) status(previous []metav1.Condition, now time.Time) v1alpha1.TopologySchedulingPolicyStatus {
+	s := o.survey
+	status := v1alpha1.TopologySchedulingPolicyStatus{
+		ObservedGeneration: s.Policy.Object.Generation,
+		Shape:              s.Shape(),
+		Pending:            int32(s.Waiting),
+		Outside:            int32(s.Outside),
+		Older:              int32(s.UncountedPods),
+		Conditions:         slices.Clone(previous),
+	}
+	pinned := o.pinned()
+	for d, domain := range s.Policy.Domains {
+		status.Placement = append(status.Placement, v1alpha1.DomainStatus{
+			Name: v1alpha1.DomainName(domain.Name), Replicas: int32(s.Placed[d]), Desired: int32(s.Target[d]), Pinned: int32(pinned[d]),
+		})
+	}
+	for _, m := range s.Counted() {
+		if placement.IsGated(m.Pod) {
+			status.Gated++
+		} else if m.Domain == placement.Unplaced {
+			if d := s.Policy.AssignedDomain(m.Pod); d >= 0 {
+				status.Placement[d].Assigned++
+			}
+		}
+	}
+	for _, m := range s.Pods {
+		switch {
+		case m.Domain < 0 || !podutils.IsPodReady(m.Pod):
+		case s.Uncounted.Has(m.Owner):
+			status.Placement[m.Domain].OlderReady++
+		default:
+			status.Placement[m.Domain].Ready++
+		}
+	}
+	empty := s.Policy.EmptyDomains(o.nodes)
+	for _, condition := range []metav1.Condition{o.satisfied(empty, pinned), o.domainsFound(empty), o.overlapping()} {
+		condition.ObservedGeneration, condition.LastTransitionTime = status.ObservedGeneration, metav1.NewTime(now)
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	return status
+}
+
+// pinned counts, for each domain and for Outside, the surplus that remains
+// when every pod that could leave for a domain below target has done so.
+func (o *observation) pinned() map[int]int {
+	s := o.survey
+	short := s.BelowTarget()
+	pinned := map[int]int{}
+	for _, m := range s.Counted() {
+		if !s.Misplaced(m.Domain) {
+			continue
+		}
+		reach := s.Policy.VolumeDomains(o.volumes(m.Pod), slices.Values(o.nodes))
+		if reach.Confines(s.Policy) && !slices.ContainsFunc(short, reach.Allows) {
+			pinned[m.Domain]++
+		}
+	}
+	for d := range pinned {
+		if d != placement.Outside {
+			pinned[d] = max(pinned[d]-s.Target[d], 0)
+		}
+	}
+	return pinned
+}
+
+func (o *observation) overlapping() metav1.Condition {
+	if len(o.overlaps) == 0 {
+		return newCondition(v1alpha1.ConditionOverlapping, false, v1alpha1.ReasonNoSharedPods, "no other policy selects these pods")
+	}
+	others := placement.List(slices.Sorted(maps.Keys(o.overlaps)), func(name string) string {
+		age := "younger"
+		if o.overlaps[name].older {
+			age = "older"
+		}
+		return fmt.Sprintf("%s with the %s policy %s", placement.Pods(o.overlaps[name].pods), age, name)
+	})
+	return newCondition(v1alpha1.ConditionOverlapping, true, v1alpha1.ReasonSharedPods, fmt.Sprintf(
+		"the selector shares %s; the oldest policy has them. Narrow a selector, or label the pods with %s", others, v1alpha1.PolicyLabel))
+}
+
+func newCondition(conditionType string, holds bool, reason, message string) metav1.Condition {
+	status := metav1.ConditionFalse
+	if holds {
+		status = metav1.ConditionTrue
+	}
+	return metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: shorten(message, maxMessage)}
+}
+
+// maxMessage keeps a message far below the 32 KiB that a condition allows.
+const maxMessage = 4096
+
+func shorten(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit]) + "..."
+	}
+	return text
+}

@@ -1,0 +1,147 @@
+// Package cache feeds package placement from informer caches.
+package cache
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
+	appslisters "k8s.io/client-go/listers/apps/v1"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/component-helpers/storage/ephemeral"
+
+	"github.com/super-scheduling/super-scheduling/internal/informer"
+	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+const byController = "placement/controller"
+
+// Cache looks up policies, workloads and volumes. It is safe for concurrent use.
+type Cache struct {
+	*policyIndex
+
+	client       versioned.Interface
+	replicaSets  cache.Indexer
+	statefulSets appslisters.StatefulSetLister
+	claims       corelisters.PersistentVolumeClaimLister
+	volumes      corelisters.PersistentVolumeLister
+}
+
+var _ placement.Sources = &Cache{}
+
+// New adds the informers that it needs to the factory, which the caller then starts.
+// Inventories of one factory share them. Without a client there are no policies, and the CRD is not needed.
+func New(factory informers.SharedInformerFactory, client versioned.Interface) (*Cache, error) {
+	replicaSets := factory.Apps().V1().ReplicaSets().Informer()
+	if _, indexed := replicaSets.GetIndexer().GetIndexers()[byController]; !indexed {
+		if err := replicaSets.AddIndexers(cache.Indexers{byController: controllerUID}); err != nil {
+			return nil, fmt.Errorf("indexing ReplicaSets: %w", err)
+		}
+	}
+	policies := &policyIndex{compiled: map[cache.ObjectName]*placement.Policy{}}
+	if client != nil {
+		var err error
+		policies.registration, err = informer.Handle(PolicyInformer(factory, client), policies.update)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return &Cache{
+		policyIndex:  policies,
+		client:       client,
+		replicaSets:  replicaSets.GetIndexer(),
+		statefulSets: factory.Apps().V1().StatefulSets().Lister(),
+		claims:       factory.Core().V1().PersistentVolumeClaims().Lister(),
+		volumes:      factory.Core().V1().PersistentVolumes().Lister(),
+	}, nil
+}
+
+func controllerUID(object any) ([]string, error) {
+	if ref := metav1.GetControllerOfNoCopy(object.(*appsv1.ReplicaSet)); ref != nil {
+		return []string{string(ref.UID)}, nil
+	}
+	return nil, nil
+}
+
+// WaitForPolicies returns when Policies has all those of the informer's first list.
+func (inv *Cache) WaitForPolicies(ctx context.Context) error {
+	if inv.client == nil {
+		return nil
+	}
+	return informer.WaitFor(ctx, inv.registration)
+}
+
+// ReplicaSet implements [placement.Workloads].
+func (inv *Cache) ReplicaSet(namespace string, owner placement.Owner) *appsv1.ReplicaSet {
+	if owner.Kind == placement.KindReplicaSet {
+		if rs, err := appslisters.NewReplicaSetLister(inv.replicaSets).ReplicaSets(namespace).Get(owner.Name); err == nil && rs.UID == owner.UID {
+			return rs
+		}
+	}
+	return nil
+}
+
+// StatefulSet implements [placement.Workloads].
+func (inv *Cache) StatefulSet(namespace string, owner placement.Owner) *appsv1.StatefulSet {
+	if owner.Kind == placement.KindStatefulSet {
+		if set, err := inv.statefulSets.StatefulSets(namespace).Get(owner.Name); err == nil && set.UID == owner.UID {
+			return set
+		}
+	}
+	return nil
+}
+
+// Revisions implements [placement.Workloads].
+func (inv *Cache) Revisions(controller types.UID) []*appsv1.ReplicaSet {
+	objects, _ := inv.replicaSets.ByIndex(byController, string(controller)) // New made the index.
+	revisions := make([]*appsv1.ReplicaSet, len(objects))
+	for i, object := range objects {
+		revisions[i] = object.(*appsv1.ReplicaSet)
+	}
+	return revisions
+}
+
+// BoundVolumes implements [placement.Sources].
+func (inv *Cache) BoundVolumes(pod *corev1.Pod) []*corev1.PersistentVolume {
+	var bound []*corev1.PersistentVolume
+	for _, name := range PVCNames(pod) {
+		if claim, err := inv.claims.PersistentVolumeClaims(pod.Namespace).Get(name); err == nil {
+			if volume, err := inv.volumes.Get(claim.Spec.VolumeName); err == nil {
+				bound = append(bound, volume)
+			}
+		}
+	}
+	return bound
+}
+
+// HasUnboundPVC implements [placement.Sources]. A claim that is missing counts, since the cache may be behind.
+func (inv *Cache) HasUnboundPVC(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
+		if volume.PersistentVolumeClaim == nil {
+			return false
+		}
+		claim, err := inv.claims.PersistentVolumeClaims(pod.Namespace).Get(volume.PersistentVolumeClaim.ClaimName)
+		return err != nil || claim.Spec.VolumeName == ""
+	})
+}
+
+// PVCNames returns the PersistentVolumeClaims that a pod uses, those of ephemeral volumes included.
+func PVCNames(pod *corev1.Pod) []string {
+	var names []string
+	for i := range pod.Spec.Volumes {
+		switch volume := &pod.Spec.Volumes[i]; {
+		case volume.PersistentVolumeClaim != nil:
+			names = append(names, volume.PersistentVolumeClaim.ClaimName)
+		case volume.Ephemeral != nil:
+			names = append(names, ephemeral.VolumeClaimName(pod, volume))
+		}
+	}
+	return names
+}

@@ -1,0 +1,68 @@
+package cache
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
+
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// OwnerLag is how long a pod waits for its ReplicaSet to reach our cache before we ask the API server.
+const OwnerLag = 2 * time.Second
+
+// OwnerWaiter holds back a pod whose ReplicaSet is not in the cache, since its revision is then unknown.
+// That watch can be far behind the pods' after an outage. Only if the ReplicaSet is gone do its pods count on their own.
+type OwnerWaiter struct {
+	inventory *Cache
+	client    kubernetes.Interface
+	clock     clock.PassiveClock
+	answers   *lru.Cache // of ownerAnswer, by placement.Owner
+}
+
+// ownerAnswer is the API server's word on a ReplicaSet. It serves for all of its pods, since asking holds up the caller.
+type ownerAnswer struct {
+	gone  bool
+	given time.Time
+}
+
+// NewOwnerWaiter returns an OwnerWaiter. Without a client, as in a simulation, it waits only for OwnerLag.
+func (inv *Cache) NewOwnerWaiter(client kubernetes.Interface, clock clock.PassiveClock) *OwnerWaiter {
+	const remembered = 10_000 // Forgetting one costs one more request.
+	return &OwnerWaiter{inventory: inv, client: client, clock: clock, answers: lru.New(remembered)}
+}
+
+// DueIn returns how much longer a pod should wait for its owner, given how long it has waited.
+func (w *OwnerWaiter) DueIn(ctx context.Context, namespace string, owner placement.Owner, waited time.Duration) time.Duration {
+	if owner.Kind != placement.KindReplicaSet || w.inventory.ReplicaSet(namespace, owner) != nil {
+		return 0
+	}
+	if known, asked := w.answers.Get(owner); asked {
+		if answer := known.(ownerAnswer); answer.gone {
+			return 0
+		} else if left := OwnerLag - w.clock.Since(answer.given); left > 0 {
+			return left
+		}
+	}
+	if waited < OwnerLag {
+		return OwnerLag - waited
+	}
+	if w.client == nil {
+		return 0
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	// A scheduler's role need not allow get.
+	stored, err := w.client.AppsV1().ReplicaSets(namespace).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", owner.Name).String()})
+	gone := err == nil && (len(stored.Items) == 0 || stored.Items[0].UID != owner.UID)
+	w.answers.Add(owner, ownerAnswer{gone, w.clock.Now()})
+	if gone {
+		return 0
+	}
+	return OwnerLag
+}
