@@ -1,15 +1,16 @@
-// Package cache feeds package batch from informers.
+// Package cache keeps a [batch.Index] up to date from informers.
 package cache
 
 import (
 	"context"
 	"errors"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	cosched "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 	coschedinformers "sigs.k8s.io/scheduler-plugins/pkg/generated/informers/externalversions/scheduling/v1alpha1"
@@ -20,38 +21,49 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 )
 
-// Roster is a [batch.Roster] that follows a cluster. Hold the lock to use it, or anything that it returns.
-type Roster struct {
-	sync.Mutex
-	*batch.Index
-	// Enforcer is the name of the scheduler plugin that refuses pods as [batch.Roster.Refusal] says, if there is one.
-	Enforcer string
-
+// Feed applies informers' events to an index.
+type Feed struct {
+	update        func(change func(*batch.Index))
 	registrations []cache.ResourceEventHandlerRegistration
 }
 
-// New adds the informers that it needs to the factory, which the caller then starts.
-func New(factory informers.SharedInformerFactory, clients Clients) (*Roster, error) {
-	r := &Roster{Index: batch.NewIndex()}
+// NewFeed adds the informers that it needs to the factory, which the caller then starts.
+// The index's owner gives the function that applies a change under its lock.
+func NewFeed(factory informers.SharedInformerFactory, clients Clients, update func(change func(*batch.Index))) (*Feed, error) {
+	f := &Feed{update: update}
 	coschedGroups := informer.Informer(factory, &cosched.PodGroup{}, func() cache.SharedIndexInformer {
 		return coschedinformers.NewPodGroupInformer(clients.Coscheduling, metav1.NamespaceAll, 0, cache.Indexers{})
 	})
 	queues := informer.Informer(factory, &volcano.Queue{}, func() cache.SharedIndexInformer {
 		return volcanoinformers.NewQueueInformer(clients.Volcano, 0, cache.Indexers{})
 	})
-	return r, errors.Join(
-		follow(r, factory.Core().V1().Pods().Informer(), r.SetPod),
-		follow(r, factory.Core().V1().Nodes().Informer(), r.SetNode),
-		follow(r, VolcanoGroups(factory, clients), groupSetter(r, batch.FromVolcano)),
-		follow(r, coschedGroups, groupSetter(r, batch.FromCoscheduling)),
-		follow(r, queues, func(before, after *volcano.Queue) { r.SetQueue(informer.Latest(before, after).Name, after) }),
-		follow(r, factory.Scheduling().V1().PriorityClasses().Informer(), func(before, after *schedulingv1.PriorityClass) {
+	return f, errors.Join(
+		follow(f, factory.Core().V1().Pods().Informer(), (*batch.Index).SetPod),
+		follow(f, factory.Core().V1().Nodes().Informer(), (*batch.Index).SetNode),
+		follow(f, VolcanoGroups(factory, clients), groupSetter(batch.FromVolcano)),
+		follow(f, coschedGroups, groupSetter(batch.FromCoscheduling)),
+		follow(f, queues, func(index *batch.Index, before, after *volcano.Queue) {
+			index.SetQueue(informer.Latest(before, after).Name, after)
+		}),
+		follow(f, factory.Scheduling().V1().PriorityClasses().Informer(), func(index *batch.Index, before, after *schedulingv1.PriorityClass) {
 			if after == nil {
-				r.SetPriorityClass(before.Name, nil)
+				index.SetPriorityClass(before.Name, nil)
 			} else {
-				r.SetPriorityClass(after.Name, &after.Value)
+				index.SetPriorityClass(after.Name, &after.Value)
 			}
 		}))
+}
+
+// succeededPod is the key of a second pod informer in one factory.
+type succeededPod struct{ corev1.Pod }
+
+// WatchSucceededPods is for a scheduler, whose own pod informer omits the pods that have ended.
+func (f *Feed) WatchSucceededPods(factory informers.SharedInformerFactory, client kubernetes.Interface) error {
+	succeeded := informer.Informer(factory, &succeededPod{}, func() cache.SharedIndexInformer {
+		return coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, cache.Indexers{},
+			func(o *metav1.ListOptions) { o.FieldSelector = "status.phase=Succeeded" })
+	})
+	return errors.Join(succeeded.SetTransform(Slim), follow(f, succeeded, (*batch.Index).SetSucceededPod))
 }
 
 // VolcanoGroups returns the informer of Volcano's PodGroups.
@@ -61,38 +73,27 @@ func VolcanoGroups(factory informers.SharedInformerFactory, clients Clients) cac
 	})
 }
 
-func groupSetter[T any](r *Roster, read func(*T) *batch.PodGroup) func(before, after *T) {
-	return func(before, after *T) {
+func groupSetter[T any](read func(*T) *batch.PodGroup) func(index *batch.Index, before, after *T) {
+	return func(index *batch.Index, before, after *T) {
 		if spec := read(informer.Latest(before, after)); after == nil {
-			r.SetPodGroup(spec.Key, nil)
+			index.SetPodGroup(spec.Key, nil)
 		} else {
-			r.SetPodGroup(spec.Key, spec)
+			index.SetPodGroup(spec.Key, spec)
 		}
 	}
 }
 
-func follow[T any](r *Roster, objects cache.SharedInformer, set func(before, after *T)) error {
+func follow[T any](f *Feed, objects cache.SharedInformer, set func(index *batch.Index, before, after *T)) error {
 	registration, err := informer.Handle(objects, func(before, after *T) {
-		r.Lock()
-		defer r.Unlock()
-		set(before, after)
+		f.update(func(index *batch.Index) { set(index, before, after) })
 	})
-	r.registrations = append(r.registrations, registration)
+	f.registrations = append(f.registrations, registration)
 	return err
 }
 
-// OnChange adds a listener, before the informers start. It is called with the lock held, with a group or else a queue.
-func (r *Roster) OnChange(listener func(group batch.Key, queue string)) {
-	others := r.Changed
-	r.Changed = func(group batch.Key, queue string) {
-		others(group, queue)
-		listener(group, queue)
-	}
-}
-
-// WaitForSync returns when the roster has all that the informers listed at first.
-func (r *Roster) WaitForSync(ctx context.Context) error {
-	for _, registration := range r.registrations {
+// WaitForSync returns when the index has all that the informers listed at first.
+func (f *Feed) WaitForSync(ctx context.Context) error {
+	for _, registration := range f.registrations {
 		if err := informer.WaitFor(ctx, registration); err != nil {
 			return err
 		}
@@ -100,7 +101,7 @@ func (r *Roster) WaitForSync(ctx context.Context) error {
 	return nil
 }
 
-// Slim is an informer's transform that keeps of a pod what a Roster and the controllers read.
+// Slim is an informer's transform that keeps of a pod what an Index and the controllers read.
 func Slim(object any) (any, error) {
 	switch o := object.(type) {
 	case *corev1.Pod:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
@@ -17,41 +18,37 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/controllers"
 )
 
-// gathering turns a burst of changes into one write of a status.
-const gathering = 500 * time.Millisecond
+// statusDelay turns a burst of changes into one write of a status.
+const statusDelay = 500 * time.Millisecond
 
-// Controller is a [app.Loop].
+// Controller is an [app.Loop].
 type Controller struct {
 	*batchcache.Cluster
-	roster *batchcache.Roster
-	clock  clock.PassiveClock
+	cache *batchcache.Cache
+	clock clock.PassiveClock
 	// admissions and queues have the names of queues.
 	admissions, queues *controllers.Reconciler[string]
 	groups             *controllers.Reconciler[batch.Key]
-	// reported has the reason that each waiting group last had in an event. The roster's lock guards it.
+	// reported has the reason that each waiting group last had in an event. It is used only inside cache.Use.
 	reported map[batch.Key]string
 }
 
 // New adds its informers to the cluster's factory.
 func New(cluster *batchcache.Cluster) (*Controller, error) {
-	roster, err := batchcache.New(cluster.Factory, cluster.Clients)
-	if err != nil {
-		return nil, err
-	}
-	clock := clock.RealClock{}
-	c := &Controller{Cluster: cluster, roster: roster, clock: clock, reported: map[batch.Key]string{}}
+	c := &Controller{Cluster: cluster, clock: clock.RealClock{}, reported: map[batch.Key]string{}}
 	c.admissions, c.queues = controllers.NewReconciler("admission", c.admit), controllers.NewReconciler("queue", c.syncQueue)
 	c.groups = controllers.NewReconciler("podgroup", c.syncGroup)
-	roster.OnChange(func(group batch.Key, queue string) {
+	var err error
+	c.cache, err = batchcache.New(cluster.Factory, cluster.Clients, func(group batch.Key, queue string) {
 		if queue == "" {
-			c.groups.AddAfter(group, gathering)
+			c.groups.AddAfter(group, statusDelay)
 			return
 		}
 		c.admissions.AddAfter(queue, 10*time.Millisecond)
-		c.queues.AddAfter(queue, gathering)
+		c.queues.AddAfter(queue, statusDelay)
 	})
 	c.queues.Add(volcano.DefaultQueue)
-	return c, nil
+	return c, err
 }
 
 // Permissions implements [app.Loop].
@@ -68,7 +65,7 @@ func (*Controller) Permissions() []preflight.Permission {
 func (c *Controller) Run(ctx context.Context) error {
 	// Until the cache has every group, each queue would seem to have free capacity.
 	c.Start(ctx)
-	if c.roster.WaitForSync(ctx) != nil {
+	if c.cache.WaitForSync(ctx) != nil {
 		return nil //nolint:nilerr // The context has ended.
 	}
 	running, ctx := errgroup.WithContext(ctx)
@@ -83,21 +80,23 @@ func (c *Controller) Healthy() error {
 	return errors.Join(c.admissions.Healthy(), c.queues.Healthy(), c.groups.Healthy())
 }
 
-// admit decides in the roster, where the next decision sees it. Pods wait until the group's status says so, so a decision that is lost did no harm.
-func (c *Controller) admit(_ context.Context, name string) error {
-	c.roster.Lock()
-	defer c.roster.Unlock()
-	q := c.roster.Queue(name)
-	if q == nil {
-		return nil
-	}
-	for _, g := range c.roster.Admit(q) {
-		c.groups.Add(g.Key)
-	}
-	for g := range q.Groups() {
-		if !g.Admitted() && !g.Ended() && c.reported[g.Key] != q.WhyNotAdmit(g) {
-			c.groups.AddAfter(g.Key, gathering)
+// admit records its decisions in the cache, where the next one sees them. Pods wait until their
+// group's status says that it is admitted, so a decision that is lost in a crash has done no harm.
+func (c *Controller) admit(ctx context.Context, name string) error {
+	c.cache.Use(func(index *batch.Index) {
+		q := index.Queue(name)
+		if q == nil {
+			return
 		}
-	}
+		for _, g := range index.Admit(q) {
+			klog.FromContext(ctx).V(2).Info("Admitted a PodGroup", "podGroup", klog.KObj(g.Spec.Object), "queue", name)
+			c.groups.Add(g.Key)
+		}
+		for g := range q.Groups() {
+			if !g.Admitted() && !g.Ended() && c.reported[g.Key] != q.WhyNotAdmit(g) {
+				c.groups.AddAfter(g.Key, statusDelay)
+			}
+		}
+	})
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 	cosched "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
@@ -19,9 +20,8 @@ import (
 )
 
 func (c *Controller) syncGroup(ctx context.Context, key batch.Key) error {
-	c.roster.Lock()
-	write := c.review(key)
-	c.roster.Unlock()
+	var write func(context.Context) error
+	c.cache.Use(func(index *batch.Index) { write = c.review(klog.FromContext(ctx), index, key) })
 	if write == nil {
 		return nil
 	}
@@ -29,15 +29,16 @@ func (c *Controller) syncGroup(ctx context.Context, key batch.Key) error {
 }
 
 // review reports why a group waits, and returns the write that its status needs, if any.
-func (c *Controller) review(key batch.Key) func(context.Context) error {
-	g := c.roster.Group(key)
+func (c *Controller) review(logger klog.Logger, index *batch.Index, key batch.Key) func(context.Context) error {
+	g := index.Group(key)
 	if g == nil || g.Spec == nil {
 		delete(c.reported, key)
 		return nil
 	}
-	w, now := whyWaiting(g, c.roster.QueueOf(g)), metav1.NewTime(c.clock.Now())
+	w, now := whyWaiting(g, index.QueueOf(g)), metav1.NewTime(c.clock.Now())
 	// A group that has no pods yet is most likely about to get them.
 	if w.message != "" && w.message != c.reported[key] && (!g.Admitted() || g.Count(batch.Waiting) > 0) {
+		logger.V(4).Info("PodGroup waits", "podGroup", klog.KObj(g.Spec.Object), "why", w.message)
 		c.Recorder.Eventf(g.Spec.Object.(runtime.Object), nil, corev1.EventTypeWarning, w.reason, w.action(), "%s", batchcache.Note(w.message))
 	}
 	c.reported[key] = w.message

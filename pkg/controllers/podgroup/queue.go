@@ -13,12 +13,12 @@ import (
 
 func (c *Controller) syncQueue(ctx context.Context, name string) error {
 	var stored, updated *volcano.Queue
-	c.roster.Lock()
-	if q := c.roster.Queue(name); q != nil && q.Object != nil {
-		stored, updated = q.Object, q.Object.DeepCopy()
-		updated.Status = queueStatus(q)
-	}
-	c.roster.Unlock()
+	c.cache.Use(func(index *batch.Index) {
+		if q := index.Queue(name); q != nil && q.Object != nil {
+			stored, updated = q.Object, q.Object.DeepCopy()
+			updated.Status = queueStatus(q)
+		}
+	})
 
 	api := c.Volcano.SchedulingV1beta1().Queues()
 	var err error

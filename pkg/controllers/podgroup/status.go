@@ -24,7 +24,7 @@ func (w wait) action() string {
 	return fmt.Sprintf("Scheduling-%08x", hash.Sum32())
 }
 
-// whyWaiting takes the scheduler's word from the first waiting pod, which always has the latest. The queue may be nil.
+// whyWaiting takes the scheduler's message from the first waiting pod, which always has the latest. The queue may be nil.
 func whyWaiting(g *batch.Group, q *batch.Queue) wait {
 	switch {
 	case g.Ended():
