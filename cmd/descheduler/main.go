@@ -12,6 +12,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/app/command"
 	"github.com/super-scheduling/super-scheduling/internal/app/version"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/policyfile"
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
 )
@@ -47,7 +48,7 @@ func main() {
 		Short: "Check a policy file, and print it as descheduler/v1alpha2",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			converted, err := policyfile.Convert(args[0], descheduler.Registry())
+			converted, err := policyfile.Convert(args[0], plugins.Registry())
 			if err == nil {
 				_, err = cmd.OutOrStdout().Write(converted)
 			}

@@ -46,8 +46,8 @@ type Options struct {
 
 // Checker holds the filter plugins. It is safe for concurrent use, but checks one pod at a time.
 type Checker struct {
-	stock    kubeframework.Framework
-	profiles map[string]kubeframework.Framework
+	defaultProfile kubeframework.Framework
+	profiles       map[string]kubeframework.Framework
 
 	mu sync.Mutex
 	// lister is what the plugins read. It shows the cluster of the check that holds mu.
@@ -80,7 +80,7 @@ func New(ctx context.Context, client kubernetes.Interface, factory informers.Sha
 	if err != nil {
 		return nil, err
 	}
-	c.stock, err = frameworkruntime.NewFramework(ctx, registry, filtersOf(defaults.Profiles[0], registry), shared...)
+	c.defaultProfile, err = frameworkruntime.NewFramework(ctx, registry, filtersOf(defaults.Profiles[0], registry), shared...)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func NewBasic(ctx context.Context, factory informers.SharedInformerFactory) (*Ch
 		}
 	}
 	c := &Checker{}
-	c.stock, err = frameworkruntime.NewFramework(ctx, registry, profile,
+	c.defaultProfile, err = frameworkruntime.NewFramework(ctx, registry, profile,
 		frameworkruntime.WithInformerFactory(factory), frameworkruntime.WithSnapshotSharedLister(&c.lister))
 	return c, err
 }
@@ -128,7 +128,7 @@ func withBuiltIn(ours frameworkruntime.Registry) (frameworkruntime.Registry, err
 	return registry, registry.Merge(ours)
 }
 
-// filtersOf keeps the known plugins of a profile's filter points, and the two others that every framework must have.
+// filtersOf reduces a profile to the PreFilter and Filter plugins that the registry has, plus the QueueSort and Bind plugins that every framework needs.
 func filtersOf(profile config.KubeSchedulerProfile, registry frameworkruntime.Registry) *config.KubeSchedulerProfile {
 	only := func(name string) config.PluginSet {
 		return config.PluginSet{Enabled: []config.Plugin{{Name: name}}, Disabled: []config.Plugin{{Name: "*"}}}

@@ -27,13 +27,13 @@ func (c *Cluster) StartingAt(node string) *Cluster {
 	return &Cluster{infos: c.infos, index: c.index, start: c.index[node]}
 }
 
-// NewCluster leaves out pods that are finished, or on none of the nodes. Terminating pods still take room.
+// NewCluster leaves out pods that are finished, or on none of the nodes. Terminating pods still use capacity.
 func NewCluster(nodes []*corev1.Node, pods []*corev1.Pod) *Cluster {
 	return (&Cluster{}).Rebuilt(nodes, pods)
 }
 
-// Rebuilt returns what NewCluster would, but reuses this cluster's work on the nodes and pods that it has too.
-// It knows them by their pointers, so the objects must never change, as an informer's do not.
+// Rebuilt returns what NewCluster would, but reuses the NodeInfos and PodInfos of this cluster where it can.
+// It compares objects by pointer, so they must never be modified, as an informer's are not.
 func (c *Cluster) Rebuilt(nodes []*corev1.Node, pods []*corev1.Pod) *Cluster {
 	next, unseen := &Cluster{index: make(map[string]int, len(nodes))}, sets.New(pods...)
 	shared := make([]bool, len(nodes))
@@ -76,7 +76,7 @@ func nodeInfo(node *corev1.Node, pods []fwk.PodInfo) fwk.NodeInfo {
 	return info
 }
 
-// FromSnapshot shares a scheduler's nodes, in their order. It is good until the scheduling cycle ends.
+// FromSnapshot returns a cluster that shares a scheduler's nodes, in their order. It is valid until the scheduling cycle ends.
 func FromSnapshot(infos []fwk.NodeInfo) *Cluster {
 	c := &Cluster{infos: infos, index: make(map[string]int, len(infos))}
 	for i, info := range infos {
@@ -125,7 +125,7 @@ func requestedShare(info fwk.NodeInfo) float64 {
 	return float64(used.GetMilliCPU())/float64(max(all.GetMilliCPU(), 1)) + float64(used.GetMemory())/float64(max(all.GetMemory(), 1))
 }
 
-// emptiestFirst yields the nodes by the share of their CPU and memory that is requested. The first mostly fits, so it sorts only after that.
+// emptiestFirst yields the nodes by the share of their CPU and memory that is requested. The first usually fits, so the rest is sorted only if needed.
 func (c *Cluster) emptiestFirst(yield func(fwk.NodeInfo) bool) {
 	if len(c.infos) == 0 {
 		return
@@ -209,7 +209,7 @@ func (c *Cluster) WithoutAll(drop func(*corev1.Pod) bool) *Cluster {
 	return changed
 }
 
-// Updated returns the cluster with the nodes of another, in place of any with their names, and without some nodes.
+// Updated returns the cluster with the nodes of fresh added or replaced, and the gone nodes removed.
 func (c *Cluster) Updated(fresh *Cluster, gone ...string) *Cluster {
 	updated, reindex := &Cluster{infos: slices.Clone(c.infos), index: c.index}, len(gone) > 0
 	for _, info := range fresh.infos {
@@ -222,10 +222,7 @@ func (c *Cluster) Updated(fresh *Cluster, gone ...string) *Cluster {
 	if reindex {
 		updated.infos = slices.DeleteFunc(updated.infos, func(info fwk.NodeInfo) bool { return slices.Contains(gone, info.Node().Name) })
 		slices.SortFunc(updated.infos, func(a, b fwk.NodeInfo) int { return cmp.Compare(a.Node().Name, b.Node().Name) })
-		updated.index = make(map[string]int, len(updated.infos))
-		for i, info := range updated.infos {
-			updated.index[info.Node().Name] = i
-		}
+		return FromSnapshot(updated.infos)
 	}
 	return updated
 }

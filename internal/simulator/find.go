@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -77,10 +78,7 @@ func (c *Checker) FindEmptiest(ctx context.Context, cluster *Cluster, pod *corev
 }
 
 func (c *Checker) search(ctx context.Context, cluster *Cluster, pod *corev1.Pod, infos iter.Seq[fwk.NodeInfo]) (Result, error) {
-	profile := c.profiles[pod.Spec.SchedulerName]
-	if profile == nil {
-		profile = c.stock
-	}
+	profile := cmp.Or(c.profiles[pod.Spec.SchedulerName], c.defaultProfile)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.lister.cluster = cluster
@@ -101,35 +99,35 @@ func (c *Checker) search(ctx context.Context, cluster *Cluster, pod *corev1.Pod,
 	return result, nil
 }
 
-func (r *Result) add(refusal *fwk.Status) {
+func (r *Result) add(rejection *fwk.Status) {
 	r.Tried++
-	for _, reason := range refusal.Reasons() {
+	for _, reason := range rejection.Reasons() {
 		r.Reasons[reason]++
 	}
 }
 
 type filterFunc func(context.Context, fwk.CycleState, *corev1.Pod, fwk.NodeInfo) *fwk.Status
 
-// trial is a pod after PreFilter. That runs for each search: its AddPod extension would miss an added pod's anti-affinity.
+// trial is a pod after PreFilter. PreFilter runs for each search, because its AddPod extension would miss an added pod's anti-affinity.
 type trial struct {
-	profile kubeframework.Framework
-	filter  filterFunc
-	pod     *corev1.Pod
-	state   fwk.CycleState
-	allowed *fwk.PreFilterResult
-	refusal *fwk.Status
+	profile   kubeframework.Framework
+	filter    filterFunc
+	pod       *corev1.Pod
+	state     fwk.CycleState
+	allowed   *fwk.PreFilterResult
+	rejection *fwk.Status
 }
 
 func begin(ctx context.Context, profile kubeframework.Framework, filter filterFunc, pod *corev1.Pod) trial {
 	t := trial{profile: profile, filter: filter, pod: pod, state: kubeframework.NewCycleState()}
-	t.allowed, t.refusal, _ = profile.RunPreFilterPlugins(ctx, t.state, pod)
+	t.allowed, t.rejection, _ = profile.RunPreFilterPlugins(ctx, t.state, pod)
 	return t
 }
 
 func (t *trial) check(ctx context.Context, info fwk.NodeInfo) *fwk.Status {
 	switch {
-	case !t.refusal.IsSuccess():
-		return t.refusal
+	case !t.rejection.IsSuccess():
+		return t.rejection
 	case !t.allowed.AllNodes() && !t.allowed.NodeNames.Has(info.Node().Name):
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) are not among those that the pod names")
 	}

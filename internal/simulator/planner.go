@@ -17,7 +17,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/framework"
 )
 
-// Planner is a Checker for a scheduler plugin. It also scores, and minds the scheduler's nominated pods
+// Planner is a Checker for a scheduler plugin. It also scores, and accounts for the scheduler's nominated pods
 // and devices in flight. Only the scheduling cycle may use it.
 type Planner struct {
 	profile kubeframework.Framework
@@ -26,9 +26,9 @@ type Planner struct {
 }
 
 // NewPlanner builds a second instance of a profile's filter and score plugins: those built in, and those of the registry.
-func NewPlanner(ctx context.Context, handle fwk.Handle, profile config.KubeSchedulerProfile, further frameworkruntime.Registry) (*Planner, error) {
+func NewPlanner(ctx context.Context, handle fwk.Handle, profile config.KubeSchedulerProfile, outOfTree frameworkruntime.Registry) (*Planner, error) {
 	p := &Planner{lister: lister{scheduler: handle}}
-	registry, err := withBuiltIn(further)
+	registry, err := withBuiltIn(outOfTree)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ type Trial struct {
 	cluster *Cluster
 }
 
-// Try ends the trial before it.
+// Try runs PreFilter for a pod. Any earlier Trial of this Planner must no longer be used.
 func (p *Planner) Try(ctx context.Context, cluster *Cluster, pod *corev1.Pod) *Trial {
 	p.lister.cluster = cluster
 	profile := framework.Viewed(ctx, p.profile)

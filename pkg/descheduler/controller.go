@@ -10,8 +10,8 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/app/command"
 )
 
-// controllerIsDown reads the controller's lease, once in a pass. A lease that is missing
-// or cannot be read tells nothing: the controller may run without leader election.
+// controllerIsDown reads the controller's lease, once in a pass. It returns false if the lease is
+// missing or cannot be read, because the controller may run without leader election.
 func (d *Descheduler) controllerIsDown(ctx context.Context) bool {
 	if d.controllerDown == nil {
 		d.controllerDown = new(false)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -19,16 +18,17 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/descheduler/pkg/api"
-	upstream "sigs.k8s.io/descheduler/pkg/descheduler"
 	"sigs.k8s.io/descheduler/pkg/descheduler/evictions"
 	"sigs.k8s.io/descheduler/pkg/descheduler/metricscollector"
 	"sigs.k8s.io/descheduler/pkg/framework/pluginregistry"
 
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
 	schedulerconfig "github.com/super-scheduling/super-scheduling/internal/scheduler/config"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/balance"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/eviction"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/overload"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/policyfile"
@@ -37,7 +37,7 @@ import (
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
-// Descheduler is a [component.Loop].
+// Descheduler is an [app.Loop].
 type Descheduler struct {
 	options   *Options
 	policy    *api.DeschedulerPolicy
@@ -45,7 +45,7 @@ type Descheduler struct {
 	registry  pluginregistry.Registry
 	topology  *topologypolicy.Environment
 	load      *overload.Environment
-	// loadArgs is nil if that plugin is off.
+	// loadArgs is nil if RelieveOverloadedNodes is off.
 	loadArgs *overload.Args
 	// dryRun gets what would be done, and is nil in a real run.
 	dryRun io.Writer
@@ -56,17 +56,17 @@ type Descheduler struct {
 	client     versioned.Interface // nil if policies are not read
 
 	// Set by Start.
-	env            *moves.Environment // nil unless it plans
+	env            *moves.Environment // nil unless plans() is true
 	factory        informers.SharedInformerFactory
 	nodeSelector   labels.Selector
 	evictions      *eviction.Client
 	evictor        *evictions.PodEvictor
 	collector      *metricscollector.MetricsCollector
 	ours, upstream []runnableProfile
-	room           *moves.Room // of the current pass, once a plugin has asked
-	lastRoom       *moves.Room // of the pass before, if that had one
-	controllerDown *bool       // in the current pass, once a plugin has asked
-	alarm          *alarm
+	simulation     *simulator.Simulation // of the current pass, once a plugin has asked
+	lastSimulation *simulator.Simulation // of the pass before, if that had one
+	controllerDown *bool                 // in the current pass, once a plugin has asked
+	trigger        *trigger
 	members        multicluster.Members
 
 	// passStart is nil between passes.
@@ -76,24 +76,13 @@ type Descheduler struct {
 // ours are the plugins that go through package moves, and that also run between intervals.
 var ours = []string{topologypolicy.Name, overload.Name}
 
-// Registry returns upstream's plugins and ours, for loading a policy. Ours cannot be built from it.
-func Registry() pluginregistry.Registry { return newRegistry(nil, nil) }
-
-func newRegistry(topology *topologypolicy.Environment, load *overload.Environment) pluginregistry.Registry {
-	registry := pluginregistry.NewRegistry()
-	upstream.RegisterDefaultPlugins(registry)
-	topologypolicy.Register(registry, topology)
-	overload.Register(registry, load)
-	return registry
-}
-
 // New loads the configuration files. It needs no cluster. A dry run prints to out.
 func New(options *Options, out io.Writer) (*Descheduler, error) {
 	if err := options.Complete(); err != nil {
 		return nil, err
 	}
 	d := &Descheduler{options: options, topology: &topologypolicy.Environment{}, load: &overload.Environment{}}
-	d.registry = newRegistry(d.topology, d.load)
+	d.registry = plugins.NewRegistry(d.topology, d.load)
 	if options.DryRun {
 		d.dryRun = out
 	}
@@ -140,23 +129,18 @@ func (d *Descheduler) Connect(ctx context.Context, connection *rest.Config) (err
 	return err
 }
 
-// plans tells whether anything asks where a replacement would go.
+// plans tells whether any plugin needs to know where a replacement would go.
 func (d *Descheduler) plans() bool { return d.uses(ours...) || d.client != nil }
 
-// plugins returns those that some profile enables.
-func (d *Descheduler) plugins() []string {
+// uses tells whether any profile enables one of the named plugins.
+func (d *Descheduler) uses(names ...string) bool {
+	return enabledPlugins(d.policy.Profiles...).HasAny(names...)
+}
+
+func enabledPlugins(profiles ...api.DeschedulerProfile) sets.Set[string] {
 	enabled := sets.New[string]()
-	for _, p := range d.policy.Profiles {
+	for _, p := range profiles {
 		enabled.Insert(p.Plugins.Balance.Enabled...).Insert(p.Plugins.Deschedule.Enabled...)
 	}
-	return sets.List(enabled)
-}
-
-// uses tells whether any profile enables one of some plugins.
-func (d *Descheduler) uses(plugins ...string) bool {
-	return slices.ContainsFunc(d.policy.Profiles, func(p api.DeschedulerProfile) bool { return enables(p, plugins...) })
-}
-
-func enables(p api.DeschedulerProfile, plugins ...string) bool {
-	return slices.ContainsFunc(slices.Concat(p.Plugins.Balance.Enabled, p.Plugins.Deschedule.Enabled), func(name string) bool { return slices.Contains(plugins, name) })
+	return enabled
 }

@@ -19,7 +19,7 @@ func (d *Descheduler) findLoadArgs() (*overload.Args, error) {
 	var found *overload.Args
 	for _, profile := range d.policy.Profiles {
 		for _, config := range profile.PluginConfigs {
-			if args, ok := config.Args.(*overload.Args); ok && enables(profile, overload.Name) {
+			if args, ok := config.Args.(*overload.Args); ok && enabledPlugins(profile).Has(overload.Name) {
 				if found != nil {
 					return nil, fmt.Errorf("profile %s: %s is in an earlier profile too, and the two would fight over the taint: keep one", profile.Name, overload.Name)
 				}
@@ -32,23 +32,23 @@ func (d *Descheduler) findLoadArgs() (*overload.Args, error) {
 		if !d.options.DryRun {
 			return nil, fmt.Errorf("a single run of %s sees one sample, so nothing lasts for sustainFor: keep it running, or set sustainFor to 0s", overload.Name)
 		}
-		found.SustainFor.Duration = 0 // It then shows what it would do if the load stayed.
+		found.SustainFor.Duration = 0 // The dry run then shows what would happen if the load stayed.
 	}
 	return found, nil
 }
 
 func (d *Descheduler) loadPermissions() (reads, writes []preflight.Permission) {
-	journal := func(verb string) preflight.Permission {
+	configMap := func(verb string) preflight.Permission {
 		return preflight.Permission{Verb: verb, Resource: "configmaps", Namespace: d.options.Namespace, Name: overload.JournalName}
 	}
-	reads = []preflight.Permission{journal("get"), {Verb: "list", Resource: "pods.metrics.k8s.io"}}
+	reads = []preflight.Permission{configMap("get"), {Verb: "list", Resource: "pods.metrics.k8s.io"}}
 	switch d.loadArgs.Source {
 	case overload.Agent:
 		reads = append(reads, preflight.Permission{Verb: "list", Resource: "leases.coordination.k8s.io", Namespace: d.options.Namespace})
 	case overload.MetricsServer:
 		reads = append(reads, preflight.Permission{Verb: "list", Resource: "nodes.metrics.k8s.io"})
 	}
-	return reads, []preflight.Permission{journal("update"), {Verb: "get", Resource: "nodes"}, {Verb: "patch", Resource: "nodes"}}
+	return reads, []preflight.Permission{configMap("update"), {Verb: "get", Resource: "nodes"}, {Verb: "patch", Resource: "nodes"}}
 }
 
 func (d *Descheduler) setUpLoad(ctx context.Context) error {
@@ -75,12 +75,12 @@ func (d *Descheduler) setUpLoad(ctx context.Context) error {
 			return fmt.Errorf("descheduler policy %s: the arguments of %s: %w", d.options.PolicyFile, overload.Name, err)
 		}
 	}
-	journal, err := overload.OpenJournal(ctx, d.kube.CoreV1(), d.options.Namespace, d.options.DryRun)
-	*d.load = overload.Environment{Environment: d.env, Watcher: watcher, Journal: journal}
+	store, err := overload.OpenConfigMapStore(ctx, d.kube.CoreV1(), d.options.Namespace, d.options.DryRun)
+	*d.load = overload.Environment{Environment: d.env, Watcher: watcher, Store: store}
 	return err
 }
 
-// removeLeftTaints cleans up after a run in which the plugin was on. It is not worth failing for.
+// removeLeftTaints removes the taints of an earlier run in which the plugin was on. It only logs a failure.
 func (d *Descheduler) removeLeftTaints(ctx context.Context) {
 	if d.options.DryRun {
 		return
@@ -96,7 +96,7 @@ func (d *Descheduler) removeLeftTaints(ctx context.Context) {
 	}
 }
 
-// watchLoad polls beside the loop, so that a slow source delays no other move.
+// watchLoad polls in its own goroutine, so that a slow source delays no other move.
 func (d *Descheduler) watchLoad(ctx context.Context) {
 	ticker := d.options.Clock.NewTicker(d.loadArgs.PollInterval.Duration)
 	defer ticker.Stop()
@@ -107,7 +107,7 @@ func (d *Descheduler) watchLoad(ctx context.Context) {
 		case <-ticker.C():
 		}
 		d.pollAndLog(ctx)
-		d.alarm.ring()
+		d.trigger.fire()
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/descheduler/metrics"
@@ -17,8 +18,8 @@ import (
 )
 
 const (
-	// A pass comes this long after the change that asks for it, so that
-	// the rest of a `kubectl apply` has arrived and a burst makes one pass.
+	// settleTime is the delay between a change and its pass, so that the rest
+	// of a `kubectl apply` has arrived and a burst of changes makes one pass.
 	settleTime = 500 * time.Millisecond
 	// errorRetry is when a pass that failed is tried again.
 	errorRetry = 10 * time.Second
@@ -26,7 +27,7 @@ const (
 	passTimeout = 15 * time.Minute
 )
 
-// Run implements [component.Loop].
+// Run implements [app.Loop].
 func (d *Descheduler) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -42,15 +43,15 @@ func (d *Descheduler) Run(ctx context.Context) error {
 	err := d.Start(ctx)
 	select {
 	case <-ctx.Done():
-		return nil // Whatever failed was cut short.
+		return nil // The shutdown has interrupted Start, so its error means nothing.
 	default:
 	}
 	if err != nil {
 		return err
 	}
-	logger := klog.FromContext(ctx)
-	logger.Info("Descheduling", "interval", d.options.Interval, "dryRun", d.options.DryRun, "plugins", d.plugins())
-	if len(d.plugins()) == 0 {
+	logger, enabled := klog.FromContext(ctx), sets.List(enabledPlugins(d.policy.Profiles...))
+	logger.Info("Descheduling", "interval", d.options.Interval, "dryRun", d.options.DryRun, "plugins", enabled)
+	if len(enabled) == 0 {
 		logger.Error(nil, "The policy enables no plugin, so nothing will be done", "file", d.options.PolicyFile)
 	}
 	if d.options.Interval == 0 {
@@ -63,35 +64,35 @@ func (d *Descheduler) Run(ctx context.Context) error {
 
 	interval := d.options.Clock.NewTicker(d.options.Interval)
 	defer interval.Stop()
-	for whole := true; ; {
-		if err := d.pass(ctx, whole); err != nil && ctx.Err() == nil {
+	for full := true; ; {
+		if err := d.pass(ctx, full); err != nil && ctx.Err() == nil {
 			logger.Error(err, "The pass failed in part")
-			d.alarm.unsettle(errorRetry)
+			d.trigger.requeue(errorRetry)
 		}
-		changed, due := d.alarm.wait()
+		changed, due := d.trigger.wait()
 		if d.options.DryRun {
-			changed, due = nil, nil // Nothing that it does changes the cluster, so each pass would print the same.
+			changed, due = nil, nil // A dry run does not change the cluster, so each pass would print the same.
 		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-interval.C():
-			whole = true
+			full = true
 			continue
 		case <-changed:
 		case <-due:
 		}
-		whole = false
+		full = false
 		d.options.Clock.Sleep(settleTime)
 	}
 }
 
-// Once reads the nodes' load and makes one whole pass. It comes after Start.
+// Once reads the nodes' load and makes one full pass. Call Start first.
 func (d *Descheduler) Once(ctx context.Context) error {
 	return errors.Join(d.poll(ctx), d.pass(ctx, true))
 }
 
-// Start returns when every cache is filled. They are kept up until the context ends. Run calls it.
+// Start returns when every cache has synced. The informers run until the context ends. Run calls Start.
 func (d *Descheduler) Start(ctx context.Context) error {
 	if err := d.setUp(ctx); err != nil {
 		return err
@@ -103,7 +104,7 @@ func (d *Descheduler) Start(ctx context.Context) error {
 		err = errors.Join(err, d.env.Placement.WaitForPolicies(ctx))
 	}
 	if d.options.Interval == 0 || d.options.DryRun {
-		d.members.AwaitFirstTry(ctx, time.Minute) // No second pass comes when one has synced.
+		d.members.AwaitFirstTry(ctx, time.Minute) // No further pass will run when a member cluster syncs later.
 	}
 	if err != nil || d.collector == nil {
 		return err
@@ -116,20 +117,20 @@ func (d *Descheduler) Start(ctx context.Context) error {
 	return nil
 }
 
-// pass runs our plugins. If it is a whole one, it starts an interval and runs upstream's too.
-func (d *Descheduler) pass(ctx context.Context, whole bool) error {
+// pass runs our plugins. A full pass also starts an interval and runs upstream's plugins.
+func (d *Descheduler) pass(ctx context.Context, full bool) error {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
 	start := d.options.Clock.Now()
 	d.passStart.Store(&start)
 	defer func() {
-		// A pass that needs no room drops the last one, so that its outdated pods do not stay in memory.
-		d.room, d.lastRoom = nil, d.room
+		// A pass that needs no simulation drops the last one, so that its outdated pods do not stay in memory.
+		d.simulation, d.lastSimulation = nil, d.simulation
 		d.controllerDown = nil
 		d.passStart.Store(nil)
 	}()
-	d.alarm.reset()
-	if whole {
+	d.trigger.reset()
+	if full {
 		// The limits on evictions hold per interval, however many passes it has.
 		d.evictor.ResetCounters()
 		d.evictions.Reset()
@@ -141,9 +142,9 @@ func (d *Descheduler) pass(ctx context.Context, whole bool) error {
 	}
 	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
 
-	// Ours also get the nodes that are not Ready, to evacuate a broken zone.
+	// Our plugins also get the nodes that are not Ready, to evacuate a broken zone.
 	err = run(ctx, d.ours, nodes)
-	if !whole || len(d.upstream) == 0 {
+	if !full || len(d.upstream) == 0 {
 		return err
 	}
 	ready := slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return !nodeutil.IsReady(node) })
@@ -166,7 +167,7 @@ func run(ctx context.Context, profiles []runnableProfile, nodes []*corev1.Node) 
 	return errors.Join(errs...)
 }
 
-// Healthy implements [component.Loop].
+// Healthy implements [app.Loop].
 func (d *Descheduler) Healthy() error {
 	if start := d.passStart.Load(); start != nil && d.options.Clock.Since(*start) > passTimeout+time.Minute {
 		return fmt.Errorf("a pass has been stuck since %s", start.Format(time.RFC3339))

@@ -31,7 +31,7 @@ func (d *Descheduler) Permissions() []preflight.Permission {
 		if needsBudgets(args) {
 			watched = append(watched, budgets)
 		}
-		if needsClaims(args) {
+		if needsPVCs(args) {
 			watched = append(watched, "persistentvolumeclaims")
 		}
 		if args.NamespaceLabelSelector != nil {
@@ -74,7 +74,7 @@ func needsBudgets(args *defaultevictor.DefaultEvictorArgs) bool {
 	return args.IgnorePodsWithoutPDB || slices.Contains(args.PodProtections.ExtraEnabled, defaultevictor.PodsWithoutPDB) //nolint:staticcheck // Users' files have it.
 }
 
-func needsClaims(args *defaultevictor.DefaultEvictorArgs) bool {
+func needsPVCs(args *defaultevictor.DefaultEvictorArgs) bool {
 	return args.PodProtections.Config != nil
 }
 

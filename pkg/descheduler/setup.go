@@ -1,6 +1,7 @@
 package descheduler
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -44,7 +45,7 @@ type runnableProfile interface {
 // setUp builds everything that asks for an informer. The factory starts after it.
 func (d *Descheduler) setUp(ctx context.Context) error {
 	metrics.Register()
-	d.alarm = newAlarm(d.options.Clock)
+	d.trigger = newTrigger(d.options.Clock)
 	d.factory = informers.NewSharedInformerFactoryWithOptions(d.kube, 0, informers.WithTransform(moves.ForPlanning))
 	nodes := d.factory.Core().V1().Nodes().Lister()
 	if d.usesMetricsServer() {
@@ -75,7 +76,7 @@ func (d *Descheduler) setUpEvictor(ctx context.Context) (err error) {
 		if needsBudgets(args) {
 			d.factory.Policy().V1().PodDisruptionBudgets().Informer()
 		}
-		if needsClaims(args) {
+		if needsPVCs(args) {
 			d.factory.Core().V1().PersistentVolumeClaims().Informer()
 		}
 		threshold, err := utils.GetPriorityValueFromPriorityThreshold(ctx, d.kube, args.PriorityThreshold)
@@ -109,17 +110,19 @@ func (d *Descheduler) setUpEvictor(ctx context.Context) (err error) {
 
 func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 	d.env = &moves.Environment{
-		Clock:     d.options.Clock,
-		Reporter:  moves.NewReporter(d.kube.EventsV1(), d.options.Clock, d.dryRun),
-		Denials:   moves.NewDenials(d.options.Clock),
-		Evicted:   d.evictions.Evicted,
-		Unsettled: d.alarm.unsettle,
-		Routing:   d.options.Routing,
-		DryRun:    d.options.DryRun,
+		Clock:    d.options.Clock,
+		Pods:     d.factory.Core().V1().Pods().Lister(),
+		Nodes:    d.factory.Core().V1().Nodes().Lister(),
+		Reporter: moves.NewReporter(d.kube.EventsV1(), d.options.Clock, d.dryRun),
+		Denials:  moves.NewDenials(d.options.Clock),
+		Evicted:  d.evictions.Evicted,
+		Requeue:  d.trigger.requeue,
+		Routing:  d.options.Routing,
+		DryRun:   d.options.DryRun,
 
 		ControllerIsDown: d.controllerIsDown,
 	}
-	*d.topology = topologypolicy.Environment{Environment: d.env, Journal: topologypolicy.NewJournal(d.client), Members: &d.members}
+	*d.topology = topologypolicy.Environment{Environment: d.env, Store: topologypolicy.NewStatusStore(d.client), Members: &d.members}
 	var filters simulator.Options
 	if d.scheduler != nil {
 		filters = simulator.Options{Profiles: d.scheduler.Profiles, Plugins: registry.ForSimulator(&d.members)}
@@ -130,32 +133,30 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 		return err
 	}
 	for _, member := range d.members.All() {
-		member.OnChange(d.alarm.ringIfUnsettled)
+		member.OnChange(d.trigger.fireIfRequeued)
 	}
-	core := d.factory.Core().V1()
-	d.env.Room = func() *moves.Room {
-		if d.room == nil {
-			// A lister's List does not fail.
-			nodes, _ := core.Nodes().Lister().List(labels.Everything())
-			pods, _ := core.Pods().Lister().List(labels.Everything())
-			records := d.topology.Journal.Of(d.env.Placement.Policies().All()...)
-			if d.loadArgs != nil {
-				records = append(records, d.load.Journal.Records()...)
-			}
-			if now := d.options.Clock.Now(); d.lastRoom == nil {
-				d.room = moves.NewRoom(checker, nodes, pods, records, now)
-				d.room.Routing = d.options.Routing
-			} else {
-				d.room = d.lastRoom.Next(nodes, pods, records, now)
-			}
-		}
-		return d.room
-	}
+	d.env.Simulation = func() *simulator.Simulation { return d.simulationOfPass(checker) }
 	d.env.Placement, err = placementcache.New(d.factory, d.client)
 	if err != nil {
 		return err
 	}
-	return d.alarm.watch(d.factory, d.env.Placement)
+	return d.trigger.watch(d.factory, d.env.Placement)
+}
+
+// simulationOfPass builds the current pass's simulation when a plugin first asks for it.
+func (d *Descheduler) simulationOfPass(checker *simulator.Checker) *simulator.Simulation {
+	if d.simulation == nil {
+		nodes, _ := d.env.Nodes.List(labels.Everything()) // A lister's List does not fail.
+		pods := d.env.PodsIn(corev1.NamespaceAll)
+		records := d.topology.Store.Records(d.env.Placement.Policies().All()...)
+		if d.loadArgs != nil {
+			records = append(records, d.load.Store.Records()...)
+		}
+		last := cmp.Or(d.lastSimulation, &simulator.Simulation{Cluster: &simulator.Cluster{}})
+		d.simulation = &simulator.Simulation{Checker: checker, Routing: d.options.Routing, Cluster: last.Cluster.Rebuilt(nodes, pods)}
+		moves.BookInFlight(d.simulation, pods, records, d.options.Clock.Now())
+	}
+	return d.simulation
 }
 
 // setUpProfiles splits each profile in two, because our plugins run more often than upstream's.
@@ -173,10 +174,10 @@ func (d *Descheduler) setUpProfiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for i, whole := range d.policy.Profiles {
+	for i, original := range d.policy.Profiles {
 		for own, profiles := range map[bool]*[]runnableProfile{true: &d.ours, false: &d.upstream} {
-			part := whole
-			part.Plugins.Deschedule.Enabled, part.Plugins.Balance.Enabled = only(own, whole.Plugins.Deschedule), only(own, whole.Plugins.Balance)
+			part := original
+			part.Plugins.Deschedule.Enabled, part.Plugins.Balance.Enabled = only(own, original.Plugins.Deschedule), only(own, original.Plugins.Balance)
 			if len(part.Plugins.Deschedule.Enabled)+len(part.Plugins.Balance.Enabled) == 0 {
 				continue
 			}
@@ -193,7 +194,7 @@ func (d *Descheduler) setUpProfiles(ctx context.Context) error {
 				profile.WithPrometheusClient(func() promapi.Client { return prometheus }),
 				profile.WithProfileInstanceID(strconv.Itoa(i)))
 			if err != nil {
-				return fmt.Errorf("profile %s: %w", whole.Name, err)
+				return fmt.Errorf("profile %s: %w", original.Name, err)
 			}
 			*profiles = append(*profiles, built)
 		}

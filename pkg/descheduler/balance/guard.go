@@ -9,12 +9,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
-	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/descheduler/pkg/descheduler/evictions"
 	"sigs.k8s.io/descheduler/pkg/framework/pluginregistry"
@@ -31,8 +29,7 @@ func Guard(registry pluginregistry.Registry, env *moves.Environment) {
 		plugin := registry[name]
 		build := plugin.PluginBuilder
 		plugin.PluginBuilder = func(ctx context.Context, args runtime.Object, handle frameworktypes.Handle) (frameworktypes.Plugin, error) {
-			pods := handle.SharedInformerFactory().Core().V1().Pods().Lister()
-			return build(ctx, args, guardedHandle{handle, &guard{Evictor: handle.Evictor(), env: env, pods: pods, better: better, left: cache.NewExpiring()}})
+			return build(ctx, args, guardedHandle{handle, &guard{Evictor: handle.Evictor(), env: env, better: better, podsBefore: cache.NewExpiring()}})
 		}
 		registry[name] = plugin
 	}
@@ -45,14 +42,13 @@ type guardedHandle struct {
 
 func (h guardedHandle) Evictor() frameworktypes.Evictor { return h.guard }
 
-// guard steps in at the eviction and not in a filter, because the plugins count only the pods that pass their filters.
+// guard wraps the eviction and is not a filter, because the plugins count only the pods that pass their filters.
 type guard struct {
 	frameworktypes.Evictor
 	env    *moves.Environment
-	pods   corelisters.PodLister
 	better preference
-	// left has a workload's pods on a node as they were before its first eviction from there, by origin.
-	left *cache.Expiring
+	// podsBefore maps an origin to the pods that were on its node before the workload's first eviction from there.
+	podsBefore *cache.Expiring
 }
 
 type origin struct {
@@ -60,7 +56,7 @@ type origin struct {
 	node     string
 }
 
-// comebackMemory is how long a replacement that has come back stays.
+// comebackMemory is how long a replacement that has returned to the same node is protected from eviction.
 const comebackMemory = 24 * time.Hour
 
 // Evict implements [frameworktypes.Evictor].
@@ -74,47 +70,49 @@ func (g *guard) Evict(ctx context.Context, pod *corev1.Pod, options evictions.Ev
 	}
 	// The scheduler's scores may not agree with the plugin on what is better.
 	from := origin{moves.ControllerOf(pod), pod.Spec.NodeName}
-	before, evictedBefore := g.left.Get(from)
+	before, evictedBefore := g.podsBefore.Get(from)
 	if evictedBefore && !before.(sets.Set[types.UID]).Has(pod.UID) {
 		return fmt.Errorf("pod %s stays: it came to its node after a sibling was evicted from there", klog.KObj(pod))
 	}
-	node, obstacle := g.betterNode(ctx, policy, pod)
-	if obstacle := cmp.Or(obstacle, g.env.CheckController(ctx, pod)); obstacle != nil {
-		return fmt.Errorf("pod %s stays: %s", klog.KObj(pod), obstacle.Text)
+	node, blocked := g.betterNode(ctx, policy, pod)
+	if blocked := cmp.Or(blocked, g.env.CheckController(ctx, pod)); blocked != nil {
+		return fmt.Errorf("pod %s stays: %s", klog.KObj(pod), blocked.Text)
 	}
 	if err := g.Evictor.Evict(ctx, pod, options); err != nil {
 		return err
 	}
 	if !evictedBefore {
 		present := sets.New[types.UID]()
-		for other := range g.env.Room().Cluster.PodsOn(from.node) {
+		for other := range g.env.Simulation().Cluster.PodsOn(from.node) {
 			present.Insert(other.UID)
 		}
-		g.left.Set(from, present, comebackMemory)
+		g.podsBefore.Set(from, present, comebackMemory)
 	}
-	g.env.Room().Vacate(pod)
-	g.env.Room().Book(pod, node)
+	g.env.Simulation().Vacate(pod)
+	g.env.Simulation().Book(pod, node)
 	return nil
 }
 
 func (g *guard) betterNode(ctx context.Context, policy *placement.Policy, pod *corev1.Pod) (string, *moves.BlockReason) {
-	room := g.env.Room()
-	source := room.Cluster.Node(pod.Spec.NodeName)
+	simulation := g.env.Simulation()
+	source := simulation.Cluster.Node(pod.Spec.NodeName)
 	if source == nil {
 		return "", moves.Block("its node is gone")
 	}
-	neighbours, _ := g.pods.Pods(pod.Namespace).List(labels.Everything()) // A lister's List does not fail.
+	distribution, blocked := g.env.PodDistribution(policy, g.env.PodsIn(pod.Namespace))
+	if blocked != nil {
+		return "", blocked
+	}
 	// The plugins evict many pods at once. Whichever replacement takes which slot, each domain that is not above its target gets its pods back.
 	domain := policy.DomainOf(source)
-	if policy.Err != nil || policy.DistributionFor(pod, g.env.Survey(policy, neighbours).CountsByOwner, g.env.Placement).Misplaced(domain) {
-		var obstacle *moves.BlockReason
-		domain, obstacle = g.env.ReplacementDomain(ctx, policy, pod, neighbours)
-		if obstacle != nil {
-			return "", obstacle
+	if policy.DistributionFor(pod, distribution.CountsByOwner, g.env.Placement).Misplaced(domain) {
+		domain, blocked = g.env.ReplacementDomain(ctx, distribution, pod)
+		if blocked != nil {
+			return "", blocked
 		}
 	}
-	isBetter := g.better(room.Cluster, pod)
-	result, err := room.FindIn(ctx, pod, policy, domain, func(node *corev1.Node) bool {
+	isBetter := g.better(simulation.Cluster, pod)
+	result, err := simulation.FindIn(ctx, pod, policy, domain, func(node *corev1.Node) bool {
 		return node != source && !loadwatcher.IsTainted(node) && isBetter(node)
 	})
 	switch {

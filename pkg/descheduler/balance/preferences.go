@@ -48,7 +48,7 @@ func lessSkew(cluster *simulator.Cluster, pod *corev1.Pod) func(*corev1.Node) bo
 	}
 }
 
-// evensOut likes the nodes whose group has at least two pods fewer than the pod's own, of those that count.
+// evensOut prefers the nodes whose group has at least two counted pods fewer than the pod's own group.
 func evensOut(cluster *simulator.Cluster, pod *corev1.Pod, groupOf func(*corev1.Node) string, counts func(*corev1.Pod) bool) func(*corev1.Node) bool {
 	pods := map[string]int{}
 	for other := range cluster.Pods() {
@@ -60,7 +60,7 @@ func evensOut(cluster *simulator.Cluster, pod *corev1.Pod, groupOf func(*corev1.
 	return func(node *corev1.Node) bool { return groupOf(node) != "" && pods[groupOf(node)]+1 < own }
 }
 
-// emptier goes by requests even if the plugin goes by metrics, because the scheduler that places the replacement does.
+// emptier compares requests even if the plugin compares metrics, because the scheduler that places the replacement does.
 func emptier(cluster *simulator.Cluster, pod *corev1.Pod) func(*corev1.Node) bool {
 	own := cluster.RequestedShare(pod.Spec.NodeName)
 	return func(node *corev1.Node) bool { return cluster.RequestedShareWith(node.Name, pod) < own }

@@ -1,5 +1,5 @@
-// Package eviction makes the evictions of upstream's PodEvictor safe. That sends no UID
-// precondition, lets client-go retry a budget's refusal for 100 s, and flattens the refusal to text.
+// Package eviction makes the evictions of upstream's PodEvictor safe. PodEvictor sends no UID precondition,
+// lets client-go retry a disruption budget's rejection for 100 s, and flattens the rejection to text.
 package eviction
 
 import (
@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Client is a clientset with another Evict. Give it to NewPodEvictor.
+// Client is a clientset whose Evict is replaced. Give it to NewPodEvictor.
 type Client struct {
 	kubernetes.Interface
 	pods   corelisters.PodLister
@@ -37,13 +37,13 @@ func NewClient(client kubernetes.Interface, pods corelisters.PodLister, dryRun i
 
 // Attempt passes through PodEvictor in the context, for a caller that needs more than its error.
 type Attempt struct {
-	// Pod is the very pod that the caller has judged.
+	// Pod is the pod that the caller has checked. Its UID is the eviction's precondition.
 	Pod *corev1.Pod
 	// Why completes the eviction's reason. PodEvictor's own option is also an event's reason, which must be one word.
 	Why string
 	// Before is called when the API server has said that it would allow the eviction. An error stops it.
 	Before func(context.Context) error
-	// Sent tells that the eviction got past PodEvictor's limits, and Err is then its error, unflattened.
+	// Sent is true if the eviction got past PodEvictor's limits. Err is then its error, unflattened.
 	Sent bool
 	Err  error
 }
@@ -62,7 +62,7 @@ func (c *Client) Evicted(pod *corev1.Pod) bool {
 	return c.evicted.Has(pod.UID)
 }
 
-// Reset starts an interval.
+// Reset forgets the evicted pods, at the start of an interval.
 func (c *Client) Reset() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -72,7 +72,7 @@ func (c *Client) Reset() {
 func (c *Client) evict(ctx context.Context, eviction *policyv1.Eviction) error {
 	attempt, _ := ctx.Value(attemptKey{}).(*Attempt)
 	if attempt == nil {
-		// Upstream's plugins have just judged the pod that the cache has under this name.
+		// Upstream's plugins pass no Attempt. They have just checked the pod that the cache has under this name.
 		pod, err := c.pods.Pods(eviction.Namespace).Get(eviction.Name)
 		if err != nil {
 			return err
@@ -102,7 +102,7 @@ func (c *Client) carryOut(ctx context.Context, eviction *policyv1.Eviction, atte
 	}
 	eviction.DeleteOptions.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
 	if attempt.Before != nil {
-		// Asking first spares the caller a record, and its undoing, for each refusal.
+		// A dry run comes first, so that the caller need not write and revert a record for each rejection.
 		// Webhooks see a dry run only if the query has it, and some act on an eviction that they take for real.
 		if err := c.request(eviction).Param("dryRun", metav1.DryRunAll).Do(ctx).Error(); err != nil {
 			return err

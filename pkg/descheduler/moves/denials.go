@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/clock"
 )
 
-// maxDenialBackoff ends the doubling of the pause after a denial.
+// maxDenialBackoff caps the back-off after a denial.
 const maxDenialBackoff = time.Hour
 
 // Denials are the pods and workloads whose eviction an admission webhook or policy has denied. Some webhooks
@@ -30,20 +30,20 @@ func NewDenials(clock clock.Clock) *Denials {
 	return &Denials{clock: clock, byUID: cache.NewExpiringWithClock(clock)}
 }
 
-// isDenial goes by the API server's wording, because a webhook chooses its own status code.
+// isDenial matches the API server's message, because a webhook chooses its own status code.
 func isDenial(err error) bool {
 	return strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request")
 }
 
-// add starts a pause that is twice as long as the last.
+// add starts a back-off that is twice as long as the last one.
 func (d *Denials) add(uid types.UID, err error) *BlockReason {
-	backoff := min(max(2*d.get(uid).backoff, refusalRetry), maxDenialBackoff)
+	backoff := min(max(2*d.get(uid).backoff, rejectionRetry), maxDenialBackoff)
 	d.byUID.Set(uid, denial{text: "the eviction is denied: " + err.Error(), backoff: backoff, until: d.clock.Now().Add(backoff)}, backoff+maxDenialBackoff)
-	return d.obstacle(uid)
+	return d.blocked(uid)
 }
 
-// obstacle is nil unless a pause is on.
-func (d *Denials) obstacle(uid types.UID) *BlockReason {
+// blocked returns nil unless the pod or workload is backing off.
+func (d *Denials) blocked(uid types.UID) *BlockReason {
 	last := d.get(uid)
 	if left := last.until.Sub(d.clock.Now()); left > 0 {
 		return &BlockReason{Text: last.text, RetryIn: left}

@@ -15,12 +15,13 @@ const (
 	Overloaded Cause = "overloaded"
 )
 
+// The values of the result label.
 const (
-	resultEvicted = "evicted"
-	resultRefused = "refused"
-	resultFailed  = "failed"
-	resultLanded  = "landed"
-	resultMissed  = "missed"
+	resultEvicted        = "evicted"
+	resultRejected       = "refused"
+	resultEvictionFailed = "failed"
+	resultSucceeded      = "landed"
+	resultMoveFailed     = "missed"
 )
 
 var movesTotal = metrics.NewCounterVec(&metrics.CounterOpts{
@@ -35,7 +36,7 @@ var movesTotal = metrics.NewCounterVec(&metrics.CounterOpts{
 func init() {
 	legacyregistry.MustRegister(movesTotal)
 	for _, cause := range []Cause{Misplaced, Stuck, Overloaded} {
-		for _, result := range []string{resultEvicted, resultRefused, resultFailed, resultLanded, resultMissed} {
+		for _, result := range []string{resultEvicted, resultRejected, resultEvictionFailed, resultSucceeded, resultMoveFailed} {
 			cause.count(result, 0)
 		}
 	}
@@ -43,10 +44,4 @@ func init() {
 
 func (c Cause) count(result string, moves int) {
 	movesTotal.WithLabelValues(string(c), result).Add(float64(moves))
-}
-
-// Count adds a verdict to the metrics.
-func (c Cause) Count(verdict Verdict) {
-	c.count(resultLanded, verdict.Landed)
-	c.count(resultMissed, verdict.Missed)
 }

@@ -30,24 +30,24 @@ type Filters interface {
 // Protections are the rules that keep a pod from being evicted, whatever state its workload is in.
 type Protections struct {
 	Filters
-	// Log is what the filters were built with.
+	// Log is the logger that the filters were built with.
 	Log *EvictorLog
 }
 
-// check returns the first rule that holds a pod of a workload, or nil.
+// check returns the first rule that protects a pod, or nil.
 func (p Protections) check(pod *corev1.Pod, workload string, now time.Time) *BlockReason {
 	if pod.Annotations[safeToEvictAnnotation] == "false" {
 		return Block(`pods of %s have the annotation %s: "false"; remove it to let them move`, workload, safeToEvictAnnotation)
 	}
 	if held, left := mustNotBeDisrupted(pod, now); held {
-		obstacle := Block("pods of %s have the annotation %s; remove it to let them move", workload, doNotDisruptAnnotation)
-		obstacle.RetryIn = left
-		return obstacle
+		blocked := Block("pods of %s have the annotation %s; remove it to let them move", workload, doNotDisruptAnnotation)
+		blocked.RetryIn = left
+		return blocked
 	}
-	judged := withoutExpendableVolumes(pod)
+	candidate := withoutExpendableVolumes(pod)
 	p.Log.last = ""
-	if p.Filter(judged) {
-		if p.PreEvictionFilter(judged) {
+	if p.Filter(candidate) {
+		if p.PreEvictionFilter(candidate) {
 			return nil
 		}
 		return Block("DefaultEvictor's nodeFit or namespaceLabelSelector holds pods of %s: %s", workload, p.Log.last)
@@ -61,7 +61,7 @@ func (p Protections) check(pod *corev1.Pod, workload string, now time.Time) *Blo
 	return Block("DefaultEvictor protects pods of %s (%s); the annotation %s lifts that", workload, rule, lift)
 }
 
-// mustNotBeDisrupted reads Karpenter's annotation, which is "true" or a duration from the pod's start. It also returns what is left of that.
+// mustNotBeDisrupted reads Karpenter's annotation, which is "true" or a duration from the pod's start. It also returns the time left.
 func mustNotBeDisrupted(pod *corev1.Pod, now time.Time) (bool, time.Duration) {
 	value := pod.Annotations[doNotDisruptAnnotation]
 	duration, err := time.ParseDuration(value)
@@ -74,7 +74,7 @@ func mustNotBeDisrupted(pod *corev1.Pod, now time.Time) (bool, time.Duration) {
 
 func isLocal(volume corev1.Volume) bool { return volume.EmptyDir != nil || volume.HostPath != nil }
 
-// withoutExpendableVolumes leaves out the local volumes that cluster-autoscaler's annotations give up.
+// withoutExpendableVolumes leaves out the local volumes that cluster-autoscaler's annotations mark as safe to lose.
 func withoutExpendableVolumes(pod *corev1.Pod) *corev1.Pod {
 	if pod.Annotations[safeToEvictAnnotation] == "true" {
 		return withoutVolumes(pod, isLocal)
@@ -97,8 +97,8 @@ func withoutVolumes(pod *corev1.Pod, drop func(corev1.Volume) bool) *corev1.Pod 
 	return &stripped
 }
 
-// EvictorLog keeps DefaultEvictor's last word, since it tells only its logger which rule holds a pod.
-// One goroutine uses it at a time. Its zero value is ready.
+// EvictorLog keeps DefaultEvictor's last log message, which is the only place where it says which rule protects a pod.
+// It is not safe for concurrent use. Its zero value is ready.
 type EvictorLog struct{ last string }
 
 // Context returns the context to build DefaultEvictor with.

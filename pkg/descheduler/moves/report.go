@@ -19,10 +19,10 @@ import (
 	"k8s.io/utils/clock"
 )
 
-// Event is a kind of thing that we tell.
+// Event is a kind of Kubernetes event that our plugins write.
 type Event struct {
 	Type, Reason string
-	// IsAction tells that it reports something that we did, which is news each time, and not a state that may last.
+	// IsAction is true for something that we did, which is reported each time, and false for a state, which is reported once.
 	IsAction bool
 }
 
@@ -31,8 +31,8 @@ var (
 	Moving  = Event{Type: corev1.EventTypeNormal, Reason: "Moving", IsAction: true}
 	Delayed = Event{Type: corev1.EventTypeNormal, Reason: "MoveDelayed"}
 	Blocked = Event{Type: corev1.EventTypeWarning, Reason: "MoveBlocked"}
-	Missed  = Event{Type: corev1.EventTypeWarning, Reason: "MoveMissed"}
-	GaveUp  = Event{Type: corev1.EventTypeWarning, Reason: "MovesStopped"}
+	Failed  = Event{Type: corev1.EventTypeWarning, Reason: "MoveMissed"}
+	Stopped = Event{Type: corev1.EventTypeWarning, Reason: "MovesStopped"}
 
 	Tainted   = Event{Type: corev1.EventTypeWarning, Reason: "LoadTaintAdded", IsAction: true}
 	Untainted = Event{Type: corev1.EventTypeNormal, Reason: "LoadTaintRemoved", IsAction: true}
@@ -47,24 +47,24 @@ const (
 	maxNote = 1024
 )
 
-// Reporter writes each event once. Its name follows from its text, so a restart does not repeat it.
-// After an action a state is told again, so that an object's last event is true.
-// It writes at once, because a broadcaster's queue would be lost when a single run ends.
+// Reporter writes each event once. An event's name is a hash of its text, so a restart does not repeat it.
+// After an action, a state is reported again, so that an object's last event is true.
+// Reporter writes synchronously, because a broadcaster's queue would be lost when a single run ends.
 type Reporter struct {
-	client eventsclient.EventsV1Interface
-	clock  clock.Clock
-	dryRun io.Writer
-	told   *cache.Expiring
-	// lastAction has the name of that event, by the UID of its object.
+	client   eventsclient.EventsV1Interface
+	clock    clock.Clock
+	dryRun   io.Writer
+	reported *cache.Expiring
+	// lastAction maps an object's UID to the name of its last action event.
 	lastAction *cache.Expiring
 }
 
 // NewReporter returns a Reporter. If dryRun is not nil, events are printed to it and not written.
 func NewReporter(client eventsclient.EventsV1Interface, clock clock.Clock, dryRun io.Writer) *Reporter {
-	return &Reporter{client: client, clock: clock, dryRun: dryRun, told: cache.NewExpiringWithClock(clock), lastAction: cache.NewExpiringWithClock(clock)}
+	return &Reporter{client: client, clock: clock, dryRun: dryRun, reported: cache.NewExpiringWithClock(clock), lastAction: cache.NewExpiringWithClock(clock)}
 }
 
-// Report tells something about an object. A failure is logged, and the next report tries again.
+// Report writes an event about an object. A failure is logged, and the next report tries again.
 func (r *Reporter) Report(ctx context.Context, about corev1.ObjectReference, event Event, note string) {
 	occasion, _ := r.lastAction.Get(about.UID)
 	if event.IsAction {
@@ -74,7 +74,7 @@ func (r *Reporter) Report(ctx context.Context, about corev1.ObjectReference, eve
 	if event.IsAction {
 		r.lastAction.Set(about.UID, name, eventLifetime)
 	}
-	if _, told := r.told.Get(name); told {
+	if _, reported := r.reported.Get(name); reported {
 		return
 	}
 	logger := klog.FromContext(ctx).WithValues("object", klog.KRef(about.Namespace, about.Name), "reason", event.Reason, "note", note)
@@ -99,5 +99,5 @@ func (r *Reporter) Report(ctx context.Context, about corev1.ObjectReference, eve
 		logger.Error(err, "Could not write the event")
 		return
 	}
-	r.told.Set(name, nil, remindAfter)
+	r.reported.Set(name, nil, remindAfter)
 }

@@ -1,7 +1,9 @@
 package moves
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +12,7 @@ import (
 	"k8s.io/kubectl/pkg/util/podutils"
 	"k8s.io/utils/ptr"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
@@ -20,11 +23,11 @@ type Workload struct {
 	UID  types.UID
 	// Template differs when the pod template does. A ReplicaSet has only one.
 	Template string
-	// Size is the number of pods that it should have, and Ready of those that are.
+	// Size is the desired number of pods, and Ready the number that are Ready.
 	Size, Ready int
-	// Busy says what it is in the middle of, if anything.
+	// Busy says why the workload is not stable, such as "rolling out". It is empty otherwise.
 	Busy string
-	// NamesNode tells that its pods get their node from the template, and from no scheduler.
+	// NamesNode is true if the pod template sets nodeName, so that no scheduler places the pods.
 	NamesNode bool
 }
 
@@ -36,18 +39,40 @@ func ControllerOf(pod *corev1.Pod) types.UID {
 	return ""
 }
 
+// ByController groups pods by the UID of their controller.
+func ByController(pods []*corev1.Pod) map[types.UID][]*corev1.Pod {
+	grouped := map[types.UID][]*corev1.Pod{}
+	for _, pod := range pods {
+		grouped[ControllerOf(pod)] = append(grouped[ControllerOf(pod)], pod)
+	}
+	return grouped
+}
+
 // WorkloadOf describes the workload of pods that hold slots and have the same controller. It is nil if they have none.
 func WorkloadOf(pods []*corev1.Pod, workloads placement.Workloads) *Workload {
 	ref := metav1.GetControllerOfNoCopy(pods[0])
 	if ref == nil {
 		return nil
 	}
-	return Describe(pods[0].Namespace, placement.Owner{Kind: ref.Kind, Name: ref.Name, UID: ref.UID}, pods, workloads)
+	return describe(pods[0].Namespace, placement.Owner{Kind: ref.Kind, Name: ref.Name, UID: ref.UID}, pods, workloads)
 }
 
-// Describe describes the workload of a controller of any kind, given its pods that hold slots.
-// Unless it is a ReplicaSet or a StatefulSet, its size is taken to be their number.
-func Describe(namespace string, owner placement.Owner, pods []*corev1.Pod, workloads placement.Workloads) *Workload {
+// RecordedWorkload is WorkloadOf for the workload that a record names, which may have no pods.
+func RecordedWorkload(namespace string, record v1alpha1.WorkloadMoves, pods []*corev1.Pod, workloads placement.Workloads) *Workload {
+	kind, name, _ := strings.Cut(record.Workload, "/")
+	return describe(namespace, placement.Owner{Kind: kind, Name: name, UID: record.UID}, pods, workloads)
+}
+
+// Version changes with the workload's pod template and with its policy, which may be nil.
+func (w *Workload) Version(policy *placement.Policy) string {
+	if policy == nil {
+		return w.Template
+	}
+	return fmt.Sprintf("%d/%s", policy.Object.Generation, w.Template)
+}
+
+// describe takes the number of pods as the size, unless the owner is a ReplicaSet or a StatefulSet.
+func describe(namespace string, owner placement.Owner, pods []*corev1.Pod, workloads placement.Workloads) *Workload {
 	w := &Workload{Name: owner.Kind + "/" + owner.Name, UID: owner.UID, Size: len(pods)}
 	for _, pod := range pods {
 		if podutils.IsPodReady(pod) {

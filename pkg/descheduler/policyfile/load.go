@@ -150,7 +150,7 @@ func strayEvictorKey(keys map[string]json.RawMessage) string {
 	return ""
 }
 
-// unmarshal refuses unknown fields, and tells upper from lower case.
+// unmarshal rejects unknown fields, and is case-sensitive.
 func unmarshal[T any](data []byte, into T) error {
 	unknown, err := strictjson.UnmarshalStrict(data, into)
 	if err != nil || len(unknown) == 0 {

@@ -142,7 +142,8 @@ func resolveArgs(config pluginConfig, registry pluginregistry.Registry) (api.Plu
 	if err != nil {
 		return api.PluginConfig{}, fmt.Errorf("the arguments of %s: %w", config.Name, err)
 	}
-	// That plugin would empty a hot node. This comes after validation, which refuses it beside includedTaints.
+	// RemovePodsViolatingNodeTaints would empty a hot node, so it must ignore the load taint.
+	// This comes after validation, which rejects excludedTaints beside includedTaints.
 	if taints, ok := args.(*removepodsviolatingnodetaints.RemovePodsViolatingNodeTaintsArgs); ok {
 		taints.ExcludedTaints = append(taints.ExcludedTaints, v1alpha1.LoadTaint)
 	}

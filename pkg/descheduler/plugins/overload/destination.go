@@ -27,16 +27,16 @@ func (p *pass) destination(ctx context.Context, pod *corev1.Pod, w *moves.Worklo
 		if status.State != loadwatcher.Normal {
 			continue
 		}
-		if node := p.node(name); node != nil && nodeutil.IsReady(node) {
+		if node := p.Node(name); node != nil && nodeutil.IsReady(node) {
 			normal = append(normal, node)
 		}
 	}
 	if len(normal) == 0 {
 		return "", moves.Block("no other node is Ready and known to be below hot")
 	}
-	normal, find, obstacle := p.allowedByPolicy(ctx, pod, normal)
-	if obstacle != nil {
-		return "", obstacle
+	normal, find, blocked := p.allowedByPolicy(ctx, pod, normal)
+	if blocked != nil {
+		return "", blocked
 	}
 	cool := sets.New[string]()
 	for _, node := range normal {
@@ -67,21 +67,27 @@ func (p *pass) allowedByPolicy(ctx context.Context, pod *corev1.Pod, nodes []*co
 	case err != nil:
 		return nil, nil, moves.Block("a replacement would wait: %v", err)
 	case policy == nil:
-		return nodes, func(wanted func(*corev1.Node) bool) (simulator.Result, error) { return p.Room().Find(ctx, pod, wanted) }, nil
+		return nodes, func(wanted func(*corev1.Node) bool) (simulator.Result, error) {
+			return p.Simulation().Find(ctx, pod, wanted)
+		}, nil
 	}
-	if obstacle := cmp.Or(p.CheckScheduler(pod), p.CheckController(ctx, pod)); obstacle != nil {
-		return nil, nil, obstacle
+	if blocked := cmp.Or(p.CheckScheduler(pod), p.CheckController(ctx, pod)); blocked != nil {
+		return nil, nil, blocked
 	}
-	domain, obstacle := p.ReplacementDomain(ctx, policy, pod, slices.Concat(slices.Collect(maps.Values(p.podsIn(pod.Namespace)))...))
-	if obstacle != nil {
-		return nil, nil, obstacle
+	distribution, blocked := p.PodDistribution(policy, slices.Concat(slices.Collect(maps.Values(p.podsByController(pod.Namespace)))...))
+	if blocked != nil {
+		return nil, nil, blocked
+	}
+	domain, blocked := p.ReplacementDomain(ctx, distribution, pod)
+	if blocked != nil {
+		return nil, nil, blocked
 	}
 	nodes = slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return policy.DomainOf(node) != domain })
 	if len(nodes) == 0 {
 		return nil, nil, moves.Block("policy %s wants its pods in %s, where no node is known to be below hot", policy.Name(), policy.Describe(domain))
 	}
 	return nodes, func(wanted func(*corev1.Node) bool) (simulator.Result, error) {
-		return p.Room().FindIn(ctx, pod, policy, domain, wanted)
+		return p.Simulation().FindIn(ctx, pod, policy, domain, wanted)
 	}, nil
 }
 

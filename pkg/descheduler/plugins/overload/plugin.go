@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	corelisters "k8s.io/client-go/listers/core/v1"
 	"sigs.k8s.io/descheduler/pkg/framework/pluginregistry"
 	frameworktypes "sigs.k8s.io/descheduler/pkg/framework/types"
 
@@ -26,9 +26,9 @@ const Name = "RelieveOverloadedNodes"
 // Environment is what the plugin needs beyond upstream's handle.
 type Environment struct {
 	*moves.Environment
-	// Watcher is polled by someone else, at least once before the first pass.
+	// Watcher is polled by the loop, at least once before the first pass.
 	Watcher *loadwatcher.Watcher
-	Journal *Journal
+	Store   *ConfigMapStore
 }
 
 // Plugin is enabled at balance, in one profile.
@@ -37,9 +37,7 @@ type Plugin struct {
 	args     *Args
 	selector labels.Selector
 	handle   frameworktypes.Handle
-	mover    moves.Mover
-	pods     corelisters.PodLister
-	nodes    corelisters.NodeLister
+	tracker  *moves.MoveTracker
 	// actedOn is the last snapshot that led to taints and plans. Passes come more often than polls.
 	actedOn *loadwatcher.Snapshot
 }
@@ -49,11 +47,11 @@ var _ frameworktypes.BalancePlugin = &Plugin{}
 // Register adds the plugin to a registry. The environment may be filled in later, until a profile is built.
 func Register(registry pluginregistry.Registry, env *Environment) {
 	build := func(_ context.Context, object runtime.Object, handle frameworktypes.Handle) (frameworktypes.Plugin, error) {
-		core, args := handle.SharedInformerFactory().Core().V1(), object.(*Args)
+		args := object.(*Args)
 		selector, err := args.Selector()
 		return &Plugin{
 			Environment: env, args: args, selector: selector, handle: handle,
-			mover: moves.Mover{Plugin: Name, Evictor: handle.Evictor(), Denials: env.Denials}, pods: core.Pods().Lister(), nodes: core.Nodes().Lister(),
+			tracker: &moves.MoveTracker{Env: env.Environment, Limits: &args.Limits, Plugin: Name, Evictor: handle.Evictor()},
 		}, err
 	}
 	pluginregistry.Register(Name, build, &Plugin{}, &Args{}, Validate, SetDefaults, registry)
@@ -62,16 +60,16 @@ func Register(registry pluginregistry.Registry, env *Environment) {
 // Name implements [frameworktypes.Plugin].
 func (*Plugin) Name() string { return Name }
 
-// pass is one call of Balance.
+// pass is one call of Balance. It is also the plugin's [moves.Store].
 type pass struct {
 	*Plugin
 	load *loadwatcher.Snapshot
 	now  time.Time
-	// arriving is the usage that recent moves take to each node. Its averages do not show all of it yet.
+	// arriving is the usage that recent moves add to each node, which the node's averages do not fully show yet.
 	arriving map[string]loadwatcher.Usage
-	// byController has the pods of each namespace that has been asked for.
+	// byController caches podsByController, by namespace.
 	byController map[string]map[types.UID][]*corev1.Pod
-	// moving are the workloads that this pass has evicted a pod of. In a dry run the journal does not know them.
+	// moving are the workloads that this pass has evicted a pod of. A dry run does not store them.
 	moving sets.Set[types.UID]
 }
 
@@ -81,27 +79,27 @@ func (pl *Plugin) Balance(ctx context.Context, _ []*corev1.Node) *frameworktypes
 		Plugin: pl, load: pl.Watcher.Latest(), now: pl.Clock.Now(),
 		arriving: map[string]loadwatcher.Usage{}, byController: map[string]map[types.UID][]*corev1.Pod{}, moving: sets.New[types.UID](),
 	}
-	// 1. Judge the moves in flight.
-	journalErr := pl.Journal.refresh(ctx)
-	if journalErr == nil {
-		journalErr = p.follow(ctx)
+	// 1. Follow the moves in flight.
+	storeErr := pl.Store.refresh(ctx)
+	if storeErr == nil {
+		storeErr = pl.tracker.Follow(ctx, p, pl.Store.Records()...)
 	}
 	if p.load == pl.actedOn {
-		return &frameworktypes.Status{Err: journalErr}
+		return &frameworktypes.Status{Err: storeErr}
 	}
 	pl.actedOn = p.load
 	// 2. Taint every hot node before any pod is evicted, so that no replacement goes to one.
 	overloaded, taintErr := p.taint(ctx)
-	// 3. Plan, check and evict.
-	if journalErr == nil {
+	// 3. Plan, check and act.
+	if storeErr == nil {
 		p.relieveAll(ctx, overloaded)
 	}
-	return &frameworktypes.Status{Err: errors.Join(journalErr, taintErr)}
+	return &frameworktypes.Status{Err: errors.Join(storeErr, taintErr)}
 }
 
-// taint makes the taints follow the states, and returns the overloaded nodes that have theirs.
+// taint adds the load taint to hot nodes and removes it from others. It returns the overloaded nodes that have it.
 func (p *pass) taint(ctx context.Context) ([]*corev1.Node, error) {
-	nodes, err := p.nodes.List(labels.Everything())
+	nodes, err := p.Nodes.List(labels.Everything())
 	errs := []error{err}
 	var overloaded []*corev1.Node
 	for _, node := range nodes {
@@ -129,25 +127,12 @@ func (p *pass) taint(ctx context.Context) ([]*corev1.Node, error) {
 	return overloaded, errors.Join(errs...)
 }
 
-// podsIn returns a namespace's pods that hold a slot, by controller.
-func (p *pass) podsIn(namespace string) map[types.UID][]*corev1.Pod {
+// podsByController returns a namespace's pods that hold a slot, by controller.
+func (p *pass) podsByController(namespace string) map[types.UID][]*corev1.Pod {
 	if p.byController[namespace] == nil {
-		grouped := map[types.UID][]*corev1.Pod{}
-		pods, _ := p.pods.Pods(namespace).List(labels.Everything()) // A lister's List does not fail.
-		for _, pod := range pods {
-			if p.Stays(pod) {
-				grouped[moves.ControllerOf(pod)] = append(grouped[moves.ControllerOf(pod)], pod)
-			}
-		}
-		p.byController[namespace] = grouped
+		p.byController[namespace] = moves.ByController(slices.DeleteFunc(p.PodsIn(namespace), func(pod *corev1.Pod) bool { return !p.Stays(pod) }))
 	}
 	return p.byController[namespace]
-}
-
-// node returns nil for one that is gone.
-func (p *pass) node(name string) *corev1.Node {
-	node, _ := p.nodes.Get(name)
-	return node
 }
 
 func reference(node *corev1.Node) corev1.ObjectReference {

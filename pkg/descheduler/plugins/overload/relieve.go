@@ -9,20 +9,22 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	evictionutils "sigs.k8s.io/descheduler/pkg/descheduler/evictions/utils"
 	"sigs.k8s.io/descheduler/pkg/framework/plugins/defaultevictor"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
 )
 
-// relieveAll moves one pod off each node that is not backing off. The worst node gets the first pick of the room.
+// relieveAll moves one pod off each node that is not backing off. The most overloaded node goes first.
 func (p *pass) relieveAll(ctx context.Context, overloaded []*corev1.Node) {
-	lastRelief := map[string]time.Time{}
-	for _, r := range p.Journal.entries.Reliefs {
-		lastRelief[r.From] = r.Time.Time
-		if p.holdsNodes(r) {
+	lastEviction := map[string]time.Time{}
+	for _, r := range p.Store.entries.Evictions {
+		lastEviction[r.From] = r.Time.Time
+		if p.inNodeBackoff(r) {
 			p.arriving[r.To] = p.arriving[r.To].Plus(r.Usage)
 		}
 	}
@@ -30,17 +32,18 @@ func (p *pass) relieveAll(ctx context.Context, overloaded []*corev1.Node) {
 		return cmp.Or(cmp.Compare(p.load.Nodes[b.Name].Excess, p.load.Nodes[a.Name].Excess), cmp.Compare(a.Name, b.Name))
 	})
 	for _, node := range overloaded {
-		var obstacles []*moves.BlockReason
+		var blockReasons []*moves.BlockReason
 		// A sample from before the last eviction says nothing about whether that was enough.
-		if last := lastRelief[node.Name]; p.now.Before(last.Add(p.args.NodeBackoff.Duration)) || !p.load.Nodes[node.Name].Sample.Time.After(last) {
-			obstacles = append(obstacles, moves.Delay("it lost a pod at %s, and waits for nodeBackoff (%s) and a newer sample", last.UTC().Format(time.RFC3339), p.args.NodeBackoff.Duration))
-		} else if obstacle := p.checkProgress(node); obstacle != nil {
-			obstacles = append(obstacles, obstacle)
+		if last := lastEviction[node.Name]; p.now.Before(last.Add(p.args.NodeBackoff.Duration)) || !p.load.Nodes[node.Name].Sample.Time.After(last) {
+			blockReasons = append(blockReasons, moves.Delay("it lost a pod at %s, and waits for nodeBackoff (%s) and a newer sample", last.UTC().Format(time.RFC3339), p.args.NodeBackoff.Duration))
+		} else if blocked := p.checkStreak(node.Name); blocked != nil {
+			blockReasons = append(blockReasons, blocked)
 		} else {
-			obstacles = p.relieve(ctx, node)
+			blockReasons = p.relieve(ctx, node)
 		}
-		// The note has no figures, so that one cause is told once.
-		if event, note := moves.Summarize(obstacles); note != "" {
+		// The note has no load figures, so that the same cause is reported only once.
+		if event, note := moves.Summarize(blockReasons); note != "" {
+			klog.FromContext(ctx).V(4).Info("Moves off an overloaded node are blocked", "node", klog.KObj(node), "reason", note)
 			p.Reporter.Report(ctx, reference(node), event, "the node is overloaded, but "+note)
 		}
 	}
@@ -58,67 +61,61 @@ func (p *pass) relieve(ctx context.Context, node *corev1.Node) []*moves.BlockRea
 	if len(ranked) == 0 {
 		return []*moves.BlockReason{moves.Block("it has no pod that may be evicted: bare and critical pods stay, and so do those of StatefulSets, DaemonSets and kube-system")}
 	}
-	var obstacles []*moves.BlockReason
+	var blockReasons []*moves.BlockReason
 	for _, pod := range ranked {
-		obstacle := p.try(ctx, node, pod)
-		if obstacle == nil {
+		blocked := p.try(ctx, node, pod)
+		if blocked == nil {
 			return nil
 		}
-		obstacles = append(obstacles, obstacle)
-		if obstacle.Outdates {
+		blocked.Log(ctx, pod)
+		blockReasons = append(blockReasons, blocked)
+		if blocked.InvalidatesPlan {
 			break
 		}
 	}
-	return obstacles
+	return blockReasons
 }
 
 func (p *pass) try(ctx context.Context, node *corev1.Node, pod *corev1.Pod) *moves.BlockReason {
-	siblings := p.podsIn(pod.Namespace)[moves.ControllerOf(pod)]
+	siblings := p.podsByController(pod.Namespace)[moves.ControllerOf(pod)]
 	if len(siblings) == 0 {
-		return &moves.BlockReason{Outdates: true} // The cache has changed during the pass.
+		return moves.CacheChanged
 	}
 	w := moves.WorkloadOf(siblings, p.Placement)
 	record := p.recordOf(w, pod)
-	if obstacle := cmp.Or(p.check(pod, w, record), p.args.Check(pod, w, record.WorkloadMoves, p.Protections(p.mover.Evictor), p.now)); obstacle != nil {
-		return obstacle
+	if blocked := cmp.Or(p.check(pod, w, record), p.args.Check(pod, w, record, p.Protections(p.handle.Evictor()), p.now)); blocked != nil {
+		return blocked
 	}
 	usage := p.load.Pods.Of(pod)
-	to, obstacle := p.destination(ctx, pod, w, usage)
-	if obstacle != nil {
-		return obstacle
+	to, blocked := p.destination(ctx, pod, w, usage)
+	if blocked != nil {
+		return blocked
 	}
 
 	move := moves.Move{Pod: pod, Node: to, Cause: moves.Overloaded, Reason: fmt.Sprintf("node %s is overloaded: %s, and node %s can take the pod", node.Name, p.load.Nodes[node.Name].Why, to)}
-	before := p.Journal.entries
-	obstacle = p.mover.Evict(ctx, move,
-		func(ctx context.Context) error {
-			return p.Journal.put(ctx, p.begin(before, node, record, siblings, move, usage))
-		},
-		func(ctx context.Context) error { return p.Journal.put(ctx, before) })
-	// An eviction of unknown outcome stays in flight, and counts as made.
-	if obstacle == nil || len(p.recordOf(w, pod).InFlight) > 0 {
-		p.Room().Book(pod, to)
+	inFlight, blocked := p.tracker.Start(ctx, p, record, move)
+	if inFlight || blocked == nil { // A dry run puts no move in flight.
+		p.Simulation().Book(pod, to)
 		p.arriving[to] = p.arriving[to].Plus(usage)
 		p.moving.Insert(w.UID)
 		delete(p.byController, pod.Namespace)
-		p.Unsettled(p.args.ReplacementTimeout.Duration)
 	}
-	if obstacle == nil && !p.DryRun {
+	if blocked == nil && !p.DryRun {
 		note := fmt.Sprintf("evicted pod %s/%s; %s", pod.Namespace, pod.Name, move.Reason)
 		p.Reporter.Report(ctx, reference(node), moves.Moving, note)
 		p.Reporter.Report(ctx, corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}, moves.Moving, note)
 	}
-	return obstacle
+	return blocked
 }
 
 // check has the rules that only moves for load obey.
-func (p *pass) check(pod *corev1.Pod, w *moves.Workload, record workload) *moves.BlockReason {
+func (p *pass) check(pod *corev1.Pod, w *moves.Workload, record v1alpha1.WorkloadMoves) *moves.BlockReason {
 	switch {
 	case len(record.InFlight) > 0 || p.moving.Has(w.UID):
 		return moves.Delay("a pod of %s is already moving", w.Name)
 	case p.now.Sub(ptr.Deref(pod.Status.StartTime, pod.CreationTimestamp).Time) < p.args.MinPodAge.Duration:
 		return moves.Delay("pods of %s are younger than minPodAge", w.Name)
-	case slices.ContainsFunc(p.Journal.entries.Reliefs, func(r relief) bool { return r.Replacement == pod.UID && p.holdsPod(r) }):
+	case slices.ContainsFunc(p.Store.entries.Evictions, func(r evictionRecord) bool { return r.Replacement == pod.UID && p.inPodBackoff(r) }):
 		return moves.Block("pods of %s have been moved for load already, and stay for podBackoff", w.Name)
 	case slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == loadwatcher.Taint.Key }):
 		return moves.Block("pods of %s tolerate the load taint", w.Name)
@@ -128,8 +125,12 @@ func (p *pass) check(pod *corev1.Pod, w *moves.Workload, record workload) *moves
 	return nil
 }
 
-// holdsNodes tells whether a relief's nodes have yet to show its effect.
-func (p *pass) holdsNodes(r relief) bool { return p.now.Sub(r.Time.Time) < p.args.NodeBackoff.Duration }
+// inNodeBackoff tells whether the load of an eviction's two nodes may not show its effect yet.
+func (p *pass) inNodeBackoff(r evictionRecord) bool {
+	return p.now.Sub(r.Time.Time) < p.args.NodeBackoff.Duration
+}
 
-// holdsPod tells whether a relief's replacement must stay where it is.
-func (p *pass) holdsPod(r relief) bool { return p.now.Sub(r.Time.Time) < p.args.PodBackoff.Duration }
+// inPodBackoff tells whether an eviction's replacement must stay where it is.
+func (p *pass) inPodBackoff(r evictionRecord) bool {
+	return p.now.Sub(r.Time.Time) < p.args.PodBackoff.Duration
+}

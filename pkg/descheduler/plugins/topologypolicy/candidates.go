@@ -10,18 +10,18 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// candidates returns the members of domains with too many: those not Ready first, those that prefer to stay last, and otherwise the latest slots first.
+// candidates returns the misplaced pods in eviction order: not Ready first, annotated to stay last, and otherwise the latest slots first.
 func (p *Planner) candidates() []placement.MatchingPod {
 	policy := p.Survey.Policy
-	members := misplacedMembers(p.Survey, p.Sources)
-	slots := p.Survey.SlotsOf(members, p.Sources)
+	matching := misplacedPods(p.Survey, p.Sources)
+	slots := p.Survey.SlotsOf(matching, p.Sources)
 	last := func(is bool) int {
 		if is {
 			return 1
 		}
 		return 0
 	}
-	slices.SortFunc(members, func(x, y placement.MatchingPod) int {
+	slices.SortFunc(matching, func(x, y placement.MatchingPod) int {
 		a, b := slots[x.Pod], slots[y.Pod]
 		if order := cmp.Or(
 			cmp.Compare(last(podutils.IsPodReady(x.Pod)), last(podutils.IsPodReady(y.Pod))),
@@ -34,19 +34,19 @@ func (p *Planner) candidates() []placement.MatchingPod {
 		}
 		return policy.CompareSlots(b, a)
 	})
-	return members
+	return matching
 }
 
-// misplacedMembers returns the members of domains that have too many, as each one's own revision counts.
-func misplacedMembers(s *placement.PodDistribution, workloads placement.Workloads) []placement.MatchingPod {
-	views := map[placement.Owner]*placement.Distribution{}
+// misplacedPods returns the pods in domains above their target. A revision that the totals leave out is checked against its own distribution.
+func misplacedPods(s *placement.PodDistribution, workloads placement.Workloads) []placement.MatchingPod {
+	byOwner := map[placement.Owner]*placement.Distribution{}
 	return slices.DeleteFunc(slices.Clone(s.Pods), func(m placement.MatchingPod) bool {
 		if !s.Uncounted.Has(m.Owner) {
 			return !s.Misplaced(m.Domain)
 		}
-		if views[m.Owner] == nil {
-			views[m.Owner] = s.Policy.DistributionFor(m.Pod, s.CountsByOwner, workloads)
+		if byOwner[m.Owner] == nil {
+			byOwner[m.Owner] = s.Policy.DistributionFor(m.Pod, s.CountsByOwner, workloads)
 		}
-		return !views[m.Owner].Misplaced(m.Domain)
+		return !byOwner[m.Owner].Misplaced(m.Domain)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -19,55 +20,55 @@ import (
 // with too many to the domain that the scheduler will pick, which must be below its target.
 // So every eviction fills one open slot, and no plan has fewer.
 type Planner struct {
-	// Survey's tallies follow the plan.
+	// PodDistribution has the policy's pods. Run updates its counts with each planned move.
 	Survey  *placement.PodDistribution
 	Sources placement.Sources
-	Room    *moves.Room
+	Room    *simulator.Simulation
 	// StableSince is the latest time at which a destination may have become Ready.
 	StableSince time.Time
 	// LookAhead takes evicted pods to be gone already, to show the whole plan at once.
 	LookAhead bool
-	// Stuck are the pods that should leave their member cluster for any domain that may take them, and Members those clusters.
+	// Stuck are the pods that should leave their member cluster for any domain that may take them. Members are those clusters.
 	Stuck   []placement.MatchingPod
 	Members *multicluster.Members
 
-	// withoutNode are the assigned pods that hold a slot in the tallies while Run runs, but fit on no node of their domain.
+	// withoutNode are the assigned pods that hold a slot in the counts while Run runs, but fit on no node of their domain.
 	withoutNode []placement.MatchingPod
 }
 
-// Gate decides about each pod of a plan. An Obstacle with no text passes over a pod in silence.
+// Gate takes each pod of a plan through the check and act steps.
 type Gate interface {
-	// Check is asked before a destination is looked for.
+	// Check is called before the planner looks for a destination.
 	Check(*corev1.Pod) *moves.BlockReason
 	// CarryOut makes the move.
 	CarryOut(context.Context, moves.Move) *moves.BlockReason
 }
 
-// Run offers the gate each useful move, best first. It returns what keeps the other misplaced pods in place.
+// Run offers the gate each useful move, best first. It returns why the other misplaced pods stay.
 func (p *Planner) Run(ctx context.Context, gate Gate) []*moves.BlockReason {
 	p.placeWaitingPods(ctx)
 	defer func() {
 		for _, m := range p.withoutNode {
-			p.shift(m, m.Domain, placement.Unplaced)
+			p.moveCount(m, m.Domain, placement.Unplaced)
 		}
 	}()
-	left, refusals := p.freeStuck(ctx, gate)
-	if slices.ContainsFunc(refusals, func(o *moves.BlockReason) bool { return o.Outdates }) {
-		return refusals
+	left, stuckReasons := p.moveStuckPods(ctx, gate)
+	if slices.ContainsFunc(stuckReasons, func(o *moves.BlockReason) bool { return o.InvalidatesPlan }) {
+		return stuckReasons
 	}
 	for candidates := slices.DeleteFunc(p.candidates(), func(m placement.MatchingPod) bool { return left.Has(m.Pod.UID) }); ; {
 		var staying []placement.MatchingPod
-		obstacles := slices.Clone(refusals)
-		known := map[likeness]*moves.BlockReason{}
+		blockReasons := slices.Clone(stuckReasons)
+		known := map[equivalenceKey]*moves.BlockReason{}
 		moved := false
 		for _, m := range candidates {
-			if !p.censusFor(m).Misplaced(m.Domain) {
+			if !p.distributionFor(m.Pod).Misplaced(m.Domain) {
 				continue
 			}
-			if obstacle := p.try(ctx, m, gate, known, p.towardsTarget); obstacle != nil {
-				staying, obstacles = append(staying, m), append(obstacles, obstacle)
-				if obstacle.Outdates {
-					return obstacles
+			if blocked := p.try(ctx, m, gate, known, p.towardsTarget); blocked != nil {
+				staying, blockReasons = append(staying, m), append(blockReasons, blocked)
+				if blocked.InvalidatesPlan {
+					return blockReasons
 				}
 			} else {
 				moved = true
@@ -77,54 +78,55 @@ func (p *Planner) Run(ctx context.Context, gate Gate) []*moves.BlockReason {
 		// One move can clear the way for a pod that came before it.
 		candidates = staying
 		if !moved || !p.LookAhead {
-			return obstacles
+			return blockReasons
 		}
 	}
 }
 
-// likeness is shared by pods that would find the same destination, or none.
-type likeness struct {
+// equivalenceKey is the same for pods that would find the same destination, or none.
+type equivalenceKey struct {
 	owner  placement.Owner
 	domain int
-	name   string // unless they are one ReplicaSet's, and have no volumes or devices of their own
+	name   string // empty for a ReplicaSet's pods that have no volumes or devices of their own
 }
 
-// route plans the move of a member that the tallies have as waiting, and returns its domain. The census is from before that.
+// route plans the move of a pod that the counts have as waiting, and returns its new domain. In before, the pod is still in its old one.
 type route func(ctx context.Context, m placement.MatchingPod, before *placement.Distribution) (moves.Move, int, *moves.BlockReason)
 
 func (p *Planner) towardsTarget(ctx context.Context, m placement.MatchingPod, before *placement.Distribution) (moves.Move, int, *moves.BlockReason) {
-	to, node, obstacle := p.destination(ctx, m, placement.BelowTarget)
-	if obstacle != nil {
-		return moves.Move{}, 0, obstacle
+	to, node, blocked := p.destination(ctx, m, placement.BelowTarget)
+	if blocked != nil {
+		return moves.Move{}, 0, blocked
 	}
 	return moves.Move{Pod: m.Pod, Node: node.Name, Cause: moves.Misplaced, Reason: fmt.Sprintf("from %s to %s, because %s",
 		before.Policy.Describe(m.Domain), before.Policy.Describe(to), before.Explain([]int{to}))}, to, nil
 }
 
-func (p *Planner) try(ctx context.Context, m placement.MatchingPod, gate Gate, known map[likeness]*moves.BlockReason, plan route) *moves.BlockReason {
-	if obstacle := gate.Check(m.Pod); obstacle != nil {
-		return obstacle
+func (p *Planner) try(ctx context.Context, m placement.MatchingPod, gate Gate, known map[equivalenceKey]*moves.BlockReason, plan route) (blocked *moves.BlockReason) {
+	defer func() { blocked.Log(ctx, m.Pod) }()
+	if blocked := gate.Check(m.Pod); blocked != nil {
+		return blocked
 	}
-	like := likeness{owner: m.Owner, domain: m.Domain}
+	key := equivalenceKey{owner: m.Owner, domain: m.Domain}
 	if m.Owner.Kind != placement.KindReplicaSet || len(m.Pod.Spec.ResourceClaims) > 0 || len(p.Sources.BoundVolumes(m.Pod)) > 0 {
-		like.name = m.Pod.Name
+		key.name = m.Pod.Name
 	}
-	if known[like] != nil {
-		return known[like]
+	if known[key] != nil {
+		return known[key]
 	}
 
-	before := p.censusFor(m)
-	p.shift(m, m.Domain, placement.Unplaced)
-	move, to, obstacle := plan(ctx, m, before)
-	known[like] = obstacle
-	if obstacle == nil {
-		obstacle = gate.CarryOut(ctx, move)
+	before := p.distributionFor(m.Pod)
+	p.moveCount(m, m.Domain, placement.Unplaced)
+	move, to, blocked := plan(ctx, m, before)
+	known[key] = blocked
+	if blocked == nil {
+		blocked = gate.CarryOut(ctx, move)
 	}
-	if obstacle != nil {
-		p.shift(m, placement.Unplaced, m.Domain)
-		return obstacle
+	if blocked != nil {
+		p.moveCount(m, placement.Unplaced, m.Domain)
+		return blocked
 	}
-	p.shift(m, placement.Unplaced, to)
+	p.moveCount(m, placement.Unplaced, to)
 	p.Room.Book(m.Pod, move.Node)
 	if p.LookAhead {
 		p.Room.Vacate(m.Pod)
@@ -132,9 +134,9 @@ func (p *Planner) try(ctx context.Context, m placement.MatchingPod, gate Gate, k
 	return nil
 }
 
-// placeWaitingPods gives the members that are pending anyway the slots and the room that they are about to take.
+// placeWaitingPods books the slots and the capacity that pods which are already pending are about to take.
 func (p *Planner) placeWaitingPods(ctx context.Context) {
-	placed, hopeless := sets.New[types.UID](), map[placement.Owner]bool{}
+	placed, unresolvable := sets.New[types.UID](), map[placement.Owner]bool{}
 	for _, m := range p.Survey.Pods {
 		if m.Domain == placement.Unplaced && p.isAssignedToOpenSlot(m) {
 			p.placeAssigned(ctx, m)
@@ -142,52 +144,52 @@ func (p *Planner) placeWaitingPods(ctx context.Context) {
 		}
 	}
 	for _, m := range p.Survey.Pods {
-		if m.Domain != placement.Unplaced || placed.Has(m.Pod.UID) || hopeless[m.Owner] || len(placement.WithoutGate(m.Pod).Spec.SchedulingGates) > 0 {
+		if m.Domain != placement.Unplaced || placed.Has(m.Pod.UID) || unresolvable[m.Owner] || len(placement.WithoutGate(m.Pod).Spec.SchedulingGates) > 0 {
 			continue
 		}
-		if to, node, obstacle := p.destination(ctx, m, placement.BelowTarget); obstacle == nil {
-			p.shift(m, placement.Unplaced, to)
+		if to, node, blocked := p.destination(ctx, m, placement.BelowTarget); blocked == nil {
+			p.moveCount(m, placement.Unplaced, to)
 			p.Room.Book(m.Pod, node.Name)
 		} else {
-			hopeless[m.Owner] = m.Owner.Kind == placement.KindReplicaSet
+			unresolvable[m.Owner] = m.Owner.Kind == placement.KindReplicaSet
 		}
 	}
 }
 
 func (p *Planner) isAssignedToOpenSlot(m placement.MatchingPod) bool {
 	domain := p.Survey.Policy.AssignedDomain(m.Pod)
-	return domain >= 0 && slices.Contains(p.censusFor(m).BelowTarget(), domain)
+	return domain >= 0 && slices.Contains(p.distributionFor(m.Pod).BelowTarget(), domain)
 }
 
 // placeAssigned gives an assigned pod its slot, which it holds even if it fits on no node there.
 func (p *Planner) placeAssigned(ctx context.Context, m placement.MatchingPod) {
 	m.Domain = p.Survey.Policy.AssignedDomain(m.Pod)
-	p.shift(m, placement.Unplaced, m.Domain)
-	if result, err := p.Room.Find(ctx, m.Pod, moves.AnyNode); err == nil && result.Node != nil {
+	p.moveCount(m, placement.Unplaced, m.Domain)
+	if result, err := p.Room.Find(ctx, m.Pod, simulator.AnyNode); err == nil && result.Node != nil {
 		p.Room.Book(m.Pod, result.Node.Name)
 	} else {
 		p.withoutNode = append(p.withoutNode, m)
 	}
 }
 
-// openSlots returns the slots of a pod's census that will have no bound pod once the moves so far have succeeded.
+// openSlots returns how many slots of a pod's distribution will have no bound pod once the moves so far have succeeded.
 func (p *Planner) openSlots(pod *corev1.Pod) int {
-	census := p.Survey.Policy.DistributionFor(pod, p.Survey.CountsByOwner, p.Sources)
-	open := census.Open()
+	distribution := p.distributionFor(pod)
+	open := distribution.Open()
 	for _, m := range p.withoutNode {
-		if !census.Uncounted.Has(m.Owner) {
+		if !distribution.Uncounted.Has(m.Owner) {
 			open++
 		}
 	}
 	return open
 }
 
-// destination predicts the scheduler's choice for a member that the tallies have as waiting.
+// destination predicts the scheduler's choice for a pod that the counts have as waiting.
 func (p *Planner) destination(ctx context.Context, m placement.MatchingPod, last placement.Step) (int, *corev1.Node, *moves.BlockReason) {
 	policy := p.Survey.Policy
-	domain, anyNode, obstacle := p.Room.Domain(ctx, policy, p.Survey.CountsByOwner, p.Sources, m, last)
-	if obstacle != nil {
-		return 0, nil, obstacle
+	domain, anyNode, blocked := moves.PredictDomain(ctx, p.Room, policy, p.Survey.CountsByOwner, p.Sources, m, last)
+	if blocked != nil {
+		return 0, nil, blocked
 	}
 	if p.unstableFor(anyNode) == 0 {
 		return domain, anyNode, nil
@@ -195,8 +197,8 @@ func (p *Planner) destination(ctx context.Context, m placement.MatchingPod, last
 	// The scheduler would pick this domain, so a later one that is stable does not help.
 	stable, err := p.Room.FindIn(ctx, m.Pod, policy, domain, func(node *corev1.Node) bool { return p.unstableFor(node) == 0 })
 	if err != nil || stable.Node == nil {
-		return 0, nil, &moves.BlockReason{Passing: true, RetryIn: min(p.unstableFor(anyNode), recheckNodes),
-			Text: "no node with room in " + policy.Describe(domain) + " has been Ready for nodeStableFor"}
+		return 0, nil, &moves.BlockReason{Temporary: true, RetryIn: min(p.unstableFor(anyNode), recheckNodes),
+			Text: "no node with free capacity in " + policy.Describe(domain) + " has been Ready for nodeStableFor"}
 	}
 	return domain, stable.Node, nil
 }
@@ -214,10 +216,10 @@ func (p *Planner) unstableFor(node *corev1.Node) time.Duration {
 	return recheckNodes
 }
 
-func (p *Planner) censusFor(m placement.MatchingPod) *placement.Distribution {
-	return p.Survey.Policy.DistributionFor(m.Pod, p.Survey.CountsByOwner, p.Sources)
+func (p *Planner) distributionFor(pod *corev1.Pod) *placement.Distribution {
+	return p.Survey.Policy.DistributionFor(pod, p.Survey.CountsByOwner, p.Sources)
 }
 
-func (p *Planner) shift(m placement.MatchingPod, from, to int) {
+func (p *Planner) moveCount(m placement.MatchingPod, from, to int) {
 	p.Survey.CountsByOwner.Move(p.Survey.Policy, m.Owner, from, to)
 }

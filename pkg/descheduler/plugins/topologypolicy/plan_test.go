@@ -62,7 +62,7 @@ func (c *testCluster) plan(ctx context.Context, policy *placement.Policy) []move
 	var planned openGate
 	planner := Planner{
 		Survey: policy.PodDistribution(c.pods, c.node, c), Sources: c, LookAhead: true, StableSince: time.Unix(0, 0),
-		Room: &moves.Room{Checker: c.checker, Cluster: simulator.NewCluster(c.nodes, c.pods)},
+		Room: &simulator.Simulation{Checker: c.checker, Cluster: simulator.NewCluster(c.nodes, c.pods)},
 	}
 	planner.Run(ctx, &planned)
 	return planned
@@ -77,17 +77,17 @@ func TestPlansReachTheTargetWithTheFewestEvictions(t *testing.T) {
 		// By zone. The last zone is in no policy.
 		const zones = 6
 		var placed, free [zones]int
-		roomy := rapid.Bool().Draw(t, "roomy")
+		ample := rapid.Bool().Draw(t, "ample")
 		for zone := range zones {
 			for i := range rapid.IntRange(1, 2).Draw(t, "nodes") {
-				pods, room := rapid.IntRange(0, 4).Draw(t, "pods"), 100
-				if !roomy {
-					room = rapid.IntRange(0, 3).Draw(t, "room")
+				pods, spare := rapid.IntRange(0, 4).Draw(t, "pods"), 100
+				if !ample {
+					spare = rapid.IntRange(0, 3).Draw(t, "spare")
 				}
-				node := pt.RoomyNode(fmt.Sprint(pt.Zone(zone), i), pt.Zone(zone), pods+room)
-				node.Spec.Unschedulable = !roomy && rapid.IntRange(0, 4).Draw(t, "cordoned") == 0
+				node := pt.RoomyNode(fmt.Sprint(pt.Zone(zone), i), pt.Zone(zone), pods+spare)
+				node.Spec.Unschedulable = !ample && rapid.IntRange(0, 4).Draw(t, "cordoned") == 0
 				if !node.Spec.Unschedulable {
-					free[zone] += room
+					free[zone] += spare
 				}
 				c.nodes, placed[zone] = append(c.nodes, node), placed[zone]+pods
 				for range pods {
@@ -104,7 +104,7 @@ func TestPlansReachTheTargetWithTheFewestEvictions(t *testing.T) {
 			pod.OwnerReferences = pt.ControlledBy("apps/v1", placement.KindReplicaSet, c.ReplicaSets[owners[i]].Name)
 		}
 
-		// No plan can fill a slot with less than one eviction, or fill one that has no room.
+		// No plan can fill a slot with less than one eviction, or fill one that has no free capacity.
 		target, fillable := policy.Target(len(c.pods)), 0
 		want := slices.Clone(target)
 		for d := range target {
@@ -126,13 +126,13 @@ func TestPlansReachTheTargetWithTheFewestEvictions(t *testing.T) {
 				t.Fatalf("the plan takes %v to %v, with the target %v", placed, after.Placed, target)
 			}
 		}
-		if roomy && after.Open() > 0 {
-			t.Fatalf("%v is not the target %v, with room everywhere", after.Placed, target)
+		if ample && after.Open() > 0 {
+			t.Fatalf("%v is not the target %v, with free capacity everywhere", after.Placed, target)
 		}
 		for _, node := range c.nodes {
 			on := slices.DeleteFunc(slices.Clone(c.pods), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != node.Name })
 			if int64(len(on)) > node.Status.Allocatable.Pods().Value() {
-				t.Fatalf("the room of node %s was promised twice", node.Name)
+				t.Fatalf("the capacity of node %s was booked twice", node.Name)
 			}
 		}
 		if again := c.plan(t.Context(), policy); len(again) > 0 {
@@ -156,7 +156,7 @@ func TestWhichPodsMove(t *testing.T) {
 		"the lowest cost": {"7/0/2", func(c *testCluster) {
 			c.pods[2].Annotations = map[string]string{corev1.PodDeletionCost: "-1"}
 		}, "a2>b"},
-		"a waiting pod has the room": {"7/0/1", func(c *testCluster) {
+		"a waiting pod has the capacity": {"7/0/1", func(c *testCluster) {
 			c.pods, c.nodes[2] = append(c.pods, pt.Pod("waits", "", rs)), pt.RoomyNode("c", "c", 1)
 		}, ""},
 		"the scheduler would pick an unstable node": {"8/0/1", func(c *testCluster) {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/descheduler/pkg/framework/pluginregistry"
 	frameworktypes "sigs.k8s.io/descheduler/pkg/framework/types"
 
@@ -28,7 +28,7 @@ const Name = "RemovePodsViolatingTopologySchedulingPolicy"
 // Environment is what the plugin needs beyond upstream's handle. Its instances in all profiles share one.
 type Environment struct {
 	*moves.Environment
-	Journal *Journal
+	Store *StatusStore
 	// Members are the clusters behind virtual nodes. There may be none.
 	Members *multicluster.Members
 }
@@ -36,11 +36,10 @@ type Environment struct {
 // Plugin can be enabled at balance or at deschedule.
 type Plugin struct {
 	*Environment
-	args     *Args
-	selector labels.Selector
-	mover    moves.Mover
-	pods     corelisters.PodLister
-	nodes    corelisters.NodeLister
+	args        *Args
+	selector    labels.Selector
+	tracker     *moves.MoveTracker
+	protections moves.Protections
 }
 
 var (
@@ -51,14 +50,12 @@ var (
 // Register adds the plugin to a registry. The environment may be filled in later, until a profile is built.
 func Register(registry pluginregistry.Registry, env *Environment) {
 	build := func(_ context.Context, object runtime.Object, handle frameworktypes.Handle) (frameworktypes.Plugin, error) {
-		core := handle.SharedInformerFactory().Core().V1()
-		pl := &Plugin{
-			Environment: env, args: object.(*Args),
-			mover: moves.Mover{Plugin: Name, Evictor: handle.Evictor(), Denials: env.Denials}, pods: core.Pods().Lister(), nodes: core.Nodes().Lister(),
-		}
-		var err error
-		pl.selector, err = pl.args.Selector()
-		return pl, err
+		args := object.(*Args)
+		selector, err := args.Selector()
+		return &Plugin{
+			Environment: env, args: args, selector: selector, protections: env.Protections(handle.Evictor()),
+			tracker: &moves.MoveTracker{Env: env.Environment, Limits: &args.Limits, Plugin: Name, Evictor: handle.Evictor()},
+		}, err
 	}
 	pluginregistry.Register(Name, build, &Plugin{}, &Args{}, Validate, SetDefaults, registry)
 }
@@ -73,124 +70,106 @@ func (pl *Plugin) Deschedule(ctx context.Context, nodes []*corev1.Node) *framewo
 
 // Balance makes one pass over the policies. It evicts only from the nodes given.
 func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworktypes.Status {
-	// 1. Count every policy's members.
-	cases, err := pl.survey()
-	if err != nil {
-		return &frameworktypes.Status{Err: err}
-	}
-	// 2. Judge the moves in flight.
+	// 1. Count every policy's matching pods.
+	passes := pl.countPods()
+	// 2. Follow the moves in flight. Each record is written separately, so that one failed write holds up no other.
 	var errs []error
-	for _, c := range cases {
-		errs = append(errs, c.follow(ctx))
+	for _, c := range passes {
+		for _, record := range pl.Store.Records(c.distribution.Policy) {
+			errs = append(errs, pl.tracker.Follow(ctx, c, record))
+		}
 	}
-	// 3. Plan, check and evict. A policy with moves in flight waits, so that each verdict has one cause.
+	// 3. Plan, check and act. A policy with moves in flight waits, so that each change in its counts has one cause.
 	sources := sets.New[string]()
 	for _, node := range nodes {
 		sources.Insert(node.Name)
 	}
-	for _, c := range cases {
-		stuck := c.stuckMembers()
-		switch rest := c.whyRest(); {
-		case len(stuck)+len(misplacedMembers(c.survey, c.Placement)) == 0:
-		case rest == "":
+	for _, c := range passes {
+		stuck := c.stuckPods()
+		switch paused := c.whyPaused(); {
+		case len(stuck)+len(misplacedPods(c.distribution, c.Placement)) == 0:
+		case paused == "":
 			c.rebalance(ctx, sources, stuck)
 		case c.DryRun:
-			c.Reporter.Report(ctx, c.reference(), moves.Delayed, rest)
+			c.Reporter.Report(ctx, c.reference(), moves.Delayed, paused)
+		default:
+			klog.FromContext(ctx).V(4).Info("Planning no moves", "policy", klog.KObj(c.distribution.Policy.Object), "reason", paused)
 		}
 	}
 	return &frameworktypes.Status{Err: errors.Join(errs...)}
 }
 
-// policyCase is one policy during one pass.
-type policyCase struct {
+// policyPass is one policy during one pass. It is also the policy's [moves.Store].
+type policyPass struct {
 	*Plugin
-	survey *placement.PodDistribution
-	// byController has the pods of the survey.
+	distribution *placement.PodDistribution
+	// byController groups the pods of the distribution.
 	byController map[types.UID][]*corev1.Pod
+	planner      *Planner // set by rebalance
 }
 
-func (pl *Plugin) survey() ([]*policyCase, error) {
+func (pl *Plugin) countPods() []*policyPass {
 	policies := pl.Placement.Policies()
-	pods, err := pl.pods.List(labels.Everything())
-	if err != nil {
-		return nil, err
-	}
-	members := map[*placement.Policy][]*corev1.Pod{}
-	for _, pod := range pods {
+	matching := map[*placement.Policy][]*corev1.Pod{}
+	for _, pod := range pl.PodsIn(corev1.NamespaceAll) {
 		if policy, _ := policies.Of(pod); policy != nil && pl.Stays(pod) {
-			members[policy] = append(members[policy], pod)
+			matching[policy] = append(matching[policy], pod)
 		}
 	}
 	all := policies.All()
-	pl.Journal.keepOnly(all)
-	var cases []*policyCase
+	pl.Store.keepOnly(all)
+	var passes []*policyPass
 	for _, policy := range all {
-		if policy.Err != nil || !pl.args.Namespaces.Has(policy.Namespace()) {
-			continue
+		if policy.Err == nil && pl.args.Namespaces.Has(policy.Namespace()) {
+			passes = append(passes, &policyPass{Plugin: pl, distribution: policy.PodDistribution(matching[policy], pl.Node, pl.Placement), byController: moves.ByController(matching[policy])})
 		}
-		cases = append(cases, &policyCase{Plugin: pl, survey: policy.PodDistribution(members[policy], pl.node, pl.Placement), byController: byController(members[policy])})
 	}
-	return cases, nil
+	return passes
 }
 
-func byController(pods []*corev1.Pod) map[types.UID][]*corev1.Pod {
-	grouped := map[types.UID][]*corev1.Pod{}
-	for _, pod := range pods {
-		grouped[moves.ControllerOf(pod)] = append(grouped[moves.ControllerOf(pod)], pod)
-	}
-	return grouped
-}
-
-// node returns nil for one that is gone.
-func (pl *Plugin) node(name string) *corev1.Node {
-	node, _ := pl.nodes.Get(name)
-	return node
-}
-
-// whyRest says why no move is planned for the policy, if that is so.
-func (c *policyCase) whyRest() string {
-	switch policy := c.survey.Policy; {
+// whyPaused says why no move is planned for the policy now, or returns "".
+func (c *policyPass) whyPaused() string {
+	switch policy := c.distribution.Policy; {
 	case policy.Object.Spec.Rebalance == v1alpha1.RebalanceNever:
 		return "the policy has rebalance: Never"
-	case slices.ContainsFunc(c.Journal.of(policy), func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 }):
+	case slices.ContainsFunc(c.Store.Records(policy), func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 }):
 		return "a running descheduler has moves in flight"
-	case slices.ContainsFunc(c.survey.Pods, c.outranItsOwner):
+	case slices.ContainsFunc(c.distribution.Pods, c.hasUnknownReplicaSet):
 		return "the ReplicaSet of a new pod is not known yet"
 	}
 	return ""
 }
 
-// outranItsOwner tells whether a member may be of a new revision that would be taken for a workload of its own.
-// A watch can be a minute behind after an outage. If the pod is older, its ReplicaSet is gone.
-func (c *policyCase) outranItsOwner(m placement.MatchingPod) bool {
+// hasUnknownReplicaSet tells whether a new pod's ReplicaSet is missing from the cache, so that a new revision would look like
+// a workload of its own. A watch can be a minute behind after an outage. If the pod is older, its ReplicaSet is gone.
+func (c *policyPass) hasUnknownReplicaSet(m placement.MatchingPod) bool {
 	return m.Owner.Kind == placement.KindReplicaSet && c.Clock.Since(m.Pod.CreationTimestamp.Time) < 2*time.Minute &&
 		c.Placement.ReplicaSet(m.Pod.Namespace, m.Owner) == nil
 }
 
-func (c *policyCase) rebalance(ctx context.Context, sources sets.Set[string], stuck []placement.MatchingPod) {
-	g := &gate{policyCase: c, sources: sources, workloads: map[types.UID]*moves.Workload{}, refused: map[string]*moves.BlockReason{}}
-	planner := &Planner{
-		Survey: c.survey, Sources: c.Placement, Room: c.Room(), Stuck: stuck, Members: c.Members,
+func (c *policyPass) rebalance(ctx context.Context, sources sets.Set[string], stuck []placement.MatchingPod) {
+	g := &gate{policyPass: c, sources: sources, workloads: map[types.UID]*moves.Workload{}, rejected: map[string]*moves.BlockReason{}}
+	c.planner = &Planner{
+		Survey: c.distribution, Sources: c.Placement, Room: c.Simulation(), Stuck: stuck, Members: c.Members,
 		StableSince: c.Clock.Now().Add(-c.args.NodeStableFor.Duration), LookAhead: c.DryRun,
 	}
-	g.planner = planner
-	obstacles := planner.Run(ctx, g)
-	c.Unsettled(0)
-	for _, obstacle := range obstacles {
-		c.Unsettled(obstacle.RetryIn)
+	blockReasons := c.planner.Run(ctx, g)
+	c.Requeue(0)
+	for _, blocked := range blockReasons {
+		c.Requeue(blocked.RetryIn)
 	}
-	event, note := moves.Summarize(obstacles)
+	event, note := moves.Summarize(blockReasons)
 	if note == "" || g.moving != nil {
 		return
 	}
-	if short := c.survey.BelowTarget(); event == moves.Blocked && len(short) > 0 {
-		note = c.survey.Explain(short) + "; " + note
+	if short := c.distribution.BelowTarget(); event == moves.Blocked && len(short) > 0 {
+		note = c.distribution.Explain(short) + "; " + note
 	}
 	c.Reporter.Report(ctx, c.reference(), event, note)
 }
 
-func (c *policyCase) reference() corev1.ObjectReference {
-	object := c.survey.Policy.Object
+func (c *policyPass) reference() corev1.ObjectReference {
+	object := c.distribution.Policy.Object
 	return corev1.ObjectReference{
 		APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "TopologySchedulingPolicy", Namespace: object.Namespace, Name: object.Name, UID: object.UID,
 		ResourceVersion: object.ResourceVersion,

@@ -10,15 +10,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
 
-func TestTheNextRoomHasOnlyTheBookingsOfMovesInFlight(t *testing.T) {
+func TestARebuiltSimulationHasOnlyTheBookingsOfMovesInFlight(t *testing.T) {
 	rs := pt.Revision("web", 1, 2)
 	nodes := []*corev1.Node{pt.Node("a"), pt.Node("b"), pt.Node("c")}
 	pods := []*corev1.Pod{pt.Pod("p", "a", rs), pt.Pod("q", "a", rs)}
 	records := []v1alpha1.WorkloadMoves{{UID: rs.UID, InFlight: []v1alpha1.Move{{Node: "c", Deadline: metav1.NewTime(now.Add(time.Minute))}}}}
-	expect := func(r *Room, want ...string) {
+	expect := func(r *simulator.Simulation, want ...string) {
 		t.Helper()
 		var got []string
 		for pod := range r.Cluster.Pods() {
@@ -29,11 +30,17 @@ func TestTheNextRoomHasOnlyTheBookingsOfMovesInFlight(t *testing.T) {
 		}
 	}
 
-	planned := NewRoom(nil, nodes, pods, nil, now)
+	rebuild := func(last *simulator.Simulation, now time.Time) *simulator.Simulation {
+		next := &simulator.Simulation{Cluster: last.Cluster.Rebuilt(nodes, pods)}
+		BookInFlight(next, pods, records, now)
+		return next
+	}
+
+	planned := &simulator.Simulation{Cluster: simulator.NewCluster(nodes, pods)}
 	planned.Book(pods[1], "b")
 	planned.Vacate(pods[1])
-	inFlight := planned.Next(nodes, pods, records, now)
+	inFlight := rebuild(planned, now)
 	expect(inFlight, "p on a", "p-replacement on c", "q on a")
-	expect(inFlight.Next(nodes, pods, records, now.Add(time.Hour)), "p on a", "q on a")
+	expect(rebuild(inFlight, now.Add(time.Hour)), "p on a", "q on a")
 	expect(planned, "p on a", "q-replacement on b")
 }

@@ -1,0 +1,100 @@
+package topologypolicy
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// Add implements [moves.Store]. It stores the counts that will show whether the move has succeeded.
+func (c *policyPass) Add(ctx context.Context, record v1alpha1.WorkloadMoves, move moves.Move) (func(context.Context) error, error) {
+	before, last := record, &record.InFlight[len(record.InFlight)-1]
+	before.InFlight = record.InFlight[:len(record.InFlight)-1]
+	if move.StuckIn == "" {
+		// The planner already counts this pod as waiting, and every earlier move as succeeded.
+		last.OpenAfter = int32(c.planner.openSlots(move.Pod) - 1)
+	} else {
+		last.ElsewhereAfter = int32(c.countBound(record.UID, move.StuckIn) + len(record.InFlight))
+	}
+	if placement.OwnerOf(move.Pod) == (placement.Owner{}) {
+		last.Pods = int32(c.countBound(record.UID, ""))
+	}
+	undo := func(ctx context.Context) error { return c.Store.put(ctx, c.distribution.Policy, before) }
+	return undo, c.Store.put(ctx, c.distribution.Policy, record)
+}
+
+// Update implements [moves.Store].
+func (c *policyPass) Update(ctx context.Context, outcomes []moves.Outcome) error {
+	var errs []error
+	for _, outcome := range outcomes {
+		errs = append(errs, c.Store.put(ctx, c.distribution.Policy, outcome.After))
+	}
+	return errors.Join(errs...)
+}
+
+// Observe implements [moves.Store].
+func (c *policyPass) Observe(record v1alpha1.WorkloadMoves) moves.Observation {
+	w := moves.RecordedWorkload(c.distribution.Policy.Namespace(), record, c.byController[record.UID], c.Placement)
+	// The recorded counts mean nothing for another version of the workload or the policy.
+	changed := w.Size == 0 || record.Version != w.Version(c.distribution.Policy)
+	seen := moves.Observation{
+		ResetFailures: changed, IgnoreResult: changed, Cause: moves.Misplaced, About: new(c.reference()),
+		WrongPlace: "did not go to a domain below its target; check that it is assigned a domain, or that its scheduler has the TopologyScheduling plugin",
+	}
+	if len(record.InFlight) > 0 {
+		seen.Progress = c.progress(record, w)
+		if cluster := record.InFlight[0].StuckIn; cluster != "" {
+			seen.Cause, seen.WrongPlace = moves.Stuck, "went back to "+cluster+"; check that its scheduler has the MultiClusterScheduling plugin"
+		}
+	}
+	return seen
+}
+
+// progress compares counts, because nothing links a replacement to the pod that it replaces.
+func (c *policyPass) progress(record v1alpha1.WorkloadMoves, w *moves.Workload) moves.Progress {
+	pods := c.byController[record.UID]
+	if len(pods) == 0 {
+		// A workload without pods has no distribution, but none of its moves can have succeeded.
+		return moves.Progress{Unplaced: len(record.InFlight), Open: math.MaxInt32}
+	}
+	progress := moves.Progress{Unplaced: w.Size, Open: c.distribution.Policy.DistributionFor(pods[0], c.distribution.CountsByOwner, c.Placement).Open()}
+	last := record.InFlight[len(record.InFlight)-1]
+	if last.StuckIn != "" {
+		progress.Open = int(last.ElsewhereAfter) - c.countBound(record.UID, last.StuckIn)
+	}
+	if placement.OwnerOf(pods[0]) == (placement.Owner{}) {
+		// We cannot ask another kind of controller how many pods are still to come, so only the deadline ends the wait.
+		// Its target shrinks with each pod that is not replaced, so open slots alone would show no gap.
+		progress.Unplaced++
+		if lost := int(last.Pods) - c.countBound(record.UID, ""); lost > 0 {
+			progress.Open = max(progress.Open, int(last.OpenAfter)+lost)
+		}
+	}
+	for _, pod := range pods {
+		if pod.Spec.NodeName != "" {
+			progress.Unplaced = max(progress.Unplaced-1, 0)
+		}
+		if slices.ContainsFunc(record.InFlight, func(m v1alpha1.Move) bool { return m.UID == pod.UID }) {
+			progress.StillRunning++
+		}
+	}
+	return progress
+}
+
+// countBound counts a controller's pods that have a node. It leaves out those in one member cluster, if that is named.
+func (c *policyPass) countBound(controller types.UID, exceptCluster string) int {
+	count := 0
+	for _, pod := range c.byController[controller] {
+		if behind := c.Members.Behind(c.Node(pod.Spec.NodeName)); pod.Spec.NodeName != "" && (behind == nil || behind.Name() != exceptCluster) {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,114 @@
+package descheduler
+
+import (
+	"errors"
+	"maps"
+	"sync/atomic"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/kubectl/pkg/util/podutils"
+	"k8s.io/utils/clock"
+	nodeutil "sigs.k8s.io/descheduler/pkg/descheduler/node"
+
+	"github.com/super-scheduling/super-scheduling/internal/informer"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
+)
+
+// trigger asks for a pass between intervals. A change that can misplace a pod always fires it. A change that
+// can only unblock a move, such as the end of any pod, fires it only if the last pass was requeued.
+type trigger struct {
+	clock clock.Clock
+	fired informer.Signal
+	// idle is false while a pass runs, and after one that was requeued.
+	idle atomic.Bool
+
+	// requeued and due are what the current pass has asked for. Only the loop's goroutine uses them.
+	requeued bool
+	due      time.Time
+}
+
+func newTrigger(clock clock.Clock) *trigger {
+	return &trigger{clock: clock, fired: informer.NewSignal()}
+}
+
+func (t *trigger) fire() { t.fired.Raise() }
+
+func (t *trigger) fireIfRequeued() {
+	if !t.idle.Load() {
+		t.fire()
+	}
+}
+
+// reset must be called before a pass reads anything, so that every later change fires the trigger again.
+func (t *trigger) reset() {
+	t.idle.Store(false)
+	t.requeued, t.due = false, time.Time{}
+	select {
+	case <-t.fired:
+	default:
+	}
+}
+
+// requeue notes that the pass leaves work to do, and when to try again if retryIn is not 0.
+func (t *trigger) requeue(retryIn time.Duration) {
+	t.requeued = true
+	if due := t.clock.Now().Add(retryIn); retryIn > 0 && (t.due.IsZero() || due.Before(t.due)) {
+		t.due = due
+	}
+}
+
+// wait ends a pass. It returns the channels that ask for the next: one for changes and one for time.
+func (t *trigger) wait() (<-chan struct{}, <-chan time.Time) {
+	t.idle.Store(!t.requeued)
+	if t.due.IsZero() {
+		return t.fired, nil
+	}
+	return t.fired, t.clock.After(t.due.Sub(t.clock.Now()))
+}
+
+func (t *trigger) watch(factory informers.SharedInformerFactory, policies *placementcache.Cache) error {
+	policies.OnPolicyChange(func(string) { t.fire() })
+	core, apps := factory.Core().V1(), factory.Apps().V1()
+	_, podErr := informer.Handle(core.Pods().Informer(), func(before, after *corev1.Pod) {
+		if before != nil && after != nil && sameForMoves(before, after) {
+			return
+		}
+		hasPolicy := func(pod *corev1.Pod) bool { return pod != nil && len(policies.Policies().Concerned(pod)) > 0 }
+		if hasPolicy(before) || hasPolicy(after) {
+			t.fire()
+		} else {
+			t.fireIfRequeued()
+		}
+	})
+	_, nodeErr := informer.Handle(core.Nodes().Informer(), func(before, after *corev1.Node) {
+		if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) {
+			t.fire()
+		} else if nodeutil.IsReady(before) != nodeutil.IsReady(after) || !equality.Semantic.DeepEqual(before.Spec, after.Spec) ||
+			!equality.Semantic.DeepEqual(before.Status.Allocatable, after.Status.Allocatable) {
+			t.fireIfRequeued()
+		}
+	})
+	return errors.Join(podErr, nodeErr,
+		policies.OnWorkloadChange(factory, func(*placement.Policy) { t.fire() }),
+		watchIfRequeued[appsv1.ReplicaSet](t, apps.ReplicaSets().Informer()),
+		watchIfRequeued[appsv1.StatefulSet](t, apps.StatefulSets().Informer()),
+		watchIfRequeued[policyv1.PodDisruptionBudget](t, factory.Policy().V1().PodDisruptionBudgets().Informer()),
+		watchIfRequeued[corev1.PersistentVolumeClaim](t, core.PersistentVolumeClaims().Informer()))
+}
+
+func watchIfRequeued[T any](t *trigger, objects cache.SharedInformer) error {
+	_, err := informer.Handle(objects, func(_, _ *T) { t.fireIfRequeued() })
+	return err
+}
+
+func sameForMoves(a, b *corev1.Pod) bool {
+	return a.Spec.NodeName == b.Spec.NodeName && placement.HoldsSlot(a) == placement.HoldsSlot(b) && a.Status.Phase == b.Status.Phase &&
+		podutils.IsPodReady(a) == podutils.IsPodReady(b) && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations)
+}
