@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 	volcano "volcano.sh/apis/pkg/apis/batch/v1alpha1"
 	bus "volcano.sh/apis/pkg/apis/bus/v1alpha1"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
@@ -36,17 +37,17 @@ func targetOf(command *bus.Command) cache.ObjectName {
 	return cache.ObjectName{}
 }
 
-// aimsAt is false for a Command that was meant for an earlier object of the same name.
-func aimsAt(command *bus.Command, object metav1.Object) bool {
+// matchesUID tells whether a Command is meant for this object, and not for an earlier one of the same name.
+func matchesUID(command *bus.Command, object metav1.Object) bool {
 	return command.TargetObject.UID == "" || command.TargetObject.UID == object.GetUID()
 }
 
-// firstCommand returns the oldest for a target, or nil. The next has its turn once that has left the cache.
+// firstCommand returns the oldest Command for a target, or nil. The next one is handled once that has left the cache.
 func (c *Controller) firstCommand(target cache.ObjectName) *bus.Command {
 	objects, _ := c.commands.ByIndex(byTarget, target.String()) // New made the index.
 	var commands []*bus.Command
 	for _, object := range objects {
-		if command := object.(*bus.Command); command.DeletionTimestamp == nil && targetOf(command) == target { // A name with a slash can pass for another's key.
+		if command := object.(*bus.Command); command.DeletionTimestamp == nil && targetOf(command) == target { // A name with a slash can collide with another target's key.
 			commands = append(commands, command)
 		}
 	}
@@ -59,18 +60,19 @@ func (c *Controller) firstCommand(target cache.ObjectName) *bus.Command {
 	})
 }
 
-// finishCommand deletes a Command, which may be nil. If it was ignored, an event about an object says why.
-func (c *Controller) finishCommand(ctx context.Context, command *bus.Command, about runtime.Object, ignored string) error {
+// deleteCommand deletes a handled Command, which may be nil. If it was ignored, an event on the given object says why.
+func (c *Controller) deleteCommand(ctx context.Context, command *bus.Command, about runtime.Object, ignored string) error {
 	if command == nil {
 		return nil
 	}
+	klog.FromContext(ctx).V(2).Info("Handled a Command", "command", klog.KObj(command), "action", command.Action, "target", targetOf(command), "ignoredBecause", ignored)
 	if ignored != "" {
 		c.Recorder.Eventf(about, command, corev1.EventTypeWarning, "CommandIgnored", "Command", "%s", batchcache.Note("Command "+command.Name+": "+ignored))
 	}
 	return informer.IgnoreOutdated(c.Volcano.BusV1alpha1().Commands(command.Namespace).Delete(ctx, command.Name, *metav1.NewPreconditionDeleteOptions(string(command.UID))))
 }
 
-// dropOrphanedCommands asks the API server, since the cache may not have a Job that was created just before its Command.
+// dropOrphanedCommands deletes the first Command for a Job that does not exist. It asks the API server, since the cache may lack a Job that was just created.
 func (c *Controller) dropOrphanedCommands(ctx context.Context, name cache.ObjectName) error {
 	command := c.firstCommand(name)
 	if command == nil {
@@ -79,15 +81,15 @@ func (c *Controller) dropOrphanedCommands(ctx context.Context, name cache.Object
 	switch job, err := c.Volcano.BatchV1alpha1().Jobs(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{}); {
 	case err != nil && !apierrors.IsNotFound(err):
 		return err
-	case err == nil && job.DeletionTimestamp == nil && aimsAt(command, job):
+	case err == nil && job.DeletionTimestamp == nil && matchesUID(command, job):
 		return nil
 	}
-	return c.finishCommand(ctx, command, command, fmt.Sprintf("its own namespace has no Job %.253q of that uid", name.Name))
+	return c.deleteCommand(ctx, command, command, fmt.Sprintf("its own namespace has no Job %.253q of that uid", name.Name))
 }
 
-// syncOther carries out the first Command for a Queue, or drops the first for a target of no known kind.
+// syncQueueCommand carries out the first Command for a Queue, or drops the first for a target of no known kind.
 // Opening or closing twice is the same as once, so a restart in between does no harm.
-func (c *Controller) syncOther(ctx context.Context, target cache.ObjectName) error {
+func (c *Controller) syncQueueCommand(ctx context.Context, target cache.ObjectName) error {
 	command := c.firstCommand(target)
 	if command == nil {
 		return nil
@@ -96,7 +98,7 @@ func (c *Controller) syncOther(ctx context.Context, target cache.ObjectName) err
 	if err != nil {
 		return err
 	}
-	return c.finishCommand(ctx, command, command, ignored)
+	return c.deleteCommand(ctx, command, command, ignored)
 }
 
 func (c *Controller) commandQueue(ctx context.Context, command *bus.Command, name string) (ignored string, err error) {
@@ -109,13 +111,13 @@ func (c *Controller) commandQueue(ctx context.Context, command *bus.Command, nam
 	case !known:
 		return fmt.Sprintf("the action %.63q is not OpenQueue or CloseQueue", command.Action), nil
 	}
-	if vouched, err := c.isVouchedFor(ctx, command); err != nil || !vouched {
+	if authorized, err := c.isAuthorized(ctx, command); err != nil || !authorized {
 		return fmt.Sprintf("nothing has checked that its author may change Queues: create it in namespace %s, or install our admission policies", c.options.Namespace), err
 	}
 	patch := fmt.Appendf(nil, `{"status": {"state": %q}}`, state)
 	queues := c.Volcano.SchedulingV1beta1().Queues()
 	queue, err := queues.Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || (err == nil && !aimsAt(command, queue)) {
+	if apierrors.IsNotFound(err) || (err == nil && !matchesUID(command, queue)) {
 		return fmt.Sprintf("there is no Queue %.253q of that uid", name), nil
 	}
 	if err == nil {
@@ -124,10 +126,9 @@ func (c *Controller) commandQueue(ctx context.Context, command *bus.Command, nam
 	return "", err
 }
 
-// guardLabel is on the admission policy that lets only those who may change a Queue issue a Command for it, and on its binding.
-// isVouchedFor tells whether a Command's author may change Queues. A Command does not say who that was,
-// so it must come from our own namespace, or have been created while the admission policy was in force.
-func (c *Controller) isVouchedFor(ctx context.Context, command *bus.Command) (bool, error) {
+// isAuthorized tells whether a Command's author may change Queues. A Command does not record its author, so it must come
+// from our own namespace, or have been created while the admission policy that checks the author was in force.
+func (c *Controller) isAuthorized(ctx context.Context, command *bus.Command) (bool, error) {
 	if command.Namespace == c.options.Namespace {
 		return true, nil
 	}

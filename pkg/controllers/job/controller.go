@@ -1,6 +1,6 @@
 // Package job is the controller of Volcano's Jobs, and of the Commands that act on them and on Queues.
 //
-// A sync gathers facts from the caches, decides with a pure function, stores the new status, and only then creates and deletes.
+// A sync reads its inputs from the caches, decides with a pure function, stores the new status, and only then creates and deletes.
 package job
 
 import (
@@ -29,8 +29,8 @@ import (
 
 const (
 	byJob, byTarget = "jobs/job", "jobs/target"
-	// gathering turns a burst of changes to a Job's pods into one write of its status.
-	gathering = 300 * time.Millisecond
+	// statusDelay turns a burst of changes to a Job's pods into one write of its status.
+	statusDelay = 300 * time.Millisecond
 )
 
 // Options are the controller's settings.
@@ -41,7 +41,7 @@ type Options struct {
 	Namespace string
 }
 
-// Controller is a [app.Loop].
+// Controller runs Volcano's Jobs and Commands. It implements [app.Loop].
 type Controller struct {
 	*batchcache.Cluster
 	options        Options
@@ -49,11 +49,12 @@ type Controller struct {
 	jobs           joblisters.JobLister
 	groups         grouplisters.PodGroupLister
 	pods, commands cache.Indexer
-	// work has Jobs, and without a namespace the other targets of Commands.
-	work *controllers.Reconciler[cache.ObjectName]
+	// queue has the names of Jobs. A key without a namespace is any other target of a Command, such as a Queue.
+	queue *controllers.Reconciler[cache.ObjectName]
 
-	mu       sync.Mutex
-	memories map[cache.ObjectName]*memory
+	// mu guards the map. Apart from its expectations, each value is used only by the sync of its Job.
+	mu     sync.Mutex
+	states map[cache.ObjectName]*syncState
 }
 
 // New adds its informers to the cluster's factory.
@@ -68,13 +69,13 @@ func New(cluster *batchcache.Cluster, options Options) (*Controller, error) {
 		})
 	})
 	c := &Controller{
-		Cluster: cluster, options: options, clock: clock.RealClock{}, memories: map[cache.ObjectName]*memory{},
+		Cluster: cluster, options: options, clock: clock.RealClock{}, states: map[cache.ObjectName]*syncState{},
 		jobs: joblisters.NewJobLister(jobs.GetIndexer()), groups: grouplisters.NewPodGroupLister(groups.GetIndexer()),
 		pods: pods.GetIndexer(), commands: commands.GetIndexer(),
 	}
-	c.work = controllers.NewReconciler("job", func(ctx context.Context, name cache.ObjectName) error {
+	c.queue = controllers.NewReconciler("job", func(ctx context.Context, name cache.ObjectName) error {
 		if name.Namespace == "" {
-			return c.syncOther(ctx, name)
+			return c.syncQueueCommand(ctx, name)
 		}
 		return c.syncJob(ctx, name)
 	})
@@ -82,17 +83,17 @@ func New(cluster *batchcache.Cluster, options Options) (*Controller, error) {
 	_, jobErr := informer.Handle(jobs, func(before, after *volcano.Job) {
 		name := cache.MetaObjectToName(informer.Latest(before, after))
 		if before != nil && after != nil && before.Generation == after.Generation && before.Status.State.Phase == after.Status.State.Phase {
-			c.work.AddAfter(name, gathering)
+			c.queue.AddAfter(name, statusDelay)
 		} else {
-			c.work.Add(name)
+			c.queue.Add(name)
 		}
 	})
 	_, groupErr := informer.Handle(groups, func(before, after *scheduling.PodGroup) {
 		if name, ok := jobOf(informer.Latest(before, after)); ok {
-			c.work.Add(name)
+			c.queue.Add(name)
 		}
 	})
-	_, commandErr := informer.Handle(commands, func(before, after *bus.Command) { c.work.Add(targetOf(informer.Latest(before, after))) })
+	_, commandErr := informer.Handle(commands, func(before, after *bus.Command) { c.queue.Add(targetOf(informer.Latest(before, after))) })
 	return c, errors.Join(podErr, jobErr, groupErr, commandErr, pods.AddIndexers(cache.Indexers{byJob: func(object any) ([]string, error) {
 		if _, ok := jobOf(object.(*corev1.Pod)); ok {
 			return []string{string(metav1.GetControllerOfNoCopy(object.(*corev1.Pod)).UID)}, nil
@@ -109,7 +110,7 @@ func jobOf(object metav1.Object) (cache.ObjectName, bool) {
 	return cache.NewObjectName(object.GetNamespace(), owner.Name), true
 }
 
-// podsOf leaves out a pod of another namespace that claims the Job for its owner.
+// podsOf returns a Job's pods. It ignores a pod in another namespace that names the Job as its owner.
 func (c *Controller) podsOf(job *volcano.Job) []*corev1.Pod {
 	objects, _ := c.pods.ByIndex(byJob, string(job.UID)) // New made the index.
 	var pods []*corev1.Pod
@@ -131,55 +132,51 @@ func (c *Controller) podChanged(before, after *corev1.Pod) {
 			continue
 		}
 		c.mu.Lock()
-		m := c.memories[name]
+		state := c.states[name]
 		c.mu.Unlock()
-		if m != nil && (before == nil || after == nil || before.UID != after.UID || after.DeletionTimestamp != nil) {
-			m.heard(pod.Name)
+		if state != nil && (before == nil || after == nil || before.UID != after.UID || after.DeletionTimestamp != nil) {
+			state.expectations.clear(pod.Name)
 		}
-		c.work.AddAfter(name, gathering)
+		c.queue.AddAfter(name, statusDelay)
 	}
 }
 
-// memoryOf forgets a Job that is nil.
-func (c *Controller) memoryOf(name cache.ObjectName, job *volcano.Job) *memory {
+// stateOf returns a Job's syncState, which is new if the Job was recreated. If the Job is nil, it drops the state.
+func (c *Controller) stateOf(name cache.ObjectName, job *volcano.Job) *syncState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if job == nil {
-		delete(c.memories, name)
-	} else if m := c.memories[name]; m == nil || m.uid != job.UID {
-		c.memories[name] = &memory{uid: job.UID, sent: map[string]time.Time{}}
+		delete(c.states, name)
+	} else if state := c.states[name]; state == nil || state.uid != job.UID {
+		c.states[name] = &syncState{uid: job.UID, expectations: expectations{sentAt: map[string]time.Time{}}}
 	}
-	return c.memories[name]
+	return c.states[name]
 }
 
 // Permissions implements [app.Loop].
 func (*Controller) Permissions() []preflight.Permission {
 	permissions := preflight.Watching("pods", "podgroups.scheduling.volcano.sh", "jobs.batch.volcano.sh", "commands.bus.volcano.sh")
-	for _, rule := range []struct {
-		verbs     []string
-		resources []string
-	}{
-		{[]string{"create", "get"}, []string{"pods", "services", "configmaps", "secrets", "persistentvolumeclaims", "networkpolicies.networking.k8s.io"}},
-		{[]string{"delete"}, []string{"pods", "jobs.batch.volcano.sh", "commands.bus.volcano.sh"}},
-		{[]string{"update"}, []string{"configmaps", "jobs.batch.volcano.sh/status"}},
-		{[]string{"get"}, []string{"jobs.batch.volcano.sh", "queues.scheduling.volcano.sh"}},
-		{[]string{"create", "update", "delete"}, []string{"podgroups.scheduling.volcano.sh"}},
-		{[]string{"patch"}, []string{"queues.scheduling.volcano.sh/status"}},
-	} {
-		for _, verb := range rule.verbs {
-			for _, resource := range rule.resources {
+	allow := func(verbs []string, resources ...string) {
+		for _, verb := range verbs {
+			for _, resource := range resources {
 				permissions = append(permissions, preflight.Permission{Verb: verb, Resource: resource})
 			}
 		}
 	}
+	allow([]string{"create", "get"}, "pods", "services", "configmaps", "secrets", "persistentvolumeclaims", "networkpolicies.networking.k8s.io")
+	allow([]string{"delete"}, "pods", "jobs.batch.volcano.sh", "commands.bus.volcano.sh")
+	allow([]string{"update"}, "configmaps", "jobs.batch.volcano.sh/status")
+	allow([]string{"get"}, "jobs.batch.volcano.sh", "queues.scheduling.volcano.sh")
+	allow([]string{"create", "update", "delete"}, "podgroups.scheduling.volcano.sh")
+	allow([]string{"patch"}, "queues.scheduling.volcano.sh/status")
 	return permissions
 }
 
 // Run implements [app.Loop].
 func (c *Controller) Run(ctx context.Context) error {
 	c.Start(ctx)
-	return c.work.Run(ctx)
+	return c.queue.Run(ctx)
 }
 
 // Healthy implements [app.Loop].
-func (c *Controller) Healthy() error { return c.work.Healthy() }
+func (c *Controller) Healthy() error { return c.queue.Healthy() }

@@ -15,155 +15,162 @@ import (
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 )
 
-// facts are all that a decision depends on.
-type facts struct {
-	// job has its defaults.
+// inputs are all that a decision depends on.
+type inputs struct {
+	// job has its defaults applied.
 	job  *volcano.Job
 	pods []*corev1.Pod
 	// group and command may be nil. The command is the oldest for the Job.
 	group   *scheduling.PodGroup
 	command *bus.Command
-	// obstacle is why the last attempt to create something failed, if it did.
-	obstacle string
-	now      time.Time
+	// createError is why the last attempt to create something failed, if it did.
+	createError string
+	now         time.Time
 }
 
-// decision is carried out only once its status is stored. It follows from that status, so it can be repeated.
+// decision is the result of decide. Its status is stored first. All other writes follow from that status, so they are safe to repeat.
 type decision struct {
 	status volcano.JobStatus
-	create []place
+	create []replica
 	remove []*corev1.Pod
-	// wantsGroup and dropsGroup are both false for a Job that is invalid.
-	wantsGroup, dropsGroup bool
-	// minMember is the group's. It leaves out the pods that have succeeded and are gone, which the scheduler cannot count.
+	group  groupAction
+	// minMember is for the PodGroup. It excludes succeeded pods that have been deleted, which the scheduler cannot count.
 	minMember int32
 	// ignored says why the command has no effect, if that is so.
 	ignored string
 	// restarted says why a task is restarted, if one is.
 	restarted string
 	expired   bool
-	// recheck is when time alone will change the decision, or 0.
-	recheck time.Duration
+	// requeueAfter is the time until a timeout or the TTL changes the decision, or 0.
+	requeueAfter time.Duration
 }
+
+// groupAction is what a decision does with the Job's PodGroup. It is empty for an invalid Job whose pods are not touched either.
+type groupAction string
+
+const (
+	ensureGroup groupAction = "ensure"
+	deleteGroup groupAction = "delete"
+)
 
 // keptConditions bounds a Job's history of phases.
 const keptConditions = 32
 
-// decide is the whole state machine.
-func decide(f facts) decision {
-	d := decision{status: *f.job.Status.DeepCopy()}
-	n := notes{}
-	maps.Copy(n, d.status.ControlledResources)
+// decide is the Job's state machine. It is pure: it returns the new status and the writes to make.
+func decide(in inputs) decision {
+	d := decision{status: *in.job.Status.DeepCopy()}
+	cp := checkpoint{}
+	maps.Copy(cp, d.status.ControlledResources)
 	if d.status.State.Phase == "" {
-		d.enter(volcano.Pending, "", "", f.now)
+		d.enter(volcano.Pending, "", "", in.now)
 	}
-	invalid := validate(f.job)
+	invalid := validate(in.job)
 
 	// 1. Act on a command, or else on a policy.
-	before := d.life()
-	if f.command != nil && n[commandNote] != string(f.command.UID) {
-		n[commandNote] = string(f.command.UID)
-		d.obey(f, n)
+	before := d.lifecycle()
+	if in.command != nil && cp[commandKey] != string(in.command.UID) {
+		cp[commandKey] = string(in.command.UID)
+		d.applyCommand(in, cp)
 	}
-	if invalid == nil && d.life() == before && before.active() {
-		var o *order
-		incidents := takeCensus(f.job, d.status.Version, n, f.pods).incidents(f.job, n, f.group)
-		o, d.recheck = firstDue(f.job, incidents, n, f.now)
-		if o != nil {
-			d.carryOut(*o, f, n)
+	if invalid == nil && d.lifecycle() == before && before.active() {
+		var request *actionRequest
+		events := classifyPods(in.job, d.status.Version, cp, in.pods).events(in.job, cp, in.group)
+		request, d.requeueAfter = firstDue(in.job, events, cp, in.now)
+		if request != nil {
+			d.applyAction(*request, in, cp)
 		}
 	}
-	d.status.ControlledResources = n
-	if invalid != nil && d.life().active() {
+	d.status.ControlledResources = cp
+	if invalid != nil && d.lifecycle().active() {
 		d.status.State.Reason, d.status.State.Message = "Invalid", invalid.Error()
 		return d
 	}
 
-	if invalid != nil && d.life().finished() {
-		d.expire(f) // It ran under Volcano, and is left as it is.
+	if invalid != nil && d.lifecycle().finished() {
+		d.expire(in) // The Job ran under Volcano's controller. Only its TTL applies.
 		return d
 	}
 
-	// 2. Follow the pods.
-	job := f.job
+	// 2. Count the pods, and move to the phase that follows from them.
+	job := in.job
 	if invalid != nil {
-		job = &volcano.Job{} // Its size may be past the limit. All its pods go.
+		job = &volcano.Job{} // The Job may be too large to index. With an empty spec, all its pods count as stale.
 	}
-	c := takeCensus(job, d.status.Version, n, f.pods)
-	if phase := d.life().phase; !d.life().active() && phase != volcano.Restarting {
-		maps.DeleteFunc(c.stale, func(_ string, pod *corev1.Pod) bool { return hasEnded(pod) })
+	pods := classifyPods(job, d.status.Version, cp, in.pods)
+	if phase := d.lifecycle().phase; !d.lifecycle().active() && phase != volcano.Restarting {
+		maps.DeleteFunc(pods.stale, func(_ string, pod *corev1.Pod) bool { return hasEnded(pod) })
 	}
-	t := c.count(job, &d.status)
-	t.hasGroup, d.status.MinAvailable = f.group != nil, job.Spec.MinAvailable
-	// Each phase is stored before the next begins, so that whoever watches sees them all.
-	if d.status.State.Phase == f.job.Status.State.Phase {
-		g := goal{totalPods(job), int(job.Spec.MinAvailable), int(ptr.Deref(job.Spec.MinSuccess, 0))}
-		if phase, why := d.life().advance(t, g); why == "" {
-			d.enter(phase, d.status.State.Reason, d.status.State.Message, f.now)
-		} else if phase == volcano.Completed || d.recheck == 0 { // A policy that waits out its timeout may yet restart it.
-			d.enter(phase, "PodsEnded", why, f.now)
+	counts := pods.count(job, &d.status)
+	counts.hasGroup, d.status.MinAvailable = in.group != nil, job.Spec.MinAvailable
+	// At most one phase change is made per decision, so that a watcher sees every phase.
+	if d.status.State.Phase == in.job.Status.State.Phase {
+		g := thresholds{totalPods(job), int(job.Spec.MinAvailable), int(ptr.Deref(job.Spec.MinSuccess, 0))}
+		if phase, why := d.lifecycle().advance(counts, g); why == "" {
+			d.enter(phase, d.status.State.Reason, d.status.State.Message, in.now)
+		} else if phase == volcano.Completed || d.requeueAfter == 0 { // Do not fail a Job that a policy may restart after its timeout.
+			d.enter(phase, "PodsEnded", why, in.now)
 		}
 	}
 
-	// 3. Make the pods follow.
-	l := d.life()
-	d.remove, d.wantsGroup, d.dropsGroup = c.unwanted(l.active()), l.active(), !l.active()
+	// 3. Choose the pods to create and delete.
+	l := d.lifecycle()
+	d.remove, d.group = pods.unwanted(l.active()), deleteGroup
 	if l.active() {
-		d.minMember = max(job.Spec.MinAvailable-int32(c.departed), 1)
-		vacant := c.vacant(job, n)
-		d.status.State.Reason, d.status.State.Message = whyWaiting(f, len(vacant) == 0 && t.failed > 0)
-		if isAdmitted(f.group) || l.phase == volcano.Running || t.pending+t.running+t.succeeded+t.failed > 0 {
-			d.create = vacant
+		d.group, d.minMember = ensureGroup, max(job.Spec.MinAvailable-int32(pods.deletedSucceeded), 1)
+		missing := pods.missing(job, cp)
+		d.status.State.Reason, d.status.State.Message = whyWaiting(in, len(missing) == 0 && counts.failed > 0)
+		if isAdmitted(in.group) || l.phase == volcano.Running || counts.pending+counts.running+counts.succeeded+counts.failed > 0 {
+			d.create = missing
 		}
 	}
-	d.expire(f)
+	d.expire(in)
 	return d
 }
 
-func (d *decision) expire(f facts) {
-	if ttl := f.job.Spec.TTLSecondsAfterFinished; ttl != nil && d.life().finished() {
-		d.recheck = d.status.State.LastTransitionTime.Add(time.Duration(*ttl) * time.Second).Sub(f.now)
-		d.expired = d.recheck <= 0
+func (d *decision) expire(in inputs) {
+	if ttl := in.job.Spec.TTLSecondsAfterFinished; ttl != nil && d.lifecycle().finished() {
+		d.requeueAfter = d.status.State.LastTransitionTime.Add(time.Duration(*ttl) * time.Second).Sub(in.now)
+		d.expired = d.requeueAfter <= 0
 	}
 }
 
-func (d *decision) life() life {
-	return life{d.status.State.Phase, d.status.Version, d.status.RetryCount}
+func (d *decision) lifecycle() lifecycle {
+	return lifecycle{d.status.State.Phase, d.status.Version, d.status.RetryCount}
 }
 
-func (d *decision) obey(f facts, n notes) {
-	action, before := bus.Action(f.command.Action), d.life()
+func (d *decision) applyCommand(in inputs, cp checkpoint) {
+	action, before := bus.Action(in.command.Action), d.lifecycle()
 	if action == bus.RestartTaskAction || !slices.Contains(knownActions, action) {
 		d.ignored = fmt.Sprintf("the action %.63q is not one of AbortJob, CompleteJob, RestartJob, ResumeJob and TerminateJob", action)
 		return
 	}
-	text := "Command " + f.command.Name
-	if said := cmp.Or(f.command.Message, f.command.Reason); said != "" {
-		text += fmt.Sprintf(" (%.200s)", said)
+	text := "Command " + in.command.Name
+	if detail := cmp.Or(in.command.Message, in.command.Reason); detail != "" {
+		text += fmt.Sprintf(" (%.200s)", detail)
 	}
-	d.carryOut(order{action: action, reason: string(bus.CommandIssuedEvent), text: text}, f, n)
-	if d.life() == before {
+	d.applyAction(actionRequest{action: action, reason: string(bus.CommandIssuedEvent), text: text}, in, cp)
+	if d.lifecycle() == before {
 		d.ignored = fmt.Sprintf("%s does not apply to a Job that is %s", action, before.phase)
 	}
 }
 
-func (d *decision) carryOut(o order, f facts, n notes) {
-	before := d.life()
-	after, message := before.act(o.action, f.job.Spec.MaxRetry), fmt.Sprintf("%s: %s", o.action, o.text)
+func (d *decision) applyAction(request actionRequest, in inputs, cp checkpoint) {
+	before := d.lifecycle()
+	after, message := before.act(request.action, in.job.Spec.MaxRetry), fmt.Sprintf("%s: %s", request.action, request.text)
 	switch {
 	case after.version != before.version:
-		n.restartJob()
+		cp.restartJob()
 	case after.phase == volcano.Failed && after != before:
-		message = fmt.Sprintf("%s, and retryCount has reached maxRetry (%d)", o.text, f.job.Spec.MaxRetry)
+		message = fmt.Sprintf("%s, and retryCount has reached maxRetry (%d)", request.text, in.job.Spec.MaxRetry)
 	case after.retries != before.retries:
-		n.restartTask(o.task)
-		d.restarted = fmt.Sprintf("task %s is restarted, as retry %d: %s", o.task, after.retries, o.text)
+		cp.restartTask(request.task)
+		d.restarted = fmt.Sprintf("task %s is restarted, as retry %d: %s", request.task, after.retries, request.text)
 	}
 	d.status.Version, d.status.RetryCount = after.version, after.retries
-	d.enter(after.phase, o.reason, message, f.now)
+	d.enter(after.phase, request.reason, message, in.now)
 }
 
-// enter does nothing for the phase that the Job is in.
+// enter moves the Job to a phase and records it in the history. It does nothing if the Job is already in that phase.
 func (d *decision) enter(phase volcano.JobPhase, reason, message string, now time.Time) {
 	if phase == d.status.State.Phase {
 		return
@@ -180,14 +187,15 @@ func isAdmitted(group *scheduling.PodGroup) bool {
 	return group != nil && group.DeletionTimestamp == nil && group.Status.Phase != "" && group.Status.Phase != scheduling.PodGroupPending
 }
 
-// whyWaiting tells that the gang lacks pods only if those have failed. Otherwise we are creating them.
-func whyWaiting(f facts, lacksForGood bool) (reason, message string) {
-	if f.obstacle != "" {
-		return "FailedCreate", f.obstacle
+// whyWaiting returns why an active Job's pods cannot start, if that is known. It passes on the PodGroup's
+// "not enough pods" only if pods have failed, since otherwise the controller is still creating them.
+func whyWaiting(in inputs, hasFailedPods bool) (reason, message string) {
+	if in.createError != "" {
+		return "FailedCreate", in.createError
 	}
-	if f.group != nil {
-		for _, condition := range f.group.Status.Conditions {
-			if condition.Type == scheduling.PodGroupUnschedulableType && (lacksForGood || condition.Reason != scheduling.NotEnoughPodsReason) {
+	if in.group != nil {
+		for _, condition := range in.group.Status.Conditions {
+			if condition.Type == scheduling.PodGroupUnschedulableType && (hasFailedPods || condition.Reason != scheduling.NotEnoughPodsReason) {
 				return condition.Reason, condition.Message
 			}
 		}

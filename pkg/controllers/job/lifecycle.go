@@ -7,76 +7,76 @@ import (
 	bus "volcano.sh/apis/pkg/apis/bus/v1alpha1"
 )
 
-// life is a Job's place in its lifecycle. Each full restart begins a new version of its pods.
-type life struct {
+// lifecycle is the part of a Job's status that actions change. Each restart of the whole Job increments version.
+type lifecycle struct {
 	phase            volcano.JobPhase
 	version, retries int32
 }
 
 // active tells whether the Job should have its pods.
-func (l life) active() bool { return l.phase == volcano.Pending || l.phase == volcano.Running }
+func (l lifecycle) active() bool { return l.phase == volcano.Pending || l.phase == volcano.Running }
 
 // finished tells whether nothing can start the Job again.
-func (l life) finished() bool {
+func (l lifecycle) finished() bool {
 	return l.phase == volcano.Completed || l.phase == volcano.Failed || l.phase == volcano.Terminated
 }
 
 var (
-	windDowns = map[bus.Action]volcano.JobPhase{
+	stoppingPhases = map[bus.Action]volcano.JobPhase{
 		bus.AbortJobAction: volcano.Aborting, bus.TerminateJobAction: volcano.Terminating, bus.CompleteJobAction: volcano.Completing,
 	}
-	woundDown = map[volcano.JobPhase]volcano.JobPhase{
+	stoppedPhases = map[volcano.JobPhase]volcano.JobPhase{
 		volcano.Aborting: volcano.Aborted, volcano.Terminating: volcano.Terminated, volcano.Completing: volcano.Completed,
 	}
 )
 
-// act returns the life after an action. That is the same one if the action does not apply in this phase.
-func (l life) act(action bus.Action, maxRetry int32) life {
-	switch phase, windsDown := windDowns[action]; {
+// act returns the lifecycle after an action, unchanged if the action does not apply in this phase.
+func (l lifecycle) act(action bus.Action, maxRetry int32) lifecycle {
+	switch phase, stops := stoppingPhases[action]; {
 	case action == bus.ResumeJobAction && (l.phase == volcano.Aborting || l.phase == volcano.Aborted):
-		return life{volcano.Restarting, l.version + 1, l.retries}
-	case windsDown && (l.active() || l.phase == volcano.Restarting):
+		return lifecycle{volcano.Restarting, l.version + 1, l.retries}
+	case stops && (l.active() || l.phase == volcano.Restarting):
 		l.phase = phase
 	case !l.active() || (action != bus.RestartJobAction && action != bus.RestartTaskAction):
 	case l.retries+1 >= maxRetry:
-		return life{volcano.Failed, l.version, l.retries + 1}
+		return lifecycle{volcano.Failed, l.version, l.retries + 1}
 	case action == bus.RestartJobAction:
-		return life{volcano.Restarting, l.version + 1, l.retries + 1}
+		return lifecycle{volcano.Restarting, l.version + 1, l.retries + 1}
 	default:
 		l.retries++
 	}
 	return l
 }
 
-// tally is what a Job has. The first four count the pods of its current version.
-type tally struct {
+// podCounts is what exists of a Job. The counts by phase include only the pods of its current version.
+type podCounts struct {
 	pending, running, succeeded, failed int
-	// leaving counts the pods that are being deleted or are to be.
-	leaving  int
-	hasGroup bool
+	// terminating counts the pods that are being deleted, and the stale ones that will be.
+	terminating int
+	hasGroup    bool
 }
 
-// goal is what a Job's spec asks for. minSuccess is 0 if it is unset.
-type goal struct{ total, minAvailable, minSuccess int }
+// thresholds are the pod counts from a Job's spec. minSuccess is 0 if it is unset.
+type thresholds struct{ total, minAvailable, minSuccess int }
 
-// advance returns the next phase that follows from the pods alone, and why. That is the same phase if none does.
-func (l life) advance(t tally, g goal) (volcano.JobPhase, string) {
-	ended := t.succeeded + t.failed
-	switch next, windingDown := woundDown[l.phase]; {
-	case windingDown && t.pending+t.running+t.leaving == 0:
+// advance returns the phase that follows from the pod counts, which may be the current one. If the pods end the Job, it also says why.
+func (l lifecycle) advance(pods podCounts, spec thresholds) (volcano.JobPhase, string) {
+	ended := pods.succeeded + pods.failed
+	switch next, stopping := stoppedPhases[l.phase]; {
+	case stopping && pods.pending+pods.running+pods.terminating == 0:
 		return next, ""
-	case l.phase == volcano.Restarting && t.leaving == 0 && !t.hasGroup:
+	case l.phase == volcano.Restarting && pods.terminating == 0 && !pods.hasGroup:
 		return volcano.Pending, ""
-	case l.phase == volcano.Pending && t.running+ended >= g.minAvailable:
+	case l.phase == volcano.Pending && pods.running+ended >= spec.minAvailable:
 		return volcano.Running, ""
 	case !l.active():
-	case g.minSuccess > 0 && t.succeeded >= g.minSuccess:
-		return volcano.Completed, fmt.Sprintf("%d pods have succeeded, and minSuccess is %d", t.succeeded, g.minSuccess)
-	case ended >= g.total && g.minSuccess > 0:
-		return volcano.Failed, fmt.Sprintf("all pods have ended; %d succeeded, and minSuccess is %d", t.succeeded, g.minSuccess)
-	case ended >= g.total:
-		why := fmt.Sprintf("all pods have ended; %d succeeded, and minAvailable is %d", t.succeeded, g.minAvailable)
-		if t.succeeded >= g.minAvailable {
+	case spec.minSuccess > 0 && pods.succeeded >= spec.minSuccess:
+		return volcano.Completed, fmt.Sprintf("%d pods have succeeded, and minSuccess is %d", pods.succeeded, spec.minSuccess)
+	case ended >= spec.total && spec.minSuccess > 0:
+		return volcano.Failed, fmt.Sprintf("all pods have ended; %d succeeded, and minSuccess is %d", pods.succeeded, spec.minSuccess)
+	case ended >= spec.total:
+		why := fmt.Sprintf("all pods have ended; %d succeeded, and minAvailable is %d", pods.succeeded, spec.minAvailable)
+		if pods.succeeded >= spec.minAvailable {
 			return volcano.Completed, why
 		}
 		return volcano.Failed, why

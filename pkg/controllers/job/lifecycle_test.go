@@ -23,7 +23,7 @@ func TestEveryActionInEveryPhase(t *testing.T) {
 		volcano.Terminating: "- - - - - -", volcano.Terminated: "- - - - - -", volcano.Completing: "- - - - - -", volcano.Completed: "- - - - - -", volcano.Failed: "- - - - - -",
 	} {
 		for i, want := range strings.Fields(row) {
-			before := life{from, 4, 1}
+			before := lifecycle{from, 4, 1}
 			after := before.act(actions[i], 3)
 			if got := string(after.phase); (after == before) != (want == "-") || (want != "-" && got != want) {
 				t.Errorf("%s in %s gives %+v, want %s", actions[i], from, after, want)
@@ -34,39 +34,39 @@ func TestEveryActionInEveryPhase(t *testing.T) {
 		}
 	}
 	for _, action := range actions[:2] {
-		if got := (life{volcano.Running, 2, 2}).act(action, 3); got != (life{volcano.Failed, 2, 3}) {
+		if got := (lifecycle{volcano.Running, 2, 2}).act(action, 3); got != (lifecycle{volcano.Failed, 2, 3}) {
 			t.Errorf("the last %s gives %+v", action, got)
 		}
 	}
 }
 
 func TestPhasesThatFollowFromThePods(t *testing.T) {
-	usual, quorum := goal{total: 3, minAvailable: 2}, goal{total: 3, minAvailable: 1, minSuccess: 2}
+	usual, quorum := thresholds{total: 3, minAvailable: 2}, thresholds{total: 3, minAvailable: 1, minSuccess: 2}
 	for _, tc := range []struct {
 		from volcano.JobPhase
-		pods tally
-		goal goal
+		pods podCounts
+		goal thresholds
 		want volcano.JobPhase
 	}{
-		{volcano.Pending, tally{pending: 2, running: 1}, usual, volcano.Pending},
-		{volcano.Pending, tally{pending: 1, running: 1, failed: 1}, usual, volcano.Running},
-		{volcano.Running, tally{pending: 3}, usual, volcano.Running},
-		{volcano.Running, tally{running: 1, succeeded: 2}, usual, volcano.Running},
-		{volcano.Running, tally{succeeded: 2, failed: 1}, usual, volcano.Completed},
-		{volcano.Running, tally{succeeded: 1, failed: 2}, usual, volcano.Failed},
-		{volcano.Running, tally{running: 1, succeeded: 2}, quorum, volcano.Completed},
-		{volcano.Running, tally{succeeded: 1, failed: 2}, quorum, volcano.Failed},
-		{volcano.Restarting, tally{leaving: 1}, usual, volcano.Restarting},
-		{volcano.Restarting, tally{hasGroup: true}, usual, volcano.Restarting},
-		{volcano.Restarting, tally{}, usual, volcano.Pending},
-		{volcano.Aborting, tally{running: 1}, usual, volcano.Aborting},
-		{volcano.Aborting, tally{failed: 1}, usual, volcano.Aborted},
-		{volcano.Terminating, tally{leaving: 1}, usual, volcano.Terminating},
-		{volcano.Terminating, tally{}, usual, volcano.Terminated},
-		{volcano.Completing, tally{succeeded: 1}, usual, volcano.Completed},
-		{volcano.Aborted, tally{succeeded: 3}, usual, volcano.Aborted},
+		{volcano.Pending, podCounts{pending: 2, running: 1}, usual, volcano.Pending},
+		{volcano.Pending, podCounts{pending: 1, running: 1, failed: 1}, usual, volcano.Running},
+		{volcano.Running, podCounts{pending: 3}, usual, volcano.Running},
+		{volcano.Running, podCounts{running: 1, succeeded: 2}, usual, volcano.Running},
+		{volcano.Running, podCounts{succeeded: 2, failed: 1}, usual, volcano.Completed},
+		{volcano.Running, podCounts{succeeded: 1, failed: 2}, usual, volcano.Failed},
+		{volcano.Running, podCounts{running: 1, succeeded: 2}, quorum, volcano.Completed},
+		{volcano.Running, podCounts{succeeded: 1, failed: 2}, quorum, volcano.Failed},
+		{volcano.Restarting, podCounts{terminating: 1}, usual, volcano.Restarting},
+		{volcano.Restarting, podCounts{hasGroup: true}, usual, volcano.Restarting},
+		{volcano.Restarting, podCounts{}, usual, volcano.Pending},
+		{volcano.Aborting, podCounts{running: 1}, usual, volcano.Aborting},
+		{volcano.Aborting, podCounts{failed: 1}, usual, volcano.Aborted},
+		{volcano.Terminating, podCounts{terminating: 1}, usual, volcano.Terminating},
+		{volcano.Terminating, podCounts{}, usual, volcano.Terminated},
+		{volcano.Completing, podCounts{succeeded: 1}, usual, volcano.Completed},
+		{volcano.Aborted, podCounts{succeeded: 3}, usual, volcano.Aborted},
 	} {
-		if got, _ := (life{phase: tc.from}).advance(tc.pods, tc.goal); got != tc.want {
+		if got, _ := (lifecycle{phase: tc.from}).advance(tc.pods, tc.goal); got != tc.want {
 			t.Errorf("%s with %+v for %+v gives %s, want %s", tc.from, tc.pods, tc.goal, got, tc.want)
 		}
 	}
@@ -93,8 +93,8 @@ func TestAnInvalidJobStaysPendingAndMakesNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		admitted := &scheduling.PodGroup{Status: scheduling.PodGroupStatus{Phase: scheduling.PodGroupInqueue}}
-		d := decide(facts{job: withDefaults(job, "ours"), group: admitted, now: time.Now()})
-		if state := d.status.State; state.Phase != volcano.Pending || !strings.Contains(state.Message, field) || d.wantsGroup || len(d.create) > 0 {
+		d := decide(inputs{job: withDefaults(job, "ours"), group: admitted, now: time.Now()})
+		if state := d.status.State; state.Phase != volcano.Pending || !strings.Contains(state.Message, field) || d.group != "" || len(d.create) > 0 {
 			t.Errorf("%s: the decision is %+v, want %s named", spec, d, field)
 		}
 	}

@@ -34,14 +34,14 @@ func jobLabels(job *volcano.Job) map[string]string {
 	return map[string]string{volcano.JobNameKey: job.Name, volcano.JobNamespaceKey: job.Namespace}
 }
 
-// owned returns the metadata of an object that goes when the Job does.
+// owned returns the metadata of an object that is garbage-collected with the Job.
 func owned(job *volcano.Job, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: job.Namespace, Name: name, Labels: jobLabels(job), OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(job, jobKind)},
 	}
 }
 
-// newGroup has the requests of the Job's first minMember pods as its minResources. They are created in that order.
+// newGroup returns a Job's PodGroup. Its minResources are the requests of the first minMember pods, in the order of their creation.
 func newGroup(job *volcano.Job, minMember int32) *scheduling.PodGroup {
 	resources, left := batch.Resources{}, minMember
 	for _, task := range job.Spec.Tasks {
@@ -54,7 +54,7 @@ func newGroup(job *volcano.Job, minMember int32) *scheduling.PodGroup {
 	}}
 }
 
-// requestOf takes a limit for a missing request, as the API server will.
+// requestOf returns a pod template's requests. A missing request defaults to the limit, as in the API server.
 func requestOf(template *corev1.PodSpec) batch.Resources {
 	pod := &corev1.Pod{Spec: *template.DeepCopy()}
 	eachContainer(&pod.Spec, func(c *corev1.Container) {
@@ -75,33 +75,33 @@ func eachContainer(spec *corev1.PodSpec, edit func(*corev1.Container)) {
 }
 
 // mount adds a volume to a pod, and mounts it in each container that has nothing at that path.
-func mount(spec *corev1.PodSpec, source corev1.VolumeSource, m corev1.VolumeMount) {
-	if !slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == m.Name }) {
-		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: m.Name, VolumeSource: source})
+func mount(spec *corev1.PodSpec, source corev1.VolumeSource, volumeMount corev1.VolumeMount) {
+	if !slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == volumeMount.Name }) {
+		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: volumeMount.Name, VolumeSource: source})
 	}
 	eachContainer(spec, func(c *corev1.Container) {
-		if !slices.ContainsFunc(c.VolumeMounts, func(own corev1.VolumeMount) bool { return own.MountPath == m.MountPath }) {
-			c.VolumeMounts = append(c.VolumeMounts, m)
+		if !slices.ContainsFunc(c.VolumeMounts, func(own corev1.VolumeMount) bool { return own.MountPath == volumeMount.MountPath }) {
+			c.VolumeMounts = append(c.VolumeMounts, volumeMount)
 		}
 	})
 }
 
-func claimName(job *volcano.Job, index int) string {
+func pvcName(job *volcano.Job, index int) string {
 	return cmp.Or(job.Spec.Volumes[index].VolumeClaimName, fmt.Sprintf("%s-volume-%d", job.Name, index))
 }
 
-func newClaims(job *volcano.Job) []*corev1.PersistentVolumeClaim {
-	var claims []*corev1.PersistentVolumeClaim
+func newPVCs(job *volcano.Job) []*corev1.PersistentVolumeClaim {
+	var pvcs []*corev1.PersistentVolumeClaim
 	for i, volume := range job.Spec.Volumes {
 		if volume.VolumeClaim != nil {
-			claims = append(claims, &corev1.PersistentVolumeClaim{ObjectMeta: owned(job, claimName(job, i)), Spec: *volume.VolumeClaim})
+			pvcs = append(pvcs, &corev1.PersistentVolumeClaim{ObjectMeta: owned(job, pvcName(job, i)), Spec: *volume.VolumeClaim})
 		}
 	}
-	return claims
+	return pvcs
 }
 
-// newPod takes a Job whose status is that of the decision to create the pod.
-func newPod(job *volcano.Job, p plugins, at place) *corev1.Pod {
+// newPod returns the pod of a replica. The Job must already have the status of the decision that creates the pod.
+func newPod(job *volcano.Job, p plugins, at replica) *corev1.Pod {
 	task := &job.Spec.Tasks[at.task]
 	template := task.Template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: owned(job, podName(job, task.Name, at.index)), Spec: template.Spec}
@@ -114,22 +114,22 @@ func newPod(job *volcano.Job, p plugins, at place) *corev1.Pod {
 	}
 	pod.Annotations = labels.Merge(labels.Merge(template.Annotations, common), map[string]string{
 		scheduling.KubeGroupNameAnnotationKey: groupName(job), volcano.JobVersion: strconv.Itoa(int(job.Status.Version)),
-		runAnnotation: strconv.Itoa(notes(job.Status.ControlledResources).number(runNote(task.Name))),
+		runAnnotation: strconv.Itoa(checkpoint(job.Status.ControlledResources).number(runKey(task.Name))),
 	})
 	pod.Spec.SchedulerName = cmp.Or(pod.Spec.SchedulerName, job.Spec.SchedulerName)
 	if pod.Spec.HostNetwork && pod.Spec.DNSPolicy == "" {
-		pod.Spec.DNSPolicy = corev1.DNSClusterFirstWithHostNet // Or it could not find its peers.
+		pod.Spec.DNSPolicy = corev1.DNSClusterFirstWithHostNet // Otherwise it could not resolve its peers' names.
 	}
 	pod.Spec.PriorityClassName = cmp.Or(pod.Spec.PriorityClassName, job.Spec.PriorityClassName)
 	for i, volume := range job.Spec.Volumes {
-		// A claim that is mounted twice is one volume, or the kubelet waits for it forever.
-		first := slices.IndexFunc(job.Spec.Volumes, func(v volcano.VolumeSpec) bool { return v.VolumeClaimName == claimName(job, i) })
+		// A PVC that is mounted twice must be a single volume, or the kubelet waits for it forever.
+		first := slices.IndexFunc(job.Spec.Volumes, func(v volcano.VolumeSpec) bool { return v.VolumeClaimName == pvcName(job, i) })
 		if first < 0 {
 			first = i
 		}
-		mount(&pod.Spec, corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claimName(job, i)}},
+		mount(&pod.Spec, corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: pvcName(job, i)}},
 			corev1.VolumeMount{Name: fmt.Sprint("job-volume-", first), MountPath: volume.MountPath})
 	}
-	p.equip(job, pod, at.index)
+	p.configurePod(job, pod, at.index)
 	return pod
 }

@@ -44,7 +44,7 @@ func pluginsOf(job *volcano.Job) (p plugins, errs field.ErrorList) {
 		switch {
 		case err != nil:
 		case flags.NArg() > 0:
-			err = fmt.Errorf("%q is no flag", flags.Arg(0))
+			err = fmt.Errorf("%q is not a flag", flags.Arg(0))
 		case name == "ssh" && !path.IsAbs(p.sshDirectory):
 			err = fmt.Errorf("--ssh-key-file-path must be absolute, and is %q", p.sshDirectory)
 		}
@@ -55,18 +55,18 @@ func pluginsOf(job *volcano.Job) (p plugins, errs field.ErrorList) {
 	return p, errs
 }
 
-// equip gives a pod what the plugins promise.
-func (p plugins) equip(job *volcano.Job, pod *corev1.Pod, index int) {
+// configurePod adds the plugins' environment variables and volumes to a pod.
+func (p plugins) configurePod(job *volcano.Job, pod *corev1.Pod, index int) {
 	var variables []corev1.EnvVar
 	if p.env {
 		variables = []corev1.EnvVar{{Name: "VC_TASK_INDEX", Value: strconv.Itoa(index)}, {Name: "VK_TASK_INDEX", Value: strconv.Itoa(index)}}
 	}
 	if p.svc {
-		variables = append(variables, equipHosts(job, pod)...)
+		variables = append(variables, mountHosts(job, pod)...)
 	}
 	if p.ssh {
-		equipKeys(job, pod, path.Clean(p.sshDirectory))
+		mountKeys(job, pod, path.Clean(p.sshDirectory))
 	}
-	// Ours come first, so that the container's own can refer to them.
+	// Our variables come first, so that the container's own can refer to them.
 	eachContainer(&pod.Spec, func(c *corev1.Container) { c.Env = slices.Concat(variables, c.Env) })
 }

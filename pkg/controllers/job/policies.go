@@ -14,8 +14,8 @@ import (
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 )
 
-// incident is an event that holds now. Events are read from the pods and not heard as they happen, so a restart misses none.
-type incident struct {
+// jobEvent is a condition that a lifecycle policy can match. Events are derived from the pods' current state, so a controller restart misses none.
+type jobEvent struct {
 	// task is nil for the whole Job.
 	task      *volcano.TaskSpec
 	event     bus.Event
@@ -23,46 +23,46 @@ type incident struct {
 	text      string
 }
 
-func (i incident) taskName() string {
-	if i.task == nil {
+func (e jobEvent) taskName() string {
+	if e.task == nil {
 		return ""
 	}
-	return i.task.Name
+	return e.task.Name
 }
 
-// incidents returns first the completions that complete the Job: workers often fail when their launcher has left.
-// Failures and evictions come next, and then the other completions.
-func (c census) incidents(job *volcano.Job, n notes, group *scheduling.PodGroup) []incident {
-	var final, troubles, completions []incident
-	for t, places := range c.tasks {
+// events returns the current events, most urgent first. Task completions that complete the Job lead, because workers
+// often fail once their launcher has exited. Failures and evictions come next, and then the other completions.
+func (p jobPods) events(job *volcano.Job, cp checkpoint, group *scheduling.PodGroup) []jobEvent {
+	var final, failures, completions []jobEvent
+	for t, replicas := range p.tasks {
 		task := &job.Spec.Tasks[t]
-		// An eviction that waits out a timeout holds until the task's pods all run again.
-		_, timed := n[sinceNote(task.Name, bus.PodEvictedEvent)]
-		succeeded, seen := 0, n.number(seenNote(task.Name))
-		for i, pod := range places {
+		// An eviction whose policy has a timeout lasts until all the task's pods run again.
+		_, timed := cp[sinceKey(task.Name, bus.PodEvictedEvent)]
+		succeeded, seen := 0, cp.number(seenKey(task.Name))
+		for i, pod := range replicas {
 			switch phase := phaseOf(pod); {
 			case phase == corev1.PodSucceeded:
 				succeeded++
 			case phase == corev1.PodFailed:
-				troubles = append(troubles, incident{task, bus.PodFailedEvent, exitCodes(pod), "pod " + pod.Name + " failed"})
+				failures = append(failures, jobEvent{task, bus.PodFailedEvent, exitCodes(pod), "pod " + pod.Name + " failed"})
 			case (phase == "" && i < seen) || (timed && phase != corev1.PodRunning):
-				troubles = append(troubles, incident{task, bus.PodEvictedEvent, nil, "pod " + podName(job, task.Name, i) + " was evicted"})
+				failures = append(failures, jobEvent{task, bus.PodEvictedEvent, nil, "pod " + podName(job, task.Name, i) + " was evicted"})
 			}
 		}
-		if succeeded == 0 || succeeded < len(places) {
+		if succeeded == 0 || succeeded < len(replicas) {
 			continue
 		}
-		completion := incident{task, bus.TaskCompletedEvent, nil, "task " + task.Name + " completed"}
+		completion := jobEvent{task, bus.TaskCompletedEvent, nil, "task " + task.Name + " completed"}
 		if policy := policyFor(job, completion); policy != nil && policy.Action == bus.CompleteJobAction {
 			final = append(final, completion)
 		} else {
 			completions = append(completions, completion)
 		}
 	}
-	if group != nil && group.Status.Phase == scheduling.PodGroupUnknown && slices.ContainsFunc(slices.Concat(c.tasks...), isUnschedulable) {
-		troubles = append(troubles, incident{nil, bus.JobUnknownEvent, nil, "the gang is below its minimum, and the missing pods find no node"})
+	if group != nil && group.Status.Phase == scheduling.PodGroupUnknown && slices.ContainsFunc(slices.Concat(p.tasks...), isUnschedulable) {
+		failures = append(failures, jobEvent{nil, bus.JobUnknownEvent, nil, "the gang is below its minimum, and the missing pods find no node"})
 	}
-	return slices.Concat(final, troubles, completions)
+	return slices.Concat(final, failures, completions)
 }
 
 func isUnschedulable(pod *corev1.Pod) bool {
@@ -81,58 +81,58 @@ func exitCodes(pod *corev1.Pod) []int32 {
 	return codes
 }
 
-// policyFor returns the first that matches among the task's policies and then the Job's, or nil.
-func policyFor(job *volcano.Job, i incident) *volcano.LifecyclePolicy {
+// policyFor returns the first policy that matches an event, trying the task's before the Job's, or nil.
+func policyFor(job *volcano.Job, e jobEvent) *volcano.LifecyclePolicy {
 	policies := job.Spec.Policies
-	if i.task != nil {
-		policies = slices.Concat(i.task.Policies, policies)
+	if e.task != nil {
+		policies = slices.Concat(e.task.Policies, policies)
 	}
 	for _, policy := range policies {
 		events := eventsOf(policy)
-		if slices.Contains(events, i.event) || slices.Contains(events, bus.AnyEvent) || (policy.ExitCode != nil && slices.Contains(i.exitCodes, *policy.ExitCode)) {
+		if slices.Contains(events, e.event) || slices.Contains(events, bus.AnyEvent) || (policy.ExitCode != nil && slices.Contains(e.exitCodes, *policy.ExitCode)) {
 			return &policy
 		}
 	}
 	return nil
 }
 
-// order is an action to take, on one task if it is RestartTask.
-type order struct {
+// actionRequest is an action to take, on one task if it is RestartTask.
+type actionRequest struct {
 	action       bus.Action
 	task         string
 	reason, text string
 }
 
-// firstDue returns the order of the first incident whose policy is due. Failing that, it
-// returns how long it is until one is, or 0. It keeps the notes of the timeouts that run.
-func firstDue(job *volcano.Job, incidents []incident, n notes, now time.Time) (*order, time.Duration) {
+// firstDue returns the action for the first event whose policy is due. If none is, it returns the time until
+// one will be, or 0. It records the start of each running timeout in the checkpoint, and drops the others.
+func firstDue(job *volcano.Job, events []jobEvent, cp checkpoint, now time.Time) (*actionRequest, time.Duration) {
 	var soonest time.Duration
 	timed := sets.New[string]()
-	for _, i := range incidents {
-		policy := policyFor(job, i)
+	for _, e := range events {
+		policy := policyFor(job, e)
 		if policy == nil || policy.Action == bus.ResumeJobAction { // An active Job has nothing to resume.
 			continue
 		}
-		o := &order{action: policy.Action, task: i.taskName(), reason: string(i.event), text: i.text}
-		if len(i.exitCodes) > 0 {
-			o.text += fmt.Sprintf(" with exit code %d", i.exitCodes[0])
+		request := &actionRequest{action: policy.Action, task: e.taskName(), reason: string(e.event), text: e.text}
+		if len(e.exitCodes) > 0 {
+			request.text += fmt.Sprintf(" with exit code %d", e.exitCodes[0])
 		}
-		if o.action == bus.RestartTaskAction && i.task == nil {
-			o.action = bus.RestartJobAction
+		if request.action == bus.RestartTaskAction && e.task == nil {
+			request.action = bus.RestartJobAction
 		}
 		if policy.Timeout == nil {
-			return o, 0
+			return request, 0
 		}
-		note := sinceNote(o.task, i.event)
-		left := n.since(note, now).Add(policy.Timeout.Duration).Sub(now)
-		timed.Insert(note)
+		key := sinceKey(request.task, e.event)
+		left := cp.since(key, now).Add(policy.Timeout.Duration).Sub(now)
+		timed.Insert(key)
 		if left <= 0 {
-			return o, 0
+			return request, 0
 		}
 		if soonest == 0 || left < soonest {
 			soonest = left
 		}
 	}
-	maps.DeleteFunc(n, func(key, _ string) bool { return strings.HasPrefix(key, "since/") && !timed.Has(key) })
+	maps.DeleteFunc(cp, func(key, _ string) bool { return strings.HasPrefix(key, "since/") && !timed.Has(key) })
 	return nil, soonest
 }

@@ -15,12 +15,12 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/informer"
 )
 
-// setUp makes what a Job's pods need: its claims, and the objects of its plugins.
+// setUp creates what a Job's pods need: its PVCs, and the objects of its plugins.
 func (c *Controller) setUp(ctx context.Context, job *volcano.Job, p plugins) error {
 	core, namespace := c.Kube.CoreV1(), job.Namespace
 	var errs []error
-	for _, claim := range newClaims(job) {
-		_, err := ensure(ctx, core.PersistentVolumeClaims(namespace), "PersistentVolumeClaim", job, claim)
+	for _, pvc := range newPVCs(job) {
+		_, err := ensure(ctx, core.PersistentVolumeClaims(namespace), "PersistentVolumeClaim", job, pvc)
 		errs = append(errs, err)
 	}
 	if p.svc {
@@ -71,15 +71,15 @@ func ensure[T metav1.Object](ctx context.Context, api creator[T], kind string, j
 	return stored, nil
 }
 
-// syncGroup creates, updates or deletes the Job's PodGroup. The one that it has may be nil.
+// syncGroup creates, updates or deletes the Job's PodGroup. have is the cached one, or nil.
 func (c *Controller) syncGroup(ctx context.Context, job *volcano.Job, have *scheduling.PodGroup, d decision) (err error) {
 	api := c.Volcano.SchedulingV1beta1().PodGroups(job.Namespace)
 	switch {
-	case d.dropsGroup && have != nil:
+	case d.group == deleteGroup && have != nil:
 		err = api.Delete(ctx, have.Name, *metav1.NewPreconditionDeleteOptions(string(have.UID)))
-	case d.wantsGroup && have == nil:
+	case d.group == ensureGroup && have == nil:
 		_, err = api.Create(ctx, newGroup(job, d.minMember), metav1.CreateOptions{})
-	case d.wantsGroup:
+	case d.group == ensureGroup:
 		if want := newGroup(job, d.minMember).Spec; !equality.Semantic.DeepEqual(have.Spec, want) {
 			updated := have.DeepCopy()
 			updated.Spec = want

@@ -15,12 +15,12 @@ import (
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 )
 
-// The CRD and an admission policy have the same rules and defaults. These are for a cluster with Volcano's own CRD, or without the policy.
+// Our CRD and admission policy have the same rules and defaults. This file is for clusters with Volcano's own CRD, or without the policy.
 
 // The limits of a Job's size.
 const (
-	MaxPods  = 5000
-	MaxTasks = 64
+	maxPods  = 5000
+	maxTasks = 64
 )
 
 var (
@@ -30,7 +30,7 @@ var (
 	}
 )
 
-// withDefaults returns a Job that shares all but its spec's own fields and its list of tasks. As in Volcano, 0 is unset.
+// withDefaults returns a shallow copy of a Job with defaults applied. As in Volcano, 0 means unset.
 func withDefaults(stored *volcano.Job, schedulerName string) *volcano.Job {
 	job := new(*stored)
 	spec := &job.Spec
@@ -39,7 +39,7 @@ func withDefaults(stored *volcano.Job, schedulerName string) *volcano.Job {
 		spec.Tasks[i].Name = cmp.Or(spec.Tasks[i].Name, volcano.DefaultTaskSpec+strconv.Itoa(i))
 	}
 	spec.Queue, spec.SchedulerName = cmp.Or(spec.Queue, scheduling.DefaultQueue), cmp.Or(spec.SchedulerName, schedulerName)
-	spec.MaxRetry, spec.MinAvailable = cmp.Or(spec.MaxRetry, 3), cmp.Or(spec.MinAvailable, int32(min(totalPods(job), MaxPods)))
+	spec.MaxRetry, spec.MinAvailable = cmp.Or(spec.MaxRetry, 3), cmp.Or(spec.MinAvailable, int32(min(totalPods(job), maxPods)))
 	return job
 }
 
@@ -50,11 +50,11 @@ func totalPods(job *volcano.Job) (total int) {
 	return total
 }
 
-// validate takes a Job with its defaults.
+// validate checks a Job that has its defaults applied.
 func validate(job *volcano.Job) error {
 	spec, path, total := &job.Spec, field.NewPath("spec"), totalPods(job)
-	if len(spec.Tasks) == 0 || len(spec.Tasks) > MaxTasks || total < 1 || total > MaxPods {
-		return field.Invalid(path.Child("tasks"), field.OmitValueType{}, fmt.Sprintf("a Job must have 1 to %d tasks, and 1 to %d pods in all", MaxTasks, MaxPods))
+	if len(spec.Tasks) == 0 || len(spec.Tasks) > maxTasks || total < 1 || total > maxPods {
+		return field.Invalid(path.Child("tasks"), field.OmitValueType{}, fmt.Sprintf("a Job must have 1 to %d tasks, and 1 to %d pods in all", maxTasks, maxPods))
 	}
 	errs := slices.Concat(
 		unimplemented(path, map[string]bool{"networkTopology": spec.NetworkTopology != nil, "runningEstimate": spec.RunningEstimate != nil}),

@@ -14,11 +14,11 @@ import (
 
 func keysName(job *volcano.Job) string { return job.Name + "-ssh" }
 
-// equipKeys mounts a subdirectory of the Secret's volume. The volume's top is writable by all, and sshd trusts no key in such a place.
-func equipKeys(job *volcano.Job, pod *corev1.Pod, directory string) {
+// mountKeys mounts a subdirectory of the Secret's volume, because its root is world-writable and sshd rejects keys in such a directory.
+func mountKeys(job *volcano.Job, pod *corev1.Pod, directory string) {
 	source := &corev1.SecretVolumeSource{SecretName: keysName(job), DefaultMode: new(int32(0o600))}
 	if directory != "/root/.ssh" {
-		source.DefaultMode = new(int32(0o644)) // The files are root's, and ssh minds the mode only of a user's own.
+		source.DefaultMode = new(int32(0o644)) // The files belong to root, and ssh checks the mode only of files that the user owns.
 	}
 	for _, key := range []string{"id_rsa", "id_rsa.pub", "authorized_keys", "config"} {
 		source.Items = append(source.Items, corev1.KeyToPath{Key: key, Path: ".ssh/" + key})

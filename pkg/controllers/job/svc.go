@@ -14,7 +14,7 @@ import (
 	volcano "volcano.sh/apis/pkg/apis/batch/v1alpha1"
 )
 
-// maxHostBytes bounds the names of all of a Job's hosts together. Linux starts no program with a longer variable.
+// maxHostBytes limits the total length of a Job's host names. Linux cannot start a program with a longer environment variable.
 const maxHostBytes = 130_000
 
 func validateHosts(job *volcano.Job) (errs field.ErrorList) {
@@ -49,8 +49,8 @@ func variable(task, suffix string) string {
 	return "VC_" + strings.ToUpper(underscored(task)) + "_" + suffix
 }
 
-// equipHosts returns variables that refer to the ConfigMap. With the lists in each pod, a Job's size would be the square of its pods.
-func equipHosts(job *volcano.Job, pod *corev1.Pod) (variables []corev1.EnvVar) {
+// mountHosts mounts the ConfigMap of host names, and returns variables that refer to it. Copying the lists into each pod would take quadratic space.
+func mountHosts(job *volcano.Job, pod *corev1.Pod) (variables []corev1.EnvVar) {
 	pod.Spec.Hostname, pod.Spec.Subdomain = cmp.Or(pod.Spec.Hostname, pod.Name), cmp.Or(pod.Spec.Subdomain, job.Name)
 	hosts := corev1.LocalObjectReference{Name: hostsName(job)}
 	mount(&pod.Spec, corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: hosts}}, corev1.VolumeMount{Name: "job-hosts", MountPath: "/etc/volcano"})
