@@ -26,13 +26,13 @@ import (
 
 const byNodeIndex = "assignment/node"
 
-// capacity keeps a simulated cluster in step with the informers, at a cost that follows the changes.
-// Besides the bound pods, it has the assigned ones on the nodes that were booked for them.
+// capacity keeps a simulated cluster up to date with the informers, rebuilding only the nodes that changed.
+// The cluster has the bound pods, and each assigned pod on the node that is booked for it.
 type capacity struct {
 	checker *simulator.Checker
 	pods    cache.Indexer
 	nodes   corelisters.NodeLister
-	claims  corelisters.PersistentVolumeClaimLister
+	pvcs    corelisters.PersistentVolumeClaimLister
 	volumes corelisters.PersistentVolumeLister
 	classes storagelisters.StorageClassLister
 
@@ -55,7 +55,7 @@ func newCapacity(ctx context.Context, shared *podcache.Cache, mayHaveGrown func(
 	core := shared.Factory.Core().V1()
 	c := &capacity{
 		checker: checker, pods: core.Pods().Informer().GetIndexer(), nodes: core.Nodes().Lister(),
-		claims: core.PersistentVolumeClaims().Lister(), volumes: core.PersistentVolumes().Lister(), classes: shared.Factory.Storage().V1().StorageClasses().Lister(),
+		pvcs: core.PersistentVolumeClaims().Lister(), volumes: core.PersistentVolumes().Lister(), classes: shared.Factory.Storage().V1().StorageClasses().Lister(),
 		changed: sets.New[string](), bookings: map[types.UID]*corev1.Pod{},
 	}
 	indexErr := core.Pods().Informer().AddIndexers(cache.Indexers{byNodeIndex: func(object any) ([]string, error) {
@@ -78,9 +78,9 @@ func newCapacity(ctx context.Context, shared *podcache.Cache, mayHaveGrown func(
 			mayHaveGrown()
 		}
 	})
-	_, claimErr := informer.Handle(core.PersistentVolumeClaims().Informer(), func(_, _ *corev1.PersistentVolumeClaim) { mayHaveGrown() })
+	_, pvcErr := informer.Handle(core.PersistentVolumeClaims().Informer(), func(_, _ *corev1.PersistentVolumeClaim) { mayHaveGrown() })
 	_, volumeErr := informer.Handle(core.PersistentVolumes().Informer(), func(_, _ *corev1.PersistentVolume) { mayHaveGrown() })
-	return c, errors.Join(indexErr, podErr, nodeErr, claimErr, volumeErr)
+	return c, errors.Join(indexErr, podErr, nodeErr, pvcErr, volumeErr)
 }
 
 func (c *capacity) markChanged(node string) {
@@ -89,7 +89,7 @@ func (c *capacity) markChanged(node string) {
 	c.changed.Insert(node)
 }
 
-// use calls plan with the cluster as it is now, and keeps what it books.
+// use calls plan with the current simulated cluster, and keeps the bookings that it makes.
 func (c *capacity) use(plan func(*simulation)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -148,16 +148,16 @@ func (c *capacity) catchUp() {
 	c.cluster = c.cluster.Updated(simulator.NewCluster(nodes, pods), gone...)
 }
 
-// unboundClaim returns a PVC of a pod that is missing, or that is bound without regard to the pod and is not bound yet.
-func (c *capacity) unboundClaim(pod *corev1.Pod) string {
+// unboundPVC returns a PVC that the pod must wait for, or "": one that is missing, whose volume is missing, or that is unbound with Immediate binding.
+func (c *capacity) unboundPVC(pod *corev1.Pod) string {
 	for _, name := range placementcache.PVCNames(pod) {
-		claim, err := c.claims.PersistentVolumeClaims(pod.Namespace).Get(name)
+		pvc, err := c.pvcs.PersistentVolumeClaims(pod.Namespace).Get(name)
 		if err != nil {
 			return name
 		}
-		if claim.Spec.VolumeName != "" {
-			_, err = c.volumes.Get(claim.Spec.VolumeName)
-		} else if followsPod, _ := volume.IsDelayBindingMode(claim, c.classes); !followsPod {
+		if pvc.Spec.VolumeName != "" {
+			_, err = c.volumes.Get(pvc.Spec.VolumeName)
+		} else if followsPod, _ := volume.IsDelayBindingMode(pvc, c.classes); !followsPod {
 			return name
 		}
 		if err != nil {

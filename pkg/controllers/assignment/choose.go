@@ -9,57 +9,70 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// choice is where a pod without an assignment should go, with the facts that it rests on.
-type choice struct {
-	// possible is false if no domain is open to the pod.
-	possible bool
-	placement.Option
-	affinity placement.Requirements
-	// node has free capacity for the pod. It is empty if the pod would have to wait in the domain.
-	node string
-	// untried tells that the pod would wait in a domain that is in no outage.
-	untried bool
-
-	census  *placement.Distribution
-	reach   placement.VolumeDomains
-	options []placement.Option
-	// wanted are the options that are below target, and ruledOut the domains that only the pod's own node affinity closes.
+// candidates are the domains that are open to a pod, with the facts that they follow from.
+type candidates struct {
+	distribution  *placement.Distribution
+	volumeDomains placement.VolumeDomains
+	options       []placement.Option
+	// wanted are the options that are below target. ruledOut are the domains that only the pod's own node affinity excludes.
 	wanted, ruledOut []int
-	// mayFallBack tells that the pod need not wait for any wanted domain.
+	// mayFallBack is true if the pod need not wait for any wanted domain.
 	mayFallBack bool
 }
 
-// choose picks the domain for a pod that the tallies have as Unplaced. It changes nothing.
+// outcome is what would become of a pod that followed a choice.
+type outcome int
+
+const (
+	noOpenDomain   outcome = iota // No domain is open to the pod.
+	pinnedOutside                 // The pod's volumes are in none of the policy's domains.
+	fitsOnNode                    // A node of the domain has free capacity for the pod.
+	waitsInUntried                // The pod waits for a node in a domain that has no outage.
+	waitsInOutage                 // The pod waits for a node, and every domain that it could wait in has an outage.
+)
+
+// choice is where a pod without an assignment should go.
+type choice struct {
+	candidates
+	placement.Option
+	outcome  outcome
+	affinity placement.Requirements
+	node     string // Set only for fitsOnNode.
+}
+
+// choose picks the domain for a pod that is counted as Unplaced. It changes neither counts nor bookings.
 func (p *planner) choose(ctx context.Context, pod *corev1.Pod, owner placement.Owner, hasWaited bool) choice {
-	c := p.openTo(pod, owner, hasWaited)
-	if len(c.options) == 1 && c.options[0].Domain == placement.Outside {
-		c.possible, c.Option = true, c.options[0]
-		return c
+	open := p.candidatesFor(pod, owner, hasWaited)
+	if len(open.options) == 1 && open.options[0].Domain == placement.Outside {
+		return choice{candidates: open, outcome: pinnedOutside, Option: open.options[0]}
 	}
-	c.Option, c.possible = placement.Choose(c.options, func() bool { return c.mayFallBack }, func(o placement.Option) bool {
-		found := p.simulation.find(ctx, pod, p.policy, o.Domain)
-		c.node, c.affinity = found.node, found.affinity
+	var found searchResult
+	option, fits := placement.Choose(open.options, func() bool { return open.mayFallBack }, func(o placement.Option) bool {
+		found = p.simulation.find(ctx, pod, p.policy, o.Domain)
 		return found.node != ""
 	})
-	if c.possible {
-		return c
+	if fits {
+		return choice{candidates: open, outcome: fitsOnNode, Option: option, affinity: found.affinity, node: found.node}
 	}
-	c.Option, c.untried, c.possible = p.policy.ChooseToWaitIn(c.options, func(domain int) bool { return p.outages.Has(domain, owner) })
-	if c.possible {
-		c.affinity = p.simulation.affinities(pod, p.policy, c.Domain)[0]
+	option, untried, possible := p.policy.ChooseToWaitIn(open.options, func(domain int) bool { return p.outages.Has(domain, owner) })
+	if !possible {
+		return choice{candidates: open, outcome: noOpenDomain}
+	}
+	c := choice{candidates: open, outcome: waitsInOutage, Option: option, affinity: p.simulation.affinities(pod, p.policy, option.Domain)[0]}
+	if untried {
+		c.outcome = waitsInUntried
 	}
 	return c
 }
 
-// openTo returns a choice that has only its facts filled in.
-func (p *planner) openTo(pod *corev1.Pod, owner placement.Owner, hasWaited bool) choice {
+func (p *planner) candidatesFor(pod *corev1.Pod, owner placement.Owner, hasWaited bool) candidates {
 	applicant := p.policy.Applicant(pod, p.sources, p.simulation.cluster.Nodes())
 	if applicant.VolumeDomains != nil && len(applicant.VolumeDomains) == 0 {
-		// No node can use the volumes, so we cannot tell their domain. An autoscaler can add one, but not for a gated pod.
+		// No node can use the volumes, so their domain is unknown. An autoscaler could add a node, but it ignores gated pods.
 		applicant.VolumeDomains = placement.VolumeDomains{placement.Outside: true}
 	}
-	c := choice{census: p.policy.DistributionFor(pod, p.survey.CountsByOwner, p.sources), reach: applicant.VolumeDomains}
-	c.options = slices.DeleteFunc(c.census.Options(applicant), func(o placement.Option) bool {
+	c := candidates{distribution: p.policy.DistributionFor(pod, p.distribution.CountsByOwner, p.sources), volumeDomains: applicant.VolumeDomains}
+	c.options = slices.DeleteFunc(c.distribution.Options(applicant), func(o placement.Option) bool {
 		closed := o.Domain != placement.Outside && len(p.simulation.affinities(pod, p.policy, o.Domain)) == 0
 		if closed {
 			c.ruledOut = append(c.ruledOut, o.Domain)
@@ -72,9 +85,9 @@ func (p *planner) openTo(pod *corev1.Pod, owner placement.Owner, hasWaited bool)
 }
 
 // allows tells whether the policy lets a pod wait in a domain.
-func (c *choice) allows(domain int) bool {
+func (c *candidates) allows(domain int) bool {
 	return slices.ContainsFunc(c.options, func(o placement.Option) bool {
 		return o.Domain == domain && (o.Step == placement.BelowTarget || o.Step == placement.Pinned || len(c.wanted) == 0 ||
-			(c.mayFallBack && c.census.Policy.Domains[domain].Fallback))
+			(c.mayFallBack && c.distribution.Policy.Domains[domain].Fallback))
 	})
 }

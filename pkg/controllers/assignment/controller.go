@@ -2,7 +2,7 @@
 //
 // An admission policy gives each new pod of a policy a scheduling gate. The controller chooses the domain as the
 // scheduler plugin would, and in one patch adds node affinity for it, sets the deletion cost and removes the gate.
-// That affinity can never be changed, so a pod that waits for a node in vain is evicted, and its successor is assigned anew.
+// That affinity can never be changed, so a pod that finds no node may be evicted, and its successor gets a new assignment.
 //
 // plan.go and replace.go decide, capacity.go tells where a pod fits, and writes.go carries the decisions out.
 package assignment
@@ -14,7 +14,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -30,17 +29,15 @@ import (
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
-// key names a policy. Without a name it stands for the namespace's pods that have no policy.
-type key struct{ namespace, name string }
+// key names a policy. A key with an empty Name stands for the namespace's pods that have no valid policy.
+type key = cache.ObjectName
 
-func (k key) String() string { return k.namespace + "/" + k.name }
+func keyOf(policy *placement.Policy) key { return cache.MetaObjectToName(policy.Object) }
 
-func keyOf(policy *placement.Policy) key { return key{policy.Namespace(), policy.Name()} }
-
-// Controller is a [podcache.Controller].
+// Controller assigns domains to gated pods. It implements [podcache.Controller].
 type Controller struct {
 	cache *podcache.Cache
-	// enabled is false under the other routing method. Every gate is then lifted at once.
+	// enabled is false with --routing-method=Scheduler. The controller then only removes gates.
 	enabled bool
 	clock   clock.Clock
 	pods    cache.Indexer
@@ -52,18 +49,16 @@ type Controller struct {
 	gates    *gateTimes
 	outages  *placementcache.OutageStore
 	owners   *placementcache.OwnerWaiter
-	// checkedOwners are the workloads after whose first pod we have made sure that the cached policies are current.
+	// checkedOwners are the workloads for which checkPoliciesOfNewWorkloads has already run.
 	checkedOwners *lru.Cache
 
-	// mu guards the fields below.
-	mu sync.Mutex
-	// waiting are the policies that have pods without a node, for which a change of capacity matters.
-	waiting sets.Set[key]
-	// replacedAt is when each of them last had pods replaced.
-	replacedAt map[key]time.Time
+	// mu guards waiting, which has the policies with pods that have no node. A change of capacity matters only to them.
+	// Each value is when the policy last had pods replaced, or zero.
+	mu      sync.Mutex
+	waiting map[key]time.Time
 }
 
-// Permissions returns those that a controller needs.
+// Permissions returns the API permissions that the controller needs.
 func Permissions(enabled bool) []preflight.Permission {
 	permissions := append(preflight.Watching("pods"), preflight.Permission{Verb: "patch", Resource: "pods"})
 	if !enabled {
@@ -76,9 +71,9 @@ func Permissions(enabled bool) []preflight.Permission {
 	})
 }
 
-// New returns a controller. One that is not enabled only lifts gates.
+// New returns a controller. If it is not enabled, it only removes gates.
 func New(ctx context.Context, shared *podcache.Cache, enabled bool) (*Controller, error) {
-	// With clients of their own, neither deletion costs nor events use up the request rate of assignments.
+	// Assignments have their own client, so that deletion costs and events do not use up their rate limit.
 	podClient, err := kubernetes.NewForConfig(shared.Connection)
 	if err != nil {
 		return nil, err
@@ -92,11 +87,10 @@ func New(ctx context.Context, shared *podcache.Cache, enabled bool) (*Controller
 		outages:       placementcache.NewOutageStore(shared.Factory, shared.Client),
 		owners:        shared.Placement.NewOwnerWaiter(podClient, realClock),
 		checkedOwners: lru.New(10_000),
-		waiting:       sets.New[key](),
-		replacedAt:    map[key]time.Time{},
+		waiting:       map[key]time.Time{},
 	}
 	c.queue = controllers.NewReconciler("assignment", func(ctx context.Context, k key) error {
-		if k.name == "" {
+		if k.Name == "" {
 			return c.syncNamespace(ctx, k)
 		}
 		return c.syncPolicy(ctx, k)
@@ -118,7 +112,7 @@ func New(ctx context.Context, shared *podcache.Cache, enabled bool) (*Controller
 func (c *Controller) Run(ctx context.Context) error {
 	defer publishMetrics(c)()
 	if c.capacity != nil {
-		// Without this, the first pod after a quiet hour would pay for all the changes of that hour.
+		// Keep the simulated cluster current, so that the first pod after an idle hour does not wait for an hour's changes to be applied.
 		go wait.UntilWithContext(ctx, func(context.Context) { c.capacity.use(func(*simulation) {}) }, time.Second)
 	}
 	return c.queue.Run(ctx)

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -15,23 +16,15 @@ import (
 type action string
 
 const (
-	// assign gives a gated pod a domain, and lift removes its gate without one.
+	// assign gives a gated pod a domain, and ungate removes its gate without one.
 	assign action = "assign"
-	lift   action = "lift"
+	ungate action = "ungate"
 	// hold leaves a pod gated, and keep leaves an assigned pod waiting for a node.
 	hold action = "hold"
 	keep action = "keep"
 	// replace evicts an assigned pod that has no node, so that its successor can be assigned elsewhere.
 	replace action = "replace"
 )
-
-// verbosity is the level at which an action is logged.
-func (a action) verbosity() int {
-	if a == replace {
-		return 2
-	}
-	return 3
-}
 
 // decision is the outcome of planning for one pod.
 type decision struct {
@@ -41,12 +34,36 @@ type decision struct {
 	updated *corev1.Pod
 	// eventReason is empty if the pod gets no event. The message says why the decision was made.
 	eventReason, message string
-	// outlook ends the message of a pod that waits for a node, with what happens next.
-	outlook string
-	// cause is the label of the action's metric.
+	// nextStep is appended to the message of a pod that waits for a node, and says what happens next.
+	nextStep string
+	// cause is the label value in the action's metric: the step that chose the domain, or the cause of a replacement.
 	cause string
-	// gatedSince is set for an assignment.
+	// gatedSince is set for an assignment, and so is node if one is booked for the pod.
 	gatedSince time.Time
+	node       string
+}
+
+// log records a decision that has taken effect: a replacement at V(2), the removal of a gate at V(3), and a wait at V(4).
+func (d decision) log(logger klog.Logger) {
+	pod := klog.KObj(d.pod)
+	switch {
+	case d.action == replace:
+		logger.V(2).Info("Evicted a pod that has no node", "pod", pod, "cause", d.cause, "reason", d.message)
+	case d.action == assign:
+		logger.V(3).Info("Assigned a pod", "pod", pod, "domain", placement.AssignmentOf(d.updated).Domain, "step", d.cause,
+			"bookedNode", d.node, "deletionCost", d.updated.Annotations[corev1.PodDeletionCost], "reason", d.message)
+	case d.action == ungate:
+		logger.V(3).Info("Ungated a pod without assigning it", "pod", pod, "reason", d.message)
+	case d.action == keep:
+		logger.V(4).Info("Pod waits for a node", "pod", pod, "reason", d.message+d.nextStep)
+	default:
+		logger.V(4).Info("Pod stays gated", "pod", pod, "waitingFor", d.eventReason, "reason", d.message)
+	}
+}
+
+// ungateFor removes our gate and its label from a pod, without assigning it a domain.
+func ungateFor(pod *corev1.Pod, message string) decision {
+	return decision{action: ungate, pod: pod, updated: placement.WithoutGate(pod), message: message}
 }
 
 // The reasons of the events on pods.

@@ -18,10 +18,10 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/app/command"
 )
 
-// eventRenewal is how often the event of a pod that still waits is repeated. The API server keeps one for an hour.
-const eventRenewal = 30 * time.Minute
+// eventRepeatInterval is how often the event of a pod that still waits is repeated. The API server keeps one for an hour.
+const eventRepeatInterval = 30 * time.Minute
 
-// reporter gives pods their events. A waiting pod gets one when the reason or the outlook changes, and not when only a count in it does.
+// reporter records events on pods. A waiting pod gets a new event when its reason or next step changes, but not when only a count does.
 type reporter struct {
 	recorder events.EventRecorder
 	clock    clock.PassiveClock
@@ -32,8 +32,8 @@ type reporter struct {
 }
 
 type reported struct {
-	reason, outlook string
-	time            time.Time
+	reason, nextStep string
+	time             time.Time
 }
 
 func newReporter(ctx context.Context, connection *rest.Config, clock clock.PassiveClock) (*reporter, error) {
@@ -47,9 +47,9 @@ func newReporter(ctx context.Context, connection *rest.Config, clock clock.Passi
 	return r, broadcaster.StartRecordingToSinkWithContext(ctx)
 }
 
-// observe follows the pod informer.
+// observe forgets the last event of a pod that is no longer tracked.
 func (r *reporter) observe(before, after *corev1.Pod) {
-	if inOurCare(before) && (!inOurCare(after) || after.UID != before.UID) {
+	if isTracked(before) && (!isTracked(after) || after.UID != before.UID) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.last, before.UID)
@@ -60,7 +60,7 @@ func (r *reporter) report(d decision) {
 	switch {
 	case d.eventReason == "":
 	case d.action == hold || d.action == keep:
-		r.recordOnce(d.pod, d.eventReason, d.message, d.outlook)
+		r.recordOnce(d.pod, d.eventReason, d.message, d.nextStep)
 	default:
 		r.record(d.pod, corev1.EventTypeNormal, d.eventReason, d.message)
 	}
@@ -70,17 +70,17 @@ func (r *reporter) reportFailure(d decision, err error) {
 	r.recordOnce(d.pod, reasonWriteFailed, fmt.Sprintf("the controller cannot %s the pod, and will retry: %v", d.action, err), "")
 }
 
-func (r *reporter) recordOnce(pod *corev1.Pod, reason, message, outlook string) {
+func (r *reporter) recordOnce(pod *corev1.Pod, reason, message, nextStep string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if last := r.last[pod.UID]; last.reason != reason || last.outlook != outlook || r.clock.Since(last.time) >= eventRenewal {
-		r.last[pod.UID] = reported{reason, outlook, r.clock.Now()}
-		r.record(pod, corev1.EventTypeWarning, reason, message+outlook)
+	if last := r.last[pod.UID]; last.reason != reason || last.nextStep != nextStep || r.clock.Since(last.time) >= eventRepeatInterval {
+		r.last[pod.UID] = reported{reason, nextStep, r.clock.Now()}
+		r.record(pod, corev1.EventTypeWarning, reason, message+nextStep)
 	}
 }
 
 func (r *reporter) record(pod *corev1.Pod, eventType, reason, message string) {
-	// The API server refuses a note of more than 1,024 bytes.
+	// The API server rejects a note of more than 1,024 bytes.
 	const longest = 1000
 	r.recorder.Eventf(pod, nil, eventType, reason, "Assigning", "%s", strings.ToValidUTF8(message[:min(len(message), longest)], ""))
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// gateTimes knows since when ours has been each pod's only gate. Time behind another gate is no wait for a domain.
+// gateTimes records when our gate became each pod's only gate. Time behind other gates does not count as waiting for a domain.
 type gateTimes struct {
 	clock clock.PassiveClock
 
@@ -28,7 +28,7 @@ func hasOnlyOurGate(pod *corev1.Pod) bool {
 	return pod != nil && len(pod.Spec.SchedulingGates) == 1 && placement.IsGated(pod)
 }
 
-// observe follows the pod informer.
+// observe updates the times from a pod informer's event.
 func (g *gateTimes) observe(before, after *corev1.Pod) {
 	if !hasOnlyOurGate(before) && !hasOnlyOurGate(after) {
 		return
@@ -43,7 +43,7 @@ func (g *gateTimes) observe(before, after *corev1.Pod) {
 	}
 }
 
-// since returns the time for a pod that has only our gate.
+// since returns when our gate became the pod's only gate.
 func (g *gateTimes) since(pod *corev1.Pod) time.Time {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -54,8 +54,8 @@ func (g *gateTimes) lookUp(pod *corev1.Pod) time.Time {
 	if since, known := g.byPod[pod.UID]; known {
 		return since
 	}
-	// A pod whose spec has never changed had no other gate, so its wait outlasts a restart.
-	// Creation times are cut to whole seconds; our own clock supplies the rest of the second.
+	// A pod whose spec never changed had no other gate, so it has waited since its creation, even across a controller restart.
+	// Creation times are truncated to seconds. Adding one keeps the wait from being overstated.
 	if created := pod.CreationTimestamp.Add(time.Second); pod.Generation <= 1 && created.Before(g.clock.Now()) {
 		return created
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// overdueAfter is how long a new pod may go without a word from the controller before that counts as a fault.
+// overdueAfter is how long a gated pod may go without any write from the controller before it counts as overdue.
 const overdueAfter = 30 * time.Second
 
 var (
@@ -28,7 +28,7 @@ var (
 	overduePods = metrics.NewDesc("super_scheduling_assignment_overdue_pods",
 		"The gated pods that have waited for the controller for over 30 seconds. Only a leader that works has this series.", nil, nil, metrics.ALPHA, "")
 
-	// published is the controller that runs, if one does.
+	// published is the running controller, or nil.
 	published       atomic.Pointer[Controller]
 	registerMetrics = sync.OnceFunc(func() {
 		legacyregistry.MustRegister(assignments, replacements, assignmentDuration)
@@ -43,8 +43,8 @@ func publishMetrics(c *Controller) (withdraw func()) {
 	return func() { published.Store(nil) }
 }
 
-// count adds a decision that has been carried out to the metrics.
-func count(d decision, now time.Time) {
+// recordMetrics adds a decision that has been carried out to the metrics.
+func recordMetrics(d decision, now time.Time) {
 	switch d.action {
 	case assign:
 		assignments.WithLabelValues(d.cause).Inc()
@@ -68,8 +68,8 @@ func (*overdueCollector) CollectWithStability(series chan<- metrics.Metric) {
 		return
 	}
 	overdue := 0
-	for _, namespace := range c.pods.ListIndexFuncValues(inOurCareIndex) {
-		for _, pod := range podsByIndex(c.pods, inOurCareIndex, namespace) {
+	for _, namespace := range c.pods.ListIndexFuncValues(trackedIndex) {
+		for _, pod := range podsByIndex(c.pods, trackedIndex, namespace) {
 			if placement.WaitsForController(pod) && c.clock.Since(c.gates.since(pod)) > overdueAfter {
 				overdue++
 			}

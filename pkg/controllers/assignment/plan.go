@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -22,33 +23,33 @@ type planner struct {
 	policy     *placement.Policy
 	sources    placement.Sources
 	simulation *simulation
-	// outages are brought up to date as the plan goes.
+	// outages is updated while planning.
 	outages              *placement.Outages
 	now, lastReplacement time.Time
 	// gatedSince returns when ours became a pod's only gate.
 	gatedSince func(*corev1.Pod) time.Time
-	// unboundClaim returns a PVC that must be bound before a pod's domain can be chosen, if there is one.
-	unboundClaim func(*corev1.Pod) string
+	// unboundPVC returns a PVC that must be bound before a pod's domain can be chosen, if there is one.
+	unboundPVC func(*corev1.Pod) string
 	// unknownOwners are the ReplicaSets that have not reached the cache, with how long to wait for each.
 	unknownOwners map[placement.Owner]time.Duration
 
-	// survey counts assigned pods in their domains, and follows the plan.
-	survey *placement.PodDistribution
+	// distribution counts assigned pods in their domains, and is updated with each decision.
+	distribution *placement.PodDistribution
 	// hasWaitingPods tells that a pod is gated or has no node.
 	hasWaitingPods bool
 	// nextDeadline is the time until a pod's wait ends, or 0.
 	nextDeadline time.Duration
 }
 
-// plan decides about the pods that have no node. The survey must count bound pods only.
+// plan decides what to do with each pod that has no node. The distribution that it is given must count bound pods only.
 func (p *planner) plan(ctx context.Context, bound *placement.PodDistribution) []decision {
 	p.outages = bound.CurrentOutages(p.outages.List, p.now)
 	p.outages.Review(bound, p.now)
 
-	p.survey = bound.WithAssignments(p.sources)
+	p.distribution = bound.WithAssignments(p.sources)
 	var gated, assigned []*placement.MatchingPod
-	for i := range p.survey.Pods {
-		switch m := &p.survey.Pods[i]; {
+	for i := range p.distribution.Pods {
+		switch m := &p.distribution.Pods[i]; {
 		case placement.IsGated(m.Pod):
 			gated = append(gated, m)
 		case m.Pod.Spec.NodeName == "" && m.Domain != placement.Unplaced:
@@ -56,8 +57,8 @@ func (p *planner) plan(ctx context.Context, bound *placement.PodDistribution) []
 		}
 	}
 	p.hasWaitingPods = len(gated)+len(assigned) > 0
-	for _, members := range [][]*placement.MatchingPod{gated, assigned} {
-		slices.SortStableFunc(members, func(a, b *placement.MatchingPod) int {
+	for _, pods := range [][]*placement.MatchingPod{gated, assigned} {
+		slices.SortStableFunc(pods, func(a, b *placement.MatchingPod) int {
 			return cmp.Compare(corehelpers.PodPriority(b.Pod), corehelpers.PodPriority(a.Pod))
 		})
 	}
@@ -67,7 +68,7 @@ func (p *planner) plan(ctx context.Context, bound *placement.PodDistribution) []
 	// 2. Gated pods get theirs next. Some may be the successors of pods that were replaced for it.
 	decisions := p.assignGated(ctx, gated)
 	p.addCosts(decisions)
-	// 3. What is left may be worth replacing a pod for.
+	// 3. Unschedulable pods may be replaced, if their successors could use the capacity that is left.
 	return append(decisions, p.reviewWaiting(ctx, waiting)...)
 }
 
@@ -76,11 +77,13 @@ func (p *planner) assignGated(ctx context.Context, gated []*placement.MatchingPo
 	assignments := 0
 	for _, m := range gated {
 		if wait := p.unknownOwners[m.Owner]; wait > 0 {
-			p.planAgainIn(wait)
+			klog.FromContext(ctx).V(4).Info("Pod stays gated until its ReplicaSet is in the cache", "pod", klog.KObj(m.Pod), "atMost", wait)
+			p.requeueAfter(wait)
 			continue
 		}
 		if assignments == maxBatch {
-			p.planAgainIn(gatedDelay)
+			klog.FromContext(ctx).V(4).Info("Batch is full, so this pod and later ones wait for the next sync", "pod", klog.KObj(m.Pod))
+			p.requeueAfter(gatedDelay)
 			break
 		}
 		d := p.decide(ctx, m)
@@ -99,11 +102,11 @@ func (p *planner) decide(ctx context.Context, m *placement.MatchingPod) decision
 	if !hasOnlyOurGate(pod) {
 		return holdFor(pod, v1alpha1.WaitingForOtherGates, prefix+"the pod is assigned a domain once its other scheduling gates are removed")
 	}
-	if claim := p.unboundClaim(pod); claim != "" {
-		return holdFor(pod, v1alpha1.WaitingForVolume, prefix+"the pod is assigned a domain once PersistentVolumeClaim "+claim+" is bound")
+	if pvc := p.unboundPVC(pod); pvc != "" {
+		return holdFor(pod, v1alpha1.WaitingForVolume, prefix+"the pod is assigned a domain once PersistentVolumeClaim "+pvc+" is bound")
 	}
 
-	// A pod that cannot be replaced has one assignment only, so it spends the fallback's wait behind the gate.
+	// A pod without an owner cannot be replaced, so its assignment is final. It stays gated during the fallback's wait.
 	waitsAtGate := p.policy.Object.Spec.Fallback != nil && placement.OwnerOf(pod) == placement.Owner{} && !p.policy.ForbidsFallback(pod, p.sources)
 	waitLeft := p.policy.FallbackAfter()
 	if waitsAtGate {
@@ -111,25 +114,26 @@ func (p *planner) decide(ctx context.Context, m *placement.MatchingPod) decision
 	}
 	c := p.choose(ctx, pod, m.Owner, waitLeft <= 0)
 	switch {
-	case !c.possible:
+	case c.outcome == noOpenDomain:
 		return holdFor(pod, v1alpha1.WaitingForSlot, prefix+p.whyNoSlot(c))
-	case c.Domain == placement.Outside:
-		return decision{action: lift, pod: pod, updated: placement.WithoutGate(pod), eventReason: reasonOffTarget, message: c.census.WhyEnter(c.Option)}
-	case c.node == "" && waitsAtGate && !c.mayFallBack:
-		p.planAgainIn(waitLeft)
+	case c.outcome == pinnedOutside:
+		return decision{action: ungate, pod: pod, updated: placement.WithoutGate(pod), eventReason: reasonOffTarget, message: c.distribution.WhyEnter(c.Option)}
+	case c.outcome != fitsOnNode && waitsAtGate && !c.mayFallBack:
+		p.requeueAfter(waitLeft)
 		return holdFor(pod, v1alpha1.WaitingForCapacity, fmt.Sprintf("%sno node in %s fits the pod. It cannot be replaced once it is assigned, so it stays gated until one does, for at most %s",
 			prefix, placement.List(c.wanted, p.policy.Describe), p.policy.FallbackAfter()))
 	}
 
-	p.take(m, c)
-	// No autoscaler saw a pod that waited at the gate, so its fallback does not show that a domain cannot grow.
-	if c.Step == placement.Fallback && c.node != "" && !waitsAtGate {
+	p.occupy(m, c)
+	// A fallback shows that the wanted domains cannot grow, unless the pod waited while gated, which autoscalers ignore.
+	if c.Step == placement.Fallback && c.outcome == fitsOnNode && !waitsAtGate {
 		for _, domain := range c.wanted {
+			klog.FromContext(ctx).V(3).Info("Recording an outage, because a pod falls back", "pod", klog.KObj(pod), "domain", p.policy.Domains[domain].Name)
 			p.outages.Record(domain, placement.Owner{}, p.now)
 		}
 	}
 	d := decision{
-		action: assign, pod: pod, cause: c.Step.String(), gatedSince: p.gatedSince(pod), message: c.census.WhyEnter(c.Option),
+		action: assign, pod: pod, cause: c.Step.String(), node: c.node, gatedSince: p.gatedSince(pod), message: c.distribution.WhyEnter(c.Option),
 		updated: placement.Assign(pod, placement.Assignment{Domain: p.policy.Domains[c.Domain].Name, Affinity: c.affinity, Time: p.now}),
 	}
 	if c.Step != placement.BelowTarget {
@@ -138,11 +142,11 @@ func (p *planner) decide(ctx context.Context, m *placement.MatchingPod) decision
 	return d
 }
 
-// take gives a pod the slot and the capacity of a choice.
-func (p *planner) take(m *placement.MatchingPod, c choice) {
-	p.survey.CountsByOwner.Move(p.policy, m.Owner, placement.Unplaced, c.Domain)
+// occupy counts a pod in the chosen domain, and books the chosen node if there is one.
+func (p *planner) occupy(m *placement.MatchingPod, c choice) {
+	p.distribution.CountsByOwner.Move(p.policy, m.Owner, placement.Unplaced, c.Domain)
 	m.Domain = c.Domain
-	if c.node != "" {
+	if c.outcome == fitsOnNode {
 		p.simulation.book(m.Pod, c.node)
 	}
 }
@@ -158,7 +162,7 @@ func (p *planner) addCosts(decisions []decision) {
 	if len(updated) == 0 || p.policy.Object.Spec.ScaleIn == v1alpha1.ScaleInUnmanaged {
 		return
 	}
-	for _, change := range p.survey.CostChanges() {
+	for _, change := range p.distribution.CostChanges() {
 		if pod := updated[change.Pod]; pod != nil {
 			pod.Annotations[corev1.PodDeletionCost] = fmt.Sprint(change.Cost)
 			pod.Annotations[v1alpha1.ManagedCostAnnotation] = fmt.Sprint(change.Cost)
@@ -166,17 +170,17 @@ func (p *planner) addCosts(decisions []decision) {
 	}
 }
 
-func (p *planner) planAgainIn(wait time.Duration) {
+func (p *planner) requeueAfter(wait time.Duration) {
 	if wait > 0 && (p.nextDeadline == 0 || wait < p.nextDeadline) {
 		p.nextDeadline = wait
 	}
 }
 
-// whyNoSlot explains a choice that is not possible.
+// whyNoSlot explains the outcome noOpenDomain.
 func (p *planner) whyNoSlot(c choice) string {
 	if len(c.ruledOut) > 0 {
 		return "the pod's own node selector or affinity, or an earlier domain's nodeSelector, rules out every domain that has an open slot: " +
 			placement.List(c.ruledOut, p.policy.Describe)
 	}
-	return c.census.WhyNoTarget(c.reach, false, true)
+	return c.distribution.WhyNoTarget(c.volumeDomains, false, true)
 }

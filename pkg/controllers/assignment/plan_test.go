@@ -76,9 +76,9 @@ func (r *rig) run(total, step time.Duration) error {
 		cluster := simulator.NewCluster(r.nodes, r.pods)
 		p := &planner{
 			policy: r.policy, sources: withoutVolumes{pt.ReplicaSets{r.rs}}, outages: &placement.Outages{List: r.outages}, now: r.now,
-			simulation:   newSimulation(r.checker, cluster, map[types.UID]*corev1.Pod{}),
-			gatedSince:   func(pod *corev1.Pod) time.Time { return pod.CreationTimestamp.Time },
-			unboundClaim: func(*corev1.Pod) string { return "" },
+			simulation: newSimulation(r.checker, cluster, map[types.UID]*corev1.Pod{}),
+			gatedSince: func(pod *corev1.Pod) time.Time { return pod.CreationTimestamp.Time },
+			unboundPVC: func(*corev1.Pod) string { return "" },
 		}
 		for _, d := range p.plan(r.ctx, r.policy.PodDistribution(r.pods, cluster.Node, p.sources)) {
 			switch i := slices.Index(r.pods, d.pod); {
@@ -165,8 +165,8 @@ func TestPlans(t *testing.T) {
 }
 
 func total(counts []int) (sum int) {
-	for _, count := range counts {
-		sum += count
+	for _, recordMetrics := range counts {
+		sum += recordMetrics
 	}
 	return sum
 }

@@ -6,10 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/klog/v2"
+
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// An assignment is final, so the controller changes its mind by evicting a pod that has no node. It does so only if
+// An assignment is final, so the controller can only change it by evicting a pod that has no node. It does so only if
 //
 //   - the policy no longer wants the pod in its domain,
 //   - the fallback's wait is over, and another domain has free capacity or has not been tried in this outage, or
@@ -22,21 +24,21 @@ const (
 	// longWait is how long a pod without a fallback waits before it takes free capacity in another open domain.
 	// It also bounds the wait for a pod's preemption victims, and for a new node to become Ready.
 	longWait = 5 * time.Minute
-	// leastWait is how long a domain is tried before the pod goes on to another that has no free capacity either.
-	leastWait = 5 * time.Second
-	// successorLag is how long after a replacement a missing pod is taken to be its successor, which will need the capacity.
+	// minWait is how long a pod waits in one domain before it moves to another that has no free capacity either.
+	minWait = 5 * time.Second
+	// successorLag is how long after a replacement a missing pod is assumed to be the successor, which will need the free capacity.
 	successorLag = 10 * time.Second
 )
 
 // waitingPod is an assigned pod that its scheduler has found unschedulable.
 type waitingPod struct {
 	*placement.MatchingPod
-	found finding
+	found searchResult
 }
 
 // bookAssigned books capacity for the assigned pods, and returns those that are unschedulable.
 func (p *planner) bookAssigned(ctx context.Context, assigned []*placement.MatchingPod) []waitingPod {
-	// What was booked for an unschedulable pod has proved wrong, or is new. Either way it is found again.
+	// The booking of an unschedulable pod is either wrong or too recent for its scheduler to have acted. Search again in both cases.
 	for _, m := range assigned {
 		if placement.IsUnschedulable(m.Pod) {
 			p.simulation.cancel(m.Pod)
@@ -51,7 +53,7 @@ func (p *planner) bookAssigned(ctx context.Context, assigned []*placement.Matchi
 		if found.node != "" {
 			p.simulation.book(m.Pod, found.node)
 		} else if nominated := m.Pod.Status.NominatedNodeName; nominated != "" {
-			p.simulation.book(m.Pod, nominated) // Its victims' capacity is not free for others.
+			p.simulation.book(m.Pod, nominated) // The capacity of its preemption victims is not free for other pods.
 		}
 		if placement.IsUnschedulable(m.Pod) {
 			waiting = append(waiting, waitingPod{m, found})
@@ -64,20 +66,22 @@ func (p *planner) reviewWaiting(ctx context.Context, waiting []waitingPod) []dec
 	// Every outage is recorded before any successor is planned, so that none goes to a domain that has just failed too.
 	for _, w := range waiting {
 		if p.policy.Object.Spec.Fallback != nil && w.Domain != placement.Outside && p.isStuck(w) && p.hasWaited(w, p.policy.FallbackAfter()) && !p.outages.Has(w.Domain, w.Owner) {
+			klog.FromContext(ctx).V(3).Info("Recording an outage, because the fallback's wait is over", "pod", klog.KObj(w.Pod), "domain", p.policy.Domains[w.Domain].Name)
 			p.outages.Record(w.Domain, w.Owner, p.now)
 		}
 	}
-	awaitsSuccessors := p.survey.Total() < p.survey.Size && p.now.Sub(p.lastReplacement) < successorLag
+	awaitsSuccessors := p.distribution.Total() < p.distribution.Size && p.now.Sub(p.lastReplacement) < successorLag
 	if awaitsSuccessors {
-		p.planAgainIn(successorLag - p.now.Sub(p.lastReplacement))
+		klog.FromContext(ctx).V(4).Info("Replacing no pod until the successors of the last replacement exist", "unschedulablePods", len(waiting))
+		p.requeueAfter(successorLag - p.now.Sub(p.lastReplacement))
 	}
 	tried := slices.Clone(waiting)
 	for i, w := range tried {
-		tried[i].MatchingPod = new(*w.MatchingPod) // A replacement moves the member itself.
+		tried[i].MatchingPod = new(*w.MatchingPod) // Copied, because a replacement changes the pod's Domain.
 	}
 	var decisions []decision
 	for _, w := range waiting {
-		d := decision{action: keep, pod: w.Pod, eventReason: reasonWaitingForNode, message: p.whyWaiting(w), outlook: "; " + p.outlook(w)}
+		d := decision{action: keep, pod: w.Pod, eventReason: reasonWaitingForNode, message: p.whyWaiting(w), nextStep: "; " + p.nextStep(w)}
 		if !awaitsSuccessors && isReplaceable(w.Pod, p.sources) {
 			if replacement, due := p.replacement(ctx, w, tried); due {
 				d = replacement
@@ -95,10 +99,10 @@ func (p *planner) isStuck(w waitingPod) bool {
 	return w.found.node == "" && !preempting && isReplaceable(w.Pod, p.sources)
 }
 
-// hasWaited tells whether a pod has been assigned for some time. If not, it asks for another plan once it has.
+// hasWaited tells whether a pod has been assigned for at least the given time. If not, it requeues the policy for that moment.
 func (p *planner) hasWaited(w waitingPod, wait time.Duration) bool {
 	left := wait - p.now.Sub(placement.AssignmentOf(w.Pod).Time)
-	p.planAgainIn(left)
+	p.requeueAfter(left)
 	return left <= 0
 }
 
@@ -106,23 +110,24 @@ func (p *planner) hasWaited(w waitingPod, wait time.Duration) bool {
 func (p *planner) replacement(ctx context.Context, w waitingPod, siblings []waitingPod) (decision, bool) {
 	from, successor, noWait := w.Domain, placement.WithoutAffinity(w.Pod), p.policy.FallbackAfter() == 0
 	// The successor is planned with the pod's own slot open.
-	p.survey.CountsByOwner.Move(p.policy, w.Owner, from, placement.Unplaced)
-	if cause, why := p.groundsToLeave(w, p.openTo(successor, w.Owner, noWait)); cause != "" {
-		if c := p.choose(ctx, successor, w.Owner, noWait); p.helps(w, cause, c, siblings) {
+	p.distribution.CountsByOwner.Move(p.policy, w.Owner, from, placement.Unplaced)
+	if cause, why := p.replacementCause(w, p.candidatesFor(successor, w.Owner, noWait)); cause != "" {
+		if c := p.choose(ctx, successor, w.Owner, noWait); p.successorIsBetterOff(w, cause, c, siblings) {
 			p.simulation.cancel(w.Pod)
-			if c.possible {
-				p.take(w.MatchingPod, c)
+			if c.outcome != noOpenDomain {
+				p.occupy(w.MatchingPod, c)
 				why += "; its successor should go to " + p.policy.Describe(c.Domain)
 			}
 			return replaceFor(w.Pod, cause, why), true
 		}
+		klog.FromContext(ctx).V(4).Info("Not replacing a pod, because its successor would be no better off", "pod", klog.KObj(w.Pod), "cause", cause)
 	}
-	p.survey.CountsByOwner.Move(p.policy, w.Owner, placement.Unplaced, from)
+	p.distribution.CountsByOwner.Move(p.policy, w.Owner, placement.Unplaced, from)
 	return decision{}, false
 }
 
-// groundsToLeave returns the cause for which a pod may give up its domain, with its text, or none.
-func (p *planner) groundsToLeave(w waitingPod, open choice) (cause, why string) {
+// replacementCause returns why a pod may leave its domain, as a metric label and as text. Both are empty if it must stay.
+func (p *planner) replacementCause(w waitingPod, open candidates) (cause, why string) {
 	aboutToRun := w.found.node != "" && slices.ContainsFunc(open.options, func(o placement.Option) bool { return o.Domain == w.Domain })
 	switch {
 	case aboutToRun:
@@ -139,23 +144,23 @@ func (p *planner) groundsToLeave(w waitingPod, open choice) (cause, why string) 
 	return "", ""
 }
 
-// helps tells whether a successor with some choice would be better off than the pod.
-func (p *planner) helps(w waitingPod, cause string, c choice, siblings []waitingPod) bool {
-	if comesBack := c.possible && c.Domain == w.Domain && w.Domain != placement.Outside; comesBack {
+// successorIsBetterOff tells whether a successor that follows the choice would gain anything over the pod.
+func (p *planner) successorIsBetterOff(w waitingPod, cause string, c choice, siblings []waitingPod) bool {
+	if comesBack := c.outcome != noOpenDomain && c.Domain == w.Domain && w.Domain != placement.Outside; comesBack {
 		return false
 	}
-	return cause == policyChanged || c.node != "" || (cause == fallbackDue && p.worthTrying(w, c, siblings))
+	return cause == policyChanged || c.outcome == fitsOnNode || (cause == fallbackDue && p.worthTrying(w, c, siblings))
 }
 
-// worthTrying tells whether a pod should leave for a domain that has no free capacity either, in the hope of an autoscaler.
+// worthTrying tells whether a pod should move to a domain that has no free capacity either, where an autoscaler may add a node.
 func (p *planner) worthTrying(w waitingPod, c choice, siblings []waitingPod) bool {
 	beingTried := slices.ContainsFunc(siblings, func(other waitingPod) bool {
 		return other.Owner == w.Owner && other.Domain == c.Domain && other.found.node == ""
 	})
-	return c.untried && !beingTried && p.hasWaited(w, leastWait) && !p.simulation.hasStartingNode(p.policy, w.Domain, p.now.Add(-longWait))
+	return c.outcome == waitsInUntried && !beingTried && p.hasWaited(w, minWait) && !p.simulation.hasStartingNode(p.policy, w.Domain, p.now.Add(-longWait))
 }
 
-// whyWaiting is the event of a pod that stays. The scheduler's own message speaks only of node affinity.
+// whyWaiting returns the event message for a pod that is not replaced. The scheduler's own message mentions only node affinity.
 func (p *planner) whyWaiting(w waitingPod) string {
 	domain := "domain " + placement.AssignmentOf(w.Pod).Domain + ", which it no longer has,"
 	if w.Domain != placement.Outside {
@@ -164,8 +169,8 @@ func (p *planner) whyWaiting(w waitingPod) string {
 	return fmt.Sprintf("policy %s assigned the pod to %s and it waits for a node there: %s", p.policy.Name(), domain, w.found.why)
 }
 
-// outlook says what happens next to a pod that stays.
-func (p *planner) outlook(w waitingPod) string {
+// nextStep says what happens next to a pod that stays.
+func (p *planner) nextStep(w waitingPod) string {
 	switch {
 	case !isReplaceable(w.Pod, p.sources):
 		return "it cannot be replaced, so it stays assigned there"

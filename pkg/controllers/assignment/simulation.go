@@ -21,34 +21,34 @@ type simulation struct {
 	cluster  *simulator.Cluster
 	bookings map[types.UID]*corev1.Pod
 
-	// These spare repeated work within the plan.
+	// The fields below cache results for the length of one plan.
 	affinitiesOf map[int][]placement.Requirements
-	// outcomes has the last search for each kind of pod. The next starts at its node, or is skipped if it found none.
-	outcomes map[search]finding
+	// results has the last search for each kind of pod. The next starts at its node, or is skipped if it found none.
+	results map[searchKey]searchResult
 }
 
 func newSimulation(checker *simulator.Checker, cluster *simulator.Cluster, bookings map[types.UID]*corev1.Pod) *simulation {
-	return &simulation{checker: checker, cluster: cluster, bookings: bookings, affinitiesOf: map[int][]placement.Requirements{}, outcomes: map[search]finding{}}
+	return &simulation{checker: checker, cluster: cluster, bookings: bookings, affinitiesOf: map[int][]placement.Requirements{}, results: map[searchKey]searchResult{}}
 }
 
-// finding is the outcome of looking for a node.
-type finding struct {
-	// node is empty if none fits. Otherwise it meets affinity.
+// searchResult is the outcome of looking for a node.
+type searchResult struct {
+	// node is empty if no node fits. Otherwise affinity is the domain's affinity that the node matches.
 	node     string
 	affinity placement.Requirements
 	why      string
 }
 
-// search is equal for searches that would have the same outcome.
-type search struct {
+// searchKey is equal for searches that would have the same outcome.
+type searchKey struct {
 	controller types.UID
 	revision   string
 	affinity   string
 }
 
-func searchFor(pod *corev1.Pod, affinities []placement.Requirements) search {
-	s := search{controller: pod.UID, revision: pod.Labels[appsv1.ControllerRevisionHashLabelKey], affinity: affinities[0].String()}
-	// Only these controllers make all their pods from one template. Volumes and devices can differ all the same.
+func searchKeyFor(pod *corev1.Pod, affinities []placement.Requirements) searchKey {
+	s := searchKey{controller: pod.UID, revision: pod.Labels[appsv1.ControllerRevisionHashLabelKey], affinity: affinities[0].String()}
+	// Only these controllers create all their pods from one template. Even their pods can differ in volumes and devices.
 	ref := metav1.GetControllerOfNoCopy(pod)
 	if ref != nil && slices.Contains([]string{placement.KindReplicaSet, placement.KindStatefulSet, "Job"}, ref.Kind) &&
 		len(placementcache.PVCNames(pod))+len(pod.Spec.ResourceClaims) == 0 {
@@ -68,34 +68,34 @@ func (s *simulation) affinities(pod *corev1.Pod, policy *placement.Policy, domai
 }
 
 // find looks for a node in a domain for a pod that is not assigned. The domain must have an affinity for it.
-func (s *simulation) find(ctx context.Context, pod *corev1.Pod, policy *placement.Policy, domain int) finding {
+func (s *simulation) find(ctx context.Context, pod *corev1.Pod, policy *placement.Policy, domain int) searchResult {
 	return s.search(ctx, pod, s.affinities(pod, policy, domain))
 }
 
 // findAssigned looks for a node for a pod that is assigned.
-func (s *simulation) findAssigned(ctx context.Context, pod *corev1.Pod) finding {
+func (s *simulation) findAssigned(ctx context.Context, pod *corev1.Pod) searchResult {
 	return s.search(ctx, placement.WithoutAffinity(pod), []placement.Requirements{placement.AssignmentOf(pod).Affinity})
 }
 
-func (s *simulation) search(ctx context.Context, pod *corev1.Pod, affinities []placement.Requirements) finding {
-	key := searchFor(pod, affinities)
-	last, searched := s.outcomes[key]
+func (s *simulation) search(ctx context.Context, pod *corev1.Pod, affinities []placement.Requirements) searchResult {
+	key := searchKeyFor(pod, affinities)
+	last, searched := s.results[key]
 	if searched && last.node == "" {
 		return last
 	}
 	result, affinity, err := s.checker.FindWithAffinity(ctx, s.cluster.StartingAt(last.node), pod, affinities, func(*corev1.Node) bool { return true })
-	found := finding{why: result.String()}
+	found := searchResult{why: result.String()}
 	switch {
 	case err != nil:
 		found.why = err.Error()
 	case result.Node != nil:
-		found = finding{node: result.Node.Name, affinity: affinity, why: "it seems to fit on " + result.Node.Name + ", so see what its scheduler says"}
+		found = searchResult{node: result.Node.Name, affinity: affinity, why: "it seems to fit on " + result.Node.Name + ", so see what its scheduler says"}
 	}
-	s.outcomes[key] = found
+	s.results[key] = found
 	return found
 }
 
-// book keeps capacity on a node for a pod, until it is bound or gone.
+// book reserves capacity on a node for a pod, until the pod is bound or gone.
 func (s *simulation) book(pod *corev1.Pod, node string) {
 	booked := *pod
 	booked.Spec.NodeName = node
@@ -110,7 +110,7 @@ func (s *simulation) cancel(pod *corev1.Pod) {
 	if booked := s.bookings[pod.UID]; booked != nil {
 		delete(s.bookings, pod.UID)
 		s.cluster = s.cluster.Without(booked)
-		clear(s.outcomes)
+		clear(s.results)
 	}
 }
 

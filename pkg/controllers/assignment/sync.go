@@ -22,21 +22,21 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 	if c.capacity == nil {
 		return nil
 	}
-	// This comes before reading anything, or a change in between would start no further sync.
-	c.setWaiting(k, true)
-	if err := c.checkPoliciesOfNewWorkloads(ctx, k.namespace); err != nil {
+	// Mark the policy before reading the caches, so that any change after the read starts another sync.
+	lastReplacement := c.setWaiting(k, true)
+	if err := c.checkPoliciesOfNewWorkloads(ctx, k.Namespace); err != nil {
 		return err
 	}
 	policies := c.cache.Placement.Policies()
-	policy := policies.Get(k.namespace, k.name)
+	policy := policies.Get(k.Namespace, k.Name)
 	if policy == nil || policy.Err != nil {
 		c.setWaiting(k, false)
-		// Its pods are the namespace's concern now. Each write is conditional, so it is safe to decide again.
+		// syncNamespace takes over the policy's pods. Each write is conditional, so it is safe to decide again.
 		c.writes.forget(k)
-		c.queue.Add(key{namespace: k.namespace})
-		return nil //nolint:nilerr // The policy's status tells its error, and no retry helps.
+		c.queue.Add(key{Namespace: k.Namespace})
+		return nil //nolint:nilerr // The policy's status reports the error, and no retry helps.
 	}
-	members := slices.DeleteFunc(c.Pods(k.namespace), func(pod *corev1.Pod) bool {
+	matching := slices.DeleteFunc(c.Pods(k.Namespace), func(pod *corev1.Pod) bool {
 		if !policy.Selects(pod.Labels) {
 			return true
 		}
@@ -46,37 +46,32 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 
 	p := &planner{
 		policy: policy, outages: c.outages.Get(policy), sources: c.cache.Placement,
-		now: c.clock.Now(), lastReplacement: c.lastReplacement(k), gatedSince: c.gates.since,
-		unboundClaim: c.capacity.unboundClaim, unknownOwners: c.unknownOwners(ctx, members),
+		now: c.clock.Now(), lastReplacement: lastReplacement, gatedSince: c.gates.since,
+		unboundPVC: c.capacity.unboundPVC, unknownOwners: c.unknownOwners(ctx, matching),
 	}
 	var decisions []decision
 	c.capacity.use(func(s *simulation) {
 		p.simulation = s
-		decisions = p.plan(ctx, policy.PodDistribution(members, s.cluster.Node, p.sources))
+		decisions = p.plan(ctx, policy.PodDistribution(matching, s.cluster.Node, p.sources))
 	})
 	if p.hasWaitingPods {
 		c.queue.AddAfter(k, min(cmp.Or(p.nextDeadline, resyncInterval), resyncInterval))
 	}
 	c.setWaiting(k, p.hasWaitingPods)
 
-	// A successor is assigned by the outages, so no pod is evicted before they are safe from a restart.
+	// A successor's domain depends on the outages, so no pod is evicted until they are stored and would survive a restart.
 	c.outages.Set(p.outages)
 	saveErr := c.outages.Save(ctx, policy)
+	isReplacement := func(d decision) bool { return d.action == replace }
 	if saveErr != nil {
-		decisions = slices.DeleteFunc(decisions, func(d decision) bool { return d.action == replace })
+		decisions = slices.DeleteFunc(decisions, isReplacement)
 	}
-	if slices.ContainsFunc(decisions, func(d decision) bool { return d.action == replace }) {
+	if slices.ContainsFunc(decisions, isReplacement) {
 		c.mu.Lock()
-		c.replacedAt[k] = p.now
+		c.waiting[k] = p.now
 		c.mu.Unlock()
 	}
-	return errors.Join(saveErr, c.carryOut(ctx, k, decisions))
-}
-
-func (c *Controller) lastReplacement(k key) time.Time {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.replacedAt[k]
+	return errors.Join(saveErr, c.apply(ctx, k, decisions))
 }
 
 // unknownOwners returns the ReplicaSets of gated pods that have not reached the cache, with how long to wait for each.
@@ -95,7 +90,7 @@ func (c *Controller) unknownOwners(ctx context.Context, pods []*corev1.Pod) map[
 // gated pod. A policy and its workload are usually applied together, and their watches are independent.
 func (c *Controller) checkPoliciesOfNewWorkloads(ctx context.Context, namespace string) error {
 	var unchecked []placement.Owner
-	for _, pod := range podsByIndex(c.pods, inOurCareIndex, namespace) {
+	for _, pod := range podsByIndex(c.pods, trackedIndex, namespace) {
 		owner := placement.OwnerOf(pod)
 		if _, checked := c.checkedOwners.Get(owner); !checked && owner != (placement.Owner{}) && placement.IsGated(pod) {
 			unchecked = append(unchecked, owner)
@@ -113,18 +108,18 @@ func (c *Controller) checkPoliciesOfNewWorkloads(ctx context.Context, namespace 
 	return nil
 }
 
-// syncNamespace sees to the pods that no usable policy has, and passes the others on to their policies.
+// syncNamespace handles the tracked pods that have no valid policy, and enqueues the policies of the others.
 func (c *Controller) syncNamespace(ctx context.Context, k key) error {
-	pods := c.writes.overlay(func() []*corev1.Pod { return podsByIndex(c.pods, inOurCareIndex, k.namespace) })
-	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !inOurCare(pod) })
+	pods := c.writes.overlay(func() []*corev1.Pod { return podsByIndex(c.pods, trackedIndex, k.Namespace) })
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !isTracked(pod) })
 	// Admission may have seen a policy that has not reached our cache yet.
 	lacksPolicy := func(pod *corev1.Pod) bool {
 		policy, _ := c.cache.Placement.Policies().Of(pod)
 		return policy == nil
 	}
 	if c.enabled && slices.ContainsFunc(pods, lacksPolicy) {
-		if err := c.cache.Placement.CatchUp(ctx, k.namespace, catchUpTimeout); err != nil {
-			return fmt.Errorf("reading the policies of namespace %s: %w", k.namespace, err)
+		if err := c.cache.Placement.CatchUp(ctx, k.Namespace, catchUpTimeout); err != nil {
+			return fmt.Errorf("reading the policies of namespace %s: %w", k.Namespace, err)
 		}
 	}
 	policies := c.cache.Placement.Policies()
@@ -135,27 +130,32 @@ func (c *Controller) syncNamespace(ctx context.Context, k key) error {
 			err = fmt.Errorf("policy %s is invalid: %w", policy.Name(), policy.Err)
 		}
 		switch gated := placement.IsGated(pod); {
-		case hasStaleLabel(pod), gated && !c.enabled, gated && policy == nil && err == nil:
-			decisions = append(decisions, decision{action: lift, pod: pod, updated: placement.WithoutGate(pod)})
+		case hasStaleLabel(pod):
+			decisions = append(decisions, ungateFor(pod, "someone else removed the gate, and left its label"))
+		case gated && !c.enabled:
+			decisions = append(decisions, ungateFor(pod, "the routing method is Scheduler"))
+		case gated && policy == nil && err == nil:
+			decisions = append(decisions, ungateFor(pod, "the pod has no policy"))
 		case !c.enabled:
 		case gated && err != nil:
 			decisions = append(decisions, holdFor(pod, v1alpha1.WaitingForPolicy, err.Error()))
-			c.queue.AddAfter(k, eventRenewal)
+			c.queue.AddAfter(k, eventRepeatInterval)
 		case policy != nil && err == nil:
 			c.queue.Add(keyOf(policy))
 		case err == nil && placement.IsUnschedulable(pod) && isReplaceable(pod, c.cache.Placement):
 			decisions = append(decisions, replaceFor(pod, policyChanged, "the pod no longer has a policy"))
 		}
 	}
-	return c.carryOut(ctx, k, decisions)
+	return c.apply(ctx, k, decisions)
 }
 
-// carryOut makes the writes of some decisions, and those that an earlier sync of the key could not confirm.
-func (c *Controller) carryOut(ctx context.Context, k key, decisions []decision) error {
+// apply sends the writes of the decisions, and repeats those for which an earlier sync of the key got no response.
+func (c *Controller) apply(ctx context.Context, k key, decisions []decision) error {
 	for _, d := range decisions {
 		if d.updated != nil {
 			c.writes.expect(k, d)
 		} else {
+			d.log(klog.FromContext(ctx))
 			c.reporter.report(d)
 		}
 	}
@@ -164,8 +164,8 @@ func (c *Controller) carryOut(ctx context.Context, k key, decisions []decision) 
 			c.reporter.reportFailure(d, err)
 			return
 		}
-		klog.FromContext(ctx).V(d.action.verbosity()).Info("Decided", "pod", klog.KObj(d.pod), "action", d.action, "reason", d.message)
-		count(d, c.clock.Now())
+		d.log(klog.FromContext(ctx))
+		recordMetrics(d, c.clock.Now())
 		c.reporter.report(d)
 	})
 }

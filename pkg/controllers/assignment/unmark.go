@@ -17,7 +17,7 @@ import (
 
 // These strategic merge patches name only our own keys and our own gate, so they need no precondition.
 const (
-	liftPatch = `{"metadata":{"labels":{"` + v1alpha1.WaitingForLabel + `":null}},` +
+	ungatePatch = `{"metadata":{"labels":{"` + v1alpha1.WaitingForLabel + `":null}},` +
 		`"spec":{"schedulingGates":[{"$patch":"delete","name":"` + v1alpha1.SchedulingGate + `"}]}}`
 	unmarkPatch = `{"metadata":{"labels":{"` + v1alpha1.WaitingForLabel + `":null},"annotations":{"` +
 		v1alpha1.DomainAnnotation + `":null,"` + v1alpha1.AddedAffinityAnnotation + `":null,"` + v1alpha1.AssignedAtAnnotation + `":null}}}`
@@ -28,7 +28,7 @@ func LiftGate(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod)
 	if !placement.IsGated(pod) {
 		return false, nil
 	}
-	return true, patch(ctx, client, pod, liftPatch)
+	return true, patch(ctx, client, pod, ungatePatch)
 }
 
 // Unmark removes our label and annotations from a pod that is not gated, and tells whether it had any.

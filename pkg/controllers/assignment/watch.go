@@ -22,13 +22,13 @@ const (
 	// resyncInterval bounds the wait for what is not watched: devices, storage capacity, and the renewal of events.
 	resyncInterval = 30 * time.Second
 
-	// inOurCareIndex has the pods of inOurCare, by namespace.
-	inOurCareIndex = "assignment/inOurCare"
+	// trackedIndex indexes the tracked pods by namespace.
+	trackedIndex = "assignment/tracked"
 )
 
-// inOurCare tells whether a pod is gated, or assigned and without a node. It also holds for one whose
-// gate someone else has removed, until we have removed the label that came with the gate.
-func inOurCare(pod *corev1.Pod) bool {
+// isTracked tells whether the controller still has work to do for a pod: it is gated, or assigned but without
+// a node, or someone else removed its gate and left the label that goes with it.
+func isTracked(pod *corev1.Pod) bool {
 	return pod != nil && placement.HoldsSlot(pod) && (placement.IsGated(pod) || hasStaleLabel(pod) || (pod.Spec.NodeName == "" && placement.IsAssigned(pod)))
 }
 
@@ -37,16 +37,16 @@ func hasStaleLabel(pod *corev1.Pod) bool {
 }
 
 func (c *Controller) watch() error {
-	inv, pods := c.cache.Placement, c.cache.Factory.Core().V1().Pods().Informer()
-	indexErr := pods.AddIndexers(cache.Indexers{inOurCareIndex: func(object any) ([]string, error) {
-		if pod := object.(*corev1.Pod); inOurCare(pod) {
+	placementCache, pods := c.cache.Placement, c.cache.Factory.Core().V1().Pods().Informer()
+	indexErr := pods.AddIndexers(cache.Indexers{trackedIndex: func(object any) ([]string, error) {
+		if pod := object.(*corev1.Pod); isTracked(pod) {
 			return []string{pod.Namespace}, nil
 		}
 		return nil, nil
 	}})
 	// Any of the namespace's policies may have gained or lost pods.
-	inv.OnPolicyChange(func(namespace string) { c.queue.AddAfter(key{namespace: namespace}, gatedDelay) })
-	workloadErr := inv.OnWorkloadChange(c.cache.Factory, func(policy *placement.Policy) { c.enqueueIfWaiting(keyOf(policy), gatedDelay) })
+	placementCache.OnPolicyChange(func(namespace string) { c.queue.AddAfter(key{Namespace: namespace}, gatedDelay) })
+	workloadErr := placementCache.OnWorkloadChange(c.cache.Factory, func(policy *placement.Policy) { c.enqueueIfWaiting(keyOf(policy), gatedDelay) })
 	_, podErr := informer.Handle(pods, c.podChanged)
 	return errors.Join(indexErr, workloadErr, podErr)
 }
@@ -58,18 +58,18 @@ func (c *Controller) podChanged(before, after *corev1.Pod) {
 	c.reporter.observe(before, after)
 	c.gates.observe(before, after)
 	policies := c.cache.Placement.Policies()
-	if inOurCare(after) {
+	if isTracked(after) {
 		policy, _ := policies.Of(after)
 		switch {
 		case policy == nil || !c.enabled || hasStaleLabel(after):
-			c.queue.AddAfter(key{namespace: after.Namespace}, gatedDelay)
+			c.queue.AddAfter(key{Namespace: after.Namespace}, gatedDelay)
 		case placement.IsGated(after):
 			c.queue.AddAfter(keyOf(policy), gatedDelay)
 		case placement.IsUnschedulable(after):
 			c.queue.AddAfter(keyOf(policy), eventDelay)
 		}
 	}
-	// A pod that comes, goes or is bound can open a slot for a gated pod, or end an outage.
+	// Creating, deleting, relabelling or binding a pod can open a slot for a gated pod, or end an outage.
 	if before == nil || after == nil || before.Spec.NodeName != after.Spec.NodeName ||
 		placement.HoldsSlot(before) != placement.HoldsSlot(after) || !maps.Equal(before.Labels, after.Labels) {
 		for _, pod := range []*corev1.Pod{before, after} {
@@ -85,7 +85,7 @@ func (c *Controller) podChanged(before, after *corev1.Pod) {
 func (c *Controller) enqueueIfWaiting(k key, delay time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.waiting.Has(k) {
+	if _, waiting := c.waiting[k]; waiting {
 		c.queue.AddAfter(k, delay)
 	}
 }
@@ -98,13 +98,15 @@ func (c *Controller) capacityMayHaveGrown() {
 	}
 }
 
-func (c *Controller) setWaiting(k key, waiting bool) {
+// setWaiting records whether a policy has pods without a node, and returns when it last had pods replaced.
+func (c *Controller) setWaiting(k key, waiting bool) (lastReplacement time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	lastReplacement = c.waiting[k]
 	if waiting {
-		c.waiting.Insert(k)
+		c.waiting[k] = lastReplacement
 	} else {
-		c.waiting.Delete(k)
-		delete(c.replacedAt, k)
+		delete(c.waiting, k)
 	}
+	return lastReplacement
 }

@@ -17,19 +17,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const parallelWrites = 16
 
-// writes carries decisions out, and remembers them until the cache shows the result.
+// writes sends decisions to the API server, and remembers them until the cache shows the result.
 //
-// Each write is conditional on the version of the pod that it was decided for. While the cache has that version,
-// the write is taken to have happened, so that its slot is not given again. The next version shows whether it has.
+// Each write is conditional on the pod version that it was decided for. While the cache has that version, the write
+// is assumed to be stored, so that its slot is not given out twice. The next version shows whether it was.
 type writes struct {
 	client kubernetes.Interface
 
-	// mu guards the fields below, and the last two fields of each write.
+	// mu guards the fields below, and the state of each write.
 	mu       sync.Mutex
 	byPod    map[types.UID]*write
 	expected int
@@ -40,18 +41,27 @@ type write struct {
 	key key
 	// order keeps the writes in the order of their decisions, which is that of the pods' priority.
 	order int
-	// sent is false until the API server has answered. A write whose answer was lost is sent again as it is.
-	sent bool
-	// mayHaveLanded tells that an answer was lost. A refusal of the next try then proves nothing.
-	mayHaveLanded bool
+	state writeState
 }
+
+// writeState is what is known about a write. recordResponse makes every transition.
+type writeState int
+
+const (
+	// unsent: the write has not been tried yet.
+	unsent writeState = iota
+	// possiblyStored: an attempt timed out or lost its response. The write is sent again unchanged, and a rejection of that proves nothing.
+	possiblyStored
+	// answered: the API server stored the write or has a newer pod. Either way the cache will show a new version.
+	answered
+)
 
 func newWrites(client kubernetes.Interface) *writes {
 	return &writes{client: client, byPod: map[types.UID]*write{}}
 }
 
-// expect records a decision's write, for the next send of its key. It takes the place of an earlier one for
-// the same version of the pod. That can only have set the label, and if it went through, this one is decided again.
+// expect records a decision's write, for the next send of its key. It replaces any earlier write for the same pod version.
+// That write can only have set a label, and if it was stored, this one conflicts and the pod is planned again.
 func (w *writes) expect(k key, d decision) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -63,19 +73,20 @@ func (w *writes) expect(k key, d decision) {
 func (w *writes) forget(k key) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	maps.DeleteFunc(w.byPod, func(_ types.UID, e *write) bool { return e.key == k && !e.sent })
+	maps.DeleteFunc(w.byPod, func(_ types.UID, e *write) bool { return e.key == k && e.state != answered })
 }
 
-// observe follows the pod informer.
+// observe drops a pod's write once the informer shows a newer version of the pod, or its deletion.
 func (w *writes) observe(before, after *corev1.Pod) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	// This handler can be behind the cache, and so bring a version from before the decision.
+	// Event handlers can lag behind the cache, so this version may be older than the one that the decision used.
 	if expected := w.byPod[before.UID]; expected != nil && (after == nil || isNewer(after, expected.pod)) {
 		delete(w.byPod, before.UID)
 	}
 }
 
+// isNewer tells whether a is a later version than b. Versions that cannot be compared count as newer, so no write is kept forever.
 func isNewer(a, b *corev1.Pod) bool {
 	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
 	return err != nil || order > 0
@@ -83,7 +94,7 @@ func isNewer(a, b *corev1.Pod) bool {
 
 // overlay returns the pods of list, with the expected result in place of each that has been written.
 func (w *writes) overlay(list func() []*corev1.Pod) []*corev1.Pod {
-	// The writes are read first: one that is dropped after that is in the cache by the time of the list.
+	// Read the writes before the cache: a write that is dropped in between is then already in the list.
 	w.mu.Lock()
 	expected := maps.Clone(w.byPod)
 	w.mu.Unlock()
@@ -101,7 +112,7 @@ func (w *writes) send(ctx context.Context, k key, done func(decision, error)) er
 	var due []*write
 	w.mu.Lock()
 	for _, e := range w.byPod {
-		if e.key == k && !e.sent {
+		if e.key == k && e.state != answered {
 			due = append(due, e)
 		}
 	}
@@ -112,34 +123,36 @@ func (w *writes) send(ctx context.Context, k key, done func(decision, error)) er
 	workqueue.ParallelizeUntil(ctx, parallelWrites, len(due), func(i int) {
 		e := due[i]
 		err := w.request(ctx, e.decision)
-		w.settle(e, err)
+		w.recordResponse(e, err)
 		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+			klog.FromContext(ctx).V(4).Info("Pod has changed or is gone since the decision", "pod", klog.KObj(e.pod), "action", e.action)
 			return // The watch brings the newer pod, and another sync.
 		}
 		if err != nil {
+			klog.FromContext(ctx).V(2).Info("Write failed, will retry", "pod", klog.KObj(e.pod), "action", e.action, "err", err)
 			errs[i] = fmt.Errorf("cannot %s pod %s: %w", e.action, e.pod.Name, err)
 		}
 		done(e.decision, err)
 	})
-	// When one write fails, often all do.
+	// Return only the first error, since the writes often all fail for one reason.
 	return errors.Join(cmp.Or(errs...), ctx.Err())
 }
 
-// settle notes the answer to a write.
-func (w *writes) settle(e *write, err error) {
+// recordResponse updates a write's state from the result of one attempt.
+func (w *writes) recordResponse(e *write, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsTooManyRequests(err)
+	rejected := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsTooManyRequests(err)
 	switch {
 	case err == nil, apierrors.IsConflict(err):
-		e.sent = true
-	case apierrors.IsNotFound(err), refused && !e.mayHaveLanded:
-		// It has surely not happened, so the pod is planned again.
+		e.state = answered
+	case apierrors.IsNotFound(err), rejected && e.state == unsent:
+		// The write was certainly not stored, so its slot is free and the pod is planned again.
 		if w.byPod[e.pod.UID] == e {
 			delete(w.byPod, e.pod.UID)
 		}
 	default:
-		e.mayHaveLanded = true
+		e.state = possiblyStored
 	}
 }
 
