@@ -1,6 +1,7 @@
 package framework
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,4 +32,12 @@ func SchedulerMessage(pod *corev1.Pod) string {
 		}
 	}
 	return ""
+}
+
+// capacityReasons are the parts of a scheduler's message that name a rejection which another pod's departure can cure.
+var capacityReasons = []string{"Insufficient", "Too many pods", "free ports", "anti-affinity"}
+
+// LacksCapacity tells whether a [SchedulerMessage] says that some node rejected the pod because of the pods already on it.
+func LacksCapacity(message string) bool {
+	return slices.ContainsFunc(capacityReasons, func(reason string) bool { return strings.Contains(message, reason) })
 }

@@ -8,9 +8,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
@@ -18,36 +17,29 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
 	"github.com/super-scheduling/super-scheduling/internal/podcache"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers"
-	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	policylisters "github.com/super-scheduling/super-scheduling/pkg/generated/listers/scheduling/v1alpha1"
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
-// key names a policy. Without a name it stands for the namespace's policies having changed.
-type key struct{ namespace, name string }
+// key names a policy. A key with an empty Name means that the namespace's policies have changed.
+type key = cache.ObjectName
 
-func (k key) String() string { return k.namespace + "/" + k.name }
-
-// Controller is a [podcache.Controller].
+// Controller writes deletion costs and policy status. It implements [podcache.Controller].
 type Controller struct {
-	kube      kubernetes.Interface
-	client    versioned.Interface
-	clock     clock.PassiveClock
-	factory   informers.SharedInformerFactory
-	inventory *placementcache.Cache
-	objects   policylisters.TopologySchedulingPolicyLister
-	// allPods is false while the cache lacks the pods that have a node.
-	allPods bool
+	cache   *podcache.Cache
+	clock   clock.PassiveClock
+	objects policylisters.TopologySchedulingPolicyLister
 	pods    PodSource
 	nodes   corelisters.NodeLister
 	queue   *controllers.Reconciler[key]
 
-	mu       sync.Mutex
-	memories map[key]*memory
+	// mu guards the map. Each value is used only by the sync of its key.
+	mu     sync.Mutex
+	states map[key]*syncState
 }
 
-// memory is what one sync of a policy leaves for the next. Losing it costs at most a few writes.
-type memory struct {
+// syncState is kept in memory between the syncs of a policy. Losing it costs at most a few writes.
+type syncState struct {
 	written      writtenPods
 	holesSince   time.Time
 	statusUpdate time.Time
@@ -59,19 +51,15 @@ type PodSource func(namespace string) []*corev1.Pod
 // New returns the controller.
 func New(shared *podcache.Cache, pods PodSource) (*Controller, error) {
 	c := &Controller{
-		kube:      shared.Kube,
-		client:    shared.Client,
-		clock:     clock.RealClock{},
-		factory:   shared.Factory,
-		inventory: shared.Placement,
-		objects:   policylisters.NewTopologySchedulingPolicyLister(placementcache.PolicyInformer(shared.Factory, shared.Client).GetIndexer()),
-		allPods:   shared.AllPods,
-		pods:      pods,
-		nodes:     shared.Factory.Core().V1().Nodes().Lister(),
-		memories:  map[key]*memory{},
+		cache:   shared,
+		clock:   clock.RealClock{},
+		objects: policylisters.NewTopologySchedulingPolicyLister(placementcache.PolicyInformer(shared.Factory, shared.Client).GetIndexer()),
+		pods:    pods,
+		nodes:   shared.Factory.Core().V1().Nodes().Lister(),
+		states:  map[key]*syncState{},
 	}
 	c.queue = controllers.NewReconciler("policy", func(ctx context.Context, k key) error {
-		if k.name == "" {
+		if k.Name == "" {
 			return c.syncNamespace(ctx, k)
 		}
 		return c.syncPolicy(ctx, k)
@@ -79,7 +67,7 @@ func New(shared *podcache.Cache, pods PodSource) (*Controller, error) {
 	return c, c.watch()
 }
 
-// Permissions returns those that the controller needs.
+// Permissions returns the API permissions that the controller needs.
 func Permissions() []preflight.Permission {
 	return append(
 		preflight.Watching("pods", "nodes", "persistentvolumes", "persistentvolumeclaims", "replicasets.apps", "statefulsets.apps"),
@@ -90,9 +78,9 @@ func Permissions() []preflight.Permission {
 
 // Run implements [podcache.Controller].
 func (c *Controller) Run(ctx context.Context) error {
-	if !c.allPods {
+	if !c.cache.AllPods {
 		// There is no policy. The last one may have been deleted while no controller ran, and have left its costs.
-		if _, err := podcache.Sweep(ctx, c.kube, "", Unmark); err != nil && ctx.Err() == nil {
+		if _, err := podcache.Sweep(ctx, c.cache.Kube, "", Unmark); err != nil && ctx.Err() == nil {
 			klog.FromContext(ctx).Error(err, "Cannot remove the deletion costs of policies that are gone")
 		}
 		<-ctx.Done()

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -27,55 +28,65 @@ const (
 	parallelWrites = 8
 )
 
-func keepsShape(policy *placement.Policy) bool {
+func managesCosts(policy *placement.Policy) bool {
 	return policy != nil && policy.Err == nil && policy.Object.Spec.ScaleIn != v1alpha1.ScaleInUnmanaged
 }
 
-// writeCosts carries out the changes. Those that only close a hole wait for holeGrace, unless the policy was edited.
-func (c *Controller) writeCosts(ctx context.Context, k key, mem *memory, changes []placement.CostChange, edited bool) error {
+// writeCosts patches deletion costs. A change that only moves a pod into a slot that another has left waits for holeGrace, unless the policy was edited.
+func (c *Controller) writeCosts(ctx context.Context, k key, state *syncState, changes []placement.CostChange, edited bool) error {
 	closesHole := func(change placement.CostChange) bool { return change.ClosesHole }
-	if mem.holesSince.IsZero() {
-		mem.holesSince = c.clock.Now()
+	if state.holesSince.IsZero() {
+		state.holesSince = c.clock.Now()
 	}
-	if wait := holeGrace - c.clock.Since(mem.holesSince); wait > 0 && !edited && slices.ContainsFunc(changes, closesHole) {
+	if wait := holeGrace - c.clock.Since(state.holesSince); wait > 0 && !edited && slices.ContainsFunc(changes, closesHole) {
+		klog.FromContext(ctx).V(4).Info("Delaying deletion costs, in case a replacement pod takes the free slot", "delay", wait)
 		changes = slices.DeleteFunc(changes, closesHole)
 		c.queue.AddAfter(k, wait)
 	} else {
-		mem.holesSince = time.Time{}
+		state.holesSince = time.Time{}
 	}
 
 	written := make([]*corev1.Pod, len(changes))
 	errs := make([]error, len(changes))
 	workqueue.ParallelizeUntil(ctx, parallelWrites, len(changes), func(i int) {
-		written[i], errs[i] = patchPod(ctx, c.kube, changes[i].Pod, setCost(changes[i].Pod, changes[i].Cost))
+		written[i], errs[i] = patchPod(ctx, c.cache.Kube, changes[i].Pod, setCost(changes[i].Pod, changes[i].Cost))
 	})
 	for _, pod := range written {
 		if pod != nil {
-			mem.written[pod.UID] = pod
+			state.written[pod.UID] = pod
 		}
 	}
 	return errors.Join(append(errs, ctx.Err())...)
 }
 
-// needsRelease tells whether a pod carries our mark, but is no longer ours to order.
-func needsRelease(pod *corev1.Pod, policies *placement.Policies) bool {
+// hasStaleCost tells whether a pod has our managed-cost annotation although we no longer manage its cost.
+func hasStaleCost(pod *corev1.Pod, policies *placement.Policies) bool {
 	if _, marked := pod.Annotations[v1alpha1.ManagedCostAnnotation]; !marked || !placement.HoldsSlot(pod) {
 		return false
 	}
 	policy, _ := policies.Of(pod)
 	_, foreign := placement.DeletionCost(pod)
-	return foreign || !keepsShape(policy) || !placement.ObeysCosts(pod)
+	return foreign || !managesCosts(policy) || !placement.ObeysCosts(pod)
 }
 
-// releasePods takes our costs off the pods of a namespace that should not have them.
-func (c *Controller) releasePods(ctx context.Context, namespace string) error {
-	policies := c.inventory.Policies()
-	pods := slices.DeleteFunc(c.pods(namespace), func(pod *corev1.Pod) bool { return !needsRelease(pod, policies) })
+// removeStaleCosts takes our costs off the pods of a namespace that should not have them.
+func (c *Controller) removeStaleCosts(ctx context.Context, namespace string) error {
+	policies := c.cache.Placement.Policies()
+	pods := slices.DeleteFunc(c.pods(namespace), func(pod *corev1.Pod) bool { return !hasStaleCost(pod, policies) })
 	errs := make([]error, len(pods))
 	workqueue.ParallelizeUntil(ctx, parallelWrites, len(pods), func(i int) {
-		_, errs[i] = patchPod(ctx, c.kube, pods[i], removeCost(pods[i]))
+		_, errs[i] = patchPod(ctx, c.cache.Kube, pods[i], removeCost(pods[i]))
 	})
 	return errors.Join(append(errs, ctx.Err())...)
+}
+
+// Unmark takes our deletion cost off a pod, and tells whether it had one. A controller that still runs may put it back.
+func Unmark(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (bool, error) {
+	if !metav1.HasAnnotation(pod.ObjectMeta, v1alpha1.ManagedCostAnnotation) {
+		return false, nil
+	}
+	_, err := patchPod(ctx, client, pod, removeCost(pod))
+	return true, err
 }
 
 // patchPod returns the pod as written, or nil if it is gone.
@@ -91,6 +102,8 @@ func patchPod(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod,
 	case err != nil:
 		return nil, fmt.Errorf("writing the deletion cost of pod %s, which may have changed meanwhile: %w", pod.Name, err)
 	}
+	klog.FromContext(ctx).V(3).Info("Changed the deletion cost", "pod", klog.KObj(pod),
+		"from", pod.Annotations[corev1.PodDeletionCost], "to", written.Annotations[corev1.PodDeletionCost], "managed", metav1.HasAnnotation(written.ObjectMeta, v1alpha1.ManagedCostAnnotation))
 	return written, nil
 }
 

@@ -24,7 +24,7 @@ type operation struct {
 
 func setCost(pod *corev1.Pod, cost int) []operation {
 	value := strconv.Itoa(cost)
-	patch := unchanged(pod)
+	patch := preconditions(pod)
 	if len(pod.Annotations) == 0 {
 		patch = append(patch, operation{"add", annotationsPath, map[string]string{}})
 	}
@@ -33,9 +33,9 @@ func setCost(pod *corev1.Pod, cost int) []operation {
 		operation{"add", pathOf(v1alpha1.ManagedCostAnnotation), value})
 }
 
-// removeCost removes our mark, and the cost if it is ours.
+// removeCost removes our managed-cost annotation, and the cost if it is ours.
 func removeCost(pod *corev1.Pod) []operation {
-	patch := append(unchanged(pod), operation{Op: "remove", Path: pathOf(v1alpha1.ManagedCostAnnotation)})
+	patch := append(preconditions(pod), operation{Op: "remove", Path: pathOf(v1alpha1.ManagedCostAnnotation)})
 	_, present := pod.Annotations[corev1.PodDeletionCost]
 	if _, foreign := placement.DeletionCost(pod); present && !foreign {
 		patch = append(patch, operation{Op: "remove", Path: pathOf(corev1.PodDeletionCost)})
@@ -43,7 +43,7 @@ func removeCost(pod *corev1.Pod) []operation {
 	return patch
 }
 
-func unchanged(pod *corev1.Pod) []operation {
+func preconditions(pod *corev1.Pod) []operation {
 	test := operation{Op: "test", Path: pathOf(corev1.PodDeletionCost)}
 	if cost, present := pod.Annotations[corev1.PodDeletionCost]; present {
 		test.Value = cost

@@ -21,9 +21,9 @@ func TestPatchesNeverOverwriteAnotherWrite(t *testing.T) {
 	const cost, mark = corev1.PodDeletionCost, v1alpha1.ManagedCostAnnotation
 	set := func(pod *corev1.Pod) []operation { return setCost(pod, 7) }
 	for name, tc := range map[string]struct {
-		seen, stored annotations
-		patch        func(*corev1.Pod) []operation
-		want         annotations // nil if the patch must fail
+		observed, stored annotations
+		patch            func(*corev1.Pod) []operation
+		want             annotations // nil if the patch must fail
 	}{
 		"the first annotation":    {nil, nil, set, annotations{cost: "7", mark: "7"}},
 		"beside a newer one":      {annotations{"a": ""}, annotations{"a": "", "b": ""}, set, annotations{"a": "", "b": "", cost: "7", mark: "7"}},
@@ -34,9 +34,9 @@ func TestPatchesNeverOverwriteAnotherWrite(t *testing.T) {
 		"removing only the mark":  {annotations{cost: "1", mark: "5"}, annotations{cost: "1", mark: "5"}, removeCost, annotations{cost: "1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			seen, stored, got := pt.Pod("p", "", nil), pt.Pod("p", "", nil), &corev1.Pod{}
-			seen.Annotations, stored.Annotations = tc.seen, tc.stored
-			patch, err := jsonpatch.DecodePatch(marshal(t, tc.patch(seen)))
+			observed, stored, got := pt.Pod("p", "", nil), pt.Pod("p", "", nil), &corev1.Pod{}
+			observed.Annotations, stored.Annotations = tc.observed, tc.stored
+			patch, err := jsonpatch.DecodePatch(marshal(t, tc.patch(observed)))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -104,19 +104,39 @@ func TestConditions(t *testing.T) {
 			`DomainHasNoNodes: no node is in domain a; no node has the label topology.kubernetes.io/zoen (did you mean "topology.kubernetes.io/zone"?)`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			seen := &observation{
-				survey:  tc.policy.Compile().PodDistribution(tc.pods, pt.Node, pt.ReplicaSets{rs}),
-				nodes:   []*corev1.Node{pt.Node("a"), pt.Node("b"), pt.Node("c")},
-				volumes: func(*corev1.Pod) []*corev1.PersistentVolume { return nil },
+			observed := &observation{
+				distribution: tc.policy.Compile().PodDistribution(tc.pods, pt.Node, pt.ReplicaSets{rs}),
+				nodes:        []*corev1.Node{pt.Node("a"), pt.Node("b"), pt.Node("c")},
+				volumes:      func(*corev1.Pod) []*corev1.PersistentVolume { return nil },
 			}
-			status := seen.status(nil, time.Unix(1, 0))
+			status := observed.status(nil, time.Unix(1, 0))
 			condition := meta.FindStatusCondition(status.Conditions, tc.condition)
 			if got := condition.Reason + ": " + condition.Message; got != tc.want {
 				t.Errorf("got  %s\nwant %s", got, tc.want)
 			}
-			if diff := cmp.Diff(status, seen.status(status.Conditions, time.Unix(2, 0))); diff != "" {
+			if diff := cmp.Diff(status, observed.status(status.Conditions, time.Unix(2, 0))); diff != "" {
 				t.Errorf("the same facts give another status later, and so another write:\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestPendingPodsQuoteTheirScheduler(t *testing.T) {
+	rs := pt.Revision("web", 1, 1)
+	for name, tc := range map[string]struct {
+		reason, message string
+		gates           []corev1.PodSchedulingGate
+		want            string
+	}{
+		"unschedulable": {corev1.PodReasonUnschedulable, "1 Insufficient cpu. no new claims to deallocate, preemption: 0/1", nil, "1 pod pending (p: 1 Insufficient cpu.)"},
+		"another gate":  {corev1.PodReasonSchedulingGated, "blocked", []corev1.PodSchedulingGate{{Name: "example.com/quota"}}, "1 pod pending (p: blocked)"},
+		"just ungated":  {corev1.PodReasonSchedulingGated, "blocked", nil, "1 pod pending, not yet tried by scheduler ours"},
+	} {
+		pod := pt.Pod("p", "", rs)
+		pod.Spec.SchedulerName, pod.Spec.SchedulingGates = "ours", tc.gates
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: tc.reason, Message: tc.message}}
+		if got := pending(pt.Policy("web", "1").Compile().PodDistribution([]*corev1.Pod{pod}, pt.Node, pt.ReplicaSets{rs})).text; got != tc.want {
+			t.Errorf("%s:\ngot  %s\nwant %s", name, got, tc.want)
+		}
 	}
 }

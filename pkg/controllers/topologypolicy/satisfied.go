@@ -1,6 +1,7 @@
 package topologypolicy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
@@ -17,9 +19,9 @@ import (
 // cause is one thing that keeps a policy from being satisfied. The zero value is none.
 type cause struct{ reason, text string }
 
-// satisfied gives every cause in its message, and the most useful one as its reason.
+// satisfied returns the Satisfied condition. Its message lists every cause, and its reason is the most useful one.
 func (o *observation) satisfied(empty []int, pinned map[int]int) metav1.Condition {
-	s := o.survey
+	s := o.distribution
 	switch {
 	case s.Policy.Err != nil:
 		return newCondition(v1alpha1.ConditionSatisfied, false, v1alpha1.ReasonInvalid, s.Policy.Err.Error())
@@ -28,14 +30,14 @@ func (o *observation) satisfied(empty []int, pinned map[int]int) metav1.Conditio
 			"no pod belongs to the policy; pods join by labelSelector, or by the label %s=%s", v1alpha1.PolicyLabel, s.Policy.Name()))
 	}
 	causes := slices.DeleteFunc(
-		[]cause{o.noNodes(empty), noSlot(s), pending(s), o.stuckInMembers(), aboveMax(s), o.surplus(pinned), missing(s)},
+		[]cause{o.noNodes(empty), noSlot(s), pending(s), o.pendingInMemberClusters(), aboveMax(s), o.surplus(pinned), missing(s)},
 		func(c cause) bool { return c == cause{} })
 	if len(causes) == 0 {
 		return newCondition(v1alpha1.ConditionSatisfied, true, v1alpha1.ReasonOnTarget, "every domain has its pods")
 	}
 	var texts []string
-	if short := s.BelowTarget(); len(short) > 0 {
-		texts = append(texts, s.Explain(short))
+	if belowTarget := s.BelowTarget(); len(belowTarget) > 0 {
+		texts = append(texts, s.Explain(belowTarget))
 	}
 	for _, c := range causes {
 		texts = append(texts, c.text)
@@ -44,11 +46,11 @@ func (o *observation) satisfied(empty []int, pinned map[int]int) metav1.Conditio
 }
 
 func (o *observation) noNodes(empty []int) cause {
-	short := slices.DeleteFunc(o.survey.BelowTarget(), func(d int) bool { return !slices.Contains(empty, d) })
-	if len(short) == 0 {
+	belowTarget := slices.DeleteFunc(o.distribution.BelowTarget(), func(d int) bool { return !slices.Contains(empty, d) })
+	if len(belowTarget) == 0 {
 		return cause{}
 	}
-	return cause{v1alpha1.ReasonDomainHasNoNodes, o.survey.Policy.DescribeEmpty(short, o.nodes)}
+	return cause{v1alpha1.ReasonDomainHasNoNodes, o.distribution.Policy.DescribeEmpty(belowTarget, o.nodes)}
 }
 
 func noSlot(s *placement.PodDistribution) cause {
@@ -58,9 +60,6 @@ func noSlot(s *placement.PodDistribution) cause {
 	return cause{v1alpha1.ReasonNoSlot, fmt.Sprintf(
 		"the workloads have %s but the policy has slots for %d: raise a maxReplicas or a weight", placement.Pods(s.Size), s.Slots())}
 }
-
-// roomReasons are those of the scheduler's reasons that another pod's leaving can cure.
-var roomReasons = []string{"Insufficient", "Too many pods", "free ports", "anti-affinity"}
 
 func pending(s *placement.PodDistribution) cause {
 	waiting := slices.DeleteFunc(s.Counted(), func(m placement.MatchingPod) bool { return m.Domain != placement.Unplaced })
@@ -76,27 +75,24 @@ func pending(s *placement.PodDistribution) cause {
 		return cause{v1alpha1.ReasonPodsPending, text}
 	}
 	pod := waiting[oldest].Pod
-	// The condition of a pod whose gate has just been lifted still speaks of the gate.
+	// Just after a pod's last gate is removed, its condition still says that it is gated.
 	i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodScheduled && (c.Reason != corev1.PodReasonSchedulingGated || len(pod.Spec.SchedulingGates) > 0)
 	})
 	if i < 0 {
 		return cause{v1alpha1.ReasonPodsPending, fmt.Sprintf("%s, not yet tried by scheduler %s", text, pod.Spec.SchedulerName)}
 	}
-	refusal := pod.Status.Conditions[i]
-	// The rest is from the PostFilter plugins, and seldom helps.
-	why, _, _ := strings.Cut(refusal.Message, " preemption: ")
-	why = strings.TrimSuffix(why, " no new claims to deallocate,")
+	// No scheduler has tried a pod that has someone else's gate. Its condition says so.
+	why := cmp.Or(framework.SchedulerMessage(pod), pod.Status.Conditions[i].Message)
 	text += fmt.Sprintf(" (%s: %s)", pod.Name, shorten(why, 512))
 
-	short := s.BelowTarget()
-	holdsRoom := func(m placement.MatchingPod) bool {
-		return s.Uncounted.Has(m.Owner) && slices.Contains(short, m.Domain)
+	belowTarget := s.BelowTarget()
+	holdsCapacity := func(m placement.MatchingPod) bool {
+		return s.Uncounted.Has(m.Owner) && slices.Contains(belowTarget, m.Domain)
 	}
-	lacksRoom := slices.ContainsFunc(roomReasons, func(reason string) bool { return strings.Contains(why, reason) })
-	if lacksRoom && s.Policy.Object.Spec.Fallback == nil && slices.ContainsFunc(s.Pods, holdsRoom) {
+	if framework.LacksCapacity(why) && s.Policy.Object.Spec.Fallback == nil && slices.ContainsFunc(s.Pods, holdsCapacity) {
 		return cause{v1alpha1.ReasonRolloutStalled, text +
-			"; the rollout needs spare room there: give the policy a fallback, or the Deployment a maxUnavailable above 0"}
+			"; the rollout needs free capacity there: give the policy a fallback, or the Deployment a maxUnavailable above 0"}
 	}
 	return cause{v1alpha1.ReasonPodsPending, text}
 }
@@ -111,15 +107,15 @@ func aboveMax(s *placement.PodDistribution) cause {
 	})}
 }
 
-// stuckInMembers counts the pods on virtual nodes that have not started. They hold their slots, but may have no node in their member cluster.
-func (o *observation) stuckInMembers() cause {
+// pendingInMemberClusters counts the pods on virtual nodes that have not started. They hold their slots, but may have no node in their member cluster.
+func (o *observation) pendingInMemberClusters() cause {
 	virtual := sets.New[string]()
 	for _, node := range o.nodes {
 		if multicluster.IsVirtual(node) {
 			virtual.Insert(node.Name)
 		}
 	}
-	stuck := slices.DeleteFunc(o.survey.Counted(), func(m placement.MatchingPod) bool {
+	stuck := slices.DeleteFunc(o.distribution.Counted(), func(m placement.MatchingPod) bool {
 		return !virtual.Has(m.Pod.Spec.NodeName) || m.Pod.Status.Phase != corev1.PodPending || len(m.Pod.Status.ContainerStatuses) > 0
 	})
 	if len(stuck) == 0 {

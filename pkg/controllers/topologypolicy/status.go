@@ -17,11 +17,11 @@ import (
 
 // observation is all that a policy's status is computed from.
 type observation struct {
-	survey   *placement.PodDistribution
-	nodes    []*corev1.Node
-	volumes  func(*corev1.Pod) []*corev1.PersistentVolume
-	overlaps map[string]overlap // by the other policy's name
-	outages  []v1alpha1.Outage
+	distribution *placement.PodDistribution
+	nodes        []*corev1.Node
+	volumes      func(*corev1.Pod) []*corev1.PersistentVolume
+	overlaps     map[string]overlap // by the other policy's name
+	outages      []v1alpha1.Outage
 }
 
 // overlap counts the pods that another policy's selector matches too.
@@ -30,7 +30,7 @@ type overlap struct {
 	older bool
 }
 
-// noteOverlaps takes the policies whose selectors match one pod, oldest first.
+// noteOverlaps counts one pod for each other policy that selects it. The policies must be sorted oldest first.
 func (o *observation) noteOverlaps(policy *placement.Policy, matching []*placement.Policy) {
 	own := slices.Index(matching, policy)
 	for i, other := range matching {
@@ -42,7 +42,7 @@ func (o *observation) noteOverlaps(policy *placement.Policy, matching []*placeme
 
 // status returns the new status. Conditions that stay true or false keep their time from previous.
 func (o *observation) status(previous []metav1.Condition, now time.Time) v1alpha1.TopologySchedulingPolicyStatus {
-	s := o.survey
+	s := o.distribution
 	status := v1alpha1.TopologySchedulingPolicyStatus{
 		ObservedGeneration: s.Policy.Object.Generation,
 		Shape:              s.Shape(),
@@ -86,15 +86,15 @@ func (o *observation) status(previous []metav1.Condition, now time.Time) v1alpha
 // pinned counts, for each domain and for Outside, the surplus that remains
 // when every pod that could leave for a domain below target has done so.
 func (o *observation) pinned() map[int]int {
-	s := o.survey
-	short := s.BelowTarget()
+	s := o.distribution
+	belowTarget := s.BelowTarget()
 	pinned := map[int]int{}
 	for _, m := range s.Counted() {
 		if !s.Misplaced(m.Domain) {
 			continue
 		}
-		reach := s.Policy.VolumeDomains(o.volumes(m.Pod), slices.Values(o.nodes))
-		if reach.Confines(s.Policy) && !slices.ContainsFunc(short, reach.Allows) {
+		volumeDomains := s.Policy.VolumeDomains(o.volumes(m.Pod), slices.Values(o.nodes))
+		if volumeDomains.Confines(s.Policy) && !slices.ContainsFunc(belowTarget, volumeDomains.Allows) {
 			pinned[m.Domain]++
 		}
 	}
@@ -104,6 +104,22 @@ func (o *observation) pinned() map[int]int {
 		}
 	}
 	return pinned
+}
+
+func (o *observation) domainsFound(empty []int) metav1.Condition {
+	policy := o.distribution.Policy
+	switch {
+	case policy.Err != nil:
+		return newCondition(v1alpha1.ConditionDomainsFound, false, v1alpha1.ReasonInvalid, policy.Err.Error())
+	case len(empty) == 0:
+		message := "every domain has a node"
+		// Pods on nodes that are not Ready keep their slots for minutes, so nothing else would report a lost zone or cluster.
+		if lost := policy.EmptyDomains(slices.DeleteFunc(slices.Clone(o.nodes), func(node *corev1.Node) bool { return !placement.IsNodeReady(node) })); len(lost) > 0 {
+			message += ", but no node is Ready in " + placement.List(lost, policy.Describe)
+		}
+		return newCondition(v1alpha1.ConditionDomainsFound, true, v1alpha1.ReasonAllDomainsHaveNodes, message)
+	}
+	return newCondition(v1alpha1.ConditionDomainsFound, false, v1alpha1.ReasonDomainHasNoNodes, policy.DescribeEmpty(empty, o.nodes))
 }
 
 func (o *observation) overlapping() metav1.Condition {

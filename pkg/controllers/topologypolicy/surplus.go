@@ -13,9 +13,9 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// surplus tells of the domains that have too many pods, why they do, and what will change that.
+// surplus reports the domains that have too many pods, why they do, and what will change that.
 func (o *observation) surplus(pinned map[int]int) cause {
-	s := o.survey
+	s := o.distribution
 	domains := s.Surplus()
 	if s.Outside > 0 {
 		domains = append(domains, placement.Outside)
@@ -41,17 +41,17 @@ func (o *observation) surplus(pinned map[int]int) cause {
 	return cause{v1alpha1.ReasonMisplaced, strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")}
 }
 
-// extra returns how many pods too many a domain has, which may be Outside.
+// extra returns the number of pods above a domain's target. The domain may be Outside.
 func (o *observation) extra(domain int) int {
 	if domain == placement.Outside {
-		return o.survey.Outside
+		return o.distribution.Outside
 	}
-	return o.survey.Placed[domain] - o.survey.Target[domain]
+	return o.distribution.Placed[domain] - o.distribution.Target[domain]
 }
 
-// whyMisplaced is empty if the cause is not known, as after an edit of the policy.
+// whyMisplaced says how the surplus came about. It returns "" if that is unknown, as after an edit of the policy.
 func (o *observation) whyMisplaced(domains []int) string {
-	s := o.survey
+	s := o.distribution
 	outages := placement.Outages{Policy: s.Policy, List: o.outages}
 	if failed := slices.DeleteFunc(s.BelowTarget(), func(d int) bool { return !outages.Has(d, placement.Owner{}) }); len(failed) > 0 {
 		return "they fell back when " + placement.List(failed, s.Policy.Describe) + " could not take them"
@@ -66,24 +66,24 @@ func (o *observation) whyMisplaced(domains []int) string {
 	return ""
 }
 
-// remedy promises no move that cannot happen.
+// remedy says what will move the surplus pods, or what prevents them from moving.
 func (o *observation) remedy(domains []int, somePinned bool) string {
-	s := o.survey
-	short := s.BelowTarget()
-	targets := slices.DeleteFunc(slices.Clone(o.nodes), func(node *corev1.Node) bool { return !slices.Contains(short, s.Policy.DomainOf(node)) })
-	tied := sets.New[string]()
+	s := o.distribution
+	belowTarget := s.BelowTarget()
+	targets := slices.DeleteFunc(slices.Clone(o.nodes), func(node *corev1.Node) bool { return !slices.Contains(belowTarget, s.Policy.DomainOf(node)) })
+	constraints := sets.New[string]()
 	canLeave := func(m placement.MatchingPod) bool {
 		if !slices.Contains(domains, m.Domain) {
 			return false
 		}
 		// The cache has taken the affinity that we added off the pod.
-		own, reach := nodeaffinity.GetRequiredNodeAffinity(m.Pod), s.Policy.VolumeDomains(o.volumes(m.Pod), slices.Values(o.nodes))
+		own, volumeDomains := nodeaffinity.GetRequiredNodeAffinity(m.Pod), s.Policy.VolumeDomains(o.volumes(m.Pod), slices.Values(o.nodes))
 		return slices.ContainsFunc(targets, func(node *corev1.Node) bool {
 			switch matches, _ := own.Match(node); {
-			case !reach.Allows(s.Policy.DomainOf(node)):
-				tied.Insert("volumes")
+			case !volumeDomains.Allows(s.Policy.DomainOf(node)):
+				constraints.Insert("volumes")
 			case !matches:
-				tied.Insert("own node selector or affinity")
+				constraints.Insert("own node selector or affinity")
 			default:
 				return true
 			}
@@ -95,12 +95,12 @@ func (o *observation) remedy(domains []int, somePinned bool) string {
 		what = "moves those that are not pinned"
 	}
 	switch {
-	case len(short) == 0:
+	case len(belowTarget) == 0:
 		return "no domain has an open slot for them"
 	case len(targets) == 0:
-		return "they stay until " + placement.List(short, s.Policy.Describe) + " has a node"
+		return "they stay until " + placement.List(belowTarget, s.Policy.Describe) + " has a node"
 	case !slices.ContainsFunc(s.Counted(), canLeave):
-		return "their " + strings.Join(sets.List(tied), " and their ") + " will not let them go to " + placement.List(short, s.Policy.Describe)
+		return "their " + strings.Join(sets.List(constraints), " and their ") + " will not let them go to " + placement.List(belowTarget, s.Policy.Describe)
 	case s.Policy.Object.Spec.Rebalance == v1alpha1.RebalanceNever:
 		return "the policy has rebalance: Never, so only a restart of the workload " + what
 	}

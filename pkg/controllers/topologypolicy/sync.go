@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -18,102 +19,96 @@ import (
 // statusInterval is the least time between two writes of a policy's status, unless its spec changed.
 const statusInterval = time.Second
 
-// syncNamespace follows a change of policies. Any of them may have gained or lost pods.
+// syncNamespace runs after a namespace's policies change, since any of them may have gained or lost pods.
 func (c *Controller) syncNamespace(ctx context.Context, k key) error {
-	policies := c.inventory.Policies()
-	for _, policy := range policies.In(k.namespace) {
+	policies := c.cache.Placement.Policies()
+	for _, policy := range policies.In(k.Namespace) {
 		c.queue.Add(keyOf(policy))
 	}
 	c.mu.Lock()
-	for other := range c.memories {
-		if policies.Get(other.namespace, other.name) == nil {
-			delete(c.memories, other)
+	for other := range c.states {
+		if policies.Get(other.Namespace, other.Name) == nil {
+			delete(c.states, other)
 		}
 	}
 	c.mu.Unlock()
-	return c.releasePods(ctx, k.namespace)
+	return c.removeStaleCosts(ctx, k.Namespace)
 }
 
 // syncPolicy writes costs before status, so that whoever waits for Satisfied can scale in at once.
 func (c *Controller) syncPolicy(ctx context.Context, k key) error {
-	policies := c.inventory.Policies()
-	policy := policies.Get(k.namespace, k.name)
-	object, err := c.objects.TopologySchedulingPolicies(k.namespace).Get(k.name)
+	policies := c.cache.Placement.Policies()
+	policy := policies.Get(k.Namespace, k.Name)
+	object, err := c.objects.TopologySchedulingPolicies(k.Namespace).Get(k.Name)
 	if err != nil || policy == nil || policy.Object.UID != object.UID || policy.Object.Generation != object.Generation {
 		return nil //nolint:nilerr // It is gone, or a change is on its way to the queue.
 	}
-	mem := c.memoryOf(k)
+	state := c.stateOf(k)
 
-	seen, err := c.observe(policies, policy, mem.written)
-	if err != nil {
-		return err
-	}
+	observed := c.observe(policies, policy, state.written)
 	var costErr error
-	if keepsShape(policy) {
+	if managesCosts(policy) {
 		edited := object.Status.ObservedGeneration != object.Generation
-		costErr = c.writeCosts(ctx, k, mem, seen.survey.WithAssignments(c.inventory).CostChanges(), edited)
+		costErr = c.writeCosts(ctx, k, state, observed.distribution.WithAssignments(c.cache.Placement).CostChanges(), edited)
 	}
-	seen.outages = seen.survey.CurrentOutages(object.Status.Outages, c.clock.Now()).List
-	status := seen.status(object.Status.Conditions, c.clock.Now())
-	// Others write these two fields, and the resource version protects them. We only drop the outages that are over.
-	status.Moves, status.Outages = object.Status.Moves, seen.outages
+	observed.outages = observed.distribution.CurrentOutages(object.Status.Outages, c.clock.Now()).List
+	status := observed.status(object.Status.Conditions, c.clock.Now())
+	// The descheduler and the assignment controller write these two fields, and the resource version protects them. Only expired outages are dropped here.
+	status.Moves, status.Outages = object.Status.Moves, observed.outages
 	if len(status.Outages) > 0 {
 		c.queue.AddAfter(k, time.Minute)
 	}
-	return errors.Join(costErr, c.writeStatus(ctx, k, mem, object, status))
+	return errors.Join(costErr, c.writeStatus(ctx, k, state, object, status))
 }
 
-func (c *Controller) memoryOf(k key) *memory {
+func (c *Controller) stateOf(k key) *syncState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.memories[k] == nil {
-		c.memories[k] = &memory{written: writtenPods{}}
+	if c.states[k] == nil {
+		c.states[k] = &syncState{written: writtenPods{}}
 	}
-	return c.memories[k]
+	return c.states[k]
 }
 
-// observe reads what the caches have on a policy.
-func (c *Controller) observe(policies *placement.Policies, policy *placement.Policy, written writtenPods) (*observation, error) {
-	nodes, err := c.nodes.List(labels.Everything())
-	if err != nil {
-		return nil, err
-	}
-	seen := &observation{nodes: nodes, overlaps: map[string]overlap{}, volumes: c.inventory.BoundVolumes}
-	var members []*corev1.Pod
+// observe collects a policy's pods and the nodes from the caches.
+func (c *Controller) observe(policies *placement.Policies, policy *placement.Policy, written writtenPods) *observation {
+	nodes, _ := c.nodes.List(labels.Everything()) // A lister's List does not fail.
+	observed := &observation{nodes: nodes, overlaps: map[string]overlap{}, volumes: c.cache.Placement.BoundVolumes}
+	var matching []*corev1.Pod
 	for _, pod := range c.pods(policy.Namespace()) {
 		if !policy.Selects(pod.Labels) || !placement.HoldsSlot(pod) {
 			continue
 		}
-		seen.noteOverlaps(policy, policies.Matching(pod))
+		observed.noteOverlaps(policy, policies.Matching(pod))
 		if own, _ := policies.Of(pod); own == policy {
-			members = append(members, pod)
+			matching = append(matching, pod)
 		}
 	}
-	written.overlay(members)
+	written.overlay(matching)
 	node := func(name string) *corev1.Node {
 		node, _ := c.nodes.Get(name)
 		return node
 	}
-	seen.survey = policy.PodDistribution(members, node, c.inventory)
-	return seen, nil
+	observed.distribution = policy.PodDistribution(matching, node, c.cache.Placement)
+	return observed
 }
 
-func (c *Controller) writeStatus(ctx context.Context, k key, mem *memory, object *v1alpha1.TopologySchedulingPolicy, status v1alpha1.TopologySchedulingPolicyStatus) error {
+func (c *Controller) writeStatus(ctx context.Context, k key, state *syncState, object *v1alpha1.TopologySchedulingPolicy, status v1alpha1.TopologySchedulingPolicyStatus) error {
 	if equality.Semantic.DeepEqual(status, object.Status) {
 		return nil
 	}
-	if wait := statusInterval - c.clock.Since(mem.statusUpdate); wait > 0 && status.ObservedGeneration == object.Status.ObservedGeneration {
+	if wait := statusInterval - c.clock.Since(state.statusUpdate); wait > 0 && status.ObservedGeneration == object.Status.ObservedGeneration {
 		c.queue.AddAfter(k, wait)
 		return nil
 	}
 	object = object.DeepCopy()
 	object.Status = status
-	_, err := c.client.SchedulingV1alpha1().TopologySchedulingPolicies(k.namespace).UpdateStatus(ctx, object, metav1.UpdateOptions{})
-	mem.statusUpdate = c.clock.Now()
+	_, err := c.cache.Client.SchedulingV1alpha1().TopologySchedulingPolicies(k.Namespace).UpdateStatus(ctx, object, metav1.UpdateOptions{})
+	state.statusUpdate = c.clock.Now()
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil // Our copy was behind, and the event that updates it brings another sync.
 	}
 	return err
 }
 
-func keyOf(policy *placement.Policy) key { return key{policy.Namespace(), policy.Name()} }
+func keyOf(policy *placement.Policy) key { return cache.MetaObjectToName(policy.Object) }

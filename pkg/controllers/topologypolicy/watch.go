@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/informer"
@@ -21,30 +22,30 @@ const (
 )
 
 func (c *Controller) watch() error {
-	c.inventory.OnPolicyChange(func(namespace string) { c.enqueue(key{namespace: namespace}) })
-	core := c.factory.Core().V1()
-	_, policyErr := informer.Handle(placementcache.PolicyInformer(c.factory, c.client), func(_, after *v1alpha1.TopologySchedulingPolicy) {
+	c.cache.Placement.OnPolicyChange(func(namespace string) { c.enqueue(key{Namespace: namespace}) })
+	core := c.cache.Factory.Core().V1()
+	_, policyErr := informer.Handle(placementcache.PolicyInformer(c.cache.Factory, c.cache.Client), func(_, after *v1alpha1.TopologySchedulingPolicy) {
 		if after != nil {
-			c.enqueue(key{after.Namespace, after.Name})
+			c.enqueue(cache.MetaObjectToName(after))
 		}
 	})
 	_, podErr := informer.Handle(core.Pods().Informer(), c.podChanged)
 	_, nodeErr := informer.Handle(core.Nodes().Informer(), c.nodeChanged)
-	_, claimErr := informer.Handle(core.PersistentVolumeClaims().Informer(), func(before, after *corev1.PersistentVolumeClaim) {
+	_, pvcErr := informer.Handle(core.PersistentVolumeClaims().Informer(), func(before, after *corev1.PersistentVolumeClaim) {
 		if before != nil && after != nil && before.Spec.VolumeName != after.Spec.VolumeName {
-			for _, policy := range c.inventory.Policies().In(after.Namespace) {
+			for _, policy := range c.cache.Placement.Policies().In(after.Namespace) {
 				c.enqueue(keyOf(policy))
 			}
 		}
 	})
-	workloadErr := c.inventory.OnWorkloadChange(c.factory, func(policy *placement.Policy) { c.enqueue(keyOf(policy)) })
-	return errors.Join(policyErr, podErr, nodeErr, claimErr, workloadErr)
+	workloadErr := c.cache.Placement.OnWorkloadChange(c.cache.Factory, func(policy *placement.Policy) { c.enqueue(keyOf(policy)) })
+	return errors.Join(policyErr, podErr, nodeErr, pvcErr, workloadErr)
 }
 
 func (c *Controller) enqueue(k key) { c.queue.AddAfter(k, eventDelay) }
 
 func (c *Controller) podChanged(before, after *corev1.Pod) {
-	policies := c.inventory.Policies()
+	policies := c.cache.Placement.Policies()
 	for _, pod := range []*corev1.Pod{before, after} {
 		if pod != nil {
 			for _, policy := range policies.Concerned(pod) {
@@ -52,8 +53,8 @@ func (c *Controller) podChanged(before, after *corev1.Pod) {
 			}
 		}
 	}
-	if after != nil && needsRelease(after, policies) {
-		c.enqueue(key{namespace: after.Namespace})
+	if after != nil && hasStaleCost(after, policies) {
+		c.enqueue(key{Namespace: after.Namespace})
 	}
 }
 
@@ -63,6 +64,6 @@ func (c *Controller) nodeChanged(before, after *corev1.Node) {
 	}
 	objects, _ := c.objects.List(labels.Everything()) // A lister's List does not fail.
 	for _, object := range objects {
-		c.queue.AddAfter(key{object.Namespace, object.Name}, nodeEventDelay)
+		c.queue.AddAfter(cache.MetaObjectToName(object), nodeEventDelay)
 	}
 }
