@@ -68,7 +68,7 @@ func main() {
 		},
 	}
 	options.AddFlags(cmd.Flags())
-	cmd.Flags().Var(&method, "routing-method", "NodeAffinity assigns each gated pod a domain. Scheduler leaves that to the scheduler plugin, and lifts every gate at once.")
+	cmd.Flags().Var(&method, "routing-method", "NodeAffinity assigns each gated pod a domain. Scheduler leaves that to the scheduler plugin, and removes every gate at once.")
 	cmd.Flags().BoolVar(&batch, "batch", false, "Also run the controllers of PodGroups, Queues, Volcano's Jobs and Commands. They need the CRDs of manifests/crds/batch.")
 	cmd.Flags().StringVar(&jobOptions.SchedulerName, "job-scheduler-name", "super-scheduler", "The scheduler of the Jobs that name none.")
 	cmd.AddCommand(command.Cleanup("unmark", "Remove our scheduling gates, deletion costs, annotations and preemption taints, after an uninstall", unmark))

@@ -26,7 +26,7 @@ import (
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
-// keepPodsFor lets the controllers clean up after the last policy, and spares a policy that is recreated the wait for a new list.
+// keepPodsFor is how long all pods stay cached after the last policy is deleted, for cleanup and in case a policy is recreated.
 const keepPodsFor = time.Minute
 
 // Cache is what the controllers share. They add their informers to Factory before it starts.
@@ -47,10 +47,10 @@ type Controller interface {
 	Healthy() error
 }
 
-// Builder returns the controllers for a Cache. The context ends when that is dropped.
+// Builder returns the controllers for a Cache. The context ends when the Cache is dropped.
 type Builder func(context.Context, *Cache) ([]Controller, error)
 
-// Loop is a [app.Loop].
+// Loop builds the cache and runs the controllers on it. It implements [app.Loop].
 type Loop struct {
 	clients     Cache
 	permissions []preflight.Permission
@@ -58,7 +58,7 @@ type Loop struct {
 	running     atomic.Pointer[[]Controller]
 }
 
-// New returns a loop whose controllers need some permissions.
+// New returns a loop. The permissions are those that its controllers need.
 func New(connection *rest.Config, permissions []preflight.Permission, build Builder) (*Loop, error) {
 	kube, kubeErr := kubernetes.NewForConfig(connection)
 	client, clientErr := placementcache.NewClient(connection)
@@ -97,7 +97,7 @@ func (l *Loop) Run(ctx context.Context) error {
 	return nil
 }
 
-// runWith runs the controllers until the other kind of cache is called for.
+// runWith runs the controllers until the cache must be rebuilt with the opposite value of allPods.
 func (l *Loop) runWith(ctx context.Context, allPods bool) (err error) {
 	c := l.clients
 	c.AllPods, c.Factory = allPods, informers.NewSharedInformerFactoryWithOptions(c.Kube, 0, informers.WithTransform(trim))
@@ -136,12 +136,12 @@ func (l *Loop) runWith(ctx context.Context, allPods bool) (err error) {
 	for _, controller := range controllers {
 		running.Go(func() error { return controller.Run(ctx) })
 	}
-	c.awaitOtherKind(ctx, policiesChanged)
+	c.waitUntilRebuildIsDue(ctx, policiesChanged)
 	return nil
 }
 
-// awaitOtherKind returns when the cache has too few pods for the policies that there are, or too many.
-func (c *Cache) awaitOtherKind(ctx context.Context, policiesChanged informer.Signal) {
+// waitUntilRebuildIsDue returns when a policy exists and only unbound pods are cached, or all pods are cached and no policy has existed for keepPodsFor.
+func (c *Cache) waitUntilRebuildIsDue(ctx context.Context, policiesChanged informer.Signal) {
 	for {
 		var unused <-chan time.Time
 		switch hasPolicies := c.Placement.Policies().Any(); {

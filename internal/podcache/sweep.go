@@ -12,10 +12,10 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-// Edit writes to a pod if that needs it, and tells whether it did.
+// Edit patches a pod if necessary, and tells whether it did.
 type Edit func(context.Context, kubernetes.Interface, *corev1.Pod) (bool, error)
 
-// Sweep makes some edits to every pod of a field selector, a page at a time and with no cache. It returns how many pods were written.
+// Sweep applies the edits to every pod that matches a field selector, a page at a time and without a cache. It returns how many pods were written.
 func Sweep(ctx context.Context, client kubernetes.Interface, fieldSelector string, edits ...Edit) (total int, err error) {
 	// An edit can fail because someone else has just changed the pod. The next pass sees that.
 	for range 3 {

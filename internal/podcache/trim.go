@@ -11,7 +11,7 @@ import (
 )
 
 // trim drops from cached objects the large parts that neither the controllers nor the scheduler's filters read.
-// A pod without a node stays whole, since the filters judge it.
+// A pod without a node stays whole, since the filters run on it.
 func trim(object any) (any, error) {
 	switch o := object.(type) {
 	case *corev1.Pod:
@@ -32,7 +32,7 @@ func trim(object any) (any, error) {
 	return informer.DropManagedFields(object)
 }
 
-// trimBoundPod keeps what a pod takes from its node, and what it forbids other pods.
+// trimBoundPod keeps the resources that a pod uses on its node, and the constraints that it puts on other pods.
 func trimBoundPod(pod *corev1.Pod) {
 	spec, status := &pod.Spec, &pod.Status
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
@@ -44,7 +44,7 @@ func trimBoundPod(pod *corev1.Pod) {
 		}
 	}
 	var affinity *corev1.Affinity
-	// A policy's status tells of a pod that its own node affinity keeps from moving.
+	// The pod's own node affinity is kept, because a policy's status reports when it prevents a move.
 	if own := placement.WithoutAffinity(pod).Spec.Affinity; own != nil {
 		affinity = &corev1.Affinity{PodAntiAffinity: own.PodAntiAffinity, NodeAffinity: own.NodeAffinity}
 	}

@@ -1,10 +1,10 @@
-// Package clusterconfig is the controller of the cluster's Scheduler object. It opens and closes the control-plane
+// Package clusterconfig is the controller of the cluster's Scheduler object. It taints and untaints the control-plane
 // nodes, and writes the conditions that tell which settings are in force.
 package clusterconfig
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -24,69 +24,59 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
 	"github.com/super-scheduling/super-scheduling/internal/clusterconfig"
 	"github.com/super-scheduling/super-scheduling/internal/informer"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
 const (
-	// resync is how often a sync runs without a cause, to retry, and to notice admission policies and silent schedulers.
-	resync      = 10 * time.Second
-	syncTimeout = time.Minute
+	// resyncInterval is how often a sync runs without an event: to retry, and to notice admission policies and schedulers that stopped reporting.
+	resyncInterval = 10 * time.Second
+	syncTimeout    = time.Minute
 )
 
-// Controller is a [app.Loop].
+// Controller applies the Scheduler object. It implements [app.Loop].
 type Controller struct {
 	kube     kubernetes.Interface
 	client   versioned.Interface
 	metadata metadata.Interface
-	clock    clock.WithTicker
+	clock    clock.PassiveClock
 	// A label selector has no "or", so each control-plane role has a factory and a lister.
 	factories []informers.SharedInformerFactory
 	nodes     []corelisters.NodeLister
 
 	object   atomic.Pointer[v1alpha1.Scheduler]
-	wake     informer.Signal
-	lastSync atomic.Pointer[time.Time]
+	queue    *controllers.Reconciler[string]
 	renewals renewals
 }
 
 // New returns the controller. The object is optional, so it needs neither the CRD nor a permission on it to start.
 func New(connection *rest.Config) (*Controller, error) {
-	c := &Controller{clock: clock.RealClock{}, wake: informer.NewSignal()}
-	var err error
-	c.kube, err = kubernetes.NewForConfig(connection)
-	if err != nil {
-		return nil, err
-	}
-	c.client, err = placementcache.NewClient(connection)
-	if err != nil {
-		return nil, err
-	}
-	c.metadata, err = metadata.NewForConfig(connection)
-	if err != nil {
+	c := &Controller{clock: clock.RealClock{}}
+	c.queue = controllers.NewReconciler("clusterconfig", c.reconcile)
+	var kubeErr, clientErr, metadataErr error
+	c.kube, kubeErr = kubernetes.NewForConfig(connection)
+	c.client, clientErr = placementcache.NewClient(connection)
+	c.metadata, metadataErr = metadata.NewForConfig(connection)
+	if err := cmp.Or(kubeErr, clientErr, metadataErr); err != nil {
 		return nil, err
 	}
 	for _, role := range controlPlaneRoles {
 		factory := informers.NewSharedInformerFactoryWithOptions(c.kube, 0, informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = role }))
 		nodes := factory.Core().V1().Nodes()
 		c.factories, c.nodes = append(c.factories, factory), append(c.nodes, nodes.Lister())
-		if _, err := informer.Handle(nodes.Informer(), func(_, _ *corev1.Node) { c.wake.Raise() }); err != nil {
+		if _, err := informer.Handle(nodes.Informer(), func(_, _ *corev1.Node) { c.queue.Add(v1alpha1.SchedulerObjectName) }); err != nil {
 			return nil, err
 		}
 	}
 	return c, nil
 }
 
-// Permissions implements [app.Loop]. Any other that is missing shows in a condition or in the log.
+// Permissions implements [app.Loop]. Any other missing permission shows in a condition or in the log.
 func (*Controller) Permissions() []preflight.Permission { return preflight.Watching("nodes") }
 
 // Healthy implements [app.Loop].
-func (c *Controller) Healthy() error {
-	if last := c.lastSync.Load(); last != nil && c.clock.Since(*last) > 3*syncTimeout {
-		return fmt.Errorf("the sync of the cluster-wide settings has been stuck since %s", last.Format(time.RFC3339))
-	}
-	return nil
-}
+func (c *Controller) Healthy() error { return c.queue.Healthy() }
 
 // Run implements [app.Loop].
 func (c *Controller) Run(ctx context.Context) error {
@@ -97,23 +87,19 @@ func (c *Controller) Run(ctx context.Context) error {
 	}
 	go clusterconfig.Follow(ctx, c.client, func(object *v1alpha1.Scheduler) {
 		c.object.Store(object)
-		c.wake.Raise()
+		c.queue.Add(v1alpha1.SchedulerObjectName)
 	})
-	ticker := c.clock.NewTicker(resync)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-c.wake:
-		case <-ticker.C():
-		}
-		c.lastSync.Store(new(c.clock.Now()))
-		// After a conflict, the watch brings the newer object.
-		if err := c.sync(ctx); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-			utilruntime.HandleErrorWithContext(ctx, err, "Cannot write the Scheduler's status; will retry")
-		}
+	return c.queue.Run(ctx)
+}
+
+// reconcile returns no error, so that a failed sync is retried at the next resync and not with a back-off.
+func (c *Controller) reconcile(ctx context.Context, name string) error {
+	c.queue.AddAfter(name, resyncInterval)
+	// After a conflict, the watch brings the newer object.
+	if err := c.sync(ctx); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+		utilruntime.HandleErrorWithContext(ctx, err, "Cannot write the Scheduler's status; will retry")
 	}
+	return nil
 }
 
 func (c *Controller) sync(ctx context.Context) error {
@@ -124,7 +110,7 @@ func (c *Controller) sync(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	updated := object.DeepCopy()
-	updated.Status.Schedulers = c.renewals.living(updated.Status.Schedulers, c.clock.Now())
+	updated.Status.Schedulers = c.renewals.dropExpired(updated.Status.Schedulers, c.clock.Now())
 	setConditions(updated,
 		profileCondition(updated),
 		c.selectorCondition(ctx, object.Spec.DefaultNodeSelector),

@@ -2,7 +2,6 @@ package clusterconfig
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
+	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
@@ -24,11 +24,11 @@ var controlPlaneRoles = []string{"node-role.kubernetes.io/control-plane", "node-
 
 const workerRole = "node-role.kubernetes.io/worker"
 
-// applyMasters opens or closes each control-plane node.
+// applyMasters makes each control-plane node schedulable or not, and returns the MastersApplied condition.
 func (c *Controller) applyMasters(ctx context.Context, schedulable *bool) metav1.Condition {
 	const masters conditionType = v1alpha1.ConditionMastersApplied
 	if schedulable == nil {
-		return masters.holds("Unset", "control-plane nodes are left as they are")
+		return masters.isTrue("Unset", "control-plane nodes are left as they are")
 	}
 	nodes := map[string]*corev1.Node{}
 	for _, lister := range c.nodes {
@@ -38,22 +38,22 @@ func (c *Controller) applyMasters(ctx context.Context, schedulable *bool) metav1
 		}
 	}
 	if len(nodes) == 0 {
-		return masters.holds("NoNodes", "no node has a control-plane role label")
+		return masters.isTrue("NoNodes", "no node has a control-plane role label")
 	}
 	var failures []string
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
 		switch err := c.patch(ctx, nodes[name], withSchedulable(nodes[name], *schedulable)); {
 		case apierrors.IsConflict(err): // The watch brings the newer node.
-			return masters.fails("Updating", "control-plane nodes are being updated")
+			return masters.isFalse("Updating", "control-plane nodes are being updated")
 		case err != nil && !apierrors.IsNotFound(err):
 			failures = append(failures, fmt.Sprintf("node %s: %v", name, err))
 		}
 	}
 	if len(failures) > 0 {
-		return masters.fails("NodeNotUpdated", strings.Join(failures[:min(len(failures), 3)], "; "))
+		return masters.isFalse("NodeNotUpdated", strings.Join(failures[:min(len(failures), 3)], "; "))
 	}
 	state := map[bool]string{true: "open", false: "closed"}[*schedulable]
-	return masters.holds("InForce", fmt.Sprintf("control-plane nodes are %s to workloads (%d in all)", state, len(nodes)))
+	return masters.isTrue("InForce", fmt.Sprintf("control-plane nodes are %s to workloads (%d in all)", state, len(nodes)))
 }
 
 // withSchedulable returns a control-plane node as the setting wants it.
@@ -76,35 +76,18 @@ func withSchedulable(node *corev1.Node, schedulable bool) *corev1.Node {
 	return node
 }
 
-// nodePatch is a merge patch. It replaces all the taints, so it holds only for one version of the node.
-type nodePatch struct {
-	Metadata struct {
-		ResourceVersion string             `json:"resourceVersion"`
-		Labels          map[string]*string `json:"labels"`
-	} `json:"metadata"`
-	Spec struct {
-		Taints []corev1.Taint `json:"taints"`
-	} `json:"spec"`
-}
-
+// patch updates a node. A merge patch replaces the whole list of taints, so it is conditional on the node's version.
 func (c *Controller) patch(ctx context.Context, have, want *corev1.Node) error {
 	if equality.Semantic.DeepEqual(have, want) {
 		return nil
 	}
-	var patch nodePatch
-	patch.Metadata.ResourceVersion, patch.Spec.Taints = have.ResourceVersion, want.Spec.Taints
-	patch.Metadata.Labels = map[string]*string{workerRole: nil}
-	value, open := want.Labels[workerRole]
-	if open {
-		patch.Metadata.Labels[workerRole] = &value
-	}
-	data, err := json.Marshal(patch)
+	data, err := ctrlclient.MergeFromWithOptions(have, ctrlclient.MergeFromWithOptimisticLock{}).Data(want)
 	if err != nil {
 		return err
 	}
 	_, err = c.kube.CoreV1().Nodes().Patch(ctx, have.Name, types.MergePatchType, data, metav1.PatchOptions{})
 	if err == nil {
-		klog.FromContext(ctx).Info("Updated a control-plane node", "node", klog.KObj(have), "schedulable", open)
+		klog.FromContext(ctx).Info("Updated a control-plane node", "node", klog.KObj(have), "schedulable", metav1.HasLabel(want.ObjectMeta, workerRole))
 	}
 	return err
 }

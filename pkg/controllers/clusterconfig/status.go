@@ -14,25 +14,25 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/clusterconfig"
 )
 
-// conditionType words the outcomes of one condition.
+// conditionType builds the conditions of one type.
 type conditionType string
 
-func (t conditionType) holds(reason, message string) metav1.Condition {
+func (t conditionType) isTrue(reason, message string) metav1.Condition {
 	return metav1.Condition{Type: string(t), Status: metav1.ConditionTrue, Reason: reason, Message: message}
 }
 
-func (t conditionType) fails(reason, message string) metav1.Condition {
+func (t conditionType) isFalse(reason, message string) metav1.Condition {
 	return metav1.Condition{Type: string(t), Status: metav1.ConditionFalse, Reason: reason, Message: message}
 }
 
-// setConditions sets the parts, and Applied as the sum of those that fail, or else of all.
+// setConditions sets the given conditions and their summary, Applied. Its message joins those of the failing ones, or of all if none fails.
 func setConditions(object *v1alpha1.Scheduler, parts ...metav1.Condition) {
-	applied, told := conditionType(v1alpha1.ConditionApplied).holds("InForce", ""), parts
+	applied, summarized := conditionType(v1alpha1.ConditionApplied).isTrue("InForce", ""), parts
 	if failing := slices.DeleteFunc(slices.Clone(parts), func(c metav1.Condition) bool { return c.Status == metav1.ConditionTrue }); len(failing) > 0 {
-		applied.Status, applied.Reason, told = metav1.ConditionFalse, failing[0].Reason, failing
+		applied.Status, applied.Reason, summarized = metav1.ConditionFalse, failing[0].Reason, failing
 	}
 	var messages []string
-	for _, part := range told {
+	for _, part := range summarized {
 		messages = append(messages, part.Message)
 	}
 	applied.Message = strings.Join(messages, "; ")
@@ -54,28 +54,28 @@ func profileCondition(object *v1alpha1.Scheduler) metav1.Condition {
 	}
 	switch {
 	case len(names) == 0:
-		return profile.fails("NoScheduler", "no scheduler follows this object: check that ours runs, and that its role covers schedulers and schedulers/status")
+		return profile.isFalse("NoScheduler", "no scheduler follows this object: check that ours runs, and that its role covers schedulers and schedulers/status")
 	case len(behind) > 0:
-		return profile.fails("Switching", strings.Join(behind, "; "))
+		return profile.isFalse("Switching", strings.Join(behind, "; "))
 	}
-	return profile.holds("InForce", fmt.Sprintf("%s governs the pods of %s", cmp.Or(object.Spec.Profile, v1alpha1.LowNodeUtilization), strings.Join(names, ", ")))
+	return profile.isTrue("InForce", fmt.Sprintf("%s governs the pods of %s", cmp.Or(object.Spec.Profile, v1alpha1.LowNodeUtilization), strings.Join(names, ", ")))
 }
 
 // renewals has the time, by our own clock, at which each scheduler's report was last seen to change.
 type renewals map[string]renewal
 
-type renewal struct{ stamp, seen time.Time }
+type renewal struct{ renewTime, observedAt time.Time }
 
-// living returns the reports that have been renewed within their lifetime.
-func (r *renewals) living(reports []v1alpha1.SchedulerReport, now time.Time) []v1alpha1.SchedulerReport {
+// dropExpired returns the reports that have been renewed within their lifetime.
+func (r *renewals) dropExpired(reports []v1alpha1.SchedulerReport, now time.Time) []v1alpha1.SchedulerReport {
 	known := *r
 	*r = renewals{}
 	return slices.DeleteFunc(reports, func(report v1alpha1.SchedulerReport) bool {
 		last, ok := known[report.Name]
-		if !ok || !last.stamp.Equal(report.RenewTime.Time) {
-			last = renewal{stamp: report.RenewTime.Time, seen: now}
+		if !ok || !last.renewTime.Equal(report.RenewTime.Time) {
+			last = renewal{renewTime: report.RenewTime.Time, observedAt: now}
 		}
 		(*r)[report.Name] = last
-		return now.Sub(last.seen) > clusterconfig.ReportLifetime
+		return now.Sub(last.observedAt) > clusterconfig.ReportLifetime
 	})
 }

@@ -17,7 +17,7 @@ func TestSilentSchedulersLeaveTheStatus(t *testing.T) {
 	object := &v1alpha1.Scheduler{}
 	// after returns the condition's message once "alive" has renewed, by a clock that is an hour behind, and "dead" has not.
 	after := func(elapsed time.Duration) string {
-		object.Status.Schedulers = known.living([]v1alpha1.SchedulerReport{
+		object.Status.Schedulers = known.dropExpired([]v1alpha1.SchedulerReport{
 			{Name: "alive", RenewTime: metav1.NewTime(start.Add(elapsed - time.Hour))}, {Name: "dead", RenewTime: metav1.NewTime(start)},
 		}, start.Add(elapsed))
 		return profileCondition(object).Message
@@ -27,7 +27,7 @@ func TestSilentSchedulersLeaveTheStatus(t *testing.T) {
 	if diff := cmp.Diff(want, []string{after(0), after(clusterconfig.ReportLifetime), after(clusterconfig.ReportLifetime + time.Second)}); diff != "" {
 		t.Error(diff)
 	}
-	object.Status.Schedulers = known.living(object.Status.Schedulers, start.Add(3*clusterconfig.ReportLifetime))
+	object.Status.Schedulers = known.dropExpired(object.Status.Schedulers, start.Add(3*clusterconfig.ReportLifetime))
 	if condition := profileCondition(object); condition.Status != metav1.ConditionFalse || condition.Reason != "NoScheduler" {
 		t.Errorf("with no scheduler left, the condition is %+v", condition)
 	}

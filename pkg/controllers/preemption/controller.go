@@ -31,13 +31,13 @@ import (
 )
 
 const (
-	// longestHold reopens a node whose victims do not go, as with a finalizer.
-	longestHold = 5 * time.Minute
+	// maxTaintDuration limits the taint on a node whose victims never terminate, as with a finalizer.
+	maxTaintDuration = 5 * time.Minute
 	// byNominationIndex has the preemptors by the node that they are nominated to.
 	byNominationIndex = "preemption/node"
 )
 
-// Controller is a [podcache.Controller].
+// Controller sets and removes the preemption taint. It implements [podcache.Controller].
 type Controller struct {
 	client kubernetes.Interface
 	clock  clock.PassiveClock
@@ -52,7 +52,7 @@ type Controller struct {
 
 // New returns the controller. It needs patch on nodes only where pods tolerate the taint.
 func New(shared *podcache.Cache) (*Controller, error) {
-	// Its writes race with the victims' end, so they must not queue behind others.
+	// The taint must be set before the victims terminate, so this controller has its own client and rate limit.
 	client, err := kubernetes.NewForConfig(shared.Connection)
 	if err != nil {
 		return nil, err
@@ -108,10 +108,12 @@ func (c *Controller) podChanged(before, after *corev1.Pod) {
 }
 
 func (c *Controller) sync(ctx context.Context, name string) error {
-	left := c.holdLeft(name)
+	left := c.taintTimeLeft(name)
 	if left > 0 {
 		c.queue.AddAfter(name, left)
 	}
+	preemptors, _ := c.pods.IndexKeys(byNominationIndex, name)
+	klog.FromContext(ctx).V(4).Info("Decided on the preemption taint", "node", klog.KRef("", name), "preemptors", preemptors, "timeLeft", max(left, 0))
 	node, err := c.nodes.Get(name)
 	if err != nil {
 		return ctrlclient.IgnoreNotFound(err)
@@ -119,8 +121,8 @@ func (c *Controller) sync(ctx context.Context, name string) error {
 	return ctrlclient.IgnoreNotFound(setTaint(ctx, c.client, node, left > 0))
 }
 
-// holdLeft returns how much longer a node should be tainted.
-func (c *Controller) holdLeft(node string) time.Duration {
+// taintTimeLeft returns how much longer a node should be tainted.
+func (c *Controller) taintTimeLeft(node string) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if preemptors, _ := c.pods.IndexKeys(byNominationIndex, node); len(preemptors) == 0 { // It fails only for an unknown index.
@@ -130,7 +132,7 @@ func (c *Controller) holdLeft(node string) time.Duration {
 	if _, known := c.nominatedAt[node]; !known {
 		c.nominatedAt[node] = c.clock.Now() // The handler is behind the cache.
 	}
-	return longestHold - c.clock.Since(c.nominatedAt[node])
+	return maxTaintDuration - c.clock.Since(c.nominatedAt[node])
 }
 
 func isOurs(taint corev1.Taint) bool { return taint.Key == v1alpha1.PreemptionTaint }
