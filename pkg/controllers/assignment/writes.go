@@ -156,6 +156,7 @@ func (w *writes) recordResponse(e *write, err error) {
 	}
 }
 
+// request sends one write: an eviction for a replacement, and otherwise a patch.
 func (w *writes) request(ctx context.Context, d decision) error {
 	pod := d.pod
 	if d.action == replace {

@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/informers"
@@ -96,7 +95,7 @@ func (c *Controller) Run(ctx context.Context) error {
 func (c *Controller) reconcile(ctx context.Context, name string) error {
 	c.queue.AddAfter(name, resyncInterval)
 	// After a conflict, the watch brings the newer object.
-	if err := c.sync(ctx); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+	if err := c.sync(ctx); err != nil && !informer.IsOutdated(err) {
 		utilruntime.HandleErrorWithContext(ctx, err, "Cannot write the Scheduler's status; will retry")
 	}
 	return nil

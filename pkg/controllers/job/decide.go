@@ -85,9 +85,8 @@ func decide(in inputs) decision {
 		d.status.State.Reason, d.status.State.Message = "Invalid", invalid.Error()
 		return d
 	}
-
 	if invalid != nil && d.lifecycle().finished() {
-		d.expire(in) // The Job ran under Volcano's controller. Only its TTL applies.
+		d.expire(in) // The Job may have run under Volcano's controller. Only its TTL applies.
 		return d
 	}
 
@@ -104,8 +103,8 @@ func decide(in inputs) decision {
 	counts.hasGroup, d.status.MinAvailable = in.group != nil, job.Spec.MinAvailable
 	// At most one phase change is made per decision, so that a watcher sees every phase.
 	if d.status.State.Phase == in.job.Status.State.Phase {
-		g := thresholds{totalPods(job), int(job.Spec.MinAvailable), int(ptr.Deref(job.Spec.MinSuccess, 0))}
-		if phase, why := d.lifecycle().advance(counts, g); why == "" {
+		spec := thresholds{totalPods(job), int(job.Spec.MinAvailable), int(ptr.Deref(job.Spec.MinSuccess, 0))}
+		if phase, why := d.lifecycle().advance(counts, spec); why == "" {
 			d.enter(phase, d.status.State.Reason, d.status.State.Message, in.now)
 		} else if phase == volcano.Completed || d.requeueAfter == 0 { // Do not fail a Job that a policy may restart after its timeout.
 			d.enter(phase, "PodsEnded", why, in.now)

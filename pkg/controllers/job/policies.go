@@ -23,13 +23,6 @@ type jobEvent struct {
 	text      string
 }
 
-func (e jobEvent) taskName() string {
-	if e.task == nil {
-		return ""
-	}
-	return e.task.Name
-}
-
 // events returns the current events, most urgent first. Task completions that complete the Job lead, because workers
 // often fail once their launcher has exited. Failures and evictions come next, and then the other completions.
 func (p jobPods) events(job *volcano.Job, cp checkpoint, group *scheduling.PodGroup) []jobEvent {
@@ -113,11 +106,13 @@ func firstDue(job *volcano.Job, events []jobEvent, cp checkpoint, now time.Time)
 		if policy == nil || policy.Action == bus.ResumeJobAction { // An active Job has nothing to resume.
 			continue
 		}
-		request := &actionRequest{action: policy.Action, task: e.taskName(), reason: string(e.event), text: e.text}
+		request := &actionRequest{action: policy.Action, reason: string(e.event), text: e.text}
 		if len(e.exitCodes) > 0 {
 			request.text += fmt.Sprintf(" with exit code %d", e.exitCodes[0])
 		}
-		if request.action == bus.RestartTaskAction && e.task == nil {
+		if e.task != nil {
+			request.task = e.task.Name
+		} else if request.action == bus.RestartTaskAction {
 			request.action = bus.RestartJobAction
 		}
 		if policy.Timeout == nil {

@@ -92,10 +92,7 @@ func (p jobPods) count(job *volcano.Job, status *volcano.JobStatus) podCounts {
 
 // unwanted returns the pods to delete. A Job that is not active keeps those that have ended, for their logs.
 func (p jobPods) unwanted(active bool) []*corev1.Pod {
-	var pods []*corev1.Pod
-	for _, name := range slices.Sorted(maps.Keys(p.stale)) {
-		pods = append(pods, p.stale[name])
-	}
+	pods := slices.SortedFunc(maps.Values(p.stale), func(a, b *corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	if !active {
 		pods = append(pods, slices.DeleteFunc(slices.Concat(p.tasks...), hasEnded)...)
 	}

@@ -63,10 +63,7 @@ func (c *Controller) syncJob(ctx context.Context, name cache.ObjectName) error {
 	klog.FromContext(ctx).V(4).Info("Decided on a Job", "job", klog.KObj(stored), "phase", d.status.State.Phase, "reason", d.status.State.Reason,
 		"message", d.status.State.Message, "podsToCreate", len(d.create), "podsToDelete", len(d.remove), "podGroup", d.group, "requeueAfter", d.requeueAfter)
 	if err := c.writeStatus(ctx, stored, d, state); err != nil {
-		if informer.IsOutdated(err) {
-			return nil
-		}
-		return err
+		return informer.IgnoreOutdated(err)
 	}
 	in.job.Status = d.status
 	if d.requeueAfter > 0 {

@@ -111,7 +111,7 @@ func patchPod(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod,
 // Without them a sync could give away a slot that the one before it has filled.
 type writtenPods map[types.UID]*corev1.Pod
 
-// overlay replaces the pods of which we know a later version.
+// overlay replaces each pod that we have written a later version of, and forgets the other writes.
 func (w writtenPods) overlay(pods []*corev1.Pod) {
 	ahead := writtenPods{}
 	for i, cached := range pods {

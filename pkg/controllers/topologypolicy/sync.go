@@ -3,16 +3,17 @@ package topologypolicy
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
@@ -26,11 +27,7 @@ func (c *Controller) syncNamespace(ctx context.Context, k key) error {
 		c.queue.Add(keyOf(policy))
 	}
 	c.mu.Lock()
-	for other := range c.states {
-		if policies.Get(other.Namespace, other.Name) == nil {
-			delete(c.states, other)
-		}
-	}
+	maps.DeleteFunc(c.states, func(other key, _ *syncState) bool { return policies.Get(other.Namespace, other.Name) == nil })
 	c.mu.Unlock()
 	return c.removeStaleCosts(ctx, k.Namespace)
 }
@@ -105,10 +102,7 @@ func (c *Controller) writeStatus(ctx context.Context, k key, state *syncState, o
 	object.Status = status
 	_, err := c.cache.Client.SchedulingV1alpha1().TopologySchedulingPolicies(k.Namespace).UpdateStatus(ctx, object, metav1.UpdateOptions{})
 	state.statusUpdate = c.clock.Now()
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return nil // Our copy was behind, and the event that updates it brings another sync.
-	}
-	return err
+	return informer.IgnoreOutdated(err) // If our copy was behind, the event that updates it brings another sync.
 }
 
 func keyOf(policy *placement.Policy) key { return cache.MetaObjectToName(policy.Object) }
