@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// A gated pod's node affinity can only be narrowed, term by term, so a domain must be written as one list of requirements.
-// Most domains are one. A domain whose selector overlaps an earlier one's is "this, and not that", which can take several
-// lists to cover. So can a zone whose nodes have different zone keys. A pod is then assigned one of the lists.
+// The API server only lets a gated pod's node affinity be narrowed, term by term, so an assignment must be one list of requirements.
+// Most domains can be written as one list. Several may be needed for a domain whose selector overlaps an earlier domain's
+// ("this, and not that"), or for a zone whose nodes use different zone keys. A pod is then assigned one of those lists.
 
 const (
 	// maxAffinities bounds the lists that are offered for one domain.
@@ -19,8 +19,8 @@ const (
 	maxSearchSteps = 10_000
 )
 
-// Affinities returns lists of requirements that each select only nodes of a domain. Those that select more of its
-// present nodes come first. There is one even if the domain has no node, unless earlier domains would take every node of it.
+// Affinities returns lists of requirements that each select only nodes of the domain, those that match the most nodes first.
+// A domain without nodes still gets a list, unless every node that it could have would belong to an earlier domain.
 func (p *Policy) Affinities(domain int, nodes iter.Seq[*corev1.Node]) []Requirements {
 	var inside []*corev1.Node
 	for node := range nodes {
@@ -31,12 +31,8 @@ func (p *Policy) Affinities(domain int, nodes iter.Seq[*corev1.Node]) []Requirem
 	keys := p.keysInUse(nodes)
 	var earlier []Requirements
 	for _, d := range p.mayOverlap(domain) {
-		if selector := p.Domains[d].NodeSelector; selector != nil {
-			earlier = append(earlier, requirementsOf(selector))
-			continue
-		}
 		for _, key := range keys {
-			earlier = append(earlier, Requirements{labelIn(key, p.Domains[d].Name)})
+			earlier = append(earlier, p.definition(d, key))
 		}
 	}
 
@@ -62,7 +58,7 @@ func (p *Policy) Affinities(domain int, nodes iter.Seq[*corev1.Node]) []Requirem
 	return affinities
 }
 
-// definition returns a domain's own requirements, with a given key for the policy's topology key.
+// definition returns the requirements that define a domain, using key as the topology key.
 func (p *Policy) definition(domain int, key string) Requirements {
 	if selector := p.Domains[domain].NodeSelector; selector != nil {
 		return requirementsOf(selector)
@@ -70,7 +66,7 @@ func (p *Policy) definition(domain int, key string) Requirements {
 	return Requirements{labelIn(key, p.Domains[domain].Name)}
 }
 
-// mayOverlap returns the earlier domains that could take a node from a domain. Two values of one key cannot.
+// mayOverlap returns the earlier domains that could match a node of this domain. Two values of the topology key never overlap.
 func (p *Policy) mayOverlap(domain int) []int {
 	var earlier []int
 	for d := range domain {
@@ -81,40 +77,40 @@ func (p *Policy) mayOverlap(domain int) []int {
 	return earlier
 }
 
-// keysInUse returns the topology key, its stand-in or both, as the nodes have them.
-// If they have neither, it is the one that is not deprecated, which new nodes will have.
+// keysInUse returns the topology key, its alias, or both, depending on which the nodes have.
+// If they have neither, it returns the one that is not deprecated, because new nodes will have that.
 func (p *Policy) keysInUse(nodes iter.Seq[*corev1.Node]) []string {
 	key := p.Object.Spec.TopologyKey
-	standIn, hasStandIn := standIns[key]
-	if !hasStandIn {
+	alias, hasAlias := keyAliases[key]
+	if !hasAlias {
 		return []string{key}
 	}
-	keyUsed, standInUsed := false, false
+	keyUsed, aliasUsed := false, false
 	for node := range nodes {
 		if _, has := node.Labels[key]; has {
 			keyUsed = true
-		} else if _, has := node.Labels[standIn]; has {
-			standInUsed = true
+		} else if _, has := node.Labels[alias]; has {
+			aliasUsed = true
 		}
 	}
 	deprecated := key == corev1.LabelFailureDomainBetaZone || key == corev1.LabelFailureDomainBetaRegion
 	switch {
-	case keyUsed && standInUsed:
-		return []string{key, standIn}
-	case standInUsed, !keyUsed && deprecated:
-		return []string{standIn}
+	case keyUsed && aliasUsed:
+		return []string{key, alias}
+	case aliasUsed, !keyUsed && deprecated:
+		return []string{alias}
 	}
 	return []string{key}
 }
 
-// affinitySearch looks for requirements that select the first of its nodes, if it has any, and many of the others.
+// affinitySearch looks for requirements that match nodes[0], if there is one, and as many of the other nodes as it can.
 type affinitySearch struct {
 	nodes []*corev1.Node
 	steps int
 }
 
-// exclude narrows requirements until no node could meet both them and one of the earlier definitions.
-// For each that overlaps, it adds the opposite of one of that definition's requirements.
+// exclude narrows rs until no node can match both rs and an earlier domain's definition.
+// For each definition that overlaps rs, it adds the negation of one of that definition's requirements.
 func (s *affinitySearch) exclude(rs Requirements, earlier []Requirements) (Requirements, bool) {
 	s.steps++
 	if s.steps > maxSearchSteps || !rs.satisfiable() || (len(s.nodes) > 0 && !rs.Matches(s.nodes[0])) {
@@ -137,7 +133,7 @@ func (s *affinitySearch) exclude(rs Requirements, earlier []Requirements) (Requi
 	return nil, false
 }
 
-// and returns the requirements with one more. All the values that a key must not have share one requirement.
+// and returns rs with one more requirement. NotIn requirements on the same key are merged.
 func (rs Requirements) and(added corev1.NodeSelectorRequirement) Requirements {
 	rs = slices.Clone(rs)
 	for i, r := range rs {
@@ -161,8 +157,8 @@ func countMatches(rs Requirements, nodes []*corev1.Node) (count int) {
 // liesIn tells whether every node that meets the requirements is in a domain.
 func (p *Policy) liesIn(rs Requirements, domain int) bool {
 	keys := []string{p.Object.Spec.TopologyKey}
-	if standIn, has := standIns[keys[0]]; has {
-		keys = append(keys, standIn)
+	if alias, has := keyAliases[keys[0]]; has {
+		keys = append(keys, alias)
 	}
 	withSomeKey := func(holds func(key string) bool) bool { return slices.ContainsFunc(keys, holds) }
 	return withSomeKey(func(key string) bool { return rs.imply(p.definition(domain, key)) }) &&

@@ -14,7 +14,7 @@ import (
 // Assignment is a domain as it is written into a pod.
 type Assignment struct {
 	Domain string
-	// Affinity is at the end of each term of the pod's required node affinity.
+	// Affinity is appended to each term of the pod's required node affinity.
 	Affinity Requirements
 	Time     time.Time
 }
@@ -24,14 +24,14 @@ func IsGated(pod *corev1.Pod) bool { return slices.ContainsFunc(pod.Spec.Schedul
 
 func isOurGate(gate corev1.PodSchedulingGate) bool { return gate.Name == v1alpha1.SchedulingGate }
 
-// WaitsForController tells whether a pod is gated, and the controller has given no reason to hold it.
+// WaitsForController tells whether a pod is gated only because the controller has not processed it yet.
 func WaitsForController(pod *corev1.Pod) bool {
 	waitingFor := v1alpha1.WaitingFor(pod.Labels[v1alpha1.WaitingForLabel])
 	return IsGated(pod) && (waitingFor == "" || waitingFor == v1alpha1.WaitingForController ||
 		(waitingFor == v1alpha1.WaitingForOtherGates && len(pod.Spec.SchedulingGates) == 1))
 }
 
-// IsAssigned tells whether a pod has been assigned a domain. A gated pod has not, even if it is a copy of one that was.
+// IsAssigned tells whether a pod has been assigned a domain. A gated pod never is, even if it was copied from an assigned pod.
 func IsAssigned(pod *corev1.Pod) bool {
 	return pod.Annotations[v1alpha1.DomainAnnotation] != "" && !IsGated(pod)
 }
@@ -57,7 +57,7 @@ func AssignmentOf(pod *corev1.Pod) Assignment {
 }
 
 // AssignedDomain returns the domain that a pod is assigned to, or Unplaced if it has no assignment.
-// It is Outside if the policy no longer has the domain, or defines it so that the pod could land in another.
+// It returns Outside if the policy no longer has the domain, or was edited so that the pod could be bound in another domain.
 func (p *Policy) AssignedDomain(pod *corev1.Pod) int {
 	if !IsAssigned(pod) {
 		return Unplaced
@@ -79,20 +79,20 @@ func Assign(pod *corev1.Pod, a Assignment) *corev1.Pod {
 	return pod
 }
 
-// WithoutGate returns a copy of a pod without our gate and the label that comes with it.
+// WithoutGate returns a copy of a pod without our scheduling gate and the waiting-for label.
 func WithoutGate(pod *corev1.Pod) *corev1.Pod {
-	lifted := *pod
-	lifted.Spec.SchedulingGates = slices.DeleteFunc(slices.Clone(pod.Spec.SchedulingGates), isOurGate)
-	lifted.Labels = maps.Clone(pod.Labels)
-	delete(lifted.Labels, v1alpha1.WaitingForLabel)
-	return &lifted
+	ungated := *pod
+	ungated.Spec.SchedulingGates = slices.DeleteFunc(slices.Clone(pod.Spec.SchedulingGates), isOurGate)
+	ungated.Labels = maps.Clone(pod.Labels)
+	delete(ungated.Labels, v1alpha1.WaitingForLabel)
+	return &ungated
 }
 
 // WithAffinity returns a copy of a pod that may run only on the nodes that also meet some requirements.
 func WithAffinity(pod *corev1.Pod, added Requirements) *corev1.Pod {
 	terms := slices.Clone(requiredTerms(pod))
 	for i, term := range terms {
-		// An empty term selects no node, and the API server refuses to add to it.
+		// An empty term selects no node, and the API server rejects additions to it.
 		if !isEmpty(term) {
 			terms[i].MatchExpressions = slices.Concat(term.MatchExpressions, added)
 		}
@@ -103,8 +103,8 @@ func WithAffinity(pod *corev1.Pod, added Requirements) *corev1.Pod {
 	return withRequiredTerms(pod, terms)
 }
 
-// WithoutAffinity returns a pod without the node affinity that its assignment added, as its replacement will start out.
-// The result is the pod itself if there is none to remove, and otherwise a copy that still names its domain.
+// WithoutAffinity returns a pod without the node affinity that its assignment added, which is how its replacement will start.
+// It returns the pod itself if there is nothing to remove, and otherwise a copy that keeps the domain annotation.
 func WithoutAffinity(pod *corev1.Pod) *corev1.Pod {
 	if !IsAssigned(pod) {
 		return pod
@@ -145,7 +145,7 @@ func requiredTerms(pod *corev1.Pod) []corev1.NodeSelectorTerm {
 	return nil
 }
 
-// withRequiredTerms returns a shallow copy of a pod with other terms. It leaves no empty affinity behind.
+// withRequiredTerms returns a shallow copy of a pod with its required node affinity replaced. Empty structs become nil.
 func withRequiredTerms(pod *corev1.Pod, terms []corev1.NodeSelectorTerm) *corev1.Pod {
 	var affinity corev1.Affinity
 	var node corev1.NodeAffinity

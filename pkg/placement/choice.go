@@ -1,7 +1,7 @@
 package placement
 
 // Choose returns the first option in which the pod fits. The scheduler plugin and the controller both decide with it.
-// It asks mayFallBack once, when only fallback domains are left.
+// It calls mayFallBack once, when only fallback domains are left.
 func Choose(options []Option, mayFallBack func() bool, fits func(Option) bool) (Option, bool) {
 	for i, option := range options {
 		firstFallback := option.Step == Fallback && (i == 0 || options[i-1].Step != Fallback)
@@ -15,15 +15,15 @@ func Choose(options []Option, mayFallBack func() bool, fits func(Option) bool) (
 	return Option{}, false
 }
 
-// ChooseToWaitIn returns the domain for a pod that fits in none of its options, so that an autoscaler
-// adds a node there or the scheduler preempts. That is the earliest open slot in a domain that has not failed
-// yet, or else such a fallback domain. If all have failed, it is the earliest open slot, and untried is false.
+// ChooseToWaitIn returns the domain for a pod that fits in none of its options, so that an autoscaler adds a node there
+// or the scheduler preempts. It prefers the earliest open slot in a domain that has not failed, then a fallback domain
+// that has not failed. If all have failed, it returns the earliest open slot, and untried is false.
 func (p *Policy) ChooseToWaitIn(options []Option, failed func(domain int) bool) (choice Option, untried, ok bool) {
 	if len(options) == 0 {
 		return Option{}, false, false
 	}
 	for i, option := range options {
-		// An open fixed slot is a reason to use free capacity, but not to add any while a better domain is open.
+		// An open fixed slot may use free capacity, but must not trigger a scale-up while a better domain is open.
 		if i > 0 && option.Step == OpenFixedSlot {
 			if !p.Domains[option.Domain].Fallback {
 				continue
@@ -37,7 +37,7 @@ func (p *Policy) ChooseToWaitIn(options []Option, failed func(domain int) bool) 
 	return options[0], false, true
 }
 
-// Wanted returns the domains among some options that are below their target.
+// Wanted returns the domains of those options that are below their target.
 func Wanted(options []Option) []int {
 	var domains []int
 	for _, option := range options {

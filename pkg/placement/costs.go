@@ -12,23 +12,23 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
 
-// A pod's deletion cost depends on its slot alone, and not on the workload's size,
-// so that scaling rewrites none. All costs are above 0, the cost of a pod that has none yet.
+// A pod's deletion cost depends only on its slot, not on the workload's size, so scaling
+// rewrites no costs. Every cost is above 0, which is the cost of a pod without the annotation.
 const (
 	// FirstSlotCost is the cost of the first slot; each later one costs 1 less. It is above
 	// the 150,000 pods of the largest supported cluster, and far below the 2²⁷ that Karpenter
 	// weighs as one more pod.
 	FirstSlotCost = 200_000
-	// NoSlotCost is the cost of a pod that is outside all domains or beyond its domain's slots.
-	NoSlotCost = 1
+	// noSlotCost is the cost of a pod that is outside all domains or beyond its domain's slots.
+	noSlotCost = 1
 )
 
 // CostOf returns the deletion cost of the pod in a slot.
 func (p *Policy) CostOf(s Slot) int {
 	if s.Domain == Outside || !p.Has(s) {
-		return NoSlotCost
+		return noSlotCost
 	}
-	return max(FirstSlotCost-p.Position(s), NoSlotCost+1)
+	return max(FirstSlotCost-p.Position(s), noSlotCost+1)
 }
 
 // DeletionCost returns a pod's cost, which is 0 if it has none, and whether someone else set it.
@@ -48,26 +48,26 @@ func ObeysCosts(pod *corev1.Pod) bool {
 type CostChange struct {
 	Pod  *corev1.Pod
 	Cost int
-	// ClosesHole tells that the pod only moves up to a slot that another has left.
-	// That can wait: a replacement for the other pod would take the slot itself.
+	// ClosesHole is true if the pod only moves up to a slot that another pod has left.
+	// Such a change can be delayed, because the other pod's replacement would take that slot.
 	ClosesHole bool
 }
 
 // CostChanges returns the fewest changes after which the pods of each domain hold its first slots.
 // The newest revisions share one set of slots, and each older revision has its own.
-func (s *PodDistribution) CostChanges() []CostChange {
+func (dist *PodDistribution) CostChanges() []CostChange {
 	type key struct {
 		revision Owner
 		domain   int
 	}
 	var keys []key
 	groups := map[key][]MatchingPod{}
-	for _, m := range s.Pods {
+	for _, m := range dist.Pods {
 		if m.Domain == Unplaced {
 			continue
 		}
 		k := key{domain: m.Domain}
-		if s.Uncounted.Has(m.Owner) {
+		if dist.Uncounted.Has(m.Owner) {
 			k.revision = m.Owner
 		}
 		if groups[k] == nil {
@@ -77,17 +77,17 @@ func (s *PodDistribution) CostChanges() []CostChange {
 	}
 	var changes []CostChange
 	for _, k := range keys {
-		changes = append(changes, s.Policy.assignCosts(k.domain, groups[k])...)
+		changes = append(changes, dist.Policy.assignCosts(k.domain, groups[k])...)
 	}
 	return changes
 }
 
-func (p *Policy) assignCosts(domain int, members []MatchingPod) []CostChange {
-	// 1. Pods that outlast any of ours take the first slots: those that obey no costs, and those
-	// with a higher foreign cost. Pods with a lower one go before ours, so they take the last.
+func (p *Policy) assignCosts(domain int, pods []MatchingPod) []CostChange {
+	// 1. Pods that a scale-in deletes after ours take the first slots: those whose controller ignores costs,
+	// and those with a higher cost set by someone else. Pods with a lower such cost take the last slots.
 	first := 0
 	var managed []CostChange
-	for _, m := range members {
+	for _, m := range pods {
 		switch cost, foreign := DeletionCost(m.Pod); {
 		case !ObeysCosts(m.Pod), foreign && cost > FirstSlotCost:
 			first++
@@ -105,7 +105,7 @@ func (p *Policy) assignCosts(domain int, members []MatchingPod) []CostChange {
 		open[costs[i]]++
 	}
 
-	// 2. A pod whose cost is one of these keeps it.
+	// 2. A pod that already has one of these costs keeps it.
 	var changes []CostChange
 	for _, c := range managed {
 		if open[c.Cost] > 0 {
@@ -116,7 +116,7 @@ func (p *Policy) assignCosts(domain int, members []MatchingPod) []CostChange {
 		changes = append(changes, c)
 	}
 
-	// 3. The others take what is left, in their present order, but those that can wait come last.
+	// 3. The other pods take the remaining costs in their current order, with the ClosesHole changes last.
 	rank := func(c CostChange) int {
 		if c.ClosesHole {
 			return c.Cost - FirstSlotCost - 1

@@ -58,7 +58,7 @@ func TestScalingInByCostLeavesTheTarget(t *testing.T) {
 func TestCostChanges(t *testing.T) {
 	old, rs := pt.Revision("web", 1, 9), pt.Revision("web", 2, 9)
 	policy := pt.Policy("web", "6/1/2").Compile()
-	survey := func(pods []*corev1.Pod) *placement.PodDistribution {
+	distribution := func(pods []*corev1.Pod) *placement.PodDistribution {
 		return policy.PodDistribution(pods, pt.Node, pt.ReplicaSets{old, rs})
 	}
 	foreign := func(cost string) func([]*corev1.Pod) []*corev1.Pod {
@@ -90,9 +90,9 @@ func TestCostChanges(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			pods := pt.Pods(rs, "6/1/2")
-			applyCosts(survey(pods).CostChanges())
+			applyCosts(distribution(pods).CostChanges())
 			var got []string
-			for _, change := range survey(tc.change(pods)).CostChanges() {
+			for _, change := range distribution(tc.change(pods)).CostChanges() {
 				text := fmt.Sprintf("%s gets slot %d", change.Pod.Name, placement.FirstSlotCost-change.Cost)
 				if change.ClosesHole {
 					text += ", later"

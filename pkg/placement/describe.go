@@ -15,7 +15,7 @@ import (
 // maxListed bounds the lists in messages, which must stay readable with 512 domains.
 const maxListed = 8
 
-// WhyNoFallback is for a pod that the policy forbids to fall back.
+// WhyNoFallback is the message for a pod for which ForbidsFallback is true.
 const WhyNoFallback = "the pod does not fall back, because its new volume would keep it there; fallback.newVolumes: Allow lifts that"
 
 // Describe names a domain as its users do: "zone b", "region east", or else "domain spot".
@@ -30,45 +30,45 @@ func (p *Policy) Describe(domain int) string {
 	return noun + " " + p.Domains[domain].Name
 }
 
-// Shape returns "a 6/6, b 0/1, c 2/2": placed pods and target, without the domains given.
-func (c *Distribution) Shape(except ...int) string {
-	listed := len(c.Policy.Object.Spec.DeployPlacement)
-	shown := c.domainsWhere(func(d int) bool { return (d < listed || c.Placed[d] > 0) && !slices.Contains(except, d) })
+// Shape returns the placed pods and the target of each domain that is not in except: "a 6/6, b 0/1, c 2/2".
+func (dist *Distribution) Shape(except ...int) string {
+	listed := len(dist.Policy.Object.Spec.DeployPlacement)
+	shown := dist.domainsWhere(func(d int) bool { return (d < listed || dist.Placed[d] > 0) && !slices.Contains(except, d) })
 	return List(shown, func(d int) string {
-		return fmt.Sprintf("%s %d/%d", c.Policy.Domains[d].Name, c.Placed[d], c.Target[d])
+		return fmt.Sprintf("%s %d/%d", dist.Policy.Domains[d].Name, dist.Placed[d], dist.Target[d])
 	})
 }
 
 // Explain returns "zone b has 0 of 1 (a 6/6, c 2/2)" for the domains given.
-func (c *Distribution) Explain(domains []int) string {
+func (dist *Distribution) Explain(domains []int) string {
 	text := List(domains, func(d int) string {
-		return fmt.Sprintf("%s has %d of %d", c.Policy.Describe(d), c.Placed[d], c.Target[d])
+		return fmt.Sprintf("%s has %d of %d", dist.Policy.Describe(d), dist.Placed[d], dist.Target[d])
 	})
-	if others := c.Shape(domains...); others != "" {
+	if others := dist.Shape(domains...); others != "" {
 		text += " (" + others + ")"
 	}
 	return text
 }
 
-// WhyEnter says on what ground a pod goes to a domain. The census is from before it does.
-func (c *Distribution) WhyEnter(option Option) string {
-	ground := [...]string{
+// WhyEnter says why a pod goes to the option's domain. The distribution must be from before the pod is placed.
+func (dist *Distribution) WhyEnter(option Option) string {
+	reason := [...]string{
 		BelowTarget: "which is below its target", OpenFixedSlot: "which has an open fixed slot", Pinned: "where its volumes are", Fallback: "as a fallback",
 	}[option.Step]
-	return fmt.Sprintf("policy %s: the pod goes to %s, %s (%s)", c.Policy.Name(), c.Policy.Describe(option.Domain), ground, c.Shape())
+	return fmt.Sprintf("policy %s: the pod goes to %s, %s (%s)", dist.Policy.Name(), dist.Policy.Describe(option.Domain), reason, dist.Shape())
 }
 
-// WhyNoTarget says why no domain below its target is open to a pod. otherOptions tells that a domain is open to it on other grounds.
-func (c *Distribution) WhyNoTarget(reach VolumeDomains, otherOptions, withCounts bool) string {
+// WhyNoTarget says why a pod can enter no domain that is below its target. otherOptions is true if it has an option of a later Step.
+func (dist *Distribution) WhyNoTarget(volumes VolumeDomains, otherOptions, withCounts bool) string {
 	counts := ""
 	if withCounts {
-		counts = " (" + c.Shape() + ")"
+		counts = " (" + dist.Shape() + ")"
 	}
 	switch {
-	case reach != nil && len(reach) == 0:
+	case volumes != nil && len(volumes) == 0:
 		return "no node can use the pod's volumes"
-	case reach.Confines(c.Policy):
-		text := "the pod's volumes are in " + List(slices.Sorted(maps.Keys(reach)), c.Policy.Describe)
+	case volumes.Confines(dist.Policy):
+		text := "the pod's volumes are in " + List(slices.Sorted(maps.Keys(volumes)), dist.Policy.Describe)
 		if !otherOptions {
 			text += ", where maxReplicas is reached"
 		}
@@ -77,8 +77,8 @@ func (c *Distribution) WhyNoTarget(reach VolumeDomains, otherOptions, withCounts
 	return "every slot is taken" + counts + "; raise a maxReplicas or a weight"
 }
 
-// DescribeWaiting says what the gated and the assigned among some pods without a node wait for:
-// "2 assigned to zone b, 3 gated and waiting for a slot". It is empty if there are none.
+// DescribeWaiting summarizes the gated and the assigned pods among those without a node:
+// "2 assigned to zone b, 3 gated and waiting for a slot". It returns "" if there are none.
 func DescribeWaiting(p *Policy, waiting []MatchingPod) string {
 	counts := map[string]int{}
 	for _, m := range waiting {

@@ -31,7 +31,7 @@ func IsNodeReady(node *corev1.Node) bool {
 	})
 }
 
-// DescribeEmpty names domains that have no node, with what may have been meant.
+// DescribeEmpty names the domains that have no node, and suggests corrections for likely typos.
 func (p *Policy) DescribeEmpty(empty []int, nodes []*corev1.Node) string {
 	key := p.Object.Spec.TopologyKey
 	keyInUse := false
@@ -60,8 +60,8 @@ func (p *Policy) DescribeEmpty(empty []int, nodes []*corev1.Node) string {
 	return message
 }
 
-// didYouMean suggests the nearest real value if it differs only by case, or by a slip
-// of at most two characters that leaves most of the word.
+// didYouMean suggests the nearest value if, ignoring case, it differs from word
+// by at most two characters and by at most half of the word.
 func didYouMean(word string, values sets.Set[string]) string {
 	if values.Len() == 0 {
 		return ""

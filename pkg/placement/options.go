@@ -11,7 +11,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
 
-// Step is the ground on which a pod may enter a domain. Earlier steps are tried first.
+// Step is the reason why a pod may enter a domain. Earlier steps are tried first.
 type Step int
 
 const (
@@ -19,7 +19,7 @@ const (
 	BelowTarget Step = iota
 	// OpenFixedSlot is for a domain that has reached its target but not its replicas.
 	OpenFixedSlot
-	// Pinned is for a domain that the pod's volumes leave it no alternative to.
+	// Pinned is for a domain that the pod's volumes restrict it to.
 	Pinned
 	// Fallback is for a fallback domain, once the policy's wait is over.
 	Fallback
@@ -36,7 +36,7 @@ type Option struct {
 	Step   Step
 }
 
-// Applicant is what matters about a pod, apart from its census, for the choice of its domain.
+// Applicant has the facts about one pod that, with a Distribution, decide its domain.
 type Applicant struct {
 	// Ordinal is set for a StatefulSet's pod.
 	Ordinal *int
@@ -44,16 +44,16 @@ type Applicant struct {
 	Nominated *int
 	// VolumeDomains is where its bound volumes can be used.
 	VolumeDomains VolumeDomains
-	// MustNotFallBack tells that a fallback would create its persistent volume in the wrong domain, for good.
+	// MustNotFallBack is true if a fallback would permanently create the pod's volume in the wrong domain.
 	MustNotFallBack bool
 }
 
 // Sources looks up what the choice of a domain needs besides pods and nodes.
 type Sources interface {
 	Workloads
-	// BoundVolumes returns the volumes that the pod's claims are bound to.
+	// BoundVolumes returns the volumes that the pod's PVCs are bound to.
 	BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume
-	// HasUnboundPVC tells whether a claim that will outlive the pod has no volume yet.
+	// HasUnboundPVC tells whether a PVC that will outlive the pod has no volume yet.
 	HasUnboundPVC(*corev1.Pod) bool
 }
 
@@ -63,7 +63,7 @@ func (p *Policy) ForbidsFallback(pod *corev1.Pod, sources Sources) bool {
 	return fallback != nil && fallback.NewVolumes != v1alpha1.NewVolumesAllow && sources.HasUnboundPVC(pod)
 }
 
-// Applicant describes a pod that has not preempted.
+// Applicant describes a pod. The caller sets Nominated if the pod has preempted others.
 func (p *Policy) Applicant(pod *corev1.Pod, sources Sources, nodes iter.Seq[*corev1.Node]) Applicant {
 	applicant := Applicant{VolumeDomains: p.VolumeDomains(sources.BoundVolumes(pod), nodes), MustNotFallBack: p.ForbidsFallback(pod, sources)}
 	if ordinal, ok := Ordinal(pod, sources); ok {
@@ -73,17 +73,17 @@ func (p *Policy) Applicant(pod *corev1.Pod, sources Sources, nodes iter.Seq[*cor
 }
 
 // Options returns the domains that a pod may enter, best first. The pod goes to
-// the first in which a node can run it. The census must be the one for that pod.
-func (c *Distribution) Options(pod Applicant) []Option {
-	if pod.VolumeDomains.OnlyOutside() {
+// the first in which a node can run it. The distribution must come from DistributionFor that pod.
+func (dist *Distribution) Options(pod Applicant) []Option {
+	if pod.VolumeDomains.onlyOutside() {
 		return []Option{{Domain: Outside, Step: Pinned}}
 	}
-	p := c.Policy
+	p := dist.Policy
 	var options []Option
 	offered := make([]bool, len(p.Domains))
 	offer := func(step Step, order func(a, b int) int, eligible func(d int) bool) {
-		domains := c.domainsWhere(func(d int) bool {
-			return !offered[d] && c.Placed[d] < p.Domains[d].Max && pod.VolumeDomains.Allows(d) && eligible(d)
+		domains := dist.domainsWhere(func(d int) bool {
+			return !offered[d] && dist.Placed[d] < p.Domains[d].Max && pod.VolumeDomains.Allows(d) && eligible(d)
 		})
 		slices.SortFunc(domains, order)
 		for _, d := range domains {
@@ -92,15 +92,15 @@ func (c *Distribution) Options(pod Applicant) []Option {
 		}
 	}
 
-	earliestFirst := func(a, b int) int { return p.CompareSlots(Slot{a, c.Placed[a]}, Slot{b, c.Placed[b]}) }
+	earliestFirst := func(a, b int) int { return p.CompareSlots(Slot{a, dist.Placed[a]}, Slot{b, dist.Placed[b]}) }
 	order := earliestFirst
-	if c.Replacing {
-		// The older revision vacates its latest slots first, so the new one fills each domain
-		// from the top. What is still open in a domain is then its lowest slots.
-		latestOpen := func(d int) Slot { return Slot{d, c.Target[d] - c.Placed[d] - 1} }
+	if dist.Replacing {
+		// The older revision gives up its latest slots first, so the new one fills each domain from
+		// the last slot down. The slots that are still open in a domain are then its lowest.
+		latestOpen := func(d int) Slot { return Slot{d, dist.Target[d] - dist.Placed[d] - 1} }
 		order = func(a, b int) int { return p.CompareSlots(latestOpen(b), latestOpen(a)) }
 	}
-	belowTarget := func(d int) bool { return c.Placed[d] < c.Target[d] }
+	belowTarget := func(d int) bool { return dist.Placed[d] < dist.Target[d] }
 
 	if pod.Nominated != nil {
 		offer(BelowTarget, order, func(d int) bool { return d == *pod.Nominated && belowTarget(d) })
@@ -111,26 +111,26 @@ func (c *Distribution) Options(pod Applicant) []Option {
 	}
 	offer(BelowTarget, order, belowTarget)
 	pinned := len(options) == 0 && pod.VolumeDomains.Confines(p)
-	offer(OpenFixedSlot, earliestFirst, func(d int) bool { return c.Placed[d] < p.Domains[d].Fixed })
+	offer(OpenFixedSlot, earliestFirst, func(d int) bool { return dist.Placed[d] < p.Domains[d].Fixed })
 	offer(Pinned, earliestFirst, func(int) bool { return pinned })
-	// A fallback stands in for an open slot. It adds none to a sequence that has ended.
-	if sum(c.Placed) < c.Slots() && !pod.MustNotFallBack {
-		offer(Fallback, c.compareFallbacks, func(d int) bool { return p.Domains[d].Fallback })
+	// A fallback only replaces an open slot, so there is none once every slot is taken.
+	if sum(dist.Placed) < dist.Slots() && !pod.MustNotFallBack {
+		offer(Fallback, dist.compareFallbacks, func(d int) bool { return p.Domains[d].Fallback })
 	}
 	return options
 }
 
-// compareFallbacks is the order of the domains' next slots, but for ties. The sequence breaks those by list order,
-// which would send the pods of all policies that lose a domain to the same other one.
-func (c *Distribution) compareFallbacks(a, b int) int {
-	p := c.Policy
-	nextA, nextB := Slot{a, c.Placed[a]}, Slot{b, c.Placed[b]}
+// compareFallbacks orders domains by their next slots, and breaks ties by a hash. The slot order breaks ties by list order,
+// which would send the pods of every policy to the same domain when one domain fails.
+func (dist *Distribution) compareFallbacks(a, b int) int {
+	p := dist.Policy
+	nextA, nextB := Slot{a, dist.Placed[a]}, Slot{b, dist.Placed[b]}
 	if !p.areTied(nextA, nextB) {
 		return p.CompareSlots(nextA, nextB)
 	}
-	lot := func(d int) []byte {
+	hashOf := func(d int) []byte {
 		hash := sha256.Sum256([]byte(p.Namespace() + "/" + p.Name() + "/" + p.Domains[d].Name))
 		return hash[:]
 	}
-	return bytes.Compare(lot(a), lot(b))
+	return bytes.Compare(hashOf(a), hashOf(b))
 }

@@ -48,9 +48,9 @@ func TestOptions(t *testing.T) {
 			if tc.volumeIn != nil {
 				tc.applicant.VolumeDomains = p.VolumeDomains([]*corev1.PersistentVolume{pt.ZonalVolume("v", tc.volumeIn...)}, nodes)
 			}
-			census := p.PodDistribution(append(pt.Pods(rs, tc.placed), pt.Pod("new", "", rs)), pt.Node, pt.ReplicaSets{rs}).Distribution
+			dist := p.PodDistribution(append(pt.Pods(rs, tc.placed), pt.Pod("new", "", rs)), pt.Node, pt.ReplicaSets{rs}).Distribution
 			var got []string
-			for _, option := range census.Options(tc.applicant) {
+			for _, option := range dist.Options(tc.applicant) {
 				name := "outside"
 				if option.Domain != placement.Outside {
 					name = p.Domains[option.Domain].Name
@@ -64,7 +64,7 @@ func TestOptions(t *testing.T) {
 	}
 }
 
-func TestReachOfLabelledVolumes(t *testing.T) {
+func TestVolumeDomainsOfLabelledVolumes(t *testing.T) {
 	labelled := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelFailureDomainBetaZone: "a__b"}}}
 	nodes := slices.Values([]*corev1.Node{pt.Node("a"), pt.Node("b"), pt.Node("c")})
 	got := pt.Policy("web", "1/1/1").Compile().VolumeDomains([]*corev1.PersistentVolume{labelled, pt.ZonalVolume("v", "b", "c"), {}}, nodes)
@@ -84,8 +84,8 @@ func TestRolloutFillsTheSlotsInReverse(t *testing.T) {
 		for position, want := range slices.Backward(slots) {
 			pod := pt.Pod(strconv.Itoa(position), "", current)
 			pods = append(pods, pod)
-			census := policy.DistributionFor(pod, policy.PodDistribution(pods, pt.Node, workloads).CountsByOwner, workloads)
-			if got := census.Options(placement.Applicant{})[0].Domain; got != want {
+			dist := policy.DistributionFor(pod, policy.PodDistribution(pods, pt.Node, workloads).CountsByOwner, workloads)
+			if got := dist.Options(placement.Applicant{})[0].Domain; got != want {
 				t.Fatalf("slot %d: got domain %d, want %d", position, got, want)
 			}
 			pod.Spec.NodeName = pt.Zone(want)
@@ -93,7 +93,7 @@ func TestRolloutFillsTheSlotsInReverse(t *testing.T) {
 	})
 }
 
-func TestReachOfADomainWithoutNodes(t *testing.T) {
+func TestVolumeDomainsWithADomainWithoutNodes(t *testing.T) {
 	policy := pt.Policy("web", "1/1/1").Compile()
 	anyLinux := pt.ZonalVolume("v", "linux")
 	anyLinux.Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Key = corev1.LabelOSStable

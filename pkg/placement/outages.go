@@ -12,28 +12,21 @@ import (
 )
 
 const (
-	// OutageMemory ends an outage in which no pod has had to fall back for this long.
-	// We learn that a domain is back only by placing a pod there, which may never happen.
+	// OutageMemory is how long an outage lasts after the last fallback. It must expire, because
+	// we only learn that a domain has recovered by placing a pod there, which may never happen.
 	OutageMemory = time.Hour
 	// outagePrecision keeps a burst of fallbacks from writing the policy's status for each pod.
 	outagePrecision = time.Minute
 )
 
-// Outages are the domains of a policy that pods have waited for in vain, so that the wait is not repeated for each new pod.
-// An outage applies to one workload, or with the zero Owner to all. The methods never change the list that they were given.
+// Outages are a policy's domains for which a pod's wait has timed out, so that later pods need not wait again. An outage applies
+// to one workload, or to all if its Owner is the zero value. The methods replace List, and never modify the slice in place.
 type Outages struct {
 	Policy *Policy
 	List   []v1alpha1.Outage
 }
 
-func (o Owner) String() string {
-	if o == (Owner{}) {
-		return ""
-	}
-	return o.Kind + "/" + o.Name
-}
-
-// Expire drops the outages from before the policy's last edit, and those for all workloads that are too old.
+// Expire drops the outages recorded before the policy's last edit, and the policy-wide ones older than OutageMemory.
 func (o *Outages) Expire(now time.Time) {
 	o.drop(func(outage v1alpha1.Outage) bool {
 		return outage.ObservedGeneration != o.Policy.Object.Generation || (outage.Workload == "" && isOld(outage, now))
@@ -44,20 +37,20 @@ func isOld(outage v1alpha1.Outage, now time.Time) bool {
 	return now.Sub(outage.Time.Time) > OutageMemory
 }
 
-// CurrentOutages returns those of a policy's outages that have not expired. None expires for a workload that still
-// has an assigned pod without a node, or that pod would try every domain again each hour. The survey must count bound pods only.
-func (s *PodDistribution) CurrentOutages(list []v1alpha1.Outage, now time.Time) *Outages {
+// CurrentOutages returns the outages that have not expired. An outage does not expire for a workload that still has a gated or assigned
+// pod without a node, or that pod would retry every domain each hour. The distribution must not come from WithAssignments.
+func (dist *PodDistribution) CurrentOutages(list []v1alpha1.Outage, now time.Time) *Outages {
 	waiting := sets.New[string]()
-	for _, m := range s.Pods {
+	for _, m := range dist.Pods {
 		if m.Domain == Unplaced && m.Owner != (Owner{}) && (IsAssigned(m.Pod) || IsGated(m.Pod)) {
 			waiting.Insert(m.Owner.String())
 		}
 	}
-	o := &Outages{Policy: s.Policy, List: list}
+	o := &Outages{Policy: dist.Policy, List: list}
 	o.Expire(now)
 	o.drop(func(outage v1alpha1.Outage) bool { return isOld(outage, now) && !waiting.Has(outage.Workload) })
 	for _, outage := range list {
-		if outage.Workload == "" && isOld(outage, now) && outage.ObservedGeneration == s.Policy.Object.Generation {
+		if outage.Workload == "" && isOld(outage, now) && outage.ObservedGeneration == dist.Policy.Object.Generation {
 			for _, workload := range sets.List(waiting) {
 				o.record(outage.Domain, workload, now)
 			}
@@ -71,12 +64,12 @@ func (o *Outages) Has(domain int, workload Owner) bool {
 	return domain >= 0 && (o.index(o.name(domain), "") >= 0 || o.index(o.name(domain), workload.String()) >= 0)
 }
 
-// HasAll tells whether all of some domains are.
+// HasAll tells whether all of the domains are in an outage for a workload.
 func (o *Outages) HasAll(domains []int, workload Owner) bool {
 	return !slices.ContainsFunc(domains, func(d int) bool { return !o.Has(d, workload) })
 }
 
-// Record starts a domain's outage. One for all workloads is prolonged, and takes the place of their own. It returns false if the list is full.
+// Record starts an outage, and returns false if the list is full. Recording a policy-wide outage renews it, and replaces the per-workload ones.
 func (o *Outages) Record(domain int, workload Owner, now time.Time) bool {
 	return o.record(o.name(domain), workload.String(), now)
 }
@@ -103,24 +96,24 @@ func (o *Outages) End(domain int) {
 	o.drop(func(outage v1alpha1.Outage) bool { return outage.Domain == o.name(domain) })
 }
 
-// Review draws conclusions from the pods that have been bound since each outage was recorded.
+// Review updates the outages from the pods that were bound after each was recorded.
 //
-//   - An outage for all ends when such a pod has brought the domain to its target.
+//   - A policy-wide outage ends when such a pod has brought the domain to its target.
 //   - A workload's own outage ends when the domain takes one of its pods.
-//   - If another domain takes one, the workload's pods can run, so the outage applies to all.
+//   - If another domain takes one, the workload's pods can run, so the outage becomes policy-wide.
 //
-// The survey must count bound pods only.
-func (o *Outages) Review(s *PodDistribution, now time.Time) {
+// The distribution must not come from WithAssignments.
+func (o *Outages) Review(dist *PodDistribution, now time.Time) {
 	for _, outage := range o.List {
 		domain := o.Policy.indexOf(outage.Domain)
 		var there, elsewhere bool
-		for _, m := range s.Pods {
+		for _, m := range dist.Pods {
 			if m.Domain != Unplaced && boundAt(m.Pod).After(outage.Time.Time) && (outage.Workload == "" || outage.Workload == m.Owner.String()) {
 				there, elsewhere = there || m.Domain == domain, elsewhere || m.Domain != domain
 			}
 		}
 		switch {
-		case domain == Outside, there && (outage.Workload != "" || s.Placed[domain] >= s.Target[domain]):
+		case domain == Outside, there && (outage.Workload != "" || dist.Placed[domain] >= dist.Target[domain]):
 			o.drop(func(other v1alpha1.Outage) bool { return other == outage })
 		case elsewhere && outage.Workload != "":
 			o.record(outage.Domain, "", now)

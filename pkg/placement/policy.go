@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
@@ -17,21 +18,21 @@ import (
 const (
 	// Outside stands for the domain of a node that is in none.
 	Outside = -1
-	// Unlimited is the cap of a domain that has none, and the largest size that is computed.
+	// Unlimited is the Max of a domain without maxReplicas, and the largest size for which a target is computed.
 	Unlimited = math.MaxInt32
 )
 
-// Policy is a TopologySchedulingPolicy prepared for use. It never changes.
+// Policy is a TopologySchedulingPolicy compiled for use. It is immutable.
 // Domains are identified by their index in Domains.
 type Policy struct {
 	// Object is the policy as it was compiled. Its status may be out of date.
 	Object *v1alpha1.TopologySchedulingPolicy
 	// Domains are those of deployPlacement, then the fallback domains that it does not list.
 	Domains []Domain
-	// Err says why the spec cannot be used. Such a policy keeps its members and has no domains.
+	// Err says why the spec cannot be used. Such a policy still selects its pods, but has no domains.
 	Err error
 
-	podSelector labels.Selector // nil if only the label makes a member
+	podSelector labels.Selector // nil if pods can join only by the policy label
 	byValue     map[string]int  // the domains that a value of the topology key defines
 	bySelector  []int           // the other domains, in order
 	topology    string
@@ -45,7 +46,7 @@ type Domain struct {
 	Name string
 	// Fixed is the number of the domain's fixed slots.
 	Fixed int
-	// Max is the domain's cap, or Unlimited.
+	// Max is the domain's maxReplicas, or Unlimited.
 	Max int
 	// Fallback tells whether pods that wait for another domain may come here.
 	Fallback bool
@@ -68,13 +69,13 @@ func Compile(object *v1alpha1.TopologySchedulingPolicy) *Policy {
 // Name returns the policy's name.
 func (p *Policy) Name() string { return p.Object.Name }
 
-// Namespace returns the namespace of the policy and of its members.
+// Namespace returns the namespace of the policy and of its pods.
 func (p *Policy) Namespace() string { return p.Object.Namespace }
 
 // Topology is equal for two policies if DomainOf is the same function for both.
 func (p *Policy) Topology() string { return p.topology }
 
-// Invalid returns a policy that has the same pods, and places none.
+// Invalid returns a policy that selects the same pods, but has err and no domains.
 func (p *Policy) Invalid(err error) *Policy {
 	return &Policy{Object: p.Object, podSelector: p.podSelector, Err: err}
 }
@@ -94,16 +95,10 @@ func (p *Policy) compileDomains() error {
 	spec := &p.Object.Spec
 	hasWeights := slices.ContainsFunc(spec.DeployPlacement, func(d v1alpha1.Domain) bool { return d.Weight != nil })
 	for i, d := range spec.DeployPlacement {
-		domain := Domain{Name: string(d.Name), Fixed: int(d.Replicas), Max: Unlimited}
-		if d.MaxReplicas != nil {
-			domain.Max = int(*d.MaxReplicas)
-		}
+		domain := Domain{Name: string(d.Name), Fixed: int(d.Replicas), Max: int(ptr.Deref(d.MaxReplicas, Unlimited))}
 		weight := domain.Fixed
 		if hasWeights {
-			weight = 0
-			if d.Weight != nil {
-				weight = int(*d.Weight)
-			}
+			weight = int(ptr.Deref(d.Weight, 0))
 		}
 		var err error
 		switch {
@@ -189,7 +184,7 @@ func (p *Policy) DomainOf(node *corev1.Node) int {
 	return domain
 }
 
-var standIns = map[string]string{
+var keyAliases = map[string]string{
 	corev1.LabelTopologyZone:            corev1.LabelFailureDomainBetaZone,
 	corev1.LabelFailureDomainBetaZone:   corev1.LabelTopologyZone,
 	corev1.LabelTopologyRegion:          corev1.LabelFailureDomainBetaRegion,
@@ -197,12 +192,12 @@ var standIns = map[string]string{
 }
 
 // TopologyValue reads a topology key from a node's labels. The deprecated zone and region
-// keys and their successors stand in for each other where only one of them is present.
+// keys and their successors are aliases: if one is missing, the other is read.
 func TopologyValue(nodeLabels map[string]string, key string) (string, bool) {
 	value, ok := nodeLabels[key]
 	if !ok {
-		if standIn, has := standIns[key]; has {
-			value, ok = nodeLabels[standIn]
+		if alias, has := keyAliases[key]; has {
+			value, ok = nodeLabels[alias]
 		}
 	}
 	return value, ok

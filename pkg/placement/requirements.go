@@ -49,7 +49,7 @@ func (rs Requirements) CompatibleWith(pod *corev1.Pod) bool {
 	})
 }
 
-// satisfiable tells whether any set of labels meets the requirements. It takes Gt and Lt for Exists.
+// satisfiable tells whether any set of labels meets the requirements. It treats Gt and Lt as Exists.
 func (rs Requirements) satisfiable() bool {
 	for _, r := range rs {
 		mustExist := r.Operator != corev1.NodeSelectorOpNotIn && r.Operator != corev1.NodeSelectorOpDoesNotExist
@@ -72,7 +72,7 @@ func (rs Requirements) allowValue(key, value string) bool {
 	})
 }
 
-// overlap tells whether a node could meet both.
+// overlap tells whether a node could meet both lists of requirements.
 func (rs Requirements) overlap(other Requirements) bool {
 	return slices.Concat(rs, other).satisfiable()
 }

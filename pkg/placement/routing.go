@@ -2,7 +2,7 @@ package placement
 
 import "fmt"
 
-// RoutingMethod is how a cluster's pods come to obey their policy. It is a flag's value.
+// RoutingMethod selects the component that enforces policies. It implements pflag.Value.
 type RoutingMethod string
 
 const (
@@ -17,7 +17,7 @@ func (m RoutingMethod) String() string { return string(m) }
 // Type names the values in a flag's help.
 func (RoutingMethod) Type() string { return "NodeAffinity|Scheduler" }
 
-// Set takes the name of a method.
+// Set parses the name of a method.
 func (m *RoutingMethod) Set(name string) error {
 	if method := RoutingMethod(name); method != RouteByNodeAffinity && method != RouteToScheduler {
 		return fmt.Errorf("the routing method must be %s or %s", RouteByNodeAffinity, RouteToScheduler)

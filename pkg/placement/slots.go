@@ -51,7 +51,7 @@ func (p *Policy) DomainAt(position int) int {
 	return Outside
 }
 
-// Position returns the number of slots before one that the policy has.
+// Position returns the index of a slot in the policy's sequence. The policy must have the slot.
 func (p *Policy) Position(s Slot) int {
 	if fixed := p.Domains[s.Domain].Fixed; s.Index >= fixed {
 		return p.fixed.total + p.weighted.position(Slot{s.Domain, s.Index - fixed})
@@ -62,7 +62,7 @@ func (p *Policy) Position(s Slot) int {
 	return sum(p.fixed.limit[:s.Domain]) + s.Index
 }
 
-// CompareSlots orders slots as the sequence does. Those that it lacks come last, in list order.
+// CompareSlots orders slots by position. Slots that the policy does not have come last, in the order of their domains.
 func (p *Policy) CompareSlots(a, b Slot) int {
 	const fixed, weighted, absent = 0, 1, 2
 	part := func(s Slot) int {
@@ -87,7 +87,7 @@ func (p *Policy) CompareSlots(a, b Slot) int {
 	return cmp.Or(cmp.Compare(a.Domain, b.Domain), cmp.Compare(a.Index, b.Index))
 }
 
-// areTied tells whether two weighted slots are ordered by nothing but the list of domains.
+// areTied tells whether only the order of the domains decides between two weighted slots.
 func (p *Policy) areTied(a, b Slot) bool {
 	indexA, indexB := a.Index-p.Domains[a.Domain].Fixed, b.Index-p.Domains[b.Domain].Fixed
 	return indexA >= 0 && indexA == indexB && p.Has(a) && p.Has(b) && p.weighted.weight[a.Domain] == p.weighted.weight[b.Domain]

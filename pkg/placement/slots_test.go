@@ -20,12 +20,12 @@ func TestMain(m *testing.M) { pt.Main(m) }
 func walk(spec v1alpha1.TopologySchedulingPolicySpec, n int) []int {
 	domains := spec.DeployPlacement
 	var slots []int
-	run := func(weight, room func(v1alpha1.Domain) int, inListOrder bool) {
+	run := func(weight, limit func(v1alpha1.Domain) int, inListOrder bool) {
 		given := make([]int, len(domains))
 		for len(slots) < n {
 			best := -1
 			for d, domain := range domains {
-				if weight(domain) == 0 || given[d] >= room(domain) {
+				if weight(domain) == 0 || given[d] >= limit(domain) {
 					continue
 				}
 				if best < 0 {

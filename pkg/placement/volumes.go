@@ -9,25 +9,25 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
-// VolumeDomains is the set of domains, Outside among them, in which a pod's bound volumes can be used.
+// VolumeDomains is the set of domains, possibly including Outside, in which a pod's bound volumes can be used.
 // It is nil if they can be used anywhere.
 type VolumeDomains map[int]bool
 
 // Allows tells whether the volumes can be used in a domain.
-func (r VolumeDomains) Allows(domain int) bool { return r == nil || r[domain] }
+func (v VolumeDomains) Allows(domain int) bool { return v == nil || v[domain] }
 
 // Confines tells whether the volumes rule out one of the policy's domains.
-func (r VolumeDomains) Confines(p *Policy) bool {
+func (v VolumeDomains) Confines(p *Policy) bool {
 	for d := range p.Domains {
-		if !r.Allows(d) {
+		if !v.Allows(d) {
 			return true
 		}
 	}
 	return false
 }
 
-// OnlyOutside tells whether the volumes can be used, but in none of the policy's domains.
-func (r VolumeDomains) OnlyOutside() bool { return len(r) == 1 && r[Outside] }
+// onlyOutside tells whether the volumes can be used, but in none of the policy's domains.
+func (v VolumeDomains) onlyOutside() bool { return len(v) == 1 && v[Outside] }
 
 // VolumeDomains returns the domains in which all of the volumes can be used.
 func (p *Policy) VolumeDomains(volumes []*corev1.PersistentVolume, nodes iter.Seq[*corev1.Node]) VolumeDomains {
@@ -41,38 +41,38 @@ func (p *Policy) VolumeDomains(volumes []*corev1.PersistentVolume, nodes iter.Se
 	usable := func(node *corev1.Node) bool {
 		return !slices.ContainsFunc(rules, func(allows func(*corev1.Node) bool) bool { return !allows(node) })
 	}
-	reach, hasNodes := VolumeDomains{}, make([]bool, len(p.Domains))
+	domains, hasNodes := VolumeDomains{}, make([]bool, len(p.Domains))
 	for node := range nodes {
 		d := p.DomainOf(node)
 		if d != Outside {
 			hasNodes[d] = true
 		}
-		if !reach[d] && usable(node) {
-			reach[d] = true
+		if !domains[d] && usable(node) {
+			domains[d] = true
 		}
 	}
 
-	// A domain that has lost its nodes is not thereby ruled out, or its outage would pin every pod.
-	// It is allowed if the volumes name it, or are evidently not tied to a domain.
-	allowed, refused := 0, 0
+	// A domain without nodes must not be ruled out for that alone, or its outage would pin every pod.
+	// It is allowed if the volumes name it, or if they work in several domains and are ruled out in none.
+	allowed, ruledOut := 0, 0
 	for d := range p.Domains {
-		if reach[d] {
+		if domains[d] {
 			allowed++
 		} else if hasNodes[d] {
-			refused++
+			ruledOut++
 		}
 	}
 	for d, domain := range p.Domains {
-		imagined := &corev1.Node{}
-		imagined.Labels = map[string]string{p.Object.Spec.TopologyKey: domain.Name}
-		if standIn, has := standIns[p.Object.Spec.TopologyKey]; has {
-			imagined.Labels[standIn] = domain.Name
+		simulated := &corev1.Node{}
+		simulated.Labels = map[string]string{p.Object.Spec.TopologyKey: domain.Name}
+		if alias, has := keyAliases[p.Object.Spec.TopologyKey]; has {
+			simulated.Labels[alias] = domain.Name
 		}
-		if !hasNodes[d] && ((allowed > 1 && refused == 0) || (domain.NodeSelector == nil && usable(imagined))) {
-			reach[d] = true
+		if !hasNodes[d] && ((allowed > 1 && ruledOut == 0) || (domain.NodeSelector == nil && usable(simulated))) {
+			domains[d] = true
 		}
 	}
-	return reach
+	return domains
 }
 
 // volumeRules returns a volume's two kinds of topology: node affinity, and the

@@ -27,7 +27,7 @@ func (ph *phase) add(weight, limit int) {
 	ph.total += limit
 }
 
-// compare orders by time. Ties go to the domain that has fewer, then to list order.
+// compare orders by time. Ties go to the domain with fewer slots so far, then to list order.
 func (ph *phase) compare(a, b Slot) int {
 	return cmp.Or(
 		cmp.Compare((2*a.Index+1)*ph.weight[b.Domain], (2*b.Index+1)*ph.weight[a.Domain]),

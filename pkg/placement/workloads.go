@@ -18,7 +18,7 @@ const (
 	DesiredReplicasAnnotation = "deployment.kubernetes.io/desired-replicas"
 )
 
-// Argo Rollouts keeps these in their place.
+// Argo Rollouts uses these annotations instead.
 const (
 	argoRevisionAnnotation        = "rollout.argoproj.io/revision"
 	argoDesiredReplicasAnnotation = "rollout.argoproj.io/desired-replicas"
@@ -37,6 +37,13 @@ type Owner struct {
 	UID  types.UID
 }
 
+func (o Owner) String() string {
+	if o == (Owner{}) {
+		return ""
+	}
+	return o.Kind + "/" + o.Name
+}
+
 // OwnerOf returns the pod's Owner.
 func OwnerOf(pod *corev1.Pod) Owner {
 	ref := metav1.GetControllerOfNoCopy(pod)
@@ -48,9 +55,9 @@ func OwnerOf(pod *corev1.Pod) Owner {
 
 // Workloads looks up the objects behind Owners.
 type Workloads interface {
-	// ReplicaSet returns nil if the owner is no ReplicaSet or is not known.
+	// ReplicaSet returns nil if the owner is not a ReplicaSet or is not known.
 	ReplicaSet(namespace string, owner Owner) *appsv1.ReplicaSet
-	// StatefulSet returns nil if the owner is no StatefulSet or is not known.
+	// StatefulSet returns nil if the owner is not a StatefulSet or is not known.
 	StatefulSet(namespace string, owner Owner) *appsv1.StatefulSet
 	// Revisions returns the ReplicaSets that have this controller.
 	Revisions(controller types.UID) []*appsv1.ReplicaSet
@@ -63,20 +70,20 @@ type RevisionRank struct {
 	Number int
 }
 
-// RankOf returns that of a ReplicaSet.
+// RankOf returns a ReplicaSet's rank.
 func RankOf(rs *appsv1.ReplicaSet) RevisionRank {
 	number, _ := strconv.Atoi(cmp.Or(rs.Annotations[RevisionAnnotation], rs.Annotations[argoRevisionAnnotation]))
 	return RevisionRank{Wanted: int(min(ptr.Deref(rs.Spec.Replicas, 1), 1)), Number: number}
 }
 
-// compareRevisions puts last the revision that the workload is heading for. An undo makes an old
-// ReplicaSet the newest revision, so age decides only between those that have no revision number.
+// compareRevisions sorts the revision that the workload is rolling out to last. A rollback makes an old
+// ReplicaSet the newest revision, so age only decides between ReplicaSets without a revision number.
 func compareRevisions(a, b *appsv1.ReplicaSet) int {
 	x, y := RankOf(a), RankOf(b)
 	return cmp.Or(cmp.Compare(x.Wanted, y.Wanted), cmp.Compare(x.Number, y.Number), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 }
 
-// AsksFor returns the size that a ReplicaSet's workload wants. A Deployment's does not dip in a rollout.
+// AsksFor returns the desired replicas of a ReplicaSet's workload. For a Deployment, that stays constant during a rollout.
 func AsksFor(rs *appsv1.ReplicaSet) int {
 	if metav1.GetControllerOfNoCopy(rs) != nil {
 		if desired, err := strconv.ParseInt(cmp.Or(rs.Annotations[DesiredReplicasAnnotation], rs.Annotations[argoDesiredReplicasAnnotation]), 10, 32); err == nil {

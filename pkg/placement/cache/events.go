@@ -10,13 +10,13 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// OnWorkloadChange calls changed when a ReplicaSet or StatefulSet comes, goes, or changes
-// in a way that a census may see, for each policy that its pod template concerns.
-func (inv *Cache) OnWorkloadChange(factory informers.SharedInformerFactory, changed func(*placement.Policy)) error {
+// OnWorkloadChange calls changed when a ReplicaSet or StatefulSet is added, deleted, or updated in a way
+// that can affect a Distribution. It calls it once for each policy that matches the pod template.
+func (c *Cache) OnWorkloadChange(factory informers.SharedInformerFactory, changed func(*placement.Policy)) error {
 	notify := func(namespace string, template *corev1.PodTemplateSpec) {
 		pod := &corev1.Pod{}
 		pod.Namespace, pod.Labels = namespace, template.Labels
-		for _, policy := range inv.Policies().Concerned(pod) {
+		for _, policy := range c.Policies().Concerned(pod) {
 			changed(policy)
 		}
 	}
@@ -38,11 +38,11 @@ func (inv *Cache) OnWorkloadChange(factory informers.SharedInformerFactory, chan
 	return err
 }
 
-// revision is what a census reads of a ReplicaSet.
+// revision has the fields of a ReplicaSet that a Distribution depends on.
 type revision struct {
 	uid             types.UID
 	rank            placement.RevisionRank
-	asksFor, owners int
+	desired, owners int
 }
 
 func revisionOf(rs *appsv1.ReplicaSet) revision {

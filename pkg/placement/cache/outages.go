@@ -34,11 +34,11 @@ type OutageStore struct {
 
 type outageChange struct {
 	list []v1alpha1.Outage
-	// savedAs is the resource version that has the list, or empty if there is none yet.
+	// savedAs is the resource version that Save wrote the list in. It is empty until then.
 	savedAs string
 }
 
-// NewOutageStore returns a store that reads through the factory's informer of policies.
+// NewOutageStore returns a store that reads from the factory's policy informer.
 func NewOutageStore(factory informers.SharedInformerFactory, client versioned.Interface) *OutageStore {
 	return &OutageStore{
 		client:  client,

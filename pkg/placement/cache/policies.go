@@ -10,14 +10,25 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned/scheme"
 	policyinformers "github.com/super-scheduling/super-scheduling/pkg/generated/informers/externalversions/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
+
+// NewClient returns a client for our API group that tolerates objects which cannot be decoded.
+func NewClient(connection *rest.Config) (versioned.Interface, error) {
+	client, err := informer.NewRESTClient(connection, v1alpha1.SchemeGroupVersion, scheme.Codecs)
+	if err != nil {
+		return nil, err
+	}
+	return versioned.New(client), nil
+}
 
 // PolicyInformer returns the informer for policies, which lives in the factory of the built-in types.
 func PolicyInformer(factory informers.SharedInformerFactory, client versioned.Interface) cache.SharedIndexInformer {
@@ -29,16 +40,16 @@ func PolicyInformer(factory informers.SharedInformerFactory, client versioned.In
 // PolicyResource is what PolicyInformer lists and watches, written as for `kubectl auth can-i`.
 var PolicyResource = v1alpha1.PolicyResource.GroupResource().String()
 
-// CatchUp returns when Policies has every policy that the API server has in a namespace now.
-func (inv *Cache) CatchUp(ctx context.Context, namespace string, timeout time.Duration) error {
+// CatchUp blocks until Policies has every policy that the API server now has in a namespace.
+func (c *Cache) CatchUp(ctx context.Context, namespace string, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	stored, err := inv.client.SchedulingV1alpha1().TopologySchedulingPolicies(namespace).List(ctx, metav1.ListOptions{})
+	stored, err := c.client.SchedulingV1alpha1().TopologySchedulingPolicies(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
 	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
-		policies := inv.Policies()
+		policies := c.Policies()
 		return !slices.ContainsFunc(stored.Items, func(object v1alpha1.TopologySchedulingPolicy) bool {
 			cached := policies.Get(namespace, object.Name)
 			return cached == nil || cached.Object.UID != object.UID || cached.Object.Generation < object.Generation
@@ -46,13 +57,13 @@ func (inv *Cache) CatchUp(ctx context.Context, namespace string, timeout time.Du
 	})
 }
 
-// policyIndex keeps the informer's policies compiled. A change to status alone is no change to it.
+// policyIndex keeps the informer's policies compiled. It ignores updates of the status.
 type policyIndex struct {
 	registration cache.ResourceEventHandlerRegistration
 
-	mu        sync.Mutex
+	mu        sync.Mutex // guards the fields below
 	compiled  map[cache.ObjectName]*placement.Policy
-	index     *placement.Policies // nil after a change, until someone asks
+	index     *placement.Policies // nil after a change, until Policies rebuilds it
 	listeners []func(namespace string)
 }
 
@@ -66,7 +77,7 @@ func (x *policyIndex) Policies() *placement.Policies {
 	return x.index
 }
 
-// OnPolicyChange registers a function that is called once Policies shows a change in a namespace.
+// OnPolicyChange registers a listener, which is called after a change in a namespace is visible in Policies.
 func (x *policyIndex) OnPolicyChange(listener func(namespace string)) {
 	x.mu.Lock()
 	defer x.mu.Unlock()

@@ -17,7 +17,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// Namespace is that of everything built here.
+// Namespace is the namespace of every object built here.
 const Namespace = "test"
 
 // Zone returns the name of the i-th zone: a, b, c and so on.
@@ -78,7 +78,7 @@ func (b PolicyBuilder) Capped() PolicyBuilder {
 	return b
 }
 
-// Fill sets that strategy.
+// Fill sets the Fill strategy.
 func (b PolicyBuilder) Fill() PolicyBuilder {
 	b.Spec.ScheduleStrategy = v1alpha1.StrategyFill
 	return b
@@ -183,7 +183,7 @@ func (w ReplicaSets) Revisions(controller types.UID) []*appsv1.ReplicaSet {
 	return revisions
 }
 
-// RoomyNode returns a node that has long been Ready, with room for a number of pods.
+// RoomyNode returns a node that has long been Ready, with capacity for a number of pods.
 func RoomyNode(name, zone string, pods int) *corev1.Node {
 	node := Node(zone)
 	node.Name, node.Labels[corev1.LabelHostname] = name, name

@@ -34,7 +34,7 @@ func RandomPolicy(t *rapid.T, limit int32) PolicyBuilder {
 			domain.Weight = new(number.Draw(t, "weight"))
 		}
 		if rapid.IntRange(0, 2).Draw(t, "capped") == 0 {
-			domain.MaxReplicas = new(domain.Replicas + number.Draw(t, "room"))
+			domain.MaxReplicas = new(domain.Replicas + number.Draw(t, "above replicas"))
 		}
 	}
 	b.Spec.ScheduleStrategy = rapid.SampledFrom([]v1alpha1.ScheduleStrategy{v1alpha1.StrategyBalance, v1alpha1.StrategyFill}).Draw(t, "strategy")

@@ -38,7 +38,7 @@ func TestDomainOf(t *testing.T) {
 	}
 }
 
-func TestInvalidPolicyKeepsItsMembers(t *testing.T) {
+func TestInvalidPolicyKeepsItsPods(t *testing.T) {
 	policy := pt.Policy("web", "6/-1").Compile()
 	if policy.Err == nil || !strings.Contains(policy.Err.Error(), "spec.deployPlacement[1]") {
 		t.Errorf("got the error %v, want one that names the domain", policy.Err)
@@ -51,7 +51,7 @@ func TestInvalidPolicyKeepsItsMembers(t *testing.T) {
 	}
 }
 
-func TestMembership(t *testing.T) {
+func TestPolicyOfAPod(t *testing.T) {
 	aged := func(b pt.PolicyBuilder, age time.Duration) *placement.Policy {
 		b.CreationTimestamp = metav1.NewTime(time.Unix(1000, 0).Add(-age))
 		return b.Compile()

@@ -30,14 +30,14 @@ type Cache struct {
 	client       versioned.Interface
 	replicaSets  cache.Indexer
 	statefulSets appslisters.StatefulSetLister
-	claims       corelisters.PersistentVolumeClaimLister
+	pvcs         corelisters.PersistentVolumeClaimLister
 	volumes      corelisters.PersistentVolumeLister
 }
 
 var _ placement.Sources = &Cache{}
 
-// New adds the informers that it needs to the factory, which the caller then starts.
-// Inventories of one factory share them. Without a client there are no policies, and the CRD is not needed.
+// New returns a cache, and adds its informers to the factory, which the caller must start. Caches of one factory
+// share the informers. With a nil client there are no policies, and the CRD is not needed.
 func New(factory informers.SharedInformerFactory, client versioned.Interface) (*Cache, error) {
 	replicaSets := factory.Apps().V1().ReplicaSets().Informer()
 	if _, indexed := replicaSets.GetIndexer().GetIndexers()[byController]; !indexed {
@@ -58,7 +58,7 @@ func New(factory informers.SharedInformerFactory, client versioned.Interface) (*
 		client:       client,
 		replicaSets:  replicaSets.GetIndexer(),
 		statefulSets: factory.Apps().V1().StatefulSets().Lister(),
-		claims:       factory.Core().V1().PersistentVolumeClaims().Lister(),
+		pvcs:         factory.Core().V1().PersistentVolumeClaims().Lister(),
 		volumes:      factory.Core().V1().PersistentVolumes().Lister(),
 	}, nil
 }
@@ -70,18 +70,18 @@ func controllerUID(object any) ([]string, error) {
 	return nil, nil
 }
 
-// WaitForPolicies returns when Policies has all those of the informer's first list.
-func (inv *Cache) WaitForPolicies(ctx context.Context) error {
-	if inv.client == nil {
+// WaitForPolicies blocks until Policies includes the informer's initial list.
+func (c *Cache) WaitForPolicies(ctx context.Context) error {
+	if c.client == nil {
 		return nil
 	}
-	return informer.WaitFor(ctx, inv.registration)
+	return informer.WaitFor(ctx, c.registration)
 }
 
 // ReplicaSet implements [placement.Workloads].
-func (inv *Cache) ReplicaSet(namespace string, owner placement.Owner) *appsv1.ReplicaSet {
+func (c *Cache) ReplicaSet(namespace string, owner placement.Owner) *appsv1.ReplicaSet {
 	if owner.Kind == placement.KindReplicaSet {
-		if rs, err := appslisters.NewReplicaSetLister(inv.replicaSets).ReplicaSets(namespace).Get(owner.Name); err == nil && rs.UID == owner.UID {
+		if rs, err := appslisters.NewReplicaSetLister(c.replicaSets).ReplicaSets(namespace).Get(owner.Name); err == nil && rs.UID == owner.UID {
 			return rs
 		}
 	}
@@ -89,9 +89,9 @@ func (inv *Cache) ReplicaSet(namespace string, owner placement.Owner) *appsv1.Re
 }
 
 // StatefulSet implements [placement.Workloads].
-func (inv *Cache) StatefulSet(namespace string, owner placement.Owner) *appsv1.StatefulSet {
+func (c *Cache) StatefulSet(namespace string, owner placement.Owner) *appsv1.StatefulSet {
 	if owner.Kind == placement.KindStatefulSet {
-		if set, err := inv.statefulSets.StatefulSets(namespace).Get(owner.Name); err == nil && set.UID == owner.UID {
+		if set, err := c.statefulSets.StatefulSets(namespace).Get(owner.Name); err == nil && set.UID == owner.UID {
 			return set
 		}
 	}
@@ -99,8 +99,8 @@ func (inv *Cache) StatefulSet(namespace string, owner placement.Owner) *appsv1.S
 }
 
 // Revisions implements [placement.Workloads].
-func (inv *Cache) Revisions(controller types.UID) []*appsv1.ReplicaSet {
-	objects, _ := inv.replicaSets.ByIndex(byController, string(controller)) // New made the index.
+func (c *Cache) Revisions(controller types.UID) []*appsv1.ReplicaSet {
+	objects, _ := c.replicaSets.ByIndex(byController, string(controller)) // New made the index.
 	revisions := make([]*appsv1.ReplicaSet, len(objects))
 	for i, object := range objects {
 		revisions[i] = object.(*appsv1.ReplicaSet)
@@ -109,11 +109,11 @@ func (inv *Cache) Revisions(controller types.UID) []*appsv1.ReplicaSet {
 }
 
 // BoundVolumes implements [placement.Sources].
-func (inv *Cache) BoundVolumes(pod *corev1.Pod) []*corev1.PersistentVolume {
+func (c *Cache) BoundVolumes(pod *corev1.Pod) []*corev1.PersistentVolume {
 	var bound []*corev1.PersistentVolume
 	for _, name := range PVCNames(pod) {
-		if claim, err := inv.claims.PersistentVolumeClaims(pod.Namespace).Get(name); err == nil {
-			if volume, err := inv.volumes.Get(claim.Spec.VolumeName); err == nil {
+		if pvc, err := c.pvcs.PersistentVolumeClaims(pod.Namespace).Get(name); err == nil {
+			if volume, err := c.volumes.Get(pvc.Spec.VolumeName); err == nil {
 				bound = append(bound, volume)
 			}
 		}
@@ -121,14 +121,14 @@ func (inv *Cache) BoundVolumes(pod *corev1.Pod) []*corev1.PersistentVolume {
 	return bound
 }
 
-// HasUnboundPVC implements [placement.Sources]. A claim that is missing counts, since the cache may be behind.
-func (inv *Cache) HasUnboundPVC(pod *corev1.Pod) bool {
+// HasUnboundPVC implements [placement.Sources]. A missing PVC counts as unbound, because the cache may be behind.
+func (c *Cache) HasUnboundPVC(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
 		if volume.PersistentVolumeClaim == nil {
 			return false
 		}
-		claim, err := inv.claims.PersistentVolumeClaims(pod.Namespace).Get(volume.PersistentVolumeClaim.ClaimName)
-		return err != nil || claim.Spec.VolumeName == ""
+		pvc, err := c.pvcs.PersistentVolumeClaims(pod.Namespace).Get(volume.PersistentVolumeClaim.ClaimName)
+		return err != nil || pvc.Spec.VolumeName == ""
 	})
 }
 

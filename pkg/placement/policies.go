@@ -14,16 +14,16 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
 
-// Policies finds the policy of a pod without trying each one. It never changes.
+// Policies is an immutable index that finds a pod's policy without trying every selector.
 type Policies struct {
 	namespaces map[string]*namespacePolicies
 }
 
 type namespacePolicies struct {
 	byName map[string]*Policy
-	// A policy with a selector is filed under the rarest label that it requires, or else in unfiled.
-	byLabel map[label][]*Policy
-	unfiled []*Policy
+	// byLabel indexes each policy by the rarest label in its matchLabels. unindexed has those with only matchExpressions.
+	byLabel   map[label][]*Policy
+	unindexed []*Policy
 }
 
 type label struct{ key, value string }
@@ -48,7 +48,7 @@ func NewPolicies(policies ...*Policy) *Policies {
 			rarest := slices.MinFunc(required, func(a, b label) int { return cmp.Compare(uses[a], uses[b]) })
 			ns.byLabel[rarest] = append(ns.byLabel[rarest], p)
 		} else if p.podSelector != nil {
-			ns.unfiled = append(ns.unfiled, p)
+			ns.unindexed = append(ns.unindexed, p)
 		}
 	}
 	return ps
@@ -104,8 +104,8 @@ func (ps *Policies) ChangedNamespaces(other *Policies) sets.Set[string] {
 	return changed
 }
 
-// Of returns the policy that a pod belongs to, or nil. The error is for a pod that names
-// a policy which it cannot join; such a pod must wait.
+// Of returns the policy that a pod belongs to, or nil. It returns an error if the pod's label
+// names a policy that is missing or does not select it. Such a pod must wait.
 func (ps *Policies) Of(pod *corev1.Pod) (*Policy, error) {
 	name := pod.Labels[v1alpha1.PolicyLabel]
 	if name == "" {
@@ -128,8 +128,8 @@ func (ps *Policies) Of(pod *corev1.Pod) (*Policy, error) {
 	}
 }
 
-// Matching returns the policies that a pod could join by selector, oldest first.
-// The first has the pod; if there are more, they overlap.
+// Matching returns the policies whose selectors match a pod, oldest first.
+// The pod belongs to the first. If there are more, the policies overlap.
 func (ps *Policies) Matching(pod *corev1.Pod) []*Policy {
 	ns := ps.namespaces[pod.Namespace]
 	if ns == nil || pod.Labels[v1alpha1.PolicyLabel] != "" || tiedToNode(pod) || controllerKind(pod) == "Job" {
@@ -143,7 +143,7 @@ func (ps *Policies) Matching(pod *corev1.Pod) []*Policy {
 			}
 		}
 	}
-	try(ns.unfiled)
+	try(ns.unindexed)
 	for key, value := range pod.Labels {
 		try(ns.byLabel[label{key, value}])
 	}
@@ -159,7 +159,7 @@ func (ps *Policies) Concerned(pod *corev1.Pod) []*Policy {
 	return ps.Matching(pod)
 }
 
-// Selects tells whether a pod with these labels is a member, unless an older policy has it.
+// Selects tells whether a pod with these labels matches the policy. An older policy that also matches takes precedence.
 func (p *Policy) Selects(podLabels map[string]string) bool {
 	selected := p.podSelector != nil && p.podSelector.Matches(labels.Set(podLabels))
 	if name := podLabels[v1alpha1.PolicyLabel]; name != "" {
@@ -168,21 +168,9 @@ func (p *Policy) Selects(podLabels map[string]string) bool {
 	return selected
 }
 
-// HoldsSlot is false for pods that are terminating or finished.
-func HoldsSlot(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
-}
-
-// IsUnschedulable tells whether a scheduler has tried a pod and found no node.
-func IsUnschedulable(pod *corev1.Pod) bool {
-	return pod.Spec.NodeName == "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
-	})
-}
-
 func tiedToNode(pod *corev1.Pod) bool {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return mirror || controllerKind(pod) == "DaemonSet"
+	_, isMirrorPod := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return isMirrorPod || controllerKind(pod) == "DaemonSet"
 }
 
 func controllerKind(pod *corev1.Pod) string {

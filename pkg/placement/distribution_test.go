@@ -12,7 +12,7 @@ import (
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
 
-func TestCensus(t *testing.T) {
+func TestDistribution(t *testing.T) {
 	web1, web2, api1, api2 := pt.Revision("web", 1, 5), pt.Revision("web", 2, 5), pt.Revision("api", 1, 4), pt.Revision("api", 2, 4)
 	// After an undo, the older ReplicaSet has the higher number.
 	undone := pt.Revision("web", 3, 5)
@@ -42,15 +42,15 @@ func TestCensus(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			policy := pt.Policy("web", "6/1/2").Compile()
-			census := policy.PodDistribution(tc.pods, pt.Node, tc.workloads).Distribution
+			dist := policy.PodDistribution(tc.pods, pt.Node, tc.workloads).Distribution
 			if tc.applicant != nil {
-				census = policy.DistributionFor(tc.applicant, policy.PodDistribution(append(tc.pods, tc.applicant), pt.Node, tc.workloads).CountsByOwner, tc.workloads)
+				dist = policy.DistributionFor(tc.applicant, policy.PodDistribution(append(tc.pods, tc.applicant), pt.Node, tc.workloads).CountsByOwner, tc.workloads)
 			}
-			got := fmt.Sprintf("N=%d %s", census.Size, census.Shape())
-			if census.UncountedPods > 0 {
-				got += fmt.Sprintf(" uncounted=%d", census.UncountedPods)
+			got := fmt.Sprintf("N=%d %s", dist.Size, dist.Shape())
+			if dist.UncountedPods > 0 {
+				got += fmt.Sprintf(" uncounted=%d", dist.UncountedPods)
 			}
-			if census.Replacing {
+			if dist.Replacing {
 				got += " replacing"
 			}
 			if got != tc.want {
@@ -62,9 +62,9 @@ func TestCensus(t *testing.T) {
 
 func TestExplainStaysShort(t *testing.T) {
 	rs := pt.Revision("web", 1, 20)
-	census := pt.Policy("web", "1"+strings.Repeat("/1", 19)).Compile().PodDistribution(pt.Pods(rs, "1"), pt.Node, pt.ReplicaSets{rs}).Distribution
+	dist := pt.Policy("web", "1"+strings.Repeat("/1", 19)).Compile().PodDistribution(pt.Pods(rs, "1"), pt.Node, pt.ReplicaSets{rs}).Distribution
 	const want = "zone b has 0 of 1 (a 1/1, c 0/1, d 0/1, e 0/1, f 0/1, g 0/1, h 0/1, i 0/1, and 11 more)"
-	if got := census.Explain([]int{1}); got != want {
+	if got := dist.Explain([]int{1}); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
