@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/super-scheduling/super-scheduling/internal/framework"
@@ -15,54 +16,67 @@ import (
 
 const stateKey fwk.StateKey = "Filter" + Name
 
-// filterState is what one cycle has found out.
+// filterState is computed once in each scheduling cycle.
 type filterState struct {
-	// pod is as the members will see it, unless err is set.
+	// pod is the pod as a member cluster will see it. err is set if its clusterSelector annotation is malformed.
 	pod *corev1.Pod
 	err error
-	// checks has one for each member with a virtual node.
-	checks map[*link]*check
+	// checks has an entry for each member cluster with a virtual node in the snapshot.
+	checks map[*memberCluster]*check
 }
 
-// Clone implements [fwk.StateData]. What preemption tries in the upper cluster changes nothing in a member.
+// Clone implements [fwk.StateData]. Clones can share the state, because simulated preemption in the host cluster does not change a member cluster.
 func (s *filterState) Clone() fwk.StateData { return s }
 
+// check is one member cluster's result, shared by its virtual nodes.
 type check struct {
-	nodes   []fwk.NodeInfo
-	once    sync.Once
-	refusal string
+	nodes     []fwk.NodeInfo
+	once      sync.Once
+	rejection string
 }
 
-// Filter admits a member's virtual nodes if the pod fits in the member.
+// Filter admits a virtual node if the pod fits in the member cluster behind it.
 func (pl *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
-	l := pl.linkOf(info.Node())
-	if status := pl.runHostFilters(ctx, state, pod, info, l != nil); l == nil || !status.IsSuccess() {
+	mc := pl.clusterOf(info.Node())
+	status := pl.runHostFilters(ctx, state, pod, info, mc != nil)
+	if mc == nil {
 		return status
 	}
+	if status.IsSuccess() {
+		status = pl.filterCluster(ctx, state, pod, mc)
+	}
+	if logger := klog.FromContext(ctx).V(4); logger.Enabled() && mc.Cluster != nil {
+		logger.Info("Checked a member cluster", "pod", klog.KObj(pod), "node", klog.KObj(info.Node()),
+			"memberCluster", mc.Name(), "fits", status.IsSuccess(), "reason", status.Message())
+	}
+	return status
+}
+
+func (pl *Plugin) filterCluster(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, mc *memberCluster) *fwk.Status {
 	s, err := pl.stateOf(state, pod)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
 	if s.err != nil {
-		return refuse(s.err.Error())
+		return reject(s.err.Error())
 	}
-	if l.Member == nil {
+	if mc.Cluster == nil {
 		return nil
 	}
-	c := s.checks[l]
+	c := s.checks[mc]
 	if c == nil {
-		return refuse(l.Name() + ": the virtual node is not in the snapshot")
+		return reject(mc.Name() + ": the virtual node is not in the snapshot")
 	}
-	// The scheduler cancels a call's context once it has enough nodes, which must not leave half a view behind.
-	c.once.Do(func() { c.refusal = pl.check(context.WithoutCancel(ctx), l, c.nodes, pod, s.pod) })
-	if c.refusal != "" {
-		return refuse(c.refusal)
+	// The scheduler cancels ctx once it has found enough nodes. That must not leave a half-built view in the cache.
+	c.once.Do(func() { c.rejection = mc.check(context.WithoutCancel(ctx), c.nodes, pod, s.pod, pl.unschedulable) })
+	if c.rejection != "" {
+		return reject(c.rejection)
 	}
 	return nil
 }
 
-// refuse returns a status that does not invite preemption.
-func refuse(reason string) *fwk.Status {
+// reject returns a status that does not trigger preemption.
+func reject(reason string) *fwk.Status {
 	return framework.Reject(fwk.UnschedulableAndUnresolvable, reason)
 }
 
@@ -76,65 +90,66 @@ func (pl *Plugin) stateOf(state fwk.CycleState, pod *corev1.Pod) (*filterState, 
 	if err != nil {
 		return nil, err
 	}
-	s := &filterState{checks: map[*link]*check{}}
+	s := &filterState{checks: map[*memberCluster]*check{}}
 	s.pod, s.err = pl.provider.Translate(pod)
 	for _, info := range infos {
-		if l := pl.linkOf(info.Node()); l != nil {
-			if s.checks[l] == nil {
-				s.checks[l] = &check{}
+		if mc := pl.clusterOf(info.Node()); mc != nil {
+			if s.checks[mc] == nil {
+				s.checks[mc] = &check{}
 			}
-			s.checks[l].nodes = append(s.checks[l].nodes, info)
+			s.checks[mc].nodes = append(s.checks[mc].nodes, info)
 		}
 	}
 	state.Write(stateKey, s)
 	return s, nil
 }
 
-// link is a member, and what one profile has last seen of it.
-type link struct {
-	// Member is nil in a blind check.
-	*member.Member
+// memberCluster is a member cluster together with one profile's cached view of it.
+type memberCluster struct {
+	// Cluster is nil in a plugin from NewBlindCheck.
+	*member.Cluster
 	provider member.Provider
 
-	mu sync.Mutex
-	// view holds room for the pods that the virtual nodes had at these stamps.
-	view   *member.View
-	stamps []stamp
-	// admitted is the last pod that fitted.
+	mu sync.Mutex // guards the fields below
+	// view reserves capacity for the pods that the virtual nodes had at nodeVersions.
+	view         *member.View
+	nodeVersions []nodeVersion
+	// admitted is the last pod that fit.
 	admitted types.UID
 }
 
-// stamp changes with a node's pods. Snapshot.AssumePod adds one and keeps the generation.
-type stamp struct {
+// nodeVersion changes when a node's pods do. The generation is not enough: Snapshot.AssumePod adds a pod without changing it.
+type nodeVersion struct {
 	generation int64
 	pods       int
 }
 
-func (pl *Plugin) check(ctx context.Context, l *link, nodes []fwk.NodeInfo, upper, translated *corev1.Pod) string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	view := l.viewWith(ctx, nodes)
-	refusal := view.Rejection(ctx, translated)
-	if refusal == "" {
-		l.admitted = upper.UID
-	} else if pl.waiters != nil {
-		// Another plugin may have probed this member a moment ago, and ruled out the other nodes for it.
-		pl.waiters.add(upper, l, view, l.admitted == upper.UID)
-		l.admitted = ""
+// check returns why the member cluster rejects a pod, or "" if it fits. It adds a rejected pod to unschedulable, unless that is nil.
+func (mc *memberCluster) check(ctx context.Context, nodes []fwk.NodeInfo, hostPod, translated *corev1.Pod, unschedulable *unschedulablePods) string {
+	mc.mu.Lock()
+	defer mc.mu.Unlock()
+	view := mc.viewWith(ctx, nodes)
+	rejection := view.Rejection(ctx, translated)
+	if rejection == "" {
+		mc.admitted = hostPod.UID
+	} else if unschedulable != nil {
+		// If the pod fit a moment ago, another plugin may have ruled out all other nodes because of that, so retry it in any case.
+		unschedulable.add(hostPod, mc, view, mc.admitted == hostPod.UID)
+		mc.admitted = ""
 	}
-	return refusal
+	return rejection
 }
 
-// viewWith derives the held room again only if the member or its virtual nodes have changed.
-func (l *link) viewWith(ctx context.Context, nodes []fwk.NodeInfo) *member.View {
-	stamps := make([]stamp, len(nodes))
+// viewWith returns the cached view, and rebuilds it if the member cluster or its virtual nodes have changed. The caller holds mu.
+func (mc *memberCluster) viewWith(ctx context.Context, nodes []fwk.NodeInfo) *member.View {
+	nodeVersions := make([]nodeVersion, len(nodes))
 	for i, info := range nodes {
-		stamps[i] = stamp{info.GetGeneration(), len(info.GetPods())}
+		nodeVersions[i] = nodeVersion{info.GetGeneration(), len(info.GetPods())}
 	}
-	if l.view != nil && !l.view.Outdated() && slices.Equal(stamps, l.stamps) {
-		return l.view
+	if mc.view != nil && !mc.view.Outdated() && slices.Equal(nodeVersions, mc.nodeVersions) {
+		return mc.view
 	}
-	l.stamps, l.view = stamps, l.View(ctx, l.provider, func(yield func(*corev1.Pod) bool) {
+	mc.nodeVersions, mc.view = nodeVersions, mc.View(ctx, mc.provider, func(yield func(*corev1.Pod) bool) {
 		for _, info := range nodes {
 			for _, pod := range info.GetPods() {
 				if !yield(pod.GetPod()) {
@@ -142,6 +157,6 @@ func (l *link) viewWith(ctx context.Context, nodes []fwk.NodeInfo) *member.View 
 				}
 			}
 		}
-	}, l.view)
-	return l.view
+	}, mc.view)
+	return mc.view
 }

@@ -14,9 +14,9 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
-// hostFilter is a built-in filter that takes each node for one host. Left to itself, it would let only one of
-// several pods that repel each other into a member. The framework cannot turn a filter off for some nodes, so
-// the profile turns it off for all and we run it. Our instance reads what the profile's own wrote at PreFilter.
+// hostFilter is a built-in filter that assumes that each node is one machine, so it would admit only one of several anti-affine
+// pods to a member cluster. The framework cannot disable a filter for some nodes, so the profile disables it for all and
+// we run it ourselves. Our instance reads the state that the profile's instance wrote at PreFilter.
 type hostFilter interface {
 	fwk.FilterPlugin
 	fwk.EnqueueExtensions
@@ -39,10 +39,10 @@ func newHostFilters(ctx context.Context, wanted []string, handle fwk.Handle) ([]
 	return filters, nil
 }
 
-// runHostFilters gives a real node what the filters would. For a virtual one it leaves the rules about hosts to the member.
+// runHostFilters runs the filters unchanged on a real node. On a virtual node, it leaves per-machine rules to the member cluster.
 func (pl *Plugin) runHostFilters(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo, virtual bool) *fwk.Status {
 	for _, filter := range pl.hostFilters {
-		if state.GetSkipFilterPlugins().Has(filter.Name()) || (virtual && !judgesAbove(filter.Name(), pod, info.Node())) {
+		if state.GetSkipFilterPlugins().Has(filter.Name()) || (virtual && !appliesToVirtualNode(filter.Name(), pod, info.Node())) {
 			continue
 		}
 		seen := info
@@ -56,31 +56,31 @@ func (pl *Plugin) runHostFilters(ctx context.Context, state fwk.CycleState, pod 
 	return nil
 }
 
-// judgesAbove tells whether a filter applies to a virtual node. It does not if the pod needs a
-// topology label that only the member's nodes have: the filter would refuse for the lack of it.
-func judgesAbove(filter string, pod *corev1.Pod, node *corev1.Node) bool {
-	onlyBelow := func(key string) bool {
+// appliesToVirtualNode tells whether to run a filter on a virtual node. It is false if the pod needs a topology
+// label that only the member cluster's nodes have, because the filter would reject the node for lacking it.
+func appliesToVirtualNode(filter string, pod *corev1.Pod, node *corev1.Node) bool {
+	onlyInMemberCluster := func(key string) bool {
 		_, labelled := node.Labels[key]
 		return !labelled || key == corev1.LabelHostname
 	}
 	switch affinity := pod.Spec.Affinity; filter {
 	case names.InterPodAffinity:
 		return affinity == nil || affinity.PodAffinity == nil || !slices.ContainsFunc(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
-			func(term corev1.PodAffinityTerm) bool { return onlyBelow(term.TopologyKey) })
+			func(term corev1.PodAffinityTerm) bool { return onlyInMemberCluster(term.TopologyKey) })
 	case names.PodTopologySpread:
 		return !slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
-			return c.WhenUnsatisfiable == corev1.DoNotSchedule && onlyBelow(c.TopologyKey)
+			return c.WhenUnsatisfiable == corev1.DoNotSchedule && onlyInMemberCluster(c.TopologyKey)
 		})
 	}
 	return false
 }
 
-// withoutHostname has no pods, as the two filters that get it read only the node.
+// withoutHostname returns the node without its hostname label. It has no pods, because the two filters that get it read only the node.
 func withoutHostname(node *corev1.Node) fwk.NodeInfo {
-	nameless := *node
-	nameless.Labels = maps.Clone(node.Labels)
-	delete(nameless.Labels, corev1.LabelHostname)
+	copied := *node
+	copied.Labels = maps.Clone(node.Labels)
+	delete(copied.Labels, corev1.LabelHostname)
 	info := kubeframework.NewNodeInfo()
-	info.SetNode(&nameless)
+	info.SetNode(&copied)
 	return info
 }

@@ -10,7 +10,7 @@ import (
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
 
-func TestTheUpperClusterJudgesOnlyByLabelsThatAVirtualNodeHas(t *testing.T) {
+func TestHostFiltersUseOnlyLabelsThatAVirtualNodeHas(t *testing.T) {
 	node := pt.RoomyNode("virtual", "a", 1)
 	for key, want := range map[string]bool{corev1.LabelTopologyZone: true, corev1.LabelHostname: false, "rack": false} {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: key}, Spec: corev1.PodSpec{
@@ -18,7 +18,7 @@ func TestTheUpperClusterJudgesOnlyByLabelsThatAVirtualNodeHas(t *testing.T) {
 			TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{TopologyKey: key, WhenUnsatisfiable: corev1.DoNotSchedule}, {TopologyKey: "row", WhenUnsatisfiable: corev1.ScheduleAnyway}},
 		}}
 		for filter, want := range map[string]bool{names.InterPodAffinity: want, names.PodTopologySpread: want, names.NodePorts: false} {
-			if got := judgesAbove(filter, pod, node); got != want {
+			if got := appliesToVirtualNode(filter, pod, node); got != want {
 				t.Errorf("%s by %s: got %t", filter, key, got)
 			}
 		}

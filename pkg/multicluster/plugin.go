@@ -1,8 +1,8 @@
 // Package multicluster is the scheduler plugin that admits a pod to a virtual node
 // only if a real node of the member cluster behind it can run the pod.
 //
-// It works at Filter alone. The first virtual node of a member that a cycle tries makes the
-// decision for all of them, from the watched member and the snapshot's pods on those nodes.
+// It only implements Filter. In each scheduling cycle, the first virtual node of a member cluster that is filtered
+// decides for all of them, using the cached member cluster and the snapshot's pods on those virtual nodes.
 package multicluster
 
 import (
@@ -18,12 +18,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/super-scheduling/super-scheduling/apis/config"
 	"github.com/super-scheduling/super-scheduling/apis/config/validation"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster/member"
 )
 
@@ -36,18 +36,18 @@ const (
 	virtualType = "virtual-kubelet"
 )
 
-// Plugin is the plugin.
+// Plugin is the MultiClusterScheduling plugin of one profile.
 type Plugin struct {
 	handle       fwk.Handle
 	nodes        corelisters.NodeLister
 	clusterLabel string
 	provider     member.Provider
-	// links has the members by their value of clusterLabel.
-	links       map[string]*link
+	// clusters has the member clusters by their value of clusterLabel.
+	clusters    map[string]*memberCluster
 	hostFilters []hostFilter
-	// waiters is nil outside a scheduler.
-	waiters *waiters
-	// stateMu lets one of the Filter calls of a cycle create its state.
+	// unschedulable is nil outside a scheduler.
+	unschedulable *unschedulablePods
+	// stateMu guards the creation of a cycle's filterState, because Filter runs in parallel.
 	stateMu sync.Mutex
 }
 
@@ -60,7 +60,7 @@ var (
 // Name implements [fwk.Plugin].
 func (*Plugin) Name() string { return Name }
 
-// New builds the plugin with watches of its own. A member that is down, or has no usable kubeconfig, only takes no pods.
+// New builds the plugin with its own watches. A member cluster that is down, or has no usable kubeconfig, is no error: it takes no pods.
 func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 	return new(Members).New(ctx, object, handle)
 }
@@ -71,32 +71,28 @@ func (ms *Members) New(ctx context.Context, object runtime.Object, handle fwk.Ha
 	if err != nil {
 		return nil, err
 	}
-	pl.waiters, err = newWaiters(ctx, handle, slices.Collect(maps.Values(pl.links)))
-	return pl, errors.Join(err, pl.warnOfStrangers(ctx))
+	pl.unschedulable, err = newUnschedulablePods(ctx, handle, slices.Collect(maps.Values(pl.clusters)))
+	return pl, errors.Join(err, pl.logUnknownVirtualNodes(ctx))
 }
 
-// warnOfStrangers logs each virtual node that the plugin lets pass, because a typo in its label looks just the same.
-func (pl *Plugin) warnOfStrangers(ctx context.Context) error {
-	_, err := pl.handle.SharedInformerFactory().Core().V1().Nodes().Informer().AddEventHandler(cache.FilteringResourceEventHandler{
-		FilterFunc: func(object any) bool {
-			node, ok := object.(*corev1.Node)
-			return ok && IsVirtual(node) && pl.linkOf(node) == nil
-		},
-		Handler: cache.ResourceEventHandlerFuncs{AddFunc: func(object any) {
-			node := object.(*corev1.Node)
-			klog.FromContext(ctx).Info("A virtual node stands for no configured member, so its pods are not checked",
-				"node", node.Name, "label", pl.clusterLabel, "value", node.Labels[pl.clusterLabel])
-		}},
+// logUnknownVirtualNodes logs each virtual node that the plugin does not check, because the cause may be a typo in its label.
+func (pl *Plugin) logUnknownVirtualNodes(ctx context.Context) error {
+	isUnknown := func(node *corev1.Node) bool { return node != nil && IsVirtual(node) && pl.clusterOf(node) == nil }
+	_, err := informer.Handle(pl.handle.SharedInformerFactory().Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
+		if isUnknown(after) && !isUnknown(before) {
+			klog.FromContext(ctx).Info("A virtual node stands for no configured member cluster, so its pods are not checked",
+				"node", klog.KObj(after), "label", pl.clusterLabel, "value", after.Labels[pl.clusterLabel])
+		}
 	})
 	return err
 }
 
-// NewCheck builds the plugin for a framework that only filters, and has no queue to wake.
+// NewCheck builds the plugin for a simulator, which only filters and has no scheduling queue.
 func (ms *Members) NewCheck(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 	return ms.build(ctx, object, handle)
 }
 
-// NewBlindCheck is NewCheck for someone without the members' credentials. It takes every member to have room.
+// NewBlindCheck is NewCheck for a caller without credentials for the member clusters. It assumes that they all have free capacity.
 func NewBlindCheck(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 	return (&Members{blind: true}).build(ctx, object, handle)
 }
@@ -112,29 +108,29 @@ func (ms *Members) build(ctx context.Context, object runtime.Object, handle fwk.
 	if err := validation.ValidateMultiClusterSchedulingArgs(field.NewPath("args"), args); err != nil {
 		return nil, err
 	}
-	pl := &Plugin{handle: handle, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister(), clusterLabel: args.ClusterLabel, links: map[string]*link{}}
+	pl := &Plugin{handle: handle, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister(), clusterLabel: args.ClusterLabel, clusters: map[string]*memberCluster{}}
 	pl.provider = member.Provider{IsLiqo: strings.HasPrefix(args.ClusterLabel, "liqo.io/"), IgnoredLabels: args.IgnoredLabels}
 	for _, key := range slices.Sorted(maps.Keys(args.ClusterConfiguration)) {
 		m, err := ms.watch(ctx, args.ClusterLabel, key, args.ClusterConfiguration[key])
 		if err != nil {
 			return nil, err
 		}
-		pl.links[key] = &link{Member: m, provider: pl.provider}
+		pl.clusters[key] = &memberCluster{Cluster: m, provider: pl.provider}
 	}
 	var err error
 	pl.hostFilters, err = newHostFilters(ctx, args.HostFilters, handle)
 	return pl, err
 }
 
-// linkOf returns nil for a real node, after one look-up, and for a virtual node of an unknown cluster.
-func (pl *Plugin) linkOf(node *corev1.Node) *link {
+// clusterOf returns a node's member cluster. It returns nil for a real node, and for a virtual node of an unknown cluster.
+func (pl *Plugin) clusterOf(node *corev1.Node) *memberCluster {
 	if !IsVirtual(node) {
 		return nil
 	}
-	return pl.links[node.Labels[pl.clusterLabel]]
+	return pl.clusters[node.Labels[pl.clusterLabel]]
 }
 
-// SignPod adds the annotation that we read. Built-in plugins sign the rest, and a batch's hint is filtered like any node.
+// SignPod signs the clusterSelector annotation. Built-in plugins sign the other fields, and a node hinted by batching still goes through Filter.
 func (*Plugin) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
 	return []fwk.SignFragment{{Key: "v1.Pod.Annotations." + Name, Value: selectorOf(pod)}}, nil
 }

@@ -21,7 +21,7 @@ import (
 
 const maxKubeconfig = 1 << 20
 
-// credentials are a kubeconfig as it was at one time.
+// credentials are the contents of a kubeconfig at the time it was read.
 type credentials struct {
 	config *rest.Config
 	// digest covers the kubeconfig and the files that it names.
@@ -33,11 +33,11 @@ var (
 	urlUserInfo = regexp.MustCompile(`://[^\s"]*@`)
 )
 
-// readCredentials never falls back to the pod's own service account, as an empty file would in clientcmd's usual loader.
+// readCredentials loads a kubeconfig. Unlike clientcmd's usual loader, it never falls back to the pod's service account if the file is empty.
 func readCredentials(cluster config.MemberCluster) (*credentials, error) {
 	c, err := load(cluster)
 	if err != nil {
-		return nil, fmt.Errorf("member %s: kubeconfig %s: %w", cluster.Name, cluster.KubeConfig, redact(err))
+		return nil, fmt.Errorf("member cluster %s: kubeconfig %s: %w", cluster.Name, cluster.KubeConfig, redact(err))
 	}
 	return c, nil
 }
@@ -62,7 +62,7 @@ func load(cluster config.MemberCluster) (*credentials, error) {
 		}
 		return nil, fmt.Errorf("it is malformed%s; `kubectl config view --kubeconfig FILE` says how", where)
 	}
-	// clientcmd would go on without a user, and advises on variables that we do not read.
+	// Check these here: clientcmd would accept a missing user, and its errors suggest environment variables that we do not read.
 	switch current := file.Contexts[file.CurrentContext]; {
 	case current == nil:
 		return nil, errors.New("it has no current-context that names one of its contexts")
@@ -82,7 +82,7 @@ func load(cluster config.MemberCluster) (*credentials, error) {
 	if err := rest.LoadTLSFiles(connection); err != nil {
 		return nil, err
 	}
-	// We watch the files ourselves.
+	// Keep client-go from reloading the files: refresh rereads them.
 	connection.CAFile, connection.CertFile, connection.KeyFile, connection.BearerTokenFile = "", "", "", ""
 	connection.BearerToken = strings.TrimSpace(connection.BearerToken)
 	if strings.ContainsFunc(connection.BearerToken, unicode.IsControl) {

@@ -52,7 +52,7 @@ func TestKubeconfigs(t *testing.T) {
 			switch {
 			case tc.want == "" && (err != nil || c.config.BearerToken != "open-sesame"):
 				t.Errorf("got %v", err)
-			case tc.want != "" && (err == nil || !strings.Contains(strings.TrimPrefix(err.Error(), "member east: kubeconfig "+path), tc.want) ||
+			case tc.want != "" && (err == nil || !strings.Contains(strings.TrimPrefix(err.Error(), "member cluster east: kubeconfig "+path), tc.want) ||
 				!strings.Contains(err.Error(), path) || strings.Contains(err.Error(), "sesame")):
 				t.Errorf("got %v, want the path, %q and no secret", err, tc.want)
 			}

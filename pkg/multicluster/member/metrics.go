@@ -12,12 +12,12 @@ var memberState = metrics.NewGaugeVec(&metrics.GaugeOpts{
 
 func init() { legacyregistry.MustRegister(memberState) }
 
-func publish(member string, current State) {
+func publish(name string, current State) {
 	for _, state := range []State{Syncing, Ready, Unreachable, Unauthorized, NoKubeconfig} {
 		value := 0.0
 		if state == current {
 			value = 1
 		}
-		memberState.WithLabelValues(member, string(state)).Set(value)
+		memberState.WithLabelValues(name, string(state)).Set(value)
 	}
 }

@@ -13,17 +13,17 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// SelectorAnnotation has the rules for the member's nodes, by tensile-kube's convention.
+// SelectorAnnotation is tensile-kube's annotation for a pod's node selector, affinity and tolerations in the member cluster.
 const SelectorAnnotation = "clusterSelector"
 
-// liqoTaint is that of Liqo's virtual nodes. It drops the toleration of it.
+// liqoTaint is the taint of Liqo's virtual nodes. Liqo removes its toleration from the pods that it forwards.
 const liqoTaint = "virtual-node.liqo.io/not-allowed"
 
-// Provider is how the virtual nodes' provider changes a pod on its way to a member. The zero value is tensile-kube.
+// Provider describes how the virtual-kubelet provider changes a pod that it forwards to a member cluster. The zero value is tensile-kube.
 type Provider struct {
-	// IsLiqo tells that the pod keeps its own tolerations.
+	// IsLiqo is true for Liqo, which forwards the pod's own tolerations.
 	IsLiqo bool
-	// IgnoredLabels are the keys that the member's pod lacks.
+	// IgnoredLabels are the keys of the labels that the provider removes.
 	IgnoredLabels []string
 }
 
@@ -33,26 +33,26 @@ type clusterSelector struct {
 	Tolerations  []corev1.Toleration `json:"tolerations"`
 }
 
-// Translate returns a pod of the upper cluster as a member's scheduler will see it. The two share memory.
-// With an error it still returns the pod, as if the malformed annotation were not there.
-func (p Provider) Translate(upper *corev1.Pod) (*corev1.Pod, error) {
-	selector, err := selectorOf(upper)
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: upper.Namespace, Name: upper.Name, UID: upper.UID, Labels: upper.Labels}, Spec: upper.Spec}
+// Translate returns a pod of the host cluster as a member cluster's scheduler will see it. The two pods share memory.
+// If the annotation is malformed, it returns an error, and also the pod as it would be without the annotation.
+func (p Provider) Translate(hostPod *corev1.Pod) (*corev1.Pod, error) {
+	selector, err := selectorOf(hostPod)
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: hostPod.Namespace, Name: hostPod.Name, UID: hostPod.UID, Labels: hostPod.Labels}, Spec: hostPod.Spec}
 	if len(p.IgnoredLabels) > 0 {
 		pod.Labels = maps.Clone(pod.Labels)
 		maps.DeleteFunc(pod.Labels, func(key, _ string) bool { return slices.Contains(p.IgnoredLabels, key) })
 	}
 	if p.IsLiqo {
-		selector.Tolerations = slices.DeleteFunc(slices.Clone(upper.Spec.Tolerations), func(t corev1.Toleration) bool { return t.Key == liqoTaint })
+		selector.Tolerations = slices.DeleteFunc(slices.Clone(hostPod.Spec.Tolerations), func(t corev1.Toleration) bool { return t.Key == liqoTaint })
 	}
-	own := ptr.Deref(upper.Spec.Affinity, corev1.Affinity{})
+	own := ptr.Deref(hostPod.Spec.Affinity, corev1.Affinity{})
 	pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: selector.Affinity.NodeAffinity, PodAffinity: own.PodAffinity, PodAntiAffinity: own.PodAntiAffinity}
 	pod.Spec.NodeSelector, pod.Spec.Tolerations = selector.NodeSelector, selector.Tolerations
 	pod.Spec.NodeName, pod.Spec.Volumes, pod.Spec.ResourceClaims = "", nil, nil
 	return pod, err
 }
 
-// selectorOf refuses unknown fields, because a misspelt rule would otherwise be dropped in silence.
+// selectorOf parses SelectorAnnotation. It rejects unknown fields, because a misspelt rule would otherwise be silently dropped.
 func selectorOf(pod *corev1.Pod) (clusterSelector, error) {
 	var value, none clusterSelector
 	text := strings.TrimSpace(pod.Annotations[SelectorAnnotation])

@@ -14,29 +14,29 @@ import (
 func TestMain(m *testing.M) { pt.Main(m) }
 
 func TestTranslateFollowsTensileKube(t *testing.T) {
-	upper := pt.Pod("web", "virtual", pt.Revision("web", 1, 1))
-	upper.Labels["tier"] = "front"
-	upper.Spec.NodeSelector, upper.Spec.Tolerations = map[string]string{"type": "virtual-kubelet"}, []corev1.Toleration{{Key: "virtual"}}
-	upper.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{}, PodAffinity: &corev1.PodAffinity{}, PodAntiAffinity: &corev1.PodAntiAffinity{}}
-	upper.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{TopologyKey: "rack"}}
-	upper.Spec.Volumes, upper.Spec.ResourceClaims = []corev1.Volume{{Name: "data"}}, []corev1.PodResourceClaim{{Name: "gpu"}}
+	hostPod := pt.Pod("web", "virtual", pt.Revision("web", 1, 1))
+	hostPod.Labels["tier"] = "front"
+	hostPod.Spec.NodeSelector, hostPod.Spec.Tolerations = map[string]string{"type": "virtual-kubelet"}, []corev1.Toleration{{Key: "virtual"}}
+	hostPod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{}, PodAffinity: &corev1.PodAffinity{}, PodAntiAffinity: &corev1.PodAntiAffinity{}}
+	hostPod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{TopologyKey: "rack"}}
+	hostPod.Spec.Volumes, hostPod.Spec.ResourceClaims = []corev1.Volume{{Name: "data"}}, []corev1.PodResourceClaim{{Name: "gpu"}}
 	want := pt.Pod("web", "", nil)
 	want.Labels["tier"] = "front"
 	want.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{}, PodAntiAffinity: &corev1.PodAntiAffinity{}}
-	want.Spec.TopologySpreadConstraints = upper.Spec.TopologySpreadConstraints
+	want.Spec.TopologySpreadConstraints = hostPod.Spec.TopologySpreadConstraints
 	var provider Provider
 	check := func() {
 		t.Helper()
-		before := upper.DeepCopy()
-		got, err := provider.Translate(upper)
-		if diff := cmp.Diff(want, got) + cmp.Diff(before, upper); diff != "" || err != nil {
+		before := hostPod.DeepCopy()
+		got, err := provider.Translate(hostPod)
+		if diff := cmp.Diff(want, got) + cmp.Diff(before, hostPod); diff != "" || err != nil {
 			t.Error(diff, err)
 		}
 	}
 	check()
 
 	provider.IgnoredLabels = []string{"tier"}
-	upper.Annotations = map[string]string{SelectorAnnotation: `{"nodeSelector": {"disk": "ssd"},
+	hostPod.Annotations = map[string]string{SelectorAnnotation: `{"nodeSelector": {"disk": "ssd"},
 		"tolerations": [{"key": "gpu"}], "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {}}}}` + "\r\n"}
 	delete(want.Labels, "tier")
 	want.Spec.NodeSelector, want.Spec.Tolerations = map[string]string{"disk": "ssd"}, []corev1.Toleration{{Key: "gpu"}}
@@ -45,10 +45,10 @@ func TestTranslateFollowsTensileKube(t *testing.T) {
 }
 
 func TestLiqoPassesTolerationsOn(t *testing.T) {
-	upper := pt.Pod("web", "virtual", nil)
-	upper.Spec.Tolerations = []corev1.Toleration{{Key: liqoTaint}, {Key: "gpu"}}
-	pod, err := Provider{IsLiqo: true}.Translate(upper)
-	if diff := cmp.Diff([]corev1.Toleration{{Key: "gpu"}}, pod.Spec.Tolerations); diff != "" || err != nil || len(upper.Spec.Tolerations) != 2 {
+	hostPod := pt.Pod("web", "virtual", nil)
+	hostPod.Spec.Tolerations = []corev1.Toleration{{Key: liqoTaint}, {Key: "gpu"}}
+	pod, err := Provider{IsLiqo: true}.Translate(hostPod)
+	if diff := cmp.Diff([]corev1.Toleration{{Key: "gpu"}}, pod.Spec.Tolerations); diff != "" || err != nil || len(hostPod.Spec.Tolerations) != 2 {
 		t.Error(diff, err)
 	}
 }
@@ -63,17 +63,17 @@ func TestMalformedAnnotations(t *testing.T) {
 	}
 }
 
-// Whatever the annotation says, the upper pod stays as it is and the member's has no label of its own.
+// Whatever the annotation says, Translate does not modify the host cluster's pod, and adds no label.
 func FuzzTranslate(f *testing.F) {
 	f.Add(`{"nodeSelector": {"disk": "ssd"}, "tolerations": [{"key": "gpu"}], "affinity": {"nodeAffinity": {}}}`, "app")
 	f.Add("null", "")
 	f.Fuzz(func(t *testing.T, selector, ignored string) {
-		upper := pt.Pod("web", "virtual", nil)
-		upper.Annotations = map[string]string{SelectorAnnotation: selector}
-		before := upper.DeepCopy()
-		pod, err := Provider{IgnoredLabels: []string{ignored}}.Translate(upper)
+		hostPod := pt.Pod("web", "virtual", nil)
+		hostPod.Annotations = map[string]string{SelectorAnnotation: selector}
+		before := hostPod.DeepCopy()
+		pod, err := Provider{IgnoredLabels: []string{ignored}}.Translate(hostPod)
 		valid := strings.TrimSpace(selector) == "" || json.Valid([]byte(strings.TrimSpace(selector)))
-		if diff := cmp.Diff(before, upper); diff != "" || len(pod.Labels) > len(upper.Labels) || (err == nil && !valid) {
+		if diff := cmp.Diff(before, hostPod); diff != "" || len(pod.Labels) > len(hostPod.Labels) || (err == nil && !valid) {
 			t.Fatalf("got %v, %v\n%s", pod, err, diff)
 		}
 	})

@@ -23,26 +23,26 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
 )
 
-// A watch on a network that drops packets looks like one on a quiet cluster, so we also ask.
-// Two probes in a row must fail, which takes at most 5 + 7 + 1 + 7 seconds.
+// A watch cannot tell a network that drops packets from a quiet cluster, so we also probe the API server.
+// A session ends after two failed probes in a row, which takes at most 5 + 7 + 1 + 7 seconds.
 const (
 	probeInterval = 5 * time.Second
 	probeTimeout  = 7 * time.Second
 	probeRetry    = time.Second
 )
 
-// session is one unbroken watch of a member. After a failure nothing of it is trusted: the next one lists again.
+// session is one uninterrupted watch of a member cluster. After a failure its cache is discarded, and the next session lists again.
 type session struct {
 	ctx     context.Context
 	end     context.CancelCauseFunc
 	digest  [sha256.Size]byte
-	mirror  *mirror
+	cache   *clusterCache
 	checker *simulator.Checker
 }
 
 // open returns a session that has synced.
 func open(ctx context.Context, credentials *credentials, changed func()) (_ *session, err error) {
-	s := &session{digest: credentials.digest, mirror: newMirror(changed)}
+	s := &session{digest: credentials.digest, cache: newClusterCache(changed)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	defer func() {
 		if err != nil {
@@ -83,21 +83,21 @@ func probe(ctx context.Context, client kubernetes.Interface) error {
 }
 
 func (s *session) watch(client kubernetes.Interface) (err error) {
-	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(slim))
+	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(trim))
 	s.checker, err = simulator.NewBasic(s.ctx, factory)
 	if err != nil {
 		return err
 	}
 	core := factory.Core().V1()
 	pods := factory.InformerFor(&corev1.Pod{}, unfinishedPods)
-	podsSeen, podsErr := follow(s, pods, s.mirror.podChanged)
-	nodesSeen, nodesErr := follow(s, core.Nodes().Informer(), s.mirror.nodeChanged)
-	namespacesSeen, namespacesErr := follow(s, core.Namespaces().Informer(), s.mirror.namespaceChanged)
+	podsSynced, podsErr := follow(s, pods, s.cache.podChanged)
+	nodesSynced, nodesErr := follow(s, core.Nodes().Informer(), s.cache.nodeChanged)
+	namespacesSynced, namespacesErr := follow(s, core.Namespaces().Informer(), s.cache.namespaceChanged)
 	if err := errors.Join(podsErr, nodesErr, namespacesErr); err != nil {
 		return err
 	}
 	factory.StartWithContext(s.ctx)
-	cache.WaitFor(s.ctx, "", podsSeen, nodesSeen, namespacesSeen)
+	cache.WaitFor(s.ctx, "", podsSynced, nodesSynced, namespacesSynced)
 	return context.Cause(s.ctx)
 }
 
@@ -113,12 +113,12 @@ func unfinishedPods(client kubernetes.Interface, resync time.Duration) cache.Sha
 	})
 }
 
-// follow calls changed with the latest state of each object, and whether that is gone.
+// follow calls changed with the latest state of each object, and whether it was deleted.
 func follow[T any](s *session, objects cache.SharedInformer, changed func(object *T, gone bool)) (cache.DoneChecker, error) {
 	registration, err := informer.Handle(objects, func(before, after *T) { changed(informer.Latest(before, after), after == nil) })
 	if err != nil {
 		return nil, err
 	}
-	// An informer that cannot list or watch keeps its old objects, and says so only here.
+	// An informer that cannot list or watch keeps its stale objects, and reports that only to this handler.
 	return registration.HasSyncedChecker(), objects.SetWatchErrorHandlerWithContext(s.watchFailed)
 }

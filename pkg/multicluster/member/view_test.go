@@ -39,40 +39,40 @@ func pod(name, node string, cpus int, edits ...func(*corev1.Pod)) *corev1.Pod {
 func running(pod *corev1.Pod)     { pod.Status.Phase = corev1.PodRunning }
 func terminating(pod *corev1.Pod) { pod.DeletionTimestamp = &metav1.Time{} }
 
-func readyMember(t *testing.T) *Member {
+func readyCluster(t *testing.T) *Cluster {
 	checker, err := simulator.NewBasic(t.Context(), informers.NewSharedInformerFactory(fake.NewClientset(), 0))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Member{cluster: config.MemberCluster{Name: "east"}, state: Ready, session: &session{checker: checker, mirror: newMirror(func() {})}}
+	return &Cluster{settings: config.MemberCluster{Name: "east"}, state: Ready, session: &session{checker: checker, cache: newClusterCache(func() {})}}
 }
 
-// The member has two nodes of four CPUs.
-func TestHeldRoom(t *testing.T) {
+// The member cluster has two nodes of four CPUs.
+func TestReservations(t *testing.T) {
 	daemon := func(pod *corev1.Pod) { pod.OwnerReferences = pt.ControlledBy("apps/v1", "DaemonSet", "proxy") }
 	type pods = []*corev1.Pod
 	for name, tc := range map[string]struct {
-		upper, there pods
-		largest      int
+		hostPods, memberPods pods
+		largest              int
 	}{
-		"pods on their way are spread, as a scheduler would": {pods{pod("a", "v", 1), pod("b", "v", 1)}, nil, 3},
-		"they are held while they wait in the member":        {pods{pod("a", "v", 3), pod("b", "v", 3)}, pods{pod("a", "", 3)}, 1},
-		"one that has arrived counts once":                   {pods{pod("a", "v", 3)}, pods{pod("a", "1", 3)}, 4},
-		"so does one that runs under another name":           {pods{pod("a", "v", 3, running)}, pods{pod("renamed", "1", 3)}, 4},
-		"one that the member has made again is held":         {pods{pod("a", "v", 3, running)}, pods{pod("a", "", 3), pod("other", "1", 2)}, 2},
-		"an earlier pod of the same name is another":         {pods{pod("a", "v", 3)}, pods{pod("a", "1", 2, terminating)}, 2},
-		"a deleted pod holds nothing":                        {pods{pod("a", "v", 3, terminating)}, pods{pod("other", "1", 2)}, 4},
-		"nor does a daemon that is not passed on":            {pods{pod("a", "v", 3, daemon)}, pods{pod("other", "1", 2)}, 4},
-		"nor one that fits nowhere":                          {pods{pod("a", "v", 5), pod("b", "v", 4), pod("c", "v", 1)}, nil, 3},
+		"pods in transit are spread, as a scheduler would": {pods{pod("a", "v", 1), pod("b", "v", 1)}, nil, 3},
+		"they reserve capacity while pending there":        {pods{pod("a", "v", 3), pod("b", "v", 3)}, pods{pod("a", "", 3)}, 1},
+		"one that has arrived counts once":                 {pods{pod("a", "v", 3)}, pods{pod("a", "1", 3)}, 4},
+		"so does one that runs under another name":         {pods{pod("a", "v", 3, running)}, pods{pod("renamed", "1", 3)}, 4},
+		"one that was recreated there reserves capacity":   {pods{pod("a", "v", 3, running)}, pods{pod("a", "", 3), pod("other", "1", 2)}, 2},
+		"an earlier pod of the same name is another":       {pods{pod("a", "v", 3)}, pods{pod("a", "1", 2, terminating)}, 2},
+		"a deleted pod reserves nothing":                   {pods{pod("a", "v", 3, terminating)}, pods{pod("other", "1", 2)}, 4},
+		"nor does a daemon that is not forwarded":          {pods{pod("a", "v", 3, daemon)}, pods{pod("other", "1", 2)}, 4},
+		"nor one that fits nowhere":                        {pods{pod("a", "v", 5), pod("b", "v", 4), pod("c", "v", 1)}, nil, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := readyMember(t)
-			m.session.mirror.nodeChanged(node("1", 4), false)
-			m.session.mirror.nodeChanged(node("2", 4), false)
-			for _, pod := range tc.there {
-				m.session.mirror.podChanged(slimPod(pod), false)
+			m := readyCluster(t)
+			m.session.cache.nodeChanged(node("1", 4), false)
+			m.session.cache.nodeChanged(node("2", 4), false)
+			for _, pod := range tc.memberPods {
+				m.session.cache.podChanged(trimPod(pod), false)
 			}
-			view := m.View(t.Context(), Provider{}, slices.Values(tc.upper), nil)
+			view := m.View(t.Context(), Provider{}, slices.Values(tc.hostPods), nil)
 			fits, larger := view.Rejection(t.Context(), pod("new", "", tc.largest)), view.Rejection(t.Context(), pod("new", "", tc.largest+1))
 			if fits != "" || larger != "east: 0/2 nodes fit: 2 Insufficient cpu" {
 				t.Errorf("%d CPUs get %q, and one more %q", tc.largest, fits, larger)
@@ -81,14 +81,14 @@ func TestHeldRoom(t *testing.T) {
 	}
 }
 
-func TestRoomIsPromisedOnceInWhateverOrderPodsAreAdmitted(t *testing.T) {
-	ctx, m := t.Context(), readyMember(t)
+func TestCapacityIsReservedOnceInWhateverOrderPodsAreAdmitted(t *testing.T) {
+	ctx, m := t.Context(), readyCluster(t)
 	rapid.Check(t, func(t *rapid.T) {
-		m.session.mirror = newMirror(func() {})
-		room := 0
+		m.session.cache = newClusterCache(func() {})
+		free := 0
 		for i, cpus := range rapid.SliceOfN(rapid.IntRange(4, 32), 1, 3).Draw(t, "nodes") {
-			m.session.mirror.nodeChanged(node(fmt.Sprint(i), cpus), false)
-			room += cpus
+			m.session.cache.nodeChanged(node(fmt.Sprint(i), cpus), false)
+			free += cpus
 		}
 		restarts := rapid.Bool().Draw(t, "restarts")
 		var admitted []*corev1.Pod
@@ -104,19 +104,19 @@ func TestRoomIsPromisedOnceInWhateverOrderPodsAreAdmitted(t *testing.T) {
 				t.Fatal("the admitted pods do not fit")
 			}
 			if view.Rejection(ctx, next) == "" {
-				admitted, room = append(admitted, next), room-cpus
-				if room < 0 {
-					t.Fatalf("%d CPUs too many are promised", -room)
+				admitted, free = append(admitted, next), free-cpus
+				if free < 0 {
+					t.Fatalf("%d CPUs too many are promised", -free)
 				}
 			}
 		}
 	})
 }
 
-func TestTheMirrorAgreesWithAFullRecount(t *testing.T) {
-	outer, m := t, readyMember(t)
+func TestTheCacheAgreesWithAFullRecount(t *testing.T) {
+	outer, m := t, readyCluster(t)
 	// largest returns, for each node, the most CPUs that a pod could have there.
-	largest := func(cluster *simulator.Cluster) (room []string) {
+	largest := func(cluster *simulator.Cluster) (free []string) {
 		for n := range cluster.Nodes() {
 			cpus := 0
 			for ; cpus < 9; cpus++ {
@@ -124,12 +124,12 @@ func TestTheMirrorAgreesWithAFullRecount(t *testing.T) {
 					break
 				}
 			}
-			room = append(room, fmt.Sprint(n.Name, " ", cpus, " ", cluster.Node(n.Name) == n))
+			free = append(free, fmt.Sprint(n.Name, " ", cpus, " ", cluster.Node(n.Name) == n))
 		}
-		return room
+		return free
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		mirror, nodes, pods := newMirror(func() {}), map[string]*corev1.Node{}, map[string]*corev1.Pod{}
+		cache, nodes, pods := newClusterCache(func() {}), map[string]*corev1.Node{}, map[string]*corev1.Pod{}
 		names, last := rapid.SampledFrom([]string{"1", "2", "3", "4"}), []string(nil)
 		var lastCluster *simulator.Cluster
 		var lastVersion int64
@@ -140,7 +140,7 @@ func TestTheMirrorAgreesWithAFullRecount(t *testing.T) {
 				if gone {
 					delete(nodes, n.Name)
 				}
-				mirror.nodeChanged(n, gone)
+				cache.nodeChanged(n, gone)
 			},
 			"pod": func(t *rapid.T) {
 				p := pod(names.Draw(t, "name"), rapid.SampledFrom([]string{"", "1", "2", "3"}).Draw(t, "node"), rapid.IntRange(1, 3).Draw(t, "cpus"))
@@ -149,10 +149,10 @@ func TestTheMirrorAgreesWithAFullRecount(t *testing.T) {
 				if gone {
 					delete(pods, p.Name)
 				}
-				mirror.podChanged(slimPod(p), gone)
+				cache.podChanged(trimPod(p), gone)
 			},
-			"look": func(t *rapid.T) {
-				cluster, version, _ := mirror.look(slices.Values([]*corev1.Pod{}))
+			"snapshot": func(t *rapid.T) {
+				cluster, version, _ := cache.snapshot(slices.Values([]*corev1.Pod{}))
 				got := largest(cluster)
 				if diff := cmp.Diff(largest(simulator.NewCluster(slices.Collect(maps.Values(nodes)), slices.Collect(maps.Values(pods)))), got); diff != "" {
 					t.Fatal(diff)

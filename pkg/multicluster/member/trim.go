@@ -5,34 +5,34 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// slim keeps what the filters read of a member's object. It saves most of the memory,
-// keeps no secret from a pod's environment, and makes most updates change nothing.
-func slim(object any) (any, error) {
+// trim is an informer transform that keeps only the fields that filters read. That saves most of the memory,
+// drops any secrets in a pod's environment, and turns most updates into no-ops.
+func trim(object any) (any, error) {
 	switch o := object.(type) {
 	case *corev1.Pod:
-		return slimPod(o), nil
+		return trimPod(o), nil
 	case *corev1.Node:
 		return &corev1.Node{
-			ObjectMeta: slimMeta(&o.ObjectMeta),
+			ObjectMeta: trimMeta(&o.ObjectMeta),
 			Spec:       corev1.NodeSpec{Unschedulable: o.Spec.Unschedulable, Taints: o.Spec.Taints},
 			Status:     corev1.NodeStatus{Allocatable: o.Status.Allocatable},
 		}, nil
 	case *corev1.Namespace:
-		return &corev1.Namespace{ObjectMeta: slimMeta(&o.ObjectMeta)}, nil
+		return &corev1.Namespace{ObjectMeta: trimMeta(&o.ObjectMeta)}, nil
 	}
 	return object, nil
 }
 
-func slimMeta(meta *metav1.ObjectMeta) metav1.ObjectMeta {
+func trimMeta(meta *metav1.ObjectMeta) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion, Labels: meta.Labels, DeletionTimestamp: meta.DeletionTimestamp,
 	}
 }
 
-func slimPod(full *corev1.Pod) *corev1.Pod {
-	pod := &corev1.Pod{ObjectMeta: slimMeta(&full.ObjectMeta), Spec: corev1.PodSpec{
+func trimPod(full *corev1.Pod) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: trimMeta(&full.ObjectMeta), Spec: corev1.PodSpec{
 		NodeName: full.Spec.NodeName, Affinity: full.Spec.Affinity, Overhead: full.Spec.Overhead, Resources: full.Spec.Resources,
-		Containers: slimContainers(full.Spec.Containers), InitContainers: slimContainers(full.Spec.InitContainers),
+		Containers: trimContainers(full.Spec.Containers), InitContainers: trimContainers(full.Spec.InitContainers),
 	}}
 	resizing := false
 	for _, c := range full.Status.Conditions {
@@ -50,7 +50,7 @@ func slimPod(full *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-func slimContainers(full []corev1.Container) []corev1.Container {
+func trimContainers(full []corev1.Container) []corev1.Container {
 	containers := make([]corev1.Container, len(full))
 	for i, c := range full {
 		containers[i] = corev1.Container{Name: c.Name, RestartPolicy: c.RestartPolicy, Resources: corev1.ResourceRequirements{Requests: c.Resources.Requests}}

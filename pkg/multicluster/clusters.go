@@ -1,0 +1,80 @@
+package multicluster
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/super-scheduling/super-scheduling/apis/config"
+	"github.com/super-scheduling/super-scheduling/pkg/multicluster/member"
+)
+
+// Members lets the plugins of several profiles share one watch of each member cluster.
+// The zero value is ready to use. Call All, AwaitFirstTry and Behind only after the plugins are built.
+type Members struct {
+	all []watchedCluster
+	// blind is set by NewBlindCheck: watch then starts nothing and returns nil.
+	blind bool
+}
+
+type watchedCluster struct {
+	*member.Cluster
+	settings config.MemberCluster
+	// label and value select its virtual nodes.
+	label, value string
+}
+
+func (ms *Members) watch(ctx context.Context, label, value string, settings config.MemberCluster) (*member.Cluster, error) {
+	if ms.blind {
+		return nil, nil
+	}
+	for _, w := range ms.all {
+		if w.settings.Name != settings.Name {
+			continue
+		}
+		if w.settings != settings || w.label != label || w.value != value {
+			return nil, fmt.Errorf("member cluster %s is configured differently in two profiles: make them alike, or give them different names", settings.Name)
+		}
+		return w.Cluster, nil
+	}
+	m := member.New(settings)
+	m.Start(ctx)
+	ms.all = append(ms.all, watchedCluster{m, settings, label, value})
+	return m, nil
+}
+
+// All returns the member clusters.
+func (ms *Members) All() []*member.Cluster {
+	clusters := make([]*member.Cluster, len(ms.all))
+	for i, w := range ms.all {
+		clusters[i] = w.Cluster
+	}
+	return clusters
+}
+
+// AwaitFirstTry blocks until each member cluster is ready or has failed once, or until the timeout.
+func (ms *Members) AwaitFirstTry(ctx context.Context, timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for _, w := range ms.all {
+		select {
+		case <-w.Tried():
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Behind returns the member cluster that a node stands for, or nil. The node may be nil.
+func (ms *Members) Behind(node *corev1.Node) *member.Cluster {
+	if node == nil || !IsVirtual(node) {
+		return nil
+	}
+	for _, w := range ms.all {
+		if node.Labels[w.label] == w.value {
+			return w.Cluster
+		}
+	}
+	return nil
+}
