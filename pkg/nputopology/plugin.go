@@ -1,6 +1,6 @@
 // Package nputopology is the scheduler plugin that chooses the Ascend chips of a pod, from one ring where servers have rings.
 //
-// A server's free chips are those that its device plugin lists, without those of the pods on it: the list lags.
+// A server's free chips are those that its device plugin lists, minus those of the pods on it, because the list lags.
 // Reserve chooses the pod's chips, and PreBind names them in the annotation that the device plugin reads.
 package nputopology
 
@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/clock"
 
@@ -33,15 +34,15 @@ const (
 	timeAnnotation = "predicate-time"
 )
 
-// Factory builds the plugin for each profile of one scheduler. Those with the same resource share what is reserved. Its zero value is ready.
+// Factory builds the plugin for each profile of one scheduler. Profiles with the same resource share reservations. The zero value is ready to use.
 type Factory struct {
-	// ChecksOnly is for a framework outside the scheduler, which runs only PreFilter and Filter.
+	// ChecksOnly is for a simulator, which runs only PreFilter and Filter.
 	ChecksOnly bool
-	servers    map[corev1.ResourceName]*servers
+	caches     map[corev1.ResourceName]*chipCache
 }
 
 // NPUTopology is the plugin.
-type NPUTopology struct{ *servers }
+type NPUTopology struct{ *chipCache }
 
 var (
 	_ fwk.PreFilterPlugin   = NPUTopology{}
@@ -68,46 +69,44 @@ func (f *Factory) New(ctx context.Context, object runtime.Object, handle fwk.Han
 		return nil, err
 	}
 	resource := corev1.ResourceName(args.ResourceName)
-	if f.servers[resource] == nil {
-		s, err := newServers(ctx, args, framework.SchedulerOf(handle), clock.RealClock{}, f.ChecksOnly)
+	if f.caches[resource] == nil {
+		cache, err := newChipCache(ctx, args, framework.SchedulerOf(handle), clock.RealClock{}, f.ChecksOnly)
 		if err != nil {
 			return nil, err
 		}
-		if f.servers == nil {
-			f.servers = map[corev1.ResourceName]*servers{}
+		if f.caches == nil {
+			f.caches = map[corev1.ResourceName]*chipCache{}
 		}
-		f.servers[resource] = s
+		f.caches[resource] = cache
 	}
-	if first := f.servers[resource].namespace; first != args.DeviceInfoNamespace {
+	if first := f.caches[resource].namespace; first != args.DeviceInfoNamespace {
 		return nil, fmt.Errorf("args.deviceInfoNamespace is %q, but an earlier profile has %q for %s: the profiles share the chips, so give them the same", args.DeviceInfoNamespace, first, resource)
 	}
-	return NPUTopology{f.servers[resource]}, nil
+	return NPUTopology{f.caches[resource]}, nil
 }
 
-// request is shared by the clones of a cycle's state.
-type request struct {
+// cycleState is shared by all clones of a cycle's state.
+type cycleState struct {
 	demand
-	// taken has for each node the chips that any run of Filter saw taken, as by nominated pods and by gangs that are to come.
-	taken sync.Map
+	// unavailable has, by node name, the chips that any run of Filter saw in use, such as by nominated pods or simulated gang members.
+	unavailable sync.Map
 }
 
 // Clone implements [fwk.StateData].
-func (r *request) Clone() fwk.StateData { return r }
+func (s *cycleState) Clone() fwk.StateData { return s }
 
-// requestIn has the size 0 for a pod that PreFilter has skipped.
-func requestIn(state fwk.CycleState) *request {
+// stateOf returns a state with size 0 for a pod that PreFilter has skipped.
+func stateOf(state fwk.CycleState) *cycleState {
 	if data, err := state.Read(stateKey); err == nil {
-		return data.(*request)
+		return data.(*cycleState)
 	}
-	return &request{}
+	return &cycleState{}
 }
 
-func sizeIn(state fwk.CycleState) int { return requestIn(state).size }
-
-// spared returns those of a node's free chips that nobody else has a claim to. One goroutine has all runs of Filter on a node.
-func (r *request) spared(node string, free chips) chips {
-	if taken, ok := r.taken.Load(node); ok {
-		return free &^ taken.(chips)
+// uncontested returns the free chips that no run of Filter saw in use. It needs no lock, because one goroutine makes all runs for a node.
+func (s *cycleState) uncontested(node string, free chips) chips {
+	if unavailable, ok := s.unavailable.Load(node); ok {
+		return free &^ unavailable.(chips)
 	}
 	return free
 }
@@ -121,10 +120,10 @@ func (pl NPUTopology) PreFilter(ctx context.Context, state fwk.CycleState, pod *
 	case size > maxChips:
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("the pod asks for %d %s, and no server has more than %d", size, pl.resource, maxChips))
 	}
-	if err := pl.enroll(ctx, pod); err != nil {
+	if err := pl.trackPod(ctx, pod); err != nil {
 		return nil, fwk.AsStatus(err)
 	}
-	state.Write(stateKey, &request{demand: demandOf(pod, size)})
+	state.Write(stateKey, &cycleState{demand: demandOf(pod, size)})
 	return nil, nil
 }
 
@@ -133,19 +132,19 @@ func (NPUTopology) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 // Filter admits a server that has the chips free, in one ring if it has rings.
 func (pl NPUTopology) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
-	r := requestIn(state)
+	s := stateOf(state)
 	free, err := pl.freeOn(info)
 	if err != nil {
 		return framework.Reject(fwk.UnschedulableAndUnresolvable, err.Error())
 	}
 	switch {
-	case free.fits(r.demand):
-		r.taken.Store(info.Node().Name, ^r.spared(info.Node().Name, free.chips))
+	case free.fits(s.demand):
+		s.unavailable.Store(info.Node().Name, ^s.uncontested(info.Node().Name, free.chips))
 		return nil
-	case free.hasRings && !fitsRings(r.size):
+	case free.hasRings && !fitsRings(s.size):
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) have rings, so a pod must ask for 1, 2, 4 or 8 chips")
 	}
-	return fwk.NewStatus(fwk.Unschedulable, free.whyNot(r.demand))
+	return fwk.NewStatus(fwk.Unschedulable, free.rejection(s.demand))
 }
 
 // PostFilter keeps a pod from preempting again while the chips of its victims are not yet listed as free.
@@ -158,7 +157,7 @@ func (pl NPUTopology) PostFilter(_ context.Context, _ fwk.CycleState, pod *corev
 		return nil, fwk.AsStatus(err)
 	}
 	for _, node := range nodes {
-		if name := node.Node().Name; statuses.Get(name).Plugin() == Name && pl.awaits(pod, node) {
+		if name := node.Node().Name; statuses.Get(name).Plugin() == Name && pl.waitsForVictimChips(pod, node) {
 			return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "waiting for node "+name+" to list the chips of preempted pods as free")
 		}
 	}
@@ -167,16 +166,16 @@ func (pl NPUTopology) PostFilter(_ context.Context, _ fwk.CycleState, pod *corev
 
 // PreScore skips the pods that ask for no chips.
 func (NPUTopology) PreScore(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) *fwk.Status {
-	if sizeIn(state) == 0 {
+	if stateOf(state).size == 0 {
 		return fwk.NewStatus(fwk.Skip)
 	}
 	return nil
 }
 
-// Score takes the node's allocatable chips for its healthy ones.
+// Score treats the node's allocatable chips as its healthy chips.
 func (pl NPUTopology) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) (int64, *fwk.Status) {
-	free, _ := pl.freeOn(info) // A list that has gone bad since Filter has no chips, and Reserve will say so.
-	return free.merit(int(info.GetAllocatable().GetScalarResources()[pl.resource]), requestIn(state).demand), nil
+	free, _ := pl.freeOn(info) // A list that has become malformed since Filter has no chips, and Reserve reports it.
+	return free.rawScore(int(info.GetAllocatable().GetScalarResources()[pl.resource]), stateOf(state).demand), nil
 }
 
 // ScoreExtensions implements [fwk.ScorePlugin].
@@ -184,11 +183,11 @@ func (pl NPUTopology) ScoreExtensions() fwk.ScoreExtensions { return pl }
 
 // NormalizeScore implements [fwk.ScoreExtensions].
 func (NPUTopology) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, scores fwk.NodeScoreList) *fwk.Status {
-	merits := make([]int64, len(scores))
+	rawScores := make([]int64, len(scores))
 	for i, score := range scores {
-		merits[i] = score.Score
+		rawScores[i] = score.Score
 	}
-	for i, score := range spreadMerits(merits) {
+	for i, score := range normalizeScores(rawScores) {
 		scores[i].Score = score
 	}
 	return nil
@@ -196,8 +195,8 @@ func (NPUTopology) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *corev1
 
 // Reserve chooses the chips.
 func (pl NPUTopology) Reserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
-	r := requestIn(state)
-	if r.size == 0 {
+	s := stateOf(state)
+	if s.size == 0 {
 		return nil
 	}
 	info, err := pl.handle.SnapshotSharedLister().NodeInfos().Get(node)
@@ -205,61 +204,59 @@ func (pl NPUTopology) Reserve(ctx context.Context, state fwk.CycleState, pod *co
 		return fwk.AsStatus(err)
 	}
 	free, err := pl.freeOn(info)
-	spared := free
-	spared.chips = r.spared(node, free.chips)
-	if spared.fits(r.demand) {
-		free = spared
+	uncontested := free
+	uncontested.chips = s.uncontested(node, free.chips)
+	if uncontested.fits(s.demand) {
+		free = uncontested
 	}
-	chosen, _ := free.choose(r.demand)
+	chosen, _ := free.choose(s.demand)
 	if err != nil || chosen == 0 {
 		return fwk.AsStatus(fmt.Errorf("the free chips of node %s have changed", node))
 	}
 	framework.ExpectBind(ctx, state)
-	pl.reserve(pod, &chipList{chosen, free.prefix})
+	list := chipList{chosen, free.prefix}
+	pl.reserve(pod, list)
+	if logger := klog.FromContext(ctx).V(4); logger.Enabled() {
+		logger.Info("Reserved chips", "pod", klog.KObj(pod), "node", klog.KObj(info.Node()), "chips", list.String(), "chosenFrom", free.String(),
+			"networkUnhealthy", chipList{free.offline, free.prefix}.String(), "hasRings", free.hasRings, "inGang", s.inGang)
+	}
 	return nil
 }
 
-// Unreserve frees the chips, once it is sure that the pod is not bound.
+// Unreserve frees the chips, unless the pod turns out to be bound.
 func (pl NPUTopology) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) {
-	if sizeIn(state) > 0 && !framework.SettleBind(ctx, pl.handle, state, pod) {
-		pl.reserve(pod, nil)
+	if stateOf(state).size > 0 && !framework.SettleBind(ctx, pl.handle, state, pod) {
+		pl.unreserve(pod)
 	}
 }
 
 // PreBindPreFlight implements [fwk.PreBindPlugin].
 func (NPUTopology) PreBindPreFlight(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ string) (*fwk.PreBindPreFlightResult, *fwk.Status) {
-	if sizeIn(state) == 0 {
+	if stateOf(state).size == 0 {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	return &fwk.PreBindPreFlightResult{AllowParallel: true}, nil
 }
 
-// PreBind names the chips on the pod. A patch of its status can do that, and unlike one of the pod cannot change what it runs.
+// PreBind writes the chips to the pod's annotation. It patches the status subresource, whose permission cannot change what the pod runs.
 func (pl NPUTopology) PreBind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) *fwk.Status {
-	if sizeIn(state) == 0 {
+	if stateOf(state).size == 0 {
 		return nil
 	}
 	list, reserved := pl.reservationOf(pod)
 	if !reserved {
 		return fwk.AsStatus(fmt.Errorf("the pod has no chips reserved: it is gone, or %s is not enabled at reserve", Name))
 	}
-	var patch struct {
-		Metadata struct {
-			UID         types.UID         `json:"uid"`
-			Annotations map[string]string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.UID, patch.Metadata.Annotations = pod.UID, map[string]string{
+	data, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": {UID: pod.UID, Annotations: map[string]string{
 		string(pl.resource): list.String(), timeAnnotation: strconv.FormatInt(pl.clock.Now().UnixNano(), 10),
-	}
-	data, err := json.Marshal(patch)
+	}}})
 	if err == nil {
 		_, err = pl.handle.ClientSet().CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, data, metav1.PatchOptions{}, "status")
 	}
 	return fwk.AsStatus(err)
 }
 
-// EventsToRegister has what comes through the snapshot. A ConfigMap's change wakes pods from our own handler.
+// EventsToRegister covers changes in the snapshot. After a change to a ConfigMap, deviceInfoChanged activates the pods.
 func (NPUTopology) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		{Event: fwk.ClusterEvent{Resource: fwk.Pod, ActionType: fwk.Delete}},

@@ -9,15 +9,15 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 )
 
-// modelLabel tells a server's model, such as module-910b-8 or module-a3-16. Ascend's own scheduler goes by it too.
+// modelLabel has a server's model, such as module-910b-8 or module-a3-16. Ascend's own scheduler reads it too.
 const modelLabel = "accelerator-type"
 
-// server is the free chips of a node.
+// server has the free chips of a node.
 type server struct {
 	chipList
-	// offline are the chips whose network is unhealthy. They can work alone, but not in a gang.
+	// offline are the chips whose network is unhealthy. A single pod can use them, but a gang member cannot.
 	offline chips
-	// hasRings is true for the first 910, and false for the 910B and the A3, which have the same resource name.
+	// hasRings is true for the original 910, and false for the 910B and the A3, which have the same resource name.
 	hasRings bool
 }
 
@@ -54,8 +54,8 @@ func (s server) fits(d demand) bool {
 	return chosen != 0
 }
 
-// whyNot is the reason for a demand that does not fit.
-func (s server) whyNot(d demand) string {
+// rejection says why a demand does not fit.
+func (s server) rejection(d demand) string {
 	switch {
 	case s.fits(demand{size: d.size}):
 		return "node(s) have enough free chips only with those whose network is unhealthy, which a gang cannot use"
@@ -67,8 +67,8 @@ func (s server) whyNot(d demand) string {
 	return fmt.Sprintf("node(s) have no ring with %d free chip(s)", d.size)
 }
 
-// merit orders the servers that can take a demand: more healthy chips, then the better ring, then fewer free chips. The higher the better.
-func (s server) merit(healthy int, d demand) int64 {
+// rawScore is higher for a better server: one with more healthy chips, then a better ring, then fewer free chips.
+func (s server) rawScore(healthy int, d demand) int64 {
 	_, rank := s.choose(d)
 	return int64(min(healthy, maxChips)*100 + (3-rank)*20 + maxChips - s.count())
 }

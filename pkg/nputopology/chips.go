@@ -8,26 +8,26 @@ import (
 	"strings"
 )
 
-// chips is a set of a server's chips. Where there are rings, the low four bits are one, and the next four the other.
+// chips is a bit set of a server's chips. On a server with rings, bits 0 to 3 are one ring, and bits 4 to 7 the other.
 type chips uint16
 
 const (
 	maxChips = 16
-	// allChips are those of a server with rings.
+	// allChips are all the chips of a server with rings.
 	allChips chips = 0xff
 )
 
 var rings = [2]chips{0x0f, 0xf0}
 
-// ringOrder has for each size of request the numbers of free chips that its ring may have, best first.
-// The best leaves the ring full, or with a number that the larger requests can use.
+// ringOrder maps a request's size to the numbers of free chips that its ring may have, best first.
+// The best choice fills the ring, or leaves a number of chips that larger requests can use.
 var ringOrder = map[int][]int{1: {1, 3, 2, 4}, 2: {2, 4, 3}, 4: {4}}
 
 func fitsRings(size int) bool { return size == 8 || ringOrder[size] != nil }
 
 func (c chips) count() int { return bits.OnesCount16(uint16(c)) }
 
-// choose returns the chips of one ring for a request, or none, and how good their ring is: the lower the better.
+// choose returns chips from one ring, or none if the request does not fit. A lower rank means a better ring.
 func (c chips) choose(size int) (chosen chips, rank int) {
 	if size == 8 && c == allChips {
 		return c, 0
@@ -42,8 +42,8 @@ func (c chips) choose(size int) (chosen chips, rank int) {
 	return 0, 0
 }
 
-// chooseNeighbours is for a server without rings. It takes the fullest of the smallest aligned
-// blocks that have enough, because chips on one card or board have the fastest links.
+// chooseNeighbours chooses chips on a server without rings. It takes the fullest of the smallest
+// aligned blocks that have enough free chips, because chips on one card or board have the fastest links.
 func (c chips) chooseNeighbours(size int) chips {
 	for width := 1; width <= maxChips; width *= 2 {
 		var best chips
@@ -60,7 +60,7 @@ func (c chips) chooseNeighbours(size int) chips {
 	return 0
 }
 
-// lowest returns the first n of at least as many chips.
+// lowest returns the n lowest-numbered chips. The set must have at least n.
 func (c chips) lowest(n int) (chosen chips) {
 	for range n {
 		chip := c & -c
@@ -76,7 +76,7 @@ type chipList struct {
 	prefix string
 }
 
-// parseChips allows spaces and empty items. With an error it returns the chips that it could read.
+// parseChips parses a chipList, and allows spaces and empty items. With an error, it also returns the chips that it could read.
 func parseChips(text string) (list chipList, err error) {
 	for item := range strings.SplitSeq(text, ",") {
 		item = strings.TrimSpace(item)
@@ -87,7 +87,6 @@ func parseChips(text string) (list chipList, err error) {
 		prefix := item[:cut]
 		number, numberErr := strconv.ParseUint(item[cut:], 10, 4)
 		if cut < 2 || strings.ContainsAny(prefix, " ;") || numberErr != nil || (list.prefix != "" && list.prefix != prefix) {
-			// The scheduler takes messages for formats.
 			err = fmt.Errorf("%.40q is not a chip from 0 to 15, such as Ascend910-0", item)
 			continue
 		}
@@ -96,7 +95,7 @@ func parseChips(text string) (list chipList, err error) {
 	return list, err
 }
 
-// String is in ascending order.
+// String lists the chips in ascending order.
 func (l chipList) String() string {
 	var items []string
 	for chip := range maxChips {
@@ -107,12 +106,12 @@ func (l chipList) String() string {
 	return strings.Join(items, ",")
 }
 
-// spreadMerits turns merits into scores from 0 to 100. The best is far ahead of the next, so that the other plugins only break ties.
-func spreadMerits(merits []int64) []int64 {
-	distinct := slices.Compact(slices.Sorted(slices.Values(merits)))
-	scores := make([]int64, len(merits))
-	for i, m := range merits {
-		at, _ := slices.BinarySearch(distinct, m)
+// normalizeScores maps raw scores to 0 to 100. It puts the best far ahead of the next, so that other plugins only break ties.
+func normalizeScores(rawScores []int64) []int64 {
+	distinct := slices.Compact(slices.Sorted(slices.Values(rawScores)))
+	scores := make([]int64, len(rawScores))
+	for i, raw := range rawScores {
+		at, _ := slices.BinarySearch(distinct, raw)
 		scores[i] = 100
 		if at < len(distinct)-1 {
 			scores[i] = int64(50 * (at + 1) / len(distinct))

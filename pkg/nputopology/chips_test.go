@@ -45,15 +45,15 @@ func TestAServerWithoutRingsGivesAnyFreeChips(t *testing.T) {
 	})
 }
 
-func TestServersInOrderOfMerit(t *testing.T) {
+func TestServersInOrderOfScore(t *testing.T) {
 	// For one chip: more healthy chips, then the better ring, then fewer free chips.
-	merit := func(healthy int, free chips, size int) int64 {
-		return server{chipList: chipList{chips: free}, hasRings: true}.merit(healthy, demand{size: size})
+	rawScore := func(healthy int, free chips, size int) int64 {
+		return server{chipList: chipList{chips: free}, hasRings: true}.rawScore(healthy, demand{size: size})
 	}
-	merits := []int64{merit(8, 0x01, 1), merit(8, 0xf1, 1), merit(8, 0x07, 1), merit(8, 0x03, 1), merit(8, 0x0f, 1), merit(8, 0xff, 1), merit(7, 0x01, 1)}
-	scores := spreadMerits(merits)
-	if scores[0] != 100 || scores[1] > 50 || !slices.IsSortedFunc(scores, func(a, b int64) int { return int(b - a) }) || len(slices.Compact(scores)) != len(merits) {
-		t.Errorf("the merits %v score %v", merits, scores)
+	rawScores := []int64{rawScore(8, 0x01, 1), rawScore(8, 0xf1, 1), rawScore(8, 0x07, 1), rawScore(8, 0x03, 1), rawScore(8, 0x0f, 1), rawScore(8, 0xff, 1), rawScore(7, 0x01, 1)}
+	scores := normalizeScores(rawScores)
+	if scores[0] != 100 || scores[1] > 50 || !slices.IsSortedFunc(scores, func(a, b int64) int { return int(b - a) }) || len(slices.Compact(scores)) != len(rawScores) {
+		t.Errorf("the raw scores %v score %v", rawScores, scores)
 	}
 }
 
