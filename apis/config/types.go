@@ -21,17 +21,17 @@ type TopologySchedulingArgs struct {
 type MultiClusterSchedulingArgs struct {
 	metav1.TypeMeta
 
-	// ClusterLabel is the label that tells which member a virtual node stands for.
+	// ClusterLabel is the label that tells which member cluster a virtual node stands for.
 	ClusterLabel string
-	// ClusterConfiguration has the members, by their value of that label.
+	// ClusterConfiguration has the member clusters, by their value of that label.
 	ClusterConfiguration map[string]MemberCluster
-	// HostFilters are built-in filters that the plugin runs in their place.
+	// HostFilters are built-in filters that the plugin runs instead of the framework.
 	HostFilters []string
-	// IgnoredLabels are the keys of the labels that the provider takes off a pod.
+	// IgnoredLabels are the keys of the labels that the provider removes from a pod.
 	IgnoredLabels []string
 }
 
-// MemberCluster says how to reach a member.
+// MemberCluster says how to reach a member cluster.
 //
 // +kubebuilder:object:generate=true
 type MemberCluster struct {
@@ -49,7 +49,7 @@ type MemberCluster struct {
 type GangArgs struct {
 	metav1.TypeMeta
 
-	// ScheduleTimeoutSeconds is how long a gang may stay part of the way to its minimum.
+	// ScheduleTimeoutSeconds is how long a gang may stay partially scheduled, below its minimum.
 	ScheduleTimeoutSeconds int32
 }
 

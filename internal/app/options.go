@@ -28,7 +28,7 @@ import (
 type Options struct {
 	Connection     componentconfig.ClientConnectionConfiguration
 	LeaderElection componentconfig.LeaderElectionConfiguration
-	// DisableMetrics takes /metrics away, and EnableHTTP2 offers HTTP/2 on the secure port.
+	// DisableMetrics turns /metrics off, and EnableHTTP2 offers HTTP/2 on the secure port.
 	DisableMetrics, EnableHTTP2 bool
 
 	name           string
@@ -38,7 +38,7 @@ type Options struct {
 	authorization  *serveroptions.DelegatingAuthorizationOptions
 }
 
-// NewOptions returns the defaults for a component. Its name is also that of its lease.
+// NewOptions returns the defaults for a component. The name is also used for its lease.
 func NewOptions(name string, securePort int) *Options {
 	o := &Options{
 		Connection: componentconfig.ClientConnectionConfiguration{QPS: 50, Burst: 100},

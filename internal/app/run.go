@@ -46,7 +46,7 @@ func (o *Options) Run(ctx context.Context, connection *rest.Config, loop Loop) e
 	return o.lead(ctx, connection, election, loop)
 }
 
-// lead runs the loop under the lease. The lease is given up when the loop has ended, and not before.
+// lead runs the loop under the lease. It releases the lease only after the loop has ended.
 func (o *Options) lead(ctx context.Context, connection *rest.Config, watchdog *leaderelection.HealthzAdaptor, loop Loop) error {
 	host, err := os.Hostname()
 	if err != nil {

@@ -20,15 +20,15 @@ import (
 const (
 	// RenewInterval is how often a leading scheduler repeats its report in the object's status.
 	RenewInterval = 20 * time.Second
-	// ReportLifetime is how long a report stands without that.
+	// ReportLifetime is how long a report stays valid if it is not renewed.
 	ReportLifetime = 3 * RenewInterval
 
 	// retryInterval bounds the time to notice a new CRD or permission. An informer would back off for up to a minute.
 	retryInterval = 5 * time.Second
 )
 
-// Follow calls changed with each state of the object, or with nil if there is none, until the context ends.
-// Without the CRD, or the permission to read it, there is none.
+// Follow calls changed with each version of the Scheduler object until the context ends.
+// It passes nil if the object does not exist, the CRD is missing, or reading it is forbidden.
 func Follow(ctx context.Context, client versioned.Interface, changed func(*v1alpha1.Scheduler)) {
 	store := cache.NewUndeltaStore(func(objects []any) {
 		var current *v1alpha1.Scheduler
@@ -38,15 +38,15 @@ func Follow(ctx context.Context, client versioned.Interface, changed func(*v1alp
 		changed(current)
 	}, cache.MetaNamespaceKeyFunc)
 
-	const only = "metadata.name=" + v1alpha1.SchedulerObjectName
+	const selector = "metadata.name=" + v1alpha1.SchedulerObjectName
 	api := client.SchedulingV1alpha1().Schedulers()
 	reflector := cache.NewReflector(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.FieldSelector = only
+			options.FieldSelector = selector
 			return api.List(ctx, options)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.FieldSelector = only
+			options.FieldSelector = selector
 			return api.Watch(ctx, options)
 		},
 	}, &v1alpha1.Scheduler{}, store, 0)
@@ -55,13 +55,13 @@ func Follow(ctx context.Context, client versioned.Interface, changed func(*v1alp
 	var lastReason metav1.StatusReason
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		err := reflector.ListAndWatchWithContext(ctx)
-		news := apierrors.ReasonForError(err) != lastReason
+		reasonChanged := apierrors.ReasonForError(err) != lastReason
 		lastReason = apierrors.ReasonForError(err)
 		switch {
-		case apierrors.IsNotFound(err) && news:
+		case apierrors.IsNotFound(err) && reasonChanged:
 			logger.Info("The CRD is not installed, so there are no cluster-wide settings", "resource", resource)
 			_ = store.Replace(nil, "") // It fails only for an object without a key.
-		case apierrors.IsForbidden(err) && news:
+		case apierrors.IsForbidden(err) && reasonChanged:
 			logger.Error(nil, "Cluster-wide settings are not followed. To use them, grant list and watch in a ClusterRole", "resource", resource)
 			_ = store.Replace(nil, "")
 		case err != nil && lastReason != metav1.StatusReasonNotFound && lastReason != metav1.StatusReasonForbidden && ctx.Err() == nil:

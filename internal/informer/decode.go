@@ -18,14 +18,14 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// A CRD's schema admits values that Go cannot decode, such as the time 2026-01-01t00:00:00z or the duration 1d. With
-// a generated client, one such object fails every list and watch of its kind. Our clients leave out the fields at fault.
-// That is all for a field of the status, which goes with its next write. Any other makes the object broken: see Defect.
+// A CRD's schema admits values that Go cannot decode, such as the time 2026-01-01t00:00:00z or the duration 1d. With a generated
+// client, one such object fails every list and watch of its kind. Our clients drop the offending fields instead. A dropped status
+// field is harmless, because the next status write replaces it. Any other dropped field marks the object as broken: see Defect.
 
-// defectAnnotation is no valid key, so nobody can store it, and the API server refuses a broken object that is written back.
+// defectAnnotation is deliberately an invalid key, so nobody can store it, and the API server rejects a broken object that is written back.
 const defectAnnotation = "cannot be decoded"
 
-// Defect says what could not be decoded of an object's spec, if anything. Such an object must not be acted on, nor be taken for absent.
+// Defect returns what could not be decoded in an object's spec, or nil. Callers must neither act on such an object nor treat it as deleted.
 func Defect(object metav1.Object) error {
 	if text := object.GetAnnotations()[defectAnnotation]; text != "" {
 		return errors.New(text)
@@ -33,7 +33,7 @@ func Defect(object metav1.Object) error {
 	return nil
 }
 
-// InJSON returns a copy of a connection for custom resources, which cannot be read as protobuf as the scheduler's others are.
+// InJSON returns a copy of a connection that uses JSON. The scheduler's connection uses protobuf, which custom resources do not support.
 func InJSON(connection *rest.Config) *rest.Config {
 	connection = rest.CopyConfig(connection)
 	connection.ContentType, connection.AcceptContentTypes = runtime.ContentTypeJSON, ""
@@ -59,7 +59,7 @@ type lenientDecoder struct{ strict runtime.Decoder }
 // fields is a JSON object.
 type fields map[string]json.RawMessage
 
-// slowNumber starts a string that could take minutes to parse as a quantity.
+// slowNumber matches the start of a string that could take minutes to parse as a quantity.
 var slowNumber = regexp.MustCompile(`"(\s|\\[nrt])*[+-]?([0-9.]{65,}|[0-9.]*[eE][+-]?[0-9]{3,})`)
 
 // Decode implements [runtime.Decoder].
@@ -72,7 +72,7 @@ func (d lenientDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, i
 	return d.strict.Decode(d.repair(data), defaults, into)
 }
 
-// check tells whether an object decodes. It first turns each slow number into other text, which fails only where a quantity is expected.
+// check returns an object's decoding error. It first replaces each slow number with text that fails only where a quantity is expected.
 func (d lenientDecoder) check(data []byte) error {
 	masked := slowNumber.ReplaceAll(data, []byte(`"x`))
 	_, _, err := d.strict.Decode(masked, nil, nil)
@@ -118,7 +118,7 @@ func (d lenientDecoder) repair(data []byte) []byte {
 	return encode(object)
 }
 
-// prune deletes the innermost fields at fault, and a list as a whole. Wrap makes an object of a part, at the part's path.
+// prune deletes the innermost fields that do not decode; a list is deleted whole. wrap builds a complete object that has a part at path.
 func (d lenientDecoder) prune(part fields, path []string, wrap func(fields) []byte, dropped func(path []string, err error)) {
 	for _, key := range slices.Sorted(maps.Keys(part)) {
 		err := d.check(wrap(fields{key: part[key]}))
@@ -136,7 +136,7 @@ func (d lenientDecoder) prune(part fields, path []string, wrap func(fields) []by
 	}
 }
 
-// encode takes what has just been decoded from JSON, so it cannot fail.
+// encode marshals a value that was just decoded from JSON, so it cannot fail.
 func encode[T any](value T) []byte {
 	data, _ := json.Marshal(value)
 	return data

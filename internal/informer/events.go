@@ -1,4 +1,4 @@
-// Package informer has what client-go's informers leave to each of their users: typed handlers, and clients that one bad object cannot stop.
+// Package informer has helpers for client-go's informers: typed handlers, and clients that tolerate objects which cannot be decoded.
 package informer
 
 import (
@@ -37,7 +37,7 @@ func Latest[T any](before, after *T) *T {
 	return before
 }
 
-// WaitFor returns when a handler has seen its informer's first list.
+// WaitFor blocks until a handler has seen its informer's initial list.
 func WaitFor(ctx context.Context, registration cache.ResourceEventHandlerRegistration) error {
 	select {
 	case <-registration.HasSyncedChecker().Done():
@@ -47,13 +47,13 @@ func WaitFor(ctx context.Context, registration cache.ResourceEventHandlerRegistr
 	}
 }
 
-// Signal makes a loop run again. Changes that come while the loop is busy count as one.
+// Signal triggers another run of a loop. Triggers that arrive while the loop is busy are merged into one.
 type Signal chan struct{}
 
-// NewSignal returns one that is not raised.
+// NewSignal returns a signal that is not raised.
 func NewSignal() Signal { return make(Signal, 1) }
 
-// Raise never waits.
+// Raise triggers the loop. It never blocks.
 func (s Signal) Raise() {
 	select {
 	case s <- struct{}{}:

@@ -10,7 +10,7 @@ func SetDefaults_TopologySchedulingArgs(args *TopologySchedulingArgs) {
 	}
 }
 
-// SetDefaults_MultiClusterSchedulingArgs uses tensile-kube's label, and names each member by its key.
+// SetDefaults_MultiClusterSchedulingArgs uses tensile-kube's label, and names each member cluster by its key.
 func SetDefaults_MultiClusterSchedulingArgs(args *MultiClusterSchedulingArgs) {
 	if args.ClusterLabel == nil {
 		args.ClusterLabel = new("clusterID")
@@ -23,7 +23,7 @@ func SetDefaults_MultiClusterSchedulingArgs(args *MultiClusterSchedulingArgs) {
 	}
 }
 
-// SetDefaults_GangArgs allows a minute.
+// SetDefaults_GangArgs sets a timeout of one minute.
 func SetDefaults_GangArgs(args *GangArgs) {
 	if args.ScheduleTimeoutSeconds == nil {
 		args.ScheduleTimeoutSeconds = new(int32(60))

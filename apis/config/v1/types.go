@@ -21,23 +21,23 @@ type TopologySchedulingArgs struct {
 type MultiClusterSchedulingArgs struct {
 	metav1.TypeMeta `json:",inline"`
 
-	// ClusterLabel is the label that tells which member a virtual node stands for. The default is clusterID.
+	// ClusterLabel is the label that tells which member cluster a virtual node stands for. The default is clusterID.
 	ClusterLabel *string `json:"clusterLabel,omitempty"`
-	// ClusterConfiguration has the members, by their value of that label.
+	// ClusterConfiguration has the member clusters, by their value of that label.
 	ClusterConfiguration map[string]MemberCluster `json:"clusterConfiguration,omitempty"`
-	// HostFilters are built-in filters that would take a virtual node for one host: any of InterPodAffinity,
-	// NodePorts and PodTopologySpread. Disable them at filter, and the plugin runs them in their place,
-	// leaving to the member what only it can judge. The default is none.
+	// HostFilters are built-in filters that would treat a virtual node as one machine: any of InterPodAffinity,
+	// NodePorts and PodTopologySpread. Disable them at filter. The plugin then runs them itself, and
+	// leaves the rules about individual machines to the member cluster. The default is none.
 	HostFilters []string `json:"hostFilters,omitempty"`
-	// IgnoredLabels are the keys of the labels that the provider takes off a pod: tensile-kube's --ignore-labels. The default is none.
+	// IgnoredLabels are the keys of the labels that the provider removes from a pod: tensile-kube's --ignore-labels. The default is none.
 	IgnoredLabels []string `json:"ignoredLabels,omitempty"`
 }
 
-// MemberCluster says how to reach a member.
+// MemberCluster says how to reach a member cluster.
 //
 // +kubebuilder:object:generate=true
 type MemberCluster struct {
-	// Name is used in messages and metrics. The default is the member's key.
+	// Name is used in messages and metrics. The default is its key in clusterConfiguration.
 	Name string `json:"name,omitempty"`
 	// KubeConfig is the path of a kubeconfig. A change to it, or to a file that it names, needs no restart.
 	KubeConfig string `json:"kubeConfig"`
@@ -51,7 +51,7 @@ type MemberCluster struct {
 type GangArgs struct {
 	metav1.TypeMeta `json:",inline"`
 
-	// ScheduleTimeoutSeconds is how long a gang may stay part of the way to its minimum, unless its PodGroup
+	// ScheduleTimeoutSeconds is how long a gang may stay partially scheduled, below its minimum, unless its PodGroup
 	// has a timeout of its own. The default is 60.
 	ScheduleTimeoutSeconds *int32 `json:"scheduleTimeoutSeconds,omitempty"`
 }

@@ -1,5 +1,5 @@
-// Package command has what every one of our binaries starts with. Unlike package
-// app it links no API server code, so that the node agent stays small.
+// Package command has the start-up code that all our binaries share. Unlike package
+// app, it links no API server code, so that the node agent stays small.
 package command
 
 import (
@@ -29,7 +29,7 @@ func Main(cmd *cobra.Command) {
 	}
 }
 
-// Connection loads a kubeconfig, or without one the pod's service account.
+// Connection loads a kubeconfig. If none is given, it uses the pod's service account.
 func Connection(master, kubeconfig string) (*rest.Config, error) {
 	if master != "" || kubeconfig != "" {
 		connection, err := clientcmd.BuildConfigFromFlags(master, kubeconfig)

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// MaxSize is the size of the largest file that is read. It is also that of the largest ConfigMap.
+// MaxSize limits the size of a file. It is the same as the limit of a ConfigMap.
 const MaxSize = 1 << 20
 
 var newline = []byte("\n")
@@ -63,7 +63,7 @@ func Parse(r io.Reader, kind string) (Document, error) {
 		}
 		switch {
 		case errors.Is(err, io.EOF):
-			return theOne(found, others, kind)
+			return exactlyOne(found, others, kind)
 		case err != nil:
 			return Document{}, fmt.Errorf("document %d: %w", number, err)
 		case document.Kind == kind:
@@ -103,7 +103,7 @@ func parseDocument(text []byte) (document Document, err error) {
 	return document, nil
 }
 
-func theOne(found []Document, others []string, kind string) (Document, error) {
+func exactlyOne(found []Document, others []string, kind string) (Document, error) {
 	switch {
 	case len(found) == 1:
 		return found[0], nil

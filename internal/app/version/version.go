@@ -17,7 +17,7 @@ func String() string {
 	return fmt.Sprintf("super-scheduling %s (Kubernetes %s)", Version, kubeversion.Get().GitVersion)
 }
 
-// PrintIfRequested answers Kubernetes' --version flag, and tells whether the command should end there.
+// PrintIfRequested handles Kubernetes' --version flag, and tells whether the command should exit.
 func PrintIfRequested(cmd *cobra.Command) bool {
 	if cmd.Flags().Lookup("version").Value.String() == string(verflag.VersionTrue) {
 		_, _ = fmt.Fprintln(cmd.OutOrStdout(), String())

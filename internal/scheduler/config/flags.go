@@ -57,17 +57,17 @@ func (c *Configuration) HandOver(flags *pflag.FlagSet) error {
 // handedOver keeps the garbage collector from closing the pipe.
 var handedOver *os.File
 
-// encode returns the profiles as they were written, because defaulting them
-// a second time logs each default plugin as overridden, and the rest as it is in force.
+// encode serializes the effective configuration, but with the profiles as they were written.
+// Defaulting the profiles a second time would log each default plugin as overridden.
 func (c *Configuration) encode() ([]byte, error) {
 	data, err := runtime.Encode(scheme.Codecs.LegacyCodec(schedulerv1.SchemeGroupVersion), c.KubeSchedulerConfiguration)
 	if err != nil {
 		return nil, err
 	}
-	var inForce, written map[string]json.RawMessage
-	if err := errors.Join(json.Unmarshal(data, &inForce), json.Unmarshal(c.written, &written)); err != nil {
+	var effective, written map[string]json.RawMessage
+	if err := errors.Join(json.Unmarshal(data, &effective), json.Unmarshal(c.written, &written)); err != nil {
 		return nil, err
 	}
-	inForce["profiles"] = written["profiles"]
-	return json.Marshal(inForce)
+	effective["profiles"] = written["profiles"]
+	return json.Marshal(effective)
 }

@@ -29,33 +29,32 @@ type Configuration struct {
 	written []byte
 }
 
-// Load reads a file. An empty path gives the shipped one.
+// Load reads a file. For an empty path, it returns the built-in configuration.
 func Load(path string) (*Configuration, error) {
 	document, err := configfile.Parse(bytes.NewReader(manifests.SchedulerConfig), kind)
 	if path != "" {
 		document, err = configfile.Read(path, kind)
 	}
-	var loaded *config.KubeSchedulerConfiguration
+	var loaded *Configuration
 	if err == nil {
 		loaded, err = decode(document)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("scheduler configuration %s: %w", path, err)
 	}
-	return &Configuration{loaded, document.JSON}, nil
+	return loaded, nil
 }
 
-// Parse is for a reader of another process's configuration.
+// Parse reads a configuration from text, for a caller that inspects another process's configuration.
 func Parse(text io.Reader) (*Configuration, error) {
 	document, err := configfile.Parse(text, kind)
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := decode(document)
-	return &Configuration{loaded, document.JSON}, err
+	return decode(document)
 }
 
-func decode(document configfile.Document) (*config.KubeSchedulerConfiguration, error) {
+func decode(document configfile.Document) (*Configuration, error) {
 	if want := schedulerv1.SchemeGroupVersion.String(); document.APIVersion != want {
 		return nil, fmt.Errorf("apiVersion %q is not supported: write `apiVersion: %s`", document.APIVersion, want)
 	}
@@ -74,5 +73,5 @@ func decode(document configfile.Document) (*config.KubeSchedulerConfiguration, e
 	if err := validation.ValidateKubeSchedulerConfiguration(loaded); err != nil {
 		return nil, err
 	}
-	return loaded, registry.Validate(loaded)
+	return &Configuration{loaded, document.JSON}, registry.Validate(loaded)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
 )
 
-// Permissions returns those without which kube-scheduler would wait forever, or not bind, preempt or report.
-// Our plugins check their own, because they may have a connection of their own.
+// Permissions returns the permissions that kube-scheduler needs to sync its caches, bind, preempt and report.
+// Our plugins check their own, because they may use a separate connection.
 func Permissions() []preflight.Permission {
 	return slices.Concat(
 		preflight.Watching(simulator.Resources...),

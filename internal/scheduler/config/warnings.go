@@ -14,7 +14,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
 
-// Warnings returns what is allowed in a configuration, but seldom meant.
+// Warnings describes the settings that are valid, but probably mistakes.
 func (c *Configuration) Warnings() []string {
 	var warnings []string
 	for _, profile := range c.Profiles {

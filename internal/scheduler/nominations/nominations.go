@@ -20,7 +20,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// ShareWithOtherSchedulers makes a scheduler that does not run yet count every nominated pod in its filters and its preemption.
+// ShareWithOtherSchedulers makes a scheduler count other schedulers' nominated pods in filtering and preemption. Call it before the scheduler runs.
 func ShareWithOtherSchedulers(ctx context.Context, sched *scheduler.Scheduler, factory informers.SharedInformerFactory) error {
 	// byNode is read for every node that is filtered, so the map is replaced and never changed.
 	var byNode atomic.Pointer[map[string][]fwk.PodInfo]

@@ -18,14 +18,14 @@ const devicesOff = "the Scheduler named cluster has profileCustomizations.dynami
 // withoutDevices is a profile with dynamic resource allocation disabled, for one cycle.
 type withoutDevices struct {
 	kubeframework.Framework
-	// dynamic are the pod's extended resources that a DeviceClass provides on the nodes where no device plugin does.
+	// dynamic are the pod's extended resources that a DeviceClass provides on nodes without a device plugin for them.
 	dynamic []corev1.ResourceName
 }
 
 func (w *withoutDevices) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod) (*fwk.PreFilterResult, *fwk.Status, sets.Set[string]) {
 	if len(pod.Spec.ResourceClaims) > 0 {
-		refusal := fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "the pod has a resource claim, and "+devicesOff)
-		return nil, refusal.WithPlugin(names.DynamicResources), nil
+		rejection := fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "the pod has a resource claim, and "+devicesOff)
+		return nil, rejection.WithPlugin(names.DynamicResources), nil
 	}
 	if utilfeature.DefaultFeatureGate.Enabled(features.DRAExtendedResource) {
 		for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
@@ -40,7 +40,7 @@ func (w *withoutDevices) RunPreFilterPlugins(ctx context.Context, state fwk.Cycl
 func (w *withoutDevices) RunFilterPluginsWithNominatedPods(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
 	for _, name := range w.dynamic {
 		if node.GetAllocatable().GetScalarResources()[name] == 0 {
-			// Under that plugin's name, the pod is retried when a device plugin comes to offer the resource.
+			// Attribute the rejection to NodeResourcesFit, so that the pod is retried when a device plugin starts to offer the resource.
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) have no device plugin for "+string(name)+", and "+devicesOff).WithPlugin(names.NodeResourcesFit)
 		}
 	}

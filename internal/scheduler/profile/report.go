@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/utils/clock"
@@ -16,12 +15,12 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 )
 
-// reporter keeps the entries of some scheduler names in the object's status.
+// reporter writes one entry for each of this scheduler's profiles to the Scheduler object's status.
 type reporter struct {
 	client  versioned.Interface
 	clock   clock.WithTicker
 	names   []string
-	inForce func() *v1alpha1.Scheduler
+	current func() *v1alpha1.Scheduler
 	changed informer.Signal
 }
 
@@ -33,7 +32,7 @@ func (r *reporter) run(ctx context.Context) {
 		switch err := r.report(ctx, renew); {
 		case err == nil:
 			renew = false
-		case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
+		case !informer.IsOutdated(err):
 			utilruntime.HandleErrorWithContext(ctx, err, "Cannot report the profile in force; will retry")
 		}
 		select {
@@ -48,7 +47,7 @@ func (r *reporter) run(ctx context.Context) {
 
 // report writes the entries if they are missing, out of date or due to be renewed.
 func (r *reporter) report(ctx context.Context, renew bool) error {
-	object := r.inForce().DeepCopy()
+	object := r.current().DeepCopy()
 	if object == nil {
 		return nil
 	}

@@ -19,7 +19,7 @@ type unscored struct{ kubeframework.Framework }
 // HasScorePlugins also makes the scheduler stop filtering at the first node that fits.
 func (unscored) HasScorePlugins() bool { return false }
 
-// RunPreScorePlugins is called nonetheless if there are extenders.
+// RunPreScorePlugins is still called if there are extenders.
 func (unscored) RunPreScorePlugins(context.Context, fwk.CycleState, *corev1.Pod, []fwk.NodeInfo) *fwk.Status {
 	return nil
 }
@@ -74,7 +74,7 @@ func (p packing) RunPreScorePlugins(ctx context.Context, state fwk.CycleState, p
 		return status
 	}
 	skipped := state.GetSkipScorePlugins().Insert(names.NodeResourcesFit, names.NodeResourcesBalancedAllocation)
-	// The built-in constraints, which nobody has asked for, would outweigh the packing of a Deployment's small pods.
+	// The built-in default constraints would outweigh the packing of a Deployment's small pods.
 	if p.spreadsByDefault && len(pod.Spec.TopologySpreadConstraints) == 0 {
 		skipped.Insert(names.PodTopologySpread)
 	}

@@ -1,7 +1,7 @@
 // Package profile makes a running scheduler follow the profile of the cluster's Scheduler object.
 //
-// Nothing restarts. Each scheduling cycle runs on a view of its profile's framework that applies the settings
-// of that moment, so the queue, the caches, the plugins' state and the lease all outlast a switch.
+// No restart is needed. Each scheduling cycle runs on a wrapper of its profile's framework that applies the current
+// settings, so the queue, the caches, the plugins' state and the lease all survive a switch.
 package profile
 
 import (
@@ -27,7 +27,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 )
 
-const firstRead = 20 * time.Second
+const firstReadTimeout = 20 * time.Second
 
 // settings are the part of the object that a scheduler applies, with defaults filled in.
 type settings struct {
@@ -44,13 +44,13 @@ func settingsOf(object *v1alpha1.Scheduler) settings {
 }
 
 type switcher struct {
-	// object is the one in force, or nil.
+	// object is the current Scheduler object, or nil.
 	object  atomic.Pointer[v1alpha1.Scheduler]
 	packers map[string]*packer // by scheduler name
 }
 
-// Attach makes a scheduler that does not run yet follow the object. The profiles are those that it was built from.
-// It waits for the object to be read, so that no pod is scheduled against it after a restart, and returns the context to run the scheduler with.
+// Attach makes a scheduler, built from profiles and not yet running, follow the Scheduler object. It returns the context to run the scheduler with.
+// It waits for the first read of the object, so that no pod is scheduled with the wrong settings after a restart.
 func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.KubeSchedulerProfile, client versioned.Interface) (context.Context, error) {
 	s := &switcher{packers: map[string]*packer{}}
 	for _, profile := range profiles {
@@ -62,12 +62,12 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.K
 	}
 	r := &reporter{
 		client: client, clock: clock.RealClock{}, names: slices.Sorted(maps.Keys(sched.Profiles)),
-		inForce: s.object.Load, changed: informer.NewSignal(),
+		current: s.object.Load, changed: informer.NewSignal(),
 	}
-	// Only what the leader does is in force.
+	// Only the leader reports, because only it schedules.
 	framework.OnLeading(sched, func() { r.run(ctx) })
 	logger := klog.FromContext(ctx)
-	reading, hasRead := context.WithTimeout(ctx, firstRead)
+	reading, hasRead := context.WithTimeout(ctx, firstReadTimeout)
 	defer hasRead()
 	go clusterconfig.Follow(ctx, client, func(object *v1alpha1.Scheduler) {
 		before, now := settingsOf(s.object.Swap(object)), settingsOf(object)
@@ -87,7 +87,7 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.K
 	return framework.SetView(ctx, sched, s.view), ctx.Err()
 }
 
-// view returns a profile as the settings of this moment have it. With the default ones that is the profile itself.
+// view wraps a profile in the current settings. With the default settings, it returns the profile itself.
 func (s *switcher) view(name string, profile kubeframework.Framework) kubeframework.Framework {
 	now := settingsOf(s.object.Load())
 	switch now.profile {
