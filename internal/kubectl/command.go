@@ -49,8 +49,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	case in.source != nil:
 		err = in.source.Explain(err)
 	}
-	const longest = 1000
-	_, _ = fmt.Fprintf(streams.ErrOut, "error: %.*s\n", longest, terminal.Clean(err.Error()))
+	_, _ = fmt.Fprintf(streams.ErrOut, "error: %.1000s\n", terminal.Clean(err.Error()))
 	return 1
 }
 
@@ -114,6 +113,10 @@ func (in *invocation) connect() (_ *source.Source, err error) {
 	}
 	in.source, err = source.New(config, in.options)
 	return in.source, err
+}
+
+func notFound(s *source.Source, kind, name string) error {
+	return fmt.Errorf("namespace %s has no %s %q", s.Namespace, kind, name)
 }
 
 // takes checks the number of a command's arguments.

@@ -28,7 +28,7 @@ func complete(candidates lister) cobra.CompletionFunc {
 	}
 }
 
-// completeOnly completes a command's one argument.
+// completeOnly completes the single argument of a command.
 func completeOnly(candidates lister) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
-	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
@@ -73,7 +72,7 @@ type verdict struct {
 func explain(ctx context.Context, s *source.Source, name string) (*explainReport, error) {
 	pod, err := s.Kube.CoreV1().Pods(s.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("namespace %s has no pod %q", s.Namespace, name)
+		return nil, notFound(s, "pod", name)
 	}
 	if err != nil {
 		return nil, err
@@ -82,7 +81,7 @@ func explain(ctx context.Context, s *source.Source, name string) (*explainReport
 	if err != nil {
 		return nil, err
 	}
-	r := &explainReport{Namespace: pod.Namespace, Pod: pod.Name, Node: pod.Spec.NodeName, State: stateOf(pod, c), SchedulerMessage: schedulersWord(pod)}
+	r := &explainReport{Namespace: pod.Namespace, Pod: pod.Name, Node: pod.Spec.NodeName, State: stateOf(pod, c), SchedulerMessage: schedulerMessage(pod)}
 	policies := c.Policies()
 	policy, err := policies.Of(pod)
 	if policy != nil {
@@ -150,11 +149,12 @@ func (r *explainReport) whyNoNode(ctx context.Context, room *moves.Room, pod *co
 	if placement.IsAssigned(pod) {
 		added = placement.AssignmentOf(pod).Affinity
 	}
-	if result, err := room.Find(ctx, pod, added.Matches); err != nil {
+	switch result, err := room.Find(ctx, pod, added.Matches); {
+	case err != nil:
 		r.Problems = append(r.Problems, err.Error())
-	} else if result.Node == nil && r.AssignedTo != "" {
+	case result.Node == nil && r.AssignedTo != "":
 		r.Problems = append(r.Problems, "it fits on no node of "+r.AssignedTo+": "+result.String())
-	} else if result.Node == nil {
+	case result.Node == nil:
 		r.Problems = append(r.Problems, result.String())
 	}
 }
@@ -261,48 +261,4 @@ func whyClosed(census *placement.Distribution, applicant placement.Applicant, d 
 		return has + ", and the policy has no fallback"
 	}
 	return has + ", and is no fallback domain"
-}
-
-func (r *explainReport) draw(page *terminal.Page) {
-	page.Say("Pod:     ", "%s/%s", r.Namespace, r.Pod)
-	page.Say("State:   ", "%s", r.State)
-	r.Gang.draw(page)
-	page.Say("Policy:  ", "%s", label(r.Policy))
-	switch s := r.Slot; {
-	case s == nil:
-	case s.Domain == "" && r.Node == "":
-		page.Say("Slot:    ", "none: the policy no longer has the domain that it is assigned to")
-	case s.Domain == "":
-		page.Say("Slot:    ", "none: its node is in no domain of the policy")
-	case s.Position == 0 || s.Position > s.Of:
-		page.Say("Slot:    ", "a surplus one in %s, beyond the %d in use", s.Domain, s.Of)
-	default:
-		page.Say("Slot:    ", "%d of %d, in %s", s.Position, s.Of, s.Domain)
-	}
-	if len(r.Domains) > 0 {
-		page.Line()
-		page.Say("", "%s", map[bool]string{true: "Where it may go:", false: "Where a replacement may go:"}[!r.isPlaced()])
-	}
-	for _, v := range r.Domains {
-		mark := terminal.Text("  no    ")
-		switch {
-		case v.Chosen:
-			mark = terminal.Span{Style: terminal.Green, Text: "  best  "}
-		case v.Allowed && (v.Fits == nil || *v.Fits):
-			mark = terminal.Span{Style: terminal.Green, Text: "  may   "}
-		case v.Allowed:
-			mark = terminal.Span{Style: terminal.Red, Text: "  unfit "}
-		}
-		page.Hang([]terminal.Span{mark, {Text: " "}}, terminal.Span{Text: v.Reason})
-	}
-	for _, problem := range r.Problems {
-		page.Line()
-		page.Hang([]terminal.Span{{Text: "! "}}, terminal.Span{Style: terminal.Red, Text: problem})
-	}
-	if r.SchedulerMessage != "" {
-		page.Line()
-		page.Say("", "The scheduler last said:")
-		page.Say("  ", "%s", r.SchedulerMessage)
-	}
-	r.drawNotes(page)
 }

@@ -158,7 +158,7 @@ func readWorkload(ctx context.Context, s *source.Source, kind, name string) (*ma
 	}
 	result := s.Kube.AppsV1().RESTClient().Get().Namespace(s.Namespace).Resource(resource).Name(name).SetHeader("Accept", "application/json").Do(ctx)
 	if err := result.Error(); apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("namespace %s has no %s %q", s.Namespace, strings.TrimSuffix(resource, "s"), name)
+		return nil, notFound(s, strings.TrimSuffix(resource, "s"), name)
 	} else if err != nil {
 		return nil, err
 	}

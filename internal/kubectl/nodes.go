@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -85,7 +84,8 @@ func (q *nodesQuery) run(ctx context.Context, s *source.Source) (report, error) 
 	r, nodes := &nodesReport{Nodes: []nodeRow{}}, make([]*corev1.Node, len(list.Items))
 	for i := range list.Items {
 		node := &list.Items[i]
-		nodes[i], r.Nodes = node, append(r.Nodes, nodeRow{
+		nodes[i] = node
+		r.Nodes = append(r.Nodes, nodeRow{
 			Name: node.Name, Domain: domainOf(node), Tainted: loadwatcher.IsTainted(node), Ready: nodeutil.IsReady(node), Cordoned: node.Spec.Unschedulable,
 		})
 	}
@@ -110,14 +110,9 @@ func (q *nodesQuery) domains(ctx context.Context, s *source.Source) (func(*corev
 	}
 	policy := c.Policies().Get(s.Namespace, q.policy)
 	if policy == nil {
-		return nil, fmt.Errorf("namespace %s has no policy %q", s.Namespace, q.policy)
+		return nil, notFound(s, "policy", q.policy)
 	}
-	return func(node *corev1.Node) string {
-		if d := policy.DomainOf(node); d != placement.Outside {
-			return policy.Domains[d].Name
-		}
-		return ""
-	}, policy.Err
+	return func(node *corev1.Node) string { return domainName(policy, node) }, policy.Err
 }
 
 // addLoad judges the latest samples by the descheduler's thresholds, as if they had lasted.
@@ -191,25 +186,14 @@ func readSamples(ctx context.Context, s *source.Source, from overload.Source, no
 	return nil
 }
 
-func (row nodeRow) flags() string {
-	var flags []string
-	for flag, holds := range map[string]bool{"NotReady": !row.Ready, "cordoned": row.Cordoned, "tainted": row.Tainted} {
-		if holds {
-			flags = append(flags, flag)
-		}
-	}
-	slices.Sort(flags)
-	return strings.Join(flags, ", ")
-}
-
 func (r *nodesReport) draw(page *terminal.Page) {
 	const figures, states = " %5s %4s %4s  ", len("overloaded")
-	room, names, domains := terminal.Columns-len(fmt.Sprintf(figures, "", "", ""))-states-2, len("NODE"), len("DOMAIN")
+	available, names, domains := terminal.Columns-len(fmt.Sprintf(figures, "", "", ""))-states-2, len("NODE"), len("DOMAIN")
 	for _, row := range r.Nodes {
 		names, domains = max(names, terminal.Width(row.Name)), max(domains, terminal.Width(label(row.Domain)))
 	}
-	domains = min(domains, max(room-names, 14))
-	names = min(names, room-domains)
+	domains = min(domains, max(available-names, 14))
+	names = min(names, available-domains)
 	line := func(name, domain, load, cpu, memory string) terminal.Span {
 		return terminal.Text("%s  %s"+figures, terminal.Fit(name, names), terminal.Fit(domain, domains), load, cpu, memory)
 	}
@@ -222,8 +206,14 @@ func (r *nodesReport) draw(page *terminal.Page) {
 			return "-"
 		}
 		state := terminal.Span{Text: string(row.State), Style: map[loadwatcher.State]terminal.Style{loadwatcher.Hot: terminal.Yellow, loadwatcher.Overloaded: terminal.Red}[row.State]}
-		if flags := row.flags(); flags != "" {
-			state.Text += ", " + flags
+		if !row.Ready {
+			state.Text += ", NotReady"
+		}
+		if row.Cordoned {
+			state.Text += ", cordoned"
+		}
+		if row.Tainted {
+			state.Text += ", tainted"
 		}
 		page.Hang([]terminal.Span{line(row.Name, label(row.Domain), figure(sample.Load5, "%.2f", 99.99), figure(sample.CPU, "%.0f%%", 999), figure(sample.Memory, "%.0f%%", 999))}, state)
 	}

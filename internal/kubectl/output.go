@@ -1,12 +1,14 @@
 package kubectl
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
 )
 
@@ -73,4 +75,20 @@ func (in *invocation) print(r report) error {
 		_, err = io.WriteString(in.Out, text)
 	}
 	return err
+}
+
+// builder makes a report from a cluster.
+type builder func(context.Context, *source.Source) (report, error)
+
+// answer prints one report.
+func (in *invocation) answer(ctx context.Context, build builder) error {
+	s, err := in.connect()
+	if err != nil {
+		return err
+	}
+	r, err := build(ctx, s)
+	if err != nil {
+		return err
+	}
+	return in.print(r)
 }

@@ -269,7 +269,7 @@ func (plan *policyPlan) carryOut(ctx context.Context, s *source.Source, c *sourc
 	}
 	planner := &topologypolicy.Planner{Survey: policy.PodDistribution(scaled.pods, c.Node, scaled.sources), Sources: scaled.sources, Room: room}
 	planned, obstacles := s.Forecast(ctx, c, planner, scaled.members)
-	plan.Moves = describeMoves(planned, policy, c.Node)
+	plan.Moves = describeMoves(planned, policy, c)
 
 	after := policy.Distribution(planner.Survey.CountsByOwner, scaled.sources)
 	for i, domain := range plan.Domains {

@@ -9,7 +9,7 @@ import (
 
 func (r *planReport) draw(page *terminal.Page) {
 	for _, plan := range r.Plans {
-		page.Hang(nil, terminal.Span{Style: terminal.Bold, Text: fmt.Sprintf("%s/%s (%s), with %s", plan.Namespace, plan.Name, plan.Change, placement.Pods(plan.Replicas))})
+		page.Highlight("", terminal.Bold, fmt.Sprintf("%s/%s (%s), with %s", plan.Namespace, plan.Name, plan.Change, placement.Pods(plan.Replicas)))
 		plan.drawDomains(page)
 		plan.drawSteps(page)
 		page.Line()
@@ -47,7 +47,7 @@ func (plan *policyPlan) drawSteps(page *terminal.Page) {
 		page.Say("  ", "%s would join the policy.", placement.Pods(plan.Joining))
 	}
 	if plan.Leaving > 0 {
-		page.Hang([]terminal.Span{{Text: "  ! "}}, terminal.Span{Style: terminal.Red, Text: placement.Pods(plan.Leaving) + " would leave the policy"})
+		page.Highlight("  ! ", terminal.Red, placement.Pods(plan.Leaving)+" would leave the policy")
 	}
 	if plan.Replaced > 0 {
 		page.Say("  ", "A rollout replaces %s. This is its end; on the way it may need spare room.", placement.Pods(plan.Replaced))
@@ -65,16 +65,16 @@ func (plan *policyPlan) drawSteps(page *terminal.Page) {
 		page.Say("    ", "%s from %s to %s", m.Pod, label(m.From), m.To)
 	}
 	for _, problem := range plan.Problems {
-		page.Hang([]terminal.Span{{Text: "  ! "}}, terminal.Span{Style: terminal.Red, Text: problem})
+		page.Highlight("  ! ", terminal.Red, problem)
 	}
 	switch {
 	case plan.Reached == nil:
 		page.Say("  ", "Moves and room are not checked.")
 	case !*plan.Reached:
-		page.Hang([]terminal.Span{{Text: "  "}}, terminal.Span{Style: terminal.Red, Text: "The shape is not reached."})
+		page.Highlight("  ", terminal.Red, "The shape is not reached.")
 	case len(plan.Moves) == 0:
-		page.Hang([]terminal.Span{{Text: "  "}}, terminal.Span{Style: terminal.Green, Text: "No pod moves, and all fit."})
+		page.Highlight("  ", terminal.Green, "No pod moves, and all fit.")
 	default:
-		page.Hang([]terminal.Span{{Text: "  "}}, terminal.Span{Style: terminal.Green, Text: "All fit."})
+		page.Highlight("  ", terminal.Green, "All fit.")
 	}
 }

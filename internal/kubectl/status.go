@@ -17,7 +17,6 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/manifest"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
-	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -31,10 +30,10 @@ func (in *invocation) newStatus() *cobra.Command {
 		Args:              takes(0, 1),
 		ValidArgsFunction: completeOnly(in.names(v1alpha1.PolicyResource, "")),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 && in.allNamespaces {
-				return errors.New("a policy's name needs its namespace: leave out --all-namespaces")
-			}
 			if len(args) > 0 {
+				if in.allNamespaces {
+					return errors.New("a policy's name needs its namespace: leave out --all-namespaces")
+				}
 				args[0] = withoutType(args[0], "tsp", "tsps", strings.ToLower(manifest.PolicyKind), v1alpha1.PolicyResource.Resource)
 			}
 			build := func(ctx context.Context, s *source.Source) (report, error) { return status(ctx, s, args) }
@@ -71,6 +70,52 @@ type policyStatus struct {
 	Problems []string `json:"problems,omitempty"`
 }
 
+// domainCount is a domain's pods of the newest revisions. Surplus ones are among the ready and the starting.
+type domainCount struct {
+	// Name is empty for the pods that are in no domain.
+	Name     string `json:"name"`
+	Desired  int    `json:"desired"`
+	Ready    int    `json:"ready"`
+	Starting int    `json:"starting"`
+	Missing  int    `json:"missing"`
+	Surplus  int    `json:"surplus"`
+	// OlderReady counts the Ready pods of older revisions, which the other numbers leave out.
+	OlderReady int `json:"olderReady,omitempty"`
+	Reasons    struct {
+		Starting string `json:"starting,omitempty"`
+		Missing  string `json:"missing,omitempty"`
+		Surplus  string `json:"surplus,omitempty"`
+	} `json:"reasons,omitzero"`
+}
+
+func newDomainCount(name string, desired, placed, ready int) domainCount {
+	return domainCount{Name: name, Desired: desired, Ready: ready, Starting: placed - ready, Missing: max(desired-placed, 0), Surplus: max(placed-desired, 0)}
+}
+
+// countDomains leaves out the fallback domains that have no pod, and ends with the pods in no domain if there are any.
+// It returns each count's index among the policy's domains too.
+func countDomains(census *placement.Distribution, ready map[int]int) (counts []domainCount, domains []int) {
+	for d, domain := range census.Policy.Domains {
+		if d < len(census.Policy.Object.Spec.DeployPlacement) || census.Placed[d] > 0 {
+			counts, domains = append(counts, newDomainCount(domain.Name, census.Target[d], census.Placed[d], ready[d])), append(domains, d)
+		}
+	}
+	if census.Outside > 0 {
+		counts, domains = append(counts, newDomainCount("", 0, census.Outside, ready[placement.Outside])), append(domains, placement.Outside)
+	}
+	return counts, domains
+}
+
+func countReady(members []placement.MatchingPod) map[int]int {
+	ready := map[int]int{}
+	for _, m := range members {
+		if podutils.IsPodReady(m.Pod) {
+			ready[m.Domain]++
+		}
+	}
+	return ready
+}
+
 // status shows the policies that are named, or all.
 func status(ctx context.Context, s *source.Source, names []string) (*statusReport, error) {
 	c, err := s.Local(ctx)
@@ -82,7 +127,7 @@ func status(ctx context.Context, s *source.Source, names []string) (*statusRepor
 	if len(names) > 0 {
 		shown = []*placement.Policy{policies.Get(s.Namespace, names[0])}
 		if shown[0] == nil {
-			return nil, fmt.Errorf("namespace %s has no policy %q", s.Namespace, names[0])
+			return nil, notFound(s, "policy", names[0])
 		}
 	}
 	gaps := &gapFinder{source: s}
@@ -206,57 +251,8 @@ func (g *gapFinder) explain(ctx context.Context, policy *placement.Policy, membe
 			counts[i].Reasons.Missing = whyMissing(ctx, g.room, survey, d)
 		}
 		if counts[i].Surplus > 0 {
-			counts[i].Reasons.Surplus = whySurplus(describeMoves(planned, policy, g.whole.Node), obstacles, counts[i])
+			counts[i].Reasons.Surplus = whySurplus(describeMoves(planned, policy, g.whole), obstacles, counts[i])
 		}
 	}
 	return nil
-}
-
-func (r *statusReport) draw(page *terminal.Page) {
-	for _, p := range r.Policies {
-		desired, inPlace := 0, 0
-		for _, d := range p.Domains {
-			desired, inPlace = desired+d.Desired, inPlace+min(d.Ready, d.Desired)
-		}
-		title := fmt.Sprintf("%s/%s: %d of %s ready in place", p.Namespace, p.Name, inPlace, placement.Pods(desired))
-		if p.Pending > 0 {
-			title += fmt.Sprintf(", %d pending", p.Pending)
-		}
-		if p.Gated > 0 {
-			title += fmt.Sprintf(" (%d gated)", p.Gated)
-		}
-		if p.Older > 0 {
-			title += fmt.Sprintf(", %d of older revisions", p.Older)
-		}
-		page.Hang(nil, terminal.Span{Style: terminal.Bold, Text: title})
-		shown := p.Domains
-		if page.Short {
-			shown = slices.DeleteFunc(slices.Clone(shown), func(d domainCount) bool { return d.Starting+d.Missing+d.Surplus+d.OlderReady == 0 })
-		}
-		drawBars(page, shown)
-		if len(shown) < len(p.Domains) {
-			page.Say("  ", "Domains with no gap: %d", len(p.Domains)-len(shown))
-		}
-		for _, problem := range p.Problems {
-			page.Hang([]terminal.Span{{Text: "  ! "}}, terminal.Span{Style: terminal.Red, Text: problem})
-		}
-		page.Line()
-	}
-	drawStopped(page, r.Stopped)
-	switch {
-	case len(r.Policies) > 0:
-		drawLegend(page)
-	case r.namespace == "":
-		page.Say("", "There is no policy. `kubectl topology init` writes one.")
-	default:
-		page.Say("", "Namespace %s has no policy. `kubectl topology init` writes one.", r.namespace)
-	}
-	r.drawNotes(page)
-}
-
-func drawStopped(page *terminal.Page, stopped []string) {
-	for _, problem := range stopped {
-		page.Hang([]terminal.Span{{Text: "! "}}, terminal.Span{Style: terminal.Red, Text: problem})
-		page.Line()
-	}
 }

@@ -8,25 +8,8 @@ import (
 	"time"
 
 	"github.com/super-scheduling/super-scheduling/internal/informer"
-	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
 )
-
-// builder makes a report from a cluster.
-type builder func(context.Context, *source.Source) (report, error)
-
-// answer prints one report.
-func (in *invocation) answer(ctx context.Context, build builder) error {
-	s, err := in.connect()
-	if err != nil {
-		return err
-	}
-	r, err := build(ctx, s)
-	if err != nil {
-		return err
-	}
-	return in.print(r)
-}
 
 const (
 	// redrawDelay gathers a burst of changes.
@@ -46,10 +29,10 @@ func (in *invocation) watch(ctx context.Context, build builder) error {
 	}
 	check := time.NewTicker(checkInterval)
 	defer check.Stop()
-	for last := ""; err == nil; {
+	for last := ""; ; {
 		last, err = in.redraw(ctx, build, last)
 		if err != nil {
-			break
+			return err
 		}
 		select {
 		case <-ctx.Done():
@@ -57,10 +40,11 @@ func (in *invocation) watch(ctx context.Context, build builder) error {
 		case <-changed:
 			time.Sleep(redrawDelay)
 		case <-check.C:
-			err = s.Check(ctx)
+			if err := s.Check(ctx); err != nil {
+				return err
+			}
 		}
 	}
-	return err
 }
 
 func (in *invocation) redraw(ctx context.Context, build builder, last string) (string, error) {
@@ -69,7 +53,8 @@ func (in *invocation) redraw(ctx context.Context, build builder, last string) (s
 		return last, err
 	}
 	text, err := in.render(r)
-	if in.output == "" && terminal.IsTerminal(in.Out) {
+	fullScreen := in.output == "" && terminal.IsTerminal(in.Out)
+	if fullScreen {
 		text = toHeight(r, terminal.NewPage(in.Out), text, terminal.Rows(in.Out))
 	}
 	if err != nil || text == last {
@@ -77,7 +62,7 @@ func (in *invocation) redraw(ctx context.Context, build builder, last string) (s
 	}
 	var before string
 	switch {
-	case in.output == "" && terminal.IsTerminal(in.Out):
+	case fullScreen:
 		before = clearScreen
 	case last != "" && in.output == "":
 		before = "\n"

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -106,6 +107,19 @@ func (r *Rules) Validate() field.ErrorList {
 		errs = append(errs, field.Invalid(field.NewPath("sustainFor"), r.SustainFor.Duration.String(), "must not be negative"))
 	}
 	return errs
+}
+
+// Takes tells whether a normal node would stay below every hot threshold with a usage added.
+func (r *Rules) Takes(node *corev1.Node, status Status, usage Usage) bool {
+	for measure, threshold := range r.Thresholds {
+		if reading, known := measure.read(status.Sample.Values); known {
+			// A node that states no capacity gives no number here, and so takes nothing.
+			if below := max(reading.level, reading.current)+measure.added(usage, capacityOf(node)) < *threshold.Hot; !below {
+				return false
+			}
+		}
+	}
+	return status.State == Normal
 }
 
 // Measures returns those that count, sorted.

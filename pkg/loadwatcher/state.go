@@ -39,19 +39,6 @@ type Status struct {
 // IsHot is true also for an overloaded node.
 func (s Status) IsHot() bool { return s.State == Hot || s.State == Overloaded }
 
-// Takes tells whether a normal node would stay below every hot threshold with a usage added.
-func (r *Rules) Takes(node *corev1.Node, status Status, usage Usage) bool {
-	for measure, threshold := range r.Thresholds {
-		if reading, known := measure.read(status.Sample.Values); known {
-			// A node that states no capacity gives no number here, and so takes nothing.
-			if below := max(reading.level, reading.current)+measure.added(usage, capacityOf(node)) < *threshold.Hot; !below {
-				return false
-			}
-		}
-	}
-	return status.State == Normal
-}
-
 // Tracker remembers what a state depends on besides the latest sample. It has no clock and no client.
 type Tracker struct {
 	// AwaitsSamples keeps a node that is first seen with the taint hot for StaleAfter, if it has no sample.
@@ -89,7 +76,7 @@ func (t *Tracker) Observe(nodes []*corev1.Node, samples map[string]Sample, now t
 	for _, node := range nodes {
 		h := t.nodes[node.UID]
 		if h == nil {
-			h = (&history{hot: IsTainted(node)})
+			h = &history{hot: IsTainted(node)}
 			if h.hot && t.AwaitsSamples {
 				h.awaited = now.Add(t.rules.StaleAfter.Duration)
 			}
@@ -176,7 +163,8 @@ func (h *history) judge(rules *Rules, now time.Time) Status {
 			return !since.IsZero() && (measure == Load || spell.read.Sub(since) >= rules.SustainFor.Duration)
 		}
 		t := rules.Thresholds[measure]
-		cool, h.hot = cool && lasted(spell.cool), h.hot || lasted(spell.hot)
+		cool = cool && lasted(spell.cool)
+		h.hot = h.hot || lasted(spell.hot)
 		if excess := r.lasting / *t.Overloaded; lasted(spell.overloaded) && excess > status.Excess {
 			status.State, status.Cause, status.Excess, status.Why = Overloaded, measure, excess, measure.describe(r.lasting, *t.Overloaded, 15)
 			status.Strain = r.current / *t.Hot - 1

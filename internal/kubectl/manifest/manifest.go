@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -64,40 +63,26 @@ func (r Reader) Read(ctx context.Context, names []string) (*Contents, error) {
 		if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
 			err = pathErr.Err
 		}
+		if name == "-" {
+			name = "standard input"
+		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", describe(name), err)
+			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return contents, nil
 }
 
-func describe(name string) string {
-	if name == "-" {
-		return "standard input"
-	}
-	return name
-}
-
-func isURL(name string) bool {
-	return strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://")
-}
-
+// expand returns the manifest files of a directory. It returns any other name as it is.
 func (r Reader) expand(name string) (files []string, _ error) {
 	if info, err := os.Stat(name); name == "-" || err != nil || !info.IsDir() {
-		return []string{name}, nil //nolint:nilerr // Reading it says what is wrong.
+		return []string{name}, nil //nolint:nilerr // Opening the file reports the error.
 	}
-	root := name + string(filepath.Separator) // It may be a link.
-	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && path != root && !r.Recursive:
-			return fs.SkipDir
-		case !entry.IsDir() && slices.Contains(resource.FileExtensions, filepath.Ext(path)):
-			files = append(files, path)
-		}
-		return nil
-	})
+	// The trailing separator makes the walk follow a symbolic link to the directory.
+	visitors, err := resource.ExpandPathsToFileVisitors(nil, name+string(filepath.Separator), r.Recursive, resource.FileExtensions, nil)
+	for _, visitor := range visitors {
+		files = append(files, visitor.(*resource.FileVisitor).Path)
+	}
 	return files, err
 }
 
@@ -105,7 +90,7 @@ func (r Reader) open(ctx context.Context, name string) (io.ReadCloser, error) {
 	switch {
 	case name == "-":
 		return io.NopCloser(r.Stdin), nil
-	case !isURL(name):
+	case !strings.HasPrefix(name, "http://") && !strings.HasPrefix(name, "https://"):
 		return os.Open(name)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, name, nil)
@@ -122,6 +107,8 @@ func (r Reader) open(ctx context.Context, name string) (io.ReadCloser, error) {
 	return response.Body, nil
 }
 
+// read passes one file to kubectl's Builder as a stream. If the Builder opened the file itself, it would have no size limit
+// or timeout, would not decode UTF-16 from a URL, and would not split documents whose lines end in a bare CR.
 func (r Reader) read(ctx context.Context, name string, contents *Contents) error {
 	file, err := r.open(ctx, name)
 	if err != nil {

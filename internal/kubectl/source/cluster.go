@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +14,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
 	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
@@ -107,42 +104,6 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 	return c, context.Cause(c.failed)
 }
 
-func (s *Source) negotiateAll(ctx context.Context, kinds []kind, whole bool) (map[string]grant, error) {
-	granted := make([]grant, len(kinds))
-	asking, askCtx := errgroup.WithContext(ctx)
-	for i, k := range kinds {
-		asking.Go(func() (err error) {
-			granted[i], err = s.negotiate(askCtx, k, whole)
-			return err
-		})
-	}
-	if err := asking.Wait(); err != nil {
-		return nil, err
-	}
-	grants := map[string]grant{}
-	var lacking []string
-	for i, k := range kinds {
-		grants[k.resource] = granted[i]
-		if granted[i].none && granted[i].narrowed && k.resource != Nodes && k.resource != Pods {
-			lacking = append(lacking, k.resource)
-		}
-	}
-	switch policies := grants[Policies]; {
-	case policies.absent:
-		return nil, preflight.NotServed(v1alpha1.PolicyResource.GroupResource())
-	case policies.none:
-		return nil, fmt.Errorf("you may not list %s in namespace %s", Policies, s.Home)
-	case policies.narrowed:
-		s.Note("You may not list the policies of all namespaces, so only those of %s are shown.", s.Home)
-	}
-	if grants[Pods].none || grants[Nodes].none {
-		s.Note("You may not list %s, so the counts are from each policy's status, and whether a pod fits is not checked.", map[bool]string{true: Nodes, false: Pods}[grants[Nodes].none])
-	} else if len(lacking) > 0 && !grants[Pods].narrowed {
-		s.Note("You may not list %s. The answer takes it that there are none.", strings.Join(lacking, ", "))
-	}
-	return grants, nil
-}
-
 // PoliciesIfAny returns the namespace's policies, or none if they cannot be read.
 func (s *Source) PoliciesIfAny(ctx context.Context) *placement.Policies {
 	var compiled []*placement.Policy
@@ -168,16 +129,11 @@ func (s *Source) Check(ctx context.Context) error {
 // Counts tells whether pods can be counted by domain. If not, only a policy's status has that.
 func (c *Cluster) Counts() bool { return !c.grants[Pods].none && !c.grants[Nodes].none }
 
-// Objects returns the policies as they are stored.
-func (c *Cluster) Objects() []*v1alpha1.TopologySchedulingPolicy {
-	objects, _ := policylisters.NewTopologySchedulingPolicyLister(placementcache.PolicyInformer(c.factory, nil).GetIndexer()).List(labels.Everything()) // A lister's List does not fail.
-	return objects
-}
-
 // Policies returns the stored policies with their present status, and with some added or replaced.
 func (c *Cluster) Policies(edited ...*v1alpha1.TopologySchedulingPolicy) *placement.Policies {
+	stored, _ := policylisters.NewTopologySchedulingPolicyLister(placementcache.PolicyInformer(c.factory, nil).GetIndexer()).List(labels.Everything()) // A lister's List does not fail.
 	var compiled []*placement.Policy
-	for _, object := range slices.Concat(edited, c.Objects()) {
+	for _, object := range slices.Concat(edited, stored) {
 		isEdit := func(other *v1alpha1.TopologySchedulingPolicy) bool {
 			return other != object && other.Namespace == object.Namespace && other.Name == object.Name
 		}

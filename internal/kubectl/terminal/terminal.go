@@ -98,7 +98,12 @@ func (p *Page) Hang(head []Span, paragraphs ...Span) {
 
 // Say adds a wrapped paragraph after a prefix.
 func (p *Page) Say(prefix, format string, args ...any) {
-	p.Hang([]Span{{Text: prefix}}, Text(format, args...))
+	p.Highlight(prefix, Plain, fmt.Sprintf(format, args...))
+}
+
+// Highlight adds a wrapped paragraph in a style, after a plain prefix.
+func (p *Page) Highlight(prefix string, style Style, text string) {
+	p.Hang([]Span{{Text: prefix}}, Span{style, text})
 }
 
 // wrap breaks at spaces, and inside a word only if that is longer than a line.

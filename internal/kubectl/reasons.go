@@ -8,36 +8,12 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/kubectl/pkg/util/podutils"
 
+	"github.com/super-scheduling/super-scheduling/internal/framework"
+	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
-
-// countDomains leaves out the fallback domains that have no pod, and ends with the pods in no domain if there are any.
-// It returns each count's index among the policy's domains too.
-func countDomains(census *placement.Distribution, ready map[int]int) (counts []domainCount, domains []int) {
-	for d, domain := range census.Policy.Domains {
-		if d < len(census.Policy.Object.Spec.DeployPlacement) || census.Placed[d] > 0 {
-			counts, domains = append(counts, newDomainCount(domain.Name, census.Target[d], census.Placed[d], ready[d])), append(domains, d)
-		}
-	}
-	if census.Outside > 0 {
-		counts, domains = append(counts, newDomainCount("", 0, census.Outside, ready[placement.Outside])), append(domains, placement.Outside)
-	}
-	return counts, domains
-}
-
-func countReady(members []placement.MatchingPod) map[int]int {
-	ready := map[int]int{}
-	for _, m := range members {
-		if podutils.IsPodReady(m.Pod) {
-			ready[m.Domain]++
-		}
-	}
-	return ready
-}
 
 // lackOfSlots returns the problem of a size that is beyond a policy's slots, or none.
 func lackOfSlots(size, slots int) []string {
@@ -56,17 +32,6 @@ func lackOfNodes(policy *placement.Policy, target []int, nodes []*corev1.Node) [
 	return []string{policy.DescribeEmpty(empty, nodes)}
 }
 
-// imagine returns a new pod like another. It has no claims: a new pod of a StatefulSet gets others.
-func imagine(like *corev1.Pod, name string) *corev1.Pod {
-	like = placement.Unassigned(like)
-	pod := &corev1.Pod{Spec: like.Spec}
-	pod.Namespace, pod.Labels, pod.Annotations, pod.OwnerReferences = like.Namespace, like.Labels, like.Annotations, like.OwnerReferences
-	pod.Name = "imagined." + name
-	pod.UID, pod.Spec.NodeName, pod.Spec.ResourceClaims = types.UID(pod.Name), "", nil
-	pod.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
-	return pod
-}
-
 // fitIn tells whether a pod fits in a domain, and says on which node or why not.
 func fitIn(ctx context.Context, room *moves.Room, policy *placement.Policy, domain int, pod *corev1.Pod) (bool, string) {
 	result, err := room.FindIn(ctx, pod, policy, domain, moves.AnyNode)
@@ -76,15 +41,9 @@ func fitIn(ctx context.Context, room *moves.Room, policy *placement.Policy, doma
 	return result.Node != nil, result.String()
 }
 
-// schedulersWord returns why the scheduler last refused a pod, without what it says of preemption.
-func schedulersWord(pod *corev1.Pod) string {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason != corev1.PodReasonSchedulingGated {
-			why, _, _ := strings.Cut(c.Message, " preemption: ")
-			return fmt.Sprintf("%.400s", strings.TrimSuffix(why, " no new claims to deallocate,"))
-		}
-	}
-	return ""
+// schedulerMessage returns the scheduler's last message about a pod, cut to a few lines.
+func schedulerMessage(pod *corev1.Pod) string {
+	return fmt.Sprintf("%.400s", framework.SchedulerMessage(pod))
 }
 
 // describeGates says what a pod that has a scheduling gate waits for.
@@ -105,7 +64,7 @@ func whyNotReady(pod *corev1.Pod, node *corev1.Node) string {
 	}) {
 		return "node " + node.Name + " is not Ready"
 	}
-	if why := schedulersWord(pod); why != "" {
+	if why := schedulerMessage(pod); why != "" {
 		return "the cluster behind " + node.Name + " says: " + why
 	}
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
@@ -147,8 +106,8 @@ func whyMissing(ctx context.Context, room *moves.Room, survey *placement.PodDist
 	switch {
 	case len(pod.Spec.SchedulingGates) > 0:
 		return "pods are gated, and wait for " + describeGates(pod)
-	case waiting >= 0 && schedulersWord(pod) != "":
-		return fmt.Sprintf("%s is pending: %s", pod.Name, schedulersWord(pod))
+	case waiting >= 0 && schedulerMessage(pod) != "":
+		return fmt.Sprintf("%s is pending: %s", pod.Name, schedulerMessage(pod))
 	case waiting >= 0:
 		return fmt.Sprintf("scheduler %s has not tried %s yet", pod.Spec.SchedulerName, pod.Name)
 	case survey.Total() < survey.Slots() && survey.UncountedPods > 0:
@@ -189,16 +148,18 @@ type move struct {
 	To   string `json:"to"`
 }
 
-func describeMoves(planned []moves.Move, policy *placement.Policy, node func(string) *corev1.Node) []move {
-	name := func(nodeName string) string {
-		if n := node(nodeName); n != nil && policy.DomainOf(n) != placement.Outside {
-			return policy.Domains[policy.DomainOf(n)].Name
-		}
-		return ""
-	}
+func describeMoves(planned []moves.Move, policy *placement.Policy, c *source.Cluster) []move {
 	described := make([]move, len(planned))
 	for i, m := range planned {
-		described[i] = move{Pod: m.Pod.Name, From: name(m.Pod.Spec.NodeName), To: name(m.Node)}
+		described[i] = move{Pod: m.Pod.Name, From: domainName(policy, c.Node(m.Pod.Spec.NodeName)), To: domainName(policy, c.Node(m.Node))}
 	}
 	return described
+}
+
+// domainName returns the name of a node's domain, or "" if the node is nil or in no domain.
+func domainName(policy *placement.Policy, node *corev1.Node) string {
+	if node == nil || policy.DomainOf(node) == placement.Outside {
+		return ""
+	}
+	return policy.Domains[policy.DomainOf(node)].Name
 }

@@ -203,3 +203,14 @@ func fixedSlots(policy *placement.Policy) (slots int) {
 	}
 	return slots
 }
+
+// imagine returns a new pod like another. It has no claims: a new pod of a StatefulSet gets others.
+func imagine(like *corev1.Pod, name string) *corev1.Pod {
+	like = placement.Unassigned(like)
+	pod := &corev1.Pod{Spec: like.Spec}
+	pod.Namespace, pod.Labels, pod.Annotations, pod.OwnerReferences = like.Namespace, like.Labels, like.Annotations, like.OwnerReferences
+	pod.Name = "imagined." + name
+	pod.UID, pod.Spec.NodeName, pod.Spec.ResourceClaims = types.UID(pod.Name), "", nil
+	pod.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
+	return pod
+}

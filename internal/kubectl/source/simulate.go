@@ -10,12 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/kubectl/pkg/util/podutils"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	podutil "sigs.k8s.io/descheduler/pkg/descheduler/pod"
+	frameworkfake "sigs.k8s.io/descheduler/pkg/framework/fake"
 	"sigs.k8s.io/descheduler/pkg/framework/plugins/defaultevictor"
 	frameworktypes "sigs.k8s.io/descheduler/pkg/framework/types"
 
@@ -34,11 +33,12 @@ func (s *Source) equip(ctx context.Context, c *Cluster) error {
 	if err != nil {
 		return err
 	}
-	env, members := &moves.Environment{Clock: clock.RealClock{}, Placement: c.Cache, Routing: settings.Routing}, &multicluster.Members{}
+	env := &moves.Environment{Clock: clock.RealClock{}, Placement: c.Cache, Routing: settings.Routing}
+	memberClusters := &multicluster.Members{}
 	// Only a file that the user names may send us to another cluster.
 	filters := simulator.Options{Plugins: registry.ForSimulator(nil)}
 	if s.SchedulerConfig != "" {
-		filters.Plugins = registry.ForSimulator(members)
+		filters.Plugins = registry.ForSimulator(memberClusters)
 	}
 	if settings.Scheduler != nil {
 		filters.Profiles, env.Schedulers = settings.Scheduler.Profiles, sets.New(settings.Scheduler.SchedulersWith(topologyscheduling.Name)...)
@@ -47,7 +47,7 @@ func (s *Source) equip(ctx context.Context, c *Cluster) error {
 	if err != nil {
 		return err
 	}
-	members.AwaitFirstTry(ctx, time.Minute)
+	memberClusters.AwaitFirstTry(ctx, time.Minute)
 
 	profile := settings.Profile(topologypolicy.Name)
 	c.forecaster = &topologypolicy.Forecaster{Environment: env, Args: ArgsOf[*topologypolicy.Args](profile), Refusal: c.budgetRefusal}
@@ -56,23 +56,12 @@ func (s *Source) equip(ctx context.Context, c *Cluster) error {
 		return err
 	}
 	onNode, indexErr := podutil.BuildGetPodsAssignedToNodeFunc(c.factory.Core().V1().Pods().Informer())
-	evictor, err := defaultevictor.New(env.EvictorLog.Context(ctx), ArgsOf[*defaultevictor.DefaultEvictorArgs](profile), evictorHandle{client: s.Kube, factory: c.factory, onNode: onNode})
+	// Upstream's fake handle is a plain struct of what DefaultEvictor needs. The real one exists only in a running profile.
+	handle := &frameworkfake.HandleImpl{ClientsetImpl: s.Kube, SharedInformerFactoryImpl: c.factory, GetPodsAssignedToNodeFuncImpl: onNode, PluginInstanceIDImpl: "0"}
+	evictor, err := defaultevictor.New(env.EvictorLog.Context(ctx), ArgsOf[*defaultevictor.DefaultEvictorArgs](profile), handle)
 	c.forecaster.Filters, _ = evictor.(frameworktypes.EvictorPlugin)
 	return errors.Join(indexErr, err)
 }
-
-// evictorHandle has the part of a handle that DefaultEvictor uses.
-type evictorHandle struct {
-	frameworktypes.Handle
-	client  kubernetes.Interface
-	factory informers.SharedInformerFactory
-	onNode  podutil.GetPodsAssignedToNodeFunc
-}
-
-func (h evictorHandle) ClientSet() kubernetes.Interface                              { return h.client }
-func (h evictorHandle) SharedInformerFactory() informers.SharedInformerFactory       { return h.factory }
-func (h evictorHandle) GetPodsAssignedToNodeFunc() podutil.GetPodsAssignedToNodeFunc { return h.onNode }
-func (evictorHandle) PluginInstanceID() string                                       { return "0" }
 
 // budgetRefusal takes a budget that allows one disruption to allow the next once the replacement is Ready.
 func (c *Cluster) budgetRefusal(pod *corev1.Pod) *moves.BlockReason {

@@ -1,39 +1,66 @@
 package kubectl
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// domainCount is a domain's pods of the newest revisions. Surplus ones are among the ready and the starting.
-type domainCount struct {
-	// Name is empty for the pods that are in no domain.
-	Name     string `json:"name"`
-	Desired  int    `json:"desired"`
-	Ready    int    `json:"ready"`
-	Starting int    `json:"starting"`
-	Missing  int    `json:"missing"`
-	Surplus  int    `json:"surplus"`
-	// OlderReady counts the Ready pods of older revisions, which the other numbers leave out.
-	OlderReady int `json:"olderReady,omitempty"`
-	Reasons    struct {
-		Starting string `json:"starting,omitempty"`
-		Missing  string `json:"missing,omitempty"`
-		Surplus  string `json:"surplus,omitempty"`
-	} `json:"reasons,omitzero"`
+// A longer domain name is cut, and a longer bar is scaled down.
+const maxName, maxBar = 20, 16
+
+func (r *statusReport) draw(page *terminal.Page) {
+	for _, p := range r.Policies {
+		desired, inPlace := 0, 0
+		for _, d := range p.Domains {
+			desired, inPlace = desired+d.Desired, inPlace+min(d.Ready, d.Desired)
+		}
+		title := fmt.Sprintf("%s/%s: %d of %s ready in place", p.Namespace, p.Name, inPlace, placement.Pods(desired))
+		if p.Pending > 0 {
+			title += fmt.Sprintf(", %d pending", p.Pending)
+		}
+		if p.Gated > 0 {
+			title += fmt.Sprintf(" (%d gated)", p.Gated)
+		}
+		if p.Older > 0 {
+			title += fmt.Sprintf(", %d of older revisions", p.Older)
+		}
+		page.Highlight("", terminal.Bold, title)
+		shown := p.Domains
+		if page.Short {
+			shown = slices.DeleteFunc(slices.Clone(shown), func(d domainCount) bool { return d.Starting+d.Missing+d.Surplus+d.OlderReady == 0 })
+		}
+		drawBars(page, shown)
+		if len(shown) < len(p.Domains) {
+			page.Say("  ", "Domains with no gap: %d", len(p.Domains)-len(shown))
+		}
+		for _, problem := range p.Problems {
+			page.Highlight("  ! ", terminal.Red, problem)
+		}
+		page.Line()
+	}
+	drawStopped(page, r.Stopped)
+	switch {
+	case len(r.Policies) > 0:
+		drawLegend(page)
+	case r.namespace == "":
+		page.Say("", "There is no policy. `kubectl topology init` writes one.")
+	default:
+		page.Say("", "Namespace %s has no policy. `kubectl topology init` writes one.", r.namespace)
+	}
+	r.drawNotes(page)
 }
 
-func newDomainCount(name string, desired, placed, ready int) domainCount {
-	return domainCount{Name: name, Desired: desired, Ready: ready, Starting: placed - ready, Missing: max(desired-placed, 0), Surplus: max(placed-desired, 0)}
+func drawStopped(page *terminal.Page, stopped []string) {
+	for _, problem := range stopped {
+		page.Highlight("! ", terminal.Red, problem)
+		page.Line()
+	}
 }
-
-const (
-	noDomain = "(none)"
-	// A longer name is cut, and a longer bar is scaled.
-	maxName, maxBar = 20, 16
-)
 
 // segment is one part of a bar.
 type segment struct {
@@ -58,12 +85,8 @@ func drawLegend(page *terminal.Page) {
 	page.Line(spans...)
 }
 
-func label(name string) string {
-	if name == "" {
-		return noDomain
-	}
-	return name
-}
+// label returns the name to print for a domain or a policy that may be absent.
+func label(name string) string { return cmp.Or(name, "(none)") }
 
 // drawBars gives each domain a bar on one scale, its count, and the reason for each gap.
 func drawBars(page *terminal.Page, domains []domainCount) {
@@ -79,7 +102,8 @@ func drawBars(page *terminal.Page, domains []domainCount) {
 			// A single pod shows on any scale.
 			if pods := s.pods(d); pods > 0 {
 				cells := max(pods*min(largest, maxBar)/largest, 1)
-				bars[i], widths[i] = append(bars[i], terminal.Span{Style: s.style, Text: strings.Repeat(s.glyph, cells)}), widths[i]+cells
+				bars[i] = append(bars[i], terminal.Span{Style: s.style, Text: strings.Repeat(s.glyph, cells)})
+				widths[i] += cells
 			}
 		}
 		longest = max(longest, widths[i])

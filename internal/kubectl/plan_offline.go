@@ -82,7 +82,7 @@ func (r *shapesReport) draw(page *terminal.Page) {
 		if i > 0 {
 			page.Line()
 		}
-		page.Hang(nil, terminal.Span{Style: terminal.Bold, Text: p.Name})
+		page.Highlight("", terminal.Bold, p.Name)
 		names := len("ADDS TO")
 		for _, name := range p.Domains {
 			names = min(max(names, terminal.Width(name)), maxName)
@@ -93,13 +93,16 @@ func (r *shapesReport) draw(page *terminal.Page) {
 		header := strings.Join(p.Domains, " / ")
 		// Many counts in a row could not be matched to their names.
 		whole := terminal.Width(header)+names+12 <= terminal.Columns
-		row("PODS", "ADDS TO", map[bool]string{true: header, false: "WHICH THEN HAS"}[whole])
+		if !whole {
+			header = "WHICH THEN HAS"
+		}
+		row("PODS", "ADDS TO", header)
 		for _, s := range p.Shapes {
-			shape := strings.ReplaceAll(strings.Trim(fmt.Sprint(s.Counts), "[]"), " ", " / ")
-			if d := slices.Index(p.Domains, s.Added); !whole && d >= 0 {
+			shape := "-"
+			if whole {
+				shape = strings.ReplaceAll(strings.Trim(fmt.Sprint(s.Counts), "[]"), " ", " / ")
+			} else if d := slices.Index(p.Domains, s.Added); d >= 0 {
 				shape = fmt.Sprint(s.Counts[d])
-			} else if !whole {
-				shape = "-"
 			}
 			row(fmt.Sprint(s.Replicas), cmp.Or(s.Added, "no slot"), shape)
 		}

@@ -2,8 +2,11 @@ package source
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -18,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
 )
 
 // The resources that commands ask about.
@@ -89,6 +93,46 @@ func (k kind) probe(ctx context.Context, namespace string) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	return k.client.Get().Namespace(namespace).Resource(k.resource).Param("limit", "1").Do(ctx).Error()
+}
+
+func (s *Source) negotiateAll(ctx context.Context, kinds []kind, whole bool) (map[string]grant, error) {
+	granted := make([]grant, len(kinds))
+	asking, askCtx := errgroup.WithContext(ctx)
+	for i, k := range kinds {
+		asking.Go(func() (err error) {
+			granted[i], err = s.negotiate(askCtx, k, whole)
+			return err
+		})
+	}
+	if err := asking.Wait(); err != nil {
+		return nil, err
+	}
+	grants := map[string]grant{}
+	var lacking []string
+	for i, k := range kinds {
+		grants[k.resource] = granted[i]
+		if granted[i].none && granted[i].narrowed && k.resource != Nodes && k.resource != Pods {
+			lacking = append(lacking, k.resource)
+		}
+	}
+	switch policies := grants[Policies]; {
+	case policies.absent:
+		return nil, preflight.NotServed(v1alpha1.PolicyResource.GroupResource())
+	case policies.none:
+		return nil, fmt.Errorf("you may not list %s in namespace %s", Policies, s.Home)
+	case policies.narrowed:
+		s.Note("You may not list the policies of all namespaces, so only those of %s are shown.", s.Home)
+	}
+	const statusOnly = "You may not list %s, so the counts are from each policy's status, and whether a pod fits is not checked."
+	switch {
+	case grants[Nodes].none:
+		s.Note(statusOnly, Nodes)
+	case grants[Pods].none:
+		s.Note(statusOnly, Pods)
+	case len(lacking) > 0 && !grants[Pods].narrowed:
+		s.Note("You may not list %s. The answer takes it that there are none.", strings.Join(lacking, ", "))
+	}
+	return grants, nil
 }
 
 // negotiate finds out by trying, which every authorizer answers truly.
