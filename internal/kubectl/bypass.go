@@ -20,7 +20,7 @@ import (
 const (
 	// gateBindings selects the bindings of the admission policies that gate pods.
 	gateBindings = "app.kubernetes.io/name=super-scheduling,app.kubernetes.io/component=gate"
-	// admissionLag outlasts the second that an API server takes to drop a binding.
+	// admissionLag is longer than the second that an API server takes to stop applying a deleted binding.
 	admissionLag = 3 * time.Second
 )
 
@@ -32,10 +32,10 @@ func (in *invocation) newBypass() *cobra.Command {
 			"gate from every pod in the cluster. It needs none of our components to run.\n" +
 			"New pods then ignore their policies, until the chart or the manifests are\n" +
 			"applied again.",
-		Args:              takes(0, 0),
+		Args:              argCount(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return in.answer(cmd.Context(), func(ctx context.Context, s *source.Source) (report, error) { return bypass(ctx, s.Kube) })
+			return in.runOnce(cmd.Context(), func(ctx context.Context, s *source.Source) (report, error) { return bypass(ctx, s.Kube) })
 		},
 	}
 }
@@ -43,7 +43,7 @@ func (in *invocation) newBypass() *cobra.Command {
 type bypassReport struct {
 	DeletedBindings []string `json:"deletedBindings"`
 	LiftedGates     int      `json:"liftedGates"`
-	remarks
+	notes
 }
 
 func bypass(ctx context.Context, client kubernetes.Interface) (*bypassReport, error) {
@@ -59,7 +59,7 @@ func bypass(ctx context.Context, client kubernetes.Interface) (*bypassReport, er
 		}
 		r.DeletedBindings = append(r.DeletedBindings, binding.Name)
 	}
-	// The second sweep is for the pods that were created before every API server knew.
+	// The second sweep catches pods that were gated before every API server saw the deletion.
 	for _, pause := range []time.Duration{0, admissionLag} {
 		select {
 		case <-time.After(pause):

@@ -34,9 +34,9 @@ type invocation struct {
 	source *source.Source
 }
 
-// Run returns the exit code. An error is one line on the error stream.
+// Run runs the plugin and returns its exit code. It prints an error as one line on the error stream.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
-	klog.SetLogger(logr.Discard()) // The libraries' logs would pass a cluster's text on as it is.
+	klog.SetLogger(logr.Discard()) // Library logs would print text from the cluster unescaped.
 	in := &invocation{IOStreams: streams, kubectl: genericclioptions.NewConfigFlags(true)}
 	root := in.newRoot()
 	root.SetArgs(args)
@@ -68,7 +68,7 @@ func (in *invocation) newRoot() *cobra.Command {
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "FlagUsages ", fmt.Sprintf("FlagUsagesWrapped %d ", terminal.Columns)))
 	flags := root.PersistentFlags()
 	in.kubectl.AddFlags(flags)
-	// They work as in kubectl, and would bury our own.
+	// kubectl's other flags still work, but are hidden so that the help shows ours.
 	flags.VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = !slices.Contains([]string{"kubeconfig", "context", "namespace"}, flag.Name)
 	})
@@ -92,7 +92,7 @@ func (in *invocation) namespace() (string, bool, error) {
 
 var errNoCluster = errors.New("no cluster is configured: give --kubeconfig, or set KUBECONFIG")
 
-// connect sends no request.
+// connect creates the source for the configured cluster. It sends no request.
 func (in *invocation) connect() (_ *source.Source, err error) {
 	if in.options.Home == "" {
 		in.options.Home, _, err = in.namespace()
@@ -107,7 +107,7 @@ func (in *invocation) connect() (_ *source.Source, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// With no kubeconfig at all, client-go would try a port of this machine.
+	// Without any kubeconfig, client-go would try localhost:8080.
 	if raw, err := in.kubectl.ToRawKubeConfigLoader().RawConfig(); err == nil && raw.CurrentContext == "" && config.Host == clientcmd.ClusterDefaults.Server && *in.kubectl.APIServer == "" {
 		return nil, errNoCluster
 	}
@@ -119,8 +119,8 @@ func notFound(s *source.Source, kind, name string) error {
 	return fmt.Errorf("namespace %s has no %s %q", s.Namespace, kind, name)
 }
 
-// takes checks the number of a command's arguments.
-func takes(least, most int) cobra.PositionalArgs {
+// argCount checks the number of a command's arguments.
+func argCount(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
 			return fmt.Errorf("usage: %s", cmd.UseLine())

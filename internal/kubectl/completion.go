@@ -17,7 +17,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
 )
 
-// lister returns candidates for completion. It gives none if anything is wrong, as a shell cannot show an error.
+// lister returns candidates for completion. On an error it returns none, because a shell cannot show the error.
 type lister func(context.Context) []string
 
 func complete(candidates lister) cobra.CompletionFunc {
@@ -58,7 +58,7 @@ func (in *invocation) objects(ctx context.Context, resource schema.GroupVersionR
 	return list.Items
 }
 
-// names lists the objects of a resource, each after a prefix.
+// names returns a lister of the names of a resource's objects, each with a prefix.
 func (in *invocation) names(resource schema.GroupVersionResource, prefix string) lister {
 	return func(ctx context.Context) (names []string) {
 		for _, object := range in.objects(ctx, resource, resource.Resource != "namespaces") {

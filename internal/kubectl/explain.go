@@ -21,11 +21,11 @@ func (in *invocation) newExplain() *cobra.Command {
 	return &cobra.Command{
 		Use:               "explain POD",
 		Short:             "Show a pod's slot and gang, and where it may or may not go",
-		Args:              takes(1, 1),
+		Args:              argCount(1, 1),
 		ValidArgsFunction: completeOnly(in.names(corev1.SchemeGroupVersion.WithResource("pods"), "")),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name := withoutType(args[0], "po", "pod", "pods")
-			return in.answer(cmd.Context(), func(ctx context.Context, s *source.Source) (report, error) { return explain(ctx, s, name) })
+			return in.runOnce(cmd.Context(), func(ctx context.Context, s *source.Source) (report, error) { return explain(ctx, s, name) })
 		},
 	}
 }
@@ -36,32 +36,32 @@ type explainReport struct {
 	Node      string `json:"node,omitempty"`
 	State     string `json:"state"`
 	Policy    string `json:"policy,omitempty"`
-	// AssignedTo is the domain in the pod's node affinity, and WaitingFor what keeps our scheduling gate on it.
+	// AssignedTo is the domain in the pod's node affinity. WaitingFor is why the pod still has our scheduling gate.
 	AssignedTo string              `json:"assignedTo,omitempty"`
 	WaitingFor v1alpha1.WaitingFor `json:"waitingFor,omitempty"`
 	Gang       *gangReport         `json:"gang,omitempty"`
 	// Slot is the one that the pod holds, or waits for.
 	Slot *slot `json:"slot,omitempty"`
-	// Domains are judged for the pod if it has neither a node nor an assignment, and otherwise for its replacement.
-	Domains []verdict `json:"domains,omitempty"`
-	// Problems are those of no one domain.
+	// Domains says where the pod may go. For a bound or assigned pod, it says where a replacement may go.
+	Domains []domainResult `json:"domains,omitempty"`
+	// Problems are not specific to one domain.
 	Problems []string `json:"problems,omitempty"`
-	// SchedulerMessage is the scheduler's last refusal.
+	// SchedulerMessage is why the scheduler last rejected the pod.
 	SchedulerMessage string `json:"schedulerMessage,omitempty"`
-	remarks
+	notes
 }
 
 type slot struct {
 	Domain string `json:"domain"`
 	// Position counts from 1 in the policy's order. It is absent for a pod beyond its domain's slots.
 	Position int `json:"position,omitempty"`
-	// Of is the number of slots that are in use at the workloads' present size.
+	// Of is the number of slots in use at the workloads' current size.
 	Of int `json:"of"`
 }
 
-type verdict struct {
+type domainResult struct {
 	Name string `json:"name"`
-	// Allowed is the policy's word, and Fits that of the filters, which are asked only about allowed domains.
+	// Allowed is whether the policy allows the domain. Fits is the result of the filters, which run only for allowed domains.
 	Allowed bool  `json:"allowed"`
 	Fits    *bool `json:"fits,omitempty"`
 	// Chosen is set for the domain that would be picked.
@@ -107,14 +107,14 @@ func explain(ctx context.Context, s *source.Source, name string) (*explainReport
 		r.Problems = append(r.Problems, err.Error())
 	case !placement.HoldsSlot(pod):
 	case policy == nil:
-		r.whyNoNode(ctx, s.Room(c), pod)
+		r.whyNoNode(ctx, s.NewSimulation(c), pod)
 	case policy.Err != nil:
 		r.Problems = append(r.Problems, "the policy is invalid: "+policy.Err.Error())
-	case !c.Counts():
+	case !c.CanCount():
 		r.fromStatus(ctx, policy, pod)
 	default:
-		others := slices.DeleteFunc(c.Members(policies, policy), func(other *corev1.Pod) bool { return other.UID == pod.UID })
-		r.judge(ctx, c, s.Room(c), policy.PodDistribution(append(others, pod), c.Node, c).WithAssignments(c), pod)
+		others := slices.DeleteFunc(c.MatchingPods(policies, policy), func(other *corev1.Pod) bool { return other.UID == pod.UID })
+		r.fromPods(ctx, c, s.NewSimulation(c), policy.PodDistribution(append(others, pod), c.Node, c).WithAssignments(c), pod)
 	}
 	r.explainGang(ctx, s, pod, c.Pods(pod.Namespace))
 	r.Notes = s.Notes()
@@ -133,15 +133,15 @@ func stateOf(pod *corev1.Pod, c *source.Cluster) string {
 		return "pending, for scheduler " + pod.Spec.SchedulerName
 	case podutils.IsPodReady(pod):
 		return "ready on node " + pod.Spec.NodeName
-	case !c.Counts():
+	case !c.CanCount():
 		return "not ready on node " + pod.Spec.NodeName
 	}
 	return "on node " + pod.Spec.NodeName + ", and " + whyNotReady(pod, c.Node(pod.Spec.NodeName))
 }
 
-// whyNoNode judges a pending pod as it is, with any affinity that we added. Room may be nil.
-func (r *explainReport) whyNoNode(ctx context.Context, room *moves.Room, pod *corev1.Pod) {
-	if room == nil || pod.Spec.NodeName != "" {
+// whyNoNode reports why a pending pod fits on no node, including any affinity that we added. sim may be nil.
+func (r *explainReport) whyNoNode(ctx context.Context, sim *moves.Room, pod *corev1.Pod) {
+	if sim == nil || pod.Spec.NodeName != "" {
 		return
 	}
 	// The nodes of other domains would only add "didn't match the pod's node affinity".
@@ -149,7 +149,7 @@ func (r *explainReport) whyNoNode(ctx context.Context, room *moves.Room, pod *co
 	if placement.IsAssigned(pod) {
 		added = placement.AssignmentOf(pod).Affinity
 	}
-	switch result, err := room.Find(ctx, pod, added.Matches); {
+	switch result, err := sim.Find(ctx, pod, added.Matches); {
 	case err != nil:
 		r.Problems = append(r.Problems, err.Error())
 	case result.Node == nil && r.AssignedTo != "":
@@ -159,105 +159,105 @@ func (r *explainReport) whyNoNode(ctx context.Context, room *moves.Room, pod *co
 	}
 }
 
-// fromStatus takes the counts from the controller. It cannot tell where a bound pod is.
+// fromStatus uses the counts in the policy's status. They do not tell the domain of a placed pod, so such a pod is skipped.
 func (r *explainReport) fromStatus(ctx context.Context, policy *placement.Policy, pod *corev1.Pod) {
-	status, census := policy.Object.Status, &placement.Distribution{Policy: policy}
+	status, dist := policy.Object.Status, &placement.Distribution{Policy: policy}
 	if r.isPlaced() || status.ObservedGeneration != policy.Object.Generation || len(status.Placement) != len(policy.Domains) {
 		return
 	}
 	for _, domain := range status.Placement {
-		census.Placed, census.Target = append(census.Placed, int(domain.Replicas+domain.Assigned)), append(census.Target, int(domain.Desired))
+		dist.Placed, dist.Target = append(dist.Placed, int(domain.Replicas+domain.Assigned)), append(dist.Target, int(domain.Desired))
 	}
-	r.weigh(ctx, nil, census, placement.Applicant{}, pod)
+	r.evaluateDomains(ctx, nil, dist, placement.Applicant{}, pod)
 }
 
-// isPlaced tells whether the pod's domain is settled, by a node or by an assignment.
+// isPlaced reports whether the pod is bound or assigned.
 func (r *explainReport) isPlaced() bool { return r.Node != "" || r.AssignedTo != "" }
 
-// judge finds the slot of a bound or assigned pod, and then takes it for its replacement. Room may be nil.
-func (r *explainReport) judge(ctx context.Context, c *source.Cluster, room *moves.Room, survey *placement.PodDistribution, pod *corev1.Pod) {
-	policy := survey.Policy
-	own := survey.Pods[slices.IndexFunc(survey.Pods, func(m placement.MatchingPod) bool { return m.Pod == pod })]
+// fromPods finds the slot of a bound or assigned pod, frees it for a replacement, and evaluates the domains. sim may be nil.
+func (r *explainReport) fromPods(ctx context.Context, c *source.Cluster, sim *moves.Room, podDist *placement.PodDistribution, pod *corev1.Pod) {
+	policy := podDist.Policy
+	own := podDist.Pods[slices.IndexFunc(podDist.Pods, func(m placement.MatchingPod) bool { return m.Pod == pod })]
 	if own.Domain != placement.Unplaced {
-		peers := slices.DeleteFunc(slices.Clone(survey.Pods), func(m placement.MatchingPod) bool {
-			return m.Domain != own.Domain || (m.Owner != own.Owner && (survey.Uncounted.Has(m.Owner) || survey.Uncounted.Has(own.Owner)))
+		peers := slices.DeleteFunc(slices.Clone(podDist.Pods), func(m placement.MatchingPod) bool {
+			return m.Domain != own.Domain || (m.Owner != own.Owner && (podDist.Uncounted.Has(m.Owner) || podDist.Uncounted.Has(own.Owner)))
 		})
-		r.Slot = describeSlot(policy.DistributionFor(pod, survey.CountsByOwner, c), survey.SlotsOf(peers, c)[pod])
-		survey.CountsByOwner.Move(policy, own.Owner, own.Domain, placement.Unplaced)
+		r.Slot = describeSlot(policy.DistributionFor(pod, podDist.CountsByOwner, c), podDist.SlotsOf(peers, c)[pod])
+		podDist.CountsByOwner.Move(policy, own.Owner, own.Domain, placement.Unplaced)
 	}
 	if r.AssignedTo != "" && r.Node == "" {
-		r.whyNoNode(ctx, room, pod)
+		r.whyNoNode(ctx, sim, pod)
 	}
-	census := policy.DistributionFor(pod, survey.CountsByOwner, c)
+	dist := policy.DistributionFor(pod, podDist.CountsByOwner, c)
 	applicant := policy.Applicant(pod, c, slices.Values(c.Nodes()))
 	if nominated := c.Node(pod.Status.NominatedNodeName); nominated != nil {
 		applicant.Nominated = new(policy.DomainOf(nominated))
 	}
-	r.weigh(ctx, room, census, applicant, pod)
+	r.evaluateDomains(ctx, sim, dist, applicant, pod)
 }
 
-// weigh goes through the options as the scheduler's PreFilter does.
-func (r *explainReport) weigh(ctx context.Context, room *moves.Room, census *placement.Distribution, applicant placement.Applicant, pod *corev1.Pod) {
-	policy := census.Policy
+// evaluateDomains goes through the policy's options in the same order as the scheduler's PreFilter.
+func (r *explainReport) evaluateDomains(ctx context.Context, sim *moves.Room, dist *placement.Distribution, applicant placement.Applicant, pod *corev1.Pod) {
+	policy := dist.Policy
 	for d, domain := range policy.Domains {
-		r.Domains = append(r.Domains, verdict{Name: domain.Name, Reason: policy.Describe(d) + ": " + whyClosed(census, applicant, d)})
+		r.Domains = append(r.Domains, domainResult{Name: domain.Name, Reason: policy.Describe(d) + ": " + whyNotAllowed(dist, applicant, d)})
 	}
 	chosen := false
-	for _, option := range census.Options(applicant) {
+	for _, option := range dist.Options(applicant) {
 		if option.Domain == placement.Outside {
 			r.Problems = append(r.Problems, "its volumes can be used only outside the policy's domains, so it goes there")
 			continue
 		}
 		v := &r.Domains[option.Domain]
-		v.Allowed, v.Reason = true, policy.Describe(option.Domain)+": "+whyOpen(census, option)
-		if room == nil {
+		v.Allowed, v.Reason = true, policy.Describe(option.Domain)+": "+whyAllowed(dist, option)
+		if sim == nil {
 			continue
 		}
-		fits, how := fitIn(ctx, room, policy, option.Domain, pod)
-		v.Fits, v.Chosen, v.Reason = &fits, fits && !chosen, fmt.Sprintf("%s: %s (%s)", policy.Describe(option.Domain), how, whyOpen(census, option))
+		fits, how := fitIn(ctx, sim, policy, option.Domain, pod)
+		v.Fits, v.Chosen, v.Reason = &fits, fits && !chosen, fmt.Sprintf("%s: %s (%s)", policy.Describe(option.Domain), how, whyAllowed(dist, option))
 		chosen = chosen || fits
 		if !r.isPlaced() && (r.Slot == nil || (v.Chosen && option.Step == placement.BelowTarget)) {
-			r.Slot = describeSlot(census, placement.Slot{Domain: option.Domain, Index: census.Placed[option.Domain]})
+			r.Slot = describeSlot(dist, placement.Slot{Domain: option.Domain, Index: dist.Placed[option.Domain]})
 		}
 	}
 }
 
-func describeSlot(census *placement.Distribution, s placement.Slot) *slot {
-	described := &slot{Of: census.Slots()}
+func describeSlot(dist *placement.Distribution, s placement.Slot) *slot {
+	described := &slot{Of: dist.Slots()}
 	if s.Domain != placement.Outside {
-		described.Domain = census.Policy.Domains[s.Domain].Name
-		if census.Policy.Has(s) {
-			described.Position = census.Policy.Position(s) + 1
+		described.Domain = dist.Policy.Domains[s.Domain].Name
+		if dist.Policy.Has(s) {
+			described.Position = dist.Policy.Position(s) + 1
 		}
 	}
 	return described
 }
 
-func whyOpen(census *placement.Distribution, option placement.Option) string {
-	has := fmt.Sprintf("it has %d of %d", census.Placed[option.Domain], census.Target[option.Domain])
+func whyAllowed(dist *placement.Distribution, option placement.Option) string {
+	has := fmt.Sprintf("it has %d of %d", dist.Placed[option.Domain], dist.Target[option.Domain])
 	switch option.Step {
 	case placement.OpenFixedSlot:
 		return has + ", and a fixed slot is open"
 	case placement.Pinned:
 		return has + ", but the pod's volumes are there"
 	case placement.Fallback:
-		return fmt.Sprintf("%s, but is a fallback after %s", has, census.Policy.FallbackAfter())
+		return fmt.Sprintf("%s, but is a fallback after %s", has, dist.Policy.FallbackAfter())
 	}
 	return has
 }
 
-func whyClosed(census *placement.Distribution, applicant placement.Applicant, d int) string {
-	domain, has := census.Policy.Domains[d], fmt.Sprintf("it has %d of %d", census.Placed[d], census.Target[d])
+func whyNotAllowed(dist *placement.Distribution, applicant placement.Applicant, d int) string {
+	domain, has := dist.Policy.Domains[d], fmt.Sprintf("it has %d of %d", dist.Placed[d], dist.Target[d])
 	switch {
 	case !applicant.VolumeDomains.Allows(d):
 		return "the pod's volumes cannot be used there"
-	case census.Placed[d] >= domain.Max:
+	case dist.Placed[d] >= domain.Max:
 		return has + ", which is its maxReplicas"
 	case domain.Fallback && applicant.MustNotFallBack:
 		return has + ", and " + placement.WhyNoFallback
 	case domain.Fallback:
 		return has + ", and no slot is left for a fallback to stand in for"
-	case census.Policy.Object.Spec.Fallback == nil:
+	case dist.Policy.Object.Spec.Fallback == nil:
 		return has + ", and the policy has no fallback"
 	}
 	return has + ", and is no fallback domain"

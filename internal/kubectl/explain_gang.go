@@ -19,7 +19,7 @@ import (
 type gangReport struct {
 	Name      string `json:"name"`
 	MinMember int    `json:"minMember"`
-	// Placed includes the members that have succeeded.
+	// Placed includes the gang members that have succeeded.
 	Placed  int          `json:"placed"`
 	Waiting int          `json:"waiting"`
 	Queue   *queueReport `json:"queue,omitempty"`
@@ -33,7 +33,7 @@ type queueReport struct {
 	Capability corev1.ResourceList `json:"capability,omitempty"`
 }
 
-// explainGang adds the gang and the queue of a pod that has them, given the pods of its namespace.
+// explainGang adds the pod's gang and queue, if it has any. pods are those of its namespace.
 func (r *explainReport) explainGang(ctx context.Context, s *source.Source, pod *corev1.Pod, pods []*corev1.Pod) {
 	key, inGang := batch.KeyOf(pod)
 	if !inGang {
@@ -48,12 +48,12 @@ func (r *explainReport) explainGang(ctx context.Context, s *source.Source, pod *
 		s.Note("the pod's PodGroup cannot be read: %v", err)
 		return
 	}
-	roster := batch.NewIndex()
-	roster.SetPodGroup(key, spec)
+	index := batch.NewIndex()
+	index.SetPodGroup(key, spec)
 	for _, other := range append(slices.Clone(pods), pod) {
-		roster.SetPod(nil, other)
+		index.SetPod(nil, other)
 	}
-	g := roster.Group(key)
+	g := index.Group(key)
 	var why string
 	if spec != nil {
 		r.Gang = &gangReport{Name: key.Name, MinMember: spec.MinMember, Placed: g.Count(batch.Bound, batch.Succeeded), Waiting: g.Count(batch.Waiting)}
@@ -65,7 +65,7 @@ func (r *explainReport) explainGang(ctx context.Context, s *source.Source, pod *
 	why = cmp.Or(why, g.Incomplete())
 	if why == "" && g.Need() > 1 {
 		why = fmt.Sprintf("it is placed only together with %d more of its gang", g.Need()-1)
-		// Only the first members are sure to have the latest message.
+		// The scheduler updates the message only on the first waiting members of a gang.
 		r.SchedulerMessage = cmp.Or(schedulerMessage(g.Pods(batch.Waiting)[0]), r.SchedulerMessage)
 	}
 	if why != "" {
@@ -88,7 +88,8 @@ func readPodGroup(ctx context.Context, clients batchcache.Clients, key batch.Key
 	return batch.FromCoscheduling(object), nil
 }
 
-// explainQueue returns why the group is not admitted, if it is not. Only the controller sees all of a queue, so that is its word.
+// explainQueue fills in the queue, and returns why the PodGroup is not admitted, if it is not. The reason comes from the PodGroup's
+// conditions, because only the controller sees the whole queue.
 func (r *gangReport) explainQueue(ctx context.Context, s *source.Source, clients batchcache.Clients, g *batch.Group) string {
 	object, queued := g.Spec.Object.(*volcano.PodGroup)
 	if !queued {

@@ -26,8 +26,8 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// fewDomains is the most domains of which those without pods are listed too, to be filled in.
-const fewDomains = 20
+// maxDomainsWithEmpty is the most domains for which the draft also lists those without pods, for the user to fill in.
+const maxDomainsWithEmpty = 20
 
 func (in *invocation) newInit() *cobra.Command {
 	var key string
@@ -40,7 +40,7 @@ func (in *invocation) newInit() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "init TYPE/NAME",
 		Short:             "Print a policy that matches where a workload runs now",
-		Args:              takes(1, 2),
+		Args:              argCount(1, 2),
 		ValidArgsFunction: completeOnly(workloads),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			s, err := in.connect()
@@ -55,10 +55,10 @@ func (in *invocation) newInit() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			notes := terminal.NewPage(in.ErrOut)
-			remarks{s.Notes()}.drawNotes(notes)
+			page := terminal.NewPage(in.ErrOut)
+			notes{s.Notes()}.drawNotes(page)
 			_, outErr := io.WriteString(in.Out, text)
-			_, noteErr := io.WriteString(in.ErrOut, notes.String())
+			_, noteErr := io.WriteString(in.ErrOut, page.String())
 			return errors.Join(outErr, noteErr)
 		},
 	}
@@ -67,7 +67,7 @@ func (in *invocation) newInit() *cobra.Command {
 	return cmd
 }
 
-// draftPolicy has only what a person would write. Unlike the API's type it shows `replicas: 0`.
+// draftPolicy has only the fields that a user would write. Unlike the API type, it prints `replicas: 0`.
 type draftPolicy struct {
 	metav1.TypeMeta `json:",inline"`
 	Metadata        struct {
@@ -105,8 +105,8 @@ func draft(ctx context.Context, s *source.Source, workload, key string) (*draftP
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", workload, err)
 	}
-	if rival, _ := s.PoliciesIfAny(ctx).Of(&pods.Items[0]); rival != nil {
-		s.Note("These pods belong to policy %s already. Of two policies, the older one keeps them.", rival.Name())
+	if existing, _ := s.PoliciesIfAny(ctx).Of(&pods.Items[0]); existing != nil {
+		s.Note("These pods belong to policy %s already. Of two policies, the older one keeps them.", existing.Name())
 	}
 	policy := &draftPolicy{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: manifest.PolicyKind}}
 	policy.Metadata.Name, policy.Metadata.Namespace, policy.Spec.TopologyKey, policy.Spec.LabelSelector = name, s.Namespace, key, selector
@@ -129,12 +129,12 @@ func draft(ctx context.Context, s *source.Source, workload, key string) (*draftP
 	return policy, nil
 }
 
-// draftDomains keeps the counts, unless they are as even as their sum allows. That shows no preference, so the domains get equal
-// shares, also those that have no pod yet. Those with more come first, so that the target at the present size is where the pods are.
+// draftDomains uses the current counts as replicas. Counts that differ by at most one show no preference, so all domains then get equal
+// shares. The fuller domains come first, so that the target at the current size matches where the pods are.
 func draftDomains(counts map[string]int) []draftDomain {
 	var domains []draftDomain
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		if counts[name] > 0 || len(counts) <= fewDomains {
+		if counts[name] > 0 || len(counts) <= maxDomainsWithEmpty {
 			domains = append(domains, draftDomain{name, counts[name]})
 		}
 	}
@@ -167,11 +167,11 @@ func readWorkload(ctx context.Context, s *source.Source, kind, name string) (*ma
 	return workload, json.Unmarshal(data, workload)
 }
 
-// countByLabel counts pods by their node's value of a label. A value that only nodes have counts 0, if the pods may run there.
+// countByLabel counts pods by their node's value of a label. A value without pods counts 0 if the pods may run on a node with it.
 func countByLabel(ctx context.Context, s *source.Source, pods []corev1.Pod, template *corev1.PodSpec, key string) (map[string]int, error) {
 	nodes, err := s.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	blind := apierrors.IsForbidden(err)
-	if err != nil && !blind {
+	nodesForbidden := apierrors.IsForbidden(err)
+	if err != nil && !nodesForbidden {
 		return nil, err
 	}
 	counts, valueOn := map[string]int{}, map[string]string{}
@@ -181,33 +181,33 @@ func countByLabel(ctx context.Context, s *source.Source, pods []corev1.Pod, temp
 			counts[valueOn[node.Name]] = 0
 		}
 	}
-	placed, left := 0, 0
+	placed, skipped := 0, 0
 	for _, pod := range pods {
 		value := valueOn[pod.Spec.NodeName]
-		if blind {
+		if nodesForbidden {
 			value, _ = placement.TopologyValue(pod.Labels, key) // The API server copies a node's zone and region to its pods.
 		}
 		switch {
 		case !placement.HoldsSlot(&pod):
 		case value == "":
-			left++
+			skipped++
 		default:
 			counts[value]++
 			placed++
 		}
 	}
 	switch {
-	case placed == 0 && blind:
+	case placed == 0 && nodesForbidden:
 		return nil, fmt.Errorf("you may not list nodes, and no pod has the label %s itself", key)
 	case placed == 0 && !slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return valueOn[node.Name] != "" }):
 		return nil, fmt.Errorf("no node has the label %s; choose another --key", key)
 	case placed == 0:
 		return nil, fmt.Errorf("no pod runs on a node with the label %s", key)
-	case blind:
+	case nodesForbidden:
 		s.Note("You may not list nodes, so the domains are from the pods' own labels.")
 	}
-	if left > 0 {
-		s.Note("The counts leave out %s with no node, or on nodes without the label. Under the policy they would go to these domains.", placement.Pods(left))
+	if skipped > 0 {
+		s.Note("The counts leave out %s with no node, or on nodes without the label. Under the policy they would go to these domains.", placement.Pods(skipped))
 	}
 	return counts, nil
 }

@@ -12,16 +12,16 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// mayRunOn tells whether a pod's own node affinity and tolerations admit a node. A taint that Kubernetes sets for a passing state does not count.
+// mayRunOn reports whether a pod's node affinity and tolerations allow a node. It ignores Kubernetes' taints for temporary conditions.
 func mayRunOn(ctx context.Context, spec *corev1.PodSpec, node *corev1.Node) bool {
 	matches, _ := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec}).Match(node)
-	_, repelled := corev1helpers.FindMatchingUntoleratedTaint(klog.FromContext(ctx), node.Spec.Taints, spec.Tolerations, func(taint *corev1.Taint) bool {
+	_, untolerated := corev1helpers.FindMatchingUntoleratedTaint(klog.FromContext(ctx), node.Spec.Taints, spec.Tolerations, func(taint *corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/")
 	}, true)
-	return matches && !repelled
+	return matches && !untolerated
 }
 
-// conflicts returns the pod's own rules that can forbid what a policy on a key asks for. Both must hold, so the pod would stay Pending.
+// conflicts describes the pod's own rules that can contradict a policy on a key, and so leave the pod Pending.
 func conflicts(spec *corev1.PodSpec, key string) []string {
 	var found []string
 	for _, constraint := range spec.TopologySpreadConstraints {

@@ -32,9 +32,9 @@ func (in *invocation) newNodes() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "nodes",
 		Short:             "Show each node's domain, load and state",
-		Args:              takes(0, 0),
+		Args:              argCount(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return in.answer(cmd.Context(), q.run) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return in.runOnce(cmd.Context(), q.run) },
 	}
 	cmd.Flags().StringVar(&q.key, "key", corev1.LabelTopologyZone, "The node label whose values are the domains.")
 	cmd.Flags().StringVar(&q.policy, "policy", "", "Show the domains of this policy.")
@@ -50,10 +50,10 @@ type nodesQuery struct{ key, policy, selector string }
 
 type nodesReport struct {
 	Nodes []nodeRow `json:"nodes"`
-	remarks
+	notes
 }
 
-// unwatched is the state of a node whose load the descheduler does not look at.
+// unwatched is the state of a node whose load the descheduler ignores.
 const unwatched loadwatcher.State = "unwatched"
 
 type nodeRow struct {
@@ -115,7 +115,7 @@ func (q *nodesQuery) domains(ctx context.Context, s *source.Source) (func(*corev
 	return func(node *corev1.Node) string { return domainName(policy, node) }, policy.Err
 }
 
-// addLoad judges the latest samples by the descheduler's thresholds, as if they had lasted.
+// addLoad applies the descheduler's thresholds to the latest samples, without waiting for sustainFor.
 func addLoad(ctx context.Context, s *source.Source, nodes []*corev1.Node, rows []nodeRow) error {
 	settings, err := s.Settings(ctx)
 	if err != nil {
@@ -156,7 +156,7 @@ func addLoad(ctx context.Context, s *source.Source, nodes []*corev1.Node, rows [
 	return nil
 }
 
-// readSamples asks the descheduler's source, and the other one if that has nothing. It does not ask Prometheus, which is seldom reachable from here.
+// readSamples tries the agents and metrics-server, the configured source first. Prometheus is seldom reachable from a user's machine.
 func readSamples(ctx context.Context, s *source.Source, from overload.Source, nodes []*corev1.Node) map[string]loadwatcher.Sample {
 	sources := []loadwatcher.Source{loadwatcher.Agents{Leases: s.Kube.CoordinationV1().Leases(s.InstallNamespace)}}
 	if client, err := metricsclient.NewForConfig(s.Config); err == nil {
@@ -166,7 +166,7 @@ func readSamples(ctx context.Context, s *source.Source, from overload.Source, no
 	case overload.MetricsServer:
 		slices.Reverse(sources)
 	case overload.Prometheus:
-		s.Note("The descheduler reads load from Prometheus, which is not asked here. The taint shows its verdict.")
+		s.Note("The descheduler reads load from Prometheus, which is not asked here. The taint shows which nodes it finds hot.")
 	}
 	var first error
 	for i, source := range sources {

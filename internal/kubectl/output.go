@@ -31,17 +31,17 @@ func (f *format) Set(value string) error {
 	return nil
 }
 
-// report is a command's answer. Its fields are the JSON form.
+// report is a command's result. Its exported fields are the JSON output.
 type report interface {
 	draw(*terminal.Page)
 }
 
-// remarks say what a report lacks.
-type remarks struct {
+// notes say what a report leaves out or assumes.
+type notes struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-func (r remarks) drawNotes(page *terminal.Page) {
+func (r notes) drawNotes(page *terminal.Page) {
 	for i, note := range r.Notes {
 		if i == 0 {
 			page.Line()
@@ -77,11 +77,11 @@ func (in *invocation) print(r report) error {
 	return err
 }
 
-// builder makes a report from a cluster.
-type builder func(context.Context, *source.Source) (report, error)
+// reportFunc builds a report from a cluster.
+type reportFunc func(context.Context, *source.Source) (report, error)
 
-// answer prints one report.
-func (in *invocation) answer(ctx context.Context, build builder) error {
+// runOnce builds one report and prints it.
+func (in *invocation) runOnce(ctx context.Context, build reportFunc) error {
 	s, err := in.connect()
 	if err != nil {
 		return err

@@ -23,10 +23,10 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// maxPlanned is the most pods that a plan scales to. It is the most that Kubernetes supports in a cluster.
-const maxPlanned = 150_000
+// maxPlannedPods is the largest size of a plan: the most pods that Kubernetes supports in a cluster.
+const maxPlannedPods = 150_000
 
-// proposal is what the user asks about.
+// proposal is the input of a plan: the objects in the files, and --replicas.
 type proposal struct {
 	*manifest.Contents
 	// replicas is nil without the flag.
@@ -41,7 +41,7 @@ func (in *invocation) newPlan() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "plan -f FILE",
 		Short:             "Show what a new or edited policy would do, and change nothing",
-		Args:              takes(0, 0),
+		Args:              argCount(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			var p proposal
@@ -51,8 +51,8 @@ func (in *invocation) newPlan() *cobra.Command {
 			switch {
 			case len(files) == 0:
 				return errors.New("give the policy with -f FILE, or -f - for standard input")
-			case replicas < 0 || replicas > maxPlanned:
-				return fmt.Errorf("--replicas must be from 0 to %d", maxPlanned)
+			case replicas < 0 || replicas > maxPlannedPods:
+				return fmt.Errorf("--replicas must be from 0 to %d", maxPlannedPods)
 			}
 			p.Contents, err = reader.Read(cmd.Context(), files)
 			if err != nil {
@@ -67,10 +67,10 @@ func (in *invocation) newPlan() *cobra.Command {
 			if offline {
 				return in.planOffline(p)
 			}
-			if err := in.locate(p); err != nil {
+			if err := in.resolveNamespaces(p); err != nil {
 				return err
 			}
-			return in.answer(cmd.Context(), p.plan)
+			return in.runOnce(cmd.Context(), p.plan)
 		},
 	}
 	cmd.Flags().StringSliceVarP(&files, "filename", "f", nil, "A file, directory or URL with policies, or - for standard input.")
@@ -80,8 +80,8 @@ func (in *invocation) newPlan() *cobra.Command {
 	return cmd
 }
 
-// locate gives each object its namespace as kubectl does, and chooses what to read.
-func (in *invocation) locate(p proposal) error {
+// resolveNamespaces defaults each object's namespace as kubectl does, and chooses the namespaces to read.
+func (in *invocation) resolveNamespaces(p proposal) error {
 	namespace, explicit, err := in.namespace()
 	if err != nil {
 		return err
@@ -114,9 +114,9 @@ func (p proposal) checkUnique() error {
 
 type planReport struct {
 	Plans []policyPlan `json:"plans"`
-	// Stopped names each component that the plans need, and whose lease has lapsed.
+	// Stopped names the components that the plans need and whose leases have expired.
 	Stopped []string `json:"stopped,omitempty"`
-	remarks
+	notes
 }
 
 type policyPlan struct {
@@ -126,16 +126,16 @@ type policyPlan struct {
 	Change   string          `json:"change"`
 	Replicas int             `json:"replicas"`
 	Domains  []plannedDomain `json:"domains"`
-	// Created and Removed count the pods that scaling adds and takes, and Replaced those that rollouts exchange.
+	// Created and Removed count the pods that scaling adds and deletes. Replaced counts those that rollouts replace.
 	Created  int `json:"created"`
 	Removed  int `json:"removed"`
 	Replaced int `json:"replaced"`
-	// Joining and Leaving count the pods that the change brings under the policy, and takes from it.
+	// Joining and Leaving count the pods that start and stop matching the policy.
 	Joining int `json:"joining"`
 	Leaving int `json:"leaving"`
 	// Moves are the descheduler's evictions, in their order.
 	Moves []move `json:"moves"`
-	// Reached tells whether every pod ends in its place. It is absent if that could not be checked.
+	// Reached is whether every domain ends at its target. It is absent if that could not be checked.
 	Reached  *bool    `json:"reached,omitempty"`
 	Problems []string `json:"problems,omitempty"`
 }
@@ -156,9 +156,9 @@ func (p proposal) plan(ctx context.Context, s *source.Source) (report, error) {
 	}
 	stored, r := c.Policies(), &planReport{}
 	for _, object := range p.Policies {
-		r.Plans = append(r.Plans, policyPlan{Namespace: object.Namespace, Name: object.Name, Change: adopt(object, stored.Get(object.Namespace, object.Name)), Moves: []move{}})
+		r.Plans = append(r.Plans, policyPlan{Namespace: object.Namespace, Name: object.Name, Change: mergeStored(object, stored.Get(object.Namespace, object.Name)), Moves: []move{}})
 	}
-	policies, room := c.Policies(p.Policies...), s.Room(c)
+	policies, sim := c.Policies(p.Policies...), s.NewSimulation(c)
 	var newPods []*corev1.Pod
 	for i := range r.Plans {
 		plan := &r.Plans[i]
@@ -172,14 +172,14 @@ func (p proposal) plan(ctx context.Context, s *source.Source) (report, error) {
 		}
 		newPods = append(newPods, scaled.pods...)
 		plan.describe(c, scaled)
-		plan.compareMembers(c, stored, scaled.members)
+		plan.compareMatchingPods(c, stored, scaled.matching)
 		switch {
-		case !c.Counts():
+		case !c.CanCount():
 			plan.fromStatus(policy, stored.Get(plan.Namespace, plan.Name))
-		case room != nil && scaled.unknown != "":
+		case sim != nil && scaled.unknown != "":
 			s.Note("%s", scaled.unknown)
-		case room != nil && plan.checkSchedulers(s, c, scaled):
-			plan.carryOut(ctx, s, c, room, scaled)
+		case sim != nil && plan.checkSchedulers(s, c, scaled):
+			plan.simulate(ctx, s, c, sim, scaled)
 		}
 	}
 	r.Stopped = s.StoppedController(ctx)
@@ -191,10 +191,10 @@ func (p proposal) plan(ctx context.Context, s *source.Source) (report, error) {
 	return r, nil
 }
 
-// adopt makes a policy from a file what the API server would store, and says how that differs from what it has.
-func adopt(object *v1alpha1.TopologySchedulingPolicy, stored *placement.Policy) string {
+// mergeStored gives a policy from a file the stored metadata and status, as applying it would, and returns the kind of change.
+func mergeStored(object *v1alpha1.TopologySchedulingPolicy, stored *placement.Policy) string {
 	if stored == nil {
-		object.CreationTimestamp = metav1.NewTime(time.Now().Add(time.Hour)) // It is the youngest, whatever the server's clock says.
+		object.CreationTimestamp = metav1.NewTime(time.Now().Add(time.Hour)) // Newer than any stored policy, despite clock skew.
 		return "new"
 	}
 	object.ObjectMeta, object.Status = stored.Object.ObjectMeta, stored.Object.Status
@@ -218,30 +218,30 @@ func (plan *policyPlan) describe(c *source.Cluster, scaled *scaling) {
 			plan.Domains = append(plan.Domains, plannedDomain{Name: policy.Domains[d].Name, Desired: desired, Now: new(now[d])})
 		}
 	}
-	if c.Counts() && now[placement.Outside] > 0 {
+	if c.CanCount() && now[placement.Outside] > 0 {
 		plan.Domains = append(plan.Domains, plannedDomain{Now: new(now[placement.Outside])})
 	}
-	if c.Counts() {
+	if c.CanCount() {
 		plan.Problems = append(plan.Problems, lackOfNodes(policy, target, c.Nodes())...)
 	}
 	plan.Problems = append(plan.Problems, lackOfSlots(scaled.size, slots)...)
 }
 
-func (plan *policyPlan) compareMembers(c *source.Cluster, stored *placement.Policies, members []*corev1.Pod) {
+func (plan *policyPlan) compareMatchingPods(c *source.Cluster, stored *placement.Policies, matching []*corev1.Pod) {
 	before := sets.New[*corev1.Pod]()
 	if policy := stored.Get(plan.Namespace, plan.Name); policy != nil {
-		before.Insert(c.Members(stored, policy)...)
+		before.Insert(c.MatchingPods(stored, policy)...)
 	}
-	after := sets.New(members...)
+	after := sets.New(matching...)
 	plan.Joining, plan.Leaving = after.Difference(before).Len(), before.Difference(after).Len()
 }
 
-// checkSchedulers tells whether the new pods would obey the policy.
+// checkSchedulers reports whether the new pods would obey the policy.
 func (plan *policyPlan) checkSchedulers(s *source.Source, c *source.Cluster, scaled *scaling) bool {
 	for _, w := range scaled.workloads {
-		switch scheduler := w.like.Spec.SchedulerName; {
+		switch scheduler := w.example.Spec.SchedulerName; {
 		case w.size <= len(w.current):
-		case !c.Obeys(w.like):
+		case !c.Obeys(w.example):
 			plan.Problems = append(plan.Problems, "new pods would have the scheduler "+scheduler+", which does not obey policies")
 			return false
 		case scheduler == corev1.DefaultSchedulerName && plan.Change == "new":
@@ -251,7 +251,7 @@ func (plan *policyPlan) checkSchedulers(s *source.Source, c *source.Cluster, sca
 	return true
 }
 
-// fromStatus takes the present counts from the stored policy, if that divides nodes in the same way.
+// fromStatus takes the current counts from the stored policy's status, if both policies have the same topology.
 func (plan *policyPlan) fromStatus(policy, stored *placement.Policy) {
 	for i := range plan.Domains {
 		plan.Domains[i].Now = nil
@@ -261,14 +261,14 @@ func (plan *policyPlan) fromStatus(policy, stored *placement.Policy) {
 	}
 }
 
-// carryOut scales first, and then lets the descheduler's planner move pods. The room keeps the result, for the next policy.
-func (plan *policyPlan) carryOut(ctx context.Context, s *source.Source, c *source.Cluster, room *moves.Room, scaled *scaling) {
+// simulate scales the workloads, and then runs the descheduler's planner. sim keeps the result for the next policy.
+func (plan *policyPlan) simulate(ctx context.Context, s *source.Source, c *source.Cluster, sim *moves.Room, scaled *scaling) {
 	policy := scaled.live.Policy
 	for _, pod := range scaled.gone {
-		room.Vacate(pod)
+		sim.Vacate(pod)
 	}
-	planner := &topologypolicy.Planner{Survey: policy.PodDistribution(scaled.pods, c.Node, scaled.sources), Sources: scaled.sources, Room: room}
-	planned, obstacles := s.Forecast(ctx, c, planner, scaled.members)
+	planner := &topologypolicy.Planner{Survey: policy.PodDistribution(scaled.pods, c.Node, scaled.sources), Sources: scaled.sources, Room: sim}
+	planned, blocked := s.Forecast(ctx, c, planner, scaled.matching)
 	plan.Moves = describeMoves(planned, policy, c)
 
 	after := policy.Distribution(planner.Survey.CountsByOwner, scaled.sources)
@@ -278,10 +278,10 @@ func (plan *policyPlan) carryOut(ctx context.Context, s *source.Source, c *sourc
 			plan.Domains[i].After = new(after.Placed[d])
 		}
 	}
-	_, staying := moves.Summarize(obstacles)
+	_, staying := moves.Summarize(blocked)
 	for _, d := range after.BelowTarget() {
 		for _, w := range scaled.workloads {
-			fits, why := fitIn(ctx, room, policy, d, imagine(w.like, "next"))
+			fits, why := fitIn(ctx, sim, policy, d, simulatedPod(w.example, "next"))
 			if problem := policy.Describe(d) + ": " + why; !fits && !strings.Contains(staying, problem) && !slices.Contains(plan.Problems, problem) {
 				plan.Problems = append(plan.Problems, problem)
 			}
@@ -291,11 +291,11 @@ func (plan *policyPlan) carryOut(ctx context.Context, s *source.Source, c *sourc
 		plan.Problems = append(plan.Problems, "pods stay where they are: "+staying)
 	}
 	if waiting := after.Waiting - (after.Size - after.Slots()); waiting > 0 {
-		fate := "would be pending"
+		outcome := "would be pending"
 		if policy.Object.Spec.Fallback != nil {
-			fate = fmt.Sprintf("would wait %s, and then fall back where there is room", policy.FallbackAfter())
+			outcome = fmt.Sprintf("would wait %s, and then fall back where there is free capacity", policy.FallbackAfter())
 		}
-		plan.Problems = append(plan.Problems, placement.Pods(waiting)+" "+fate)
+		plan.Problems = append(plan.Problems, placement.Pods(waiting)+" "+outcome)
 	}
 	plan.Reached = new(after.Open() == 0 && after.Size == after.Slots())
 }

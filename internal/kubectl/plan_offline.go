@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	// leastSizes is how many are shown of a policy with fewer fixed slots.
-	leastSizes = 10
-	// mostSizes is how many are shown at most: the largest ones.
-	mostSizes = 1000
+	// minSizes is the number of sizes shown by default for a policy with fewer fixed slots than that.
+	minSizes = 10
+	// maxSizes limits the sizes shown to the largest ones.
+	maxSizes = 1000
 )
 
 type shapesReport struct {
 	Policies []policyShapes `json:"policies"`
-	remarks
+	notes
 }
 
 type policyShapes struct {
@@ -49,12 +49,12 @@ func (in *invocation) planOffline(p proposal) error {
 				asked += int(*w.Spec.Replicas)
 			}
 		}
-		largest := min(max(asked, fixedSlots(policy), leastSizes), maxPlanned)
+		largest := min(max(asked, fixedSlots(policy), minSizes), maxPlannedPods)
 		if p.replicas != nil {
 			largest = *p.replicas
 		}
-		if largest > mostSizes {
-			r.Notes = append(r.Notes, fmt.Sprintf("Only the last %d sizes of policy %s are shown.", mostSizes, policy.Name()))
+		if largest > maxSizes {
+			r.Notes = append(r.Notes, fmt.Sprintf("Only the last %d sizes of policy %s are shown.", maxSizes, policy.Name()))
 		}
 		r.Policies = append(r.Policies, shapesOf(policy, largest))
 	}
@@ -67,7 +67,7 @@ func shapesOf(policy *placement.Policy, largest int) policyShapes {
 	for _, domain := range listed {
 		shapes.Domains = append(shapes.Domains, domain.Name)
 	}
-	for size := max(largest-mostSizes, 0) + 1; size <= largest; size++ {
+	for size := max(largest-maxSizes, 0) + 1; size <= largest; size++ {
 		s := shape{Replicas: size, Counts: policy.Target(size)[:len(listed)]}
 		if d := policy.DomainAt(size - 1); d != placement.Outside {
 			s.Added = listed[d].Name
@@ -91,7 +91,7 @@ func (r *shapesReport) draw(page *terminal.Page) {
 			page.Say(fmt.Sprintf("  %6s  %s  ", size, terminal.Fit(added, names)), "%s", shape)
 		}
 		header := strings.Join(p.Domains, " / ")
-		// Many counts in a row could not be matched to their names.
+		// If the names do not fit in the header, a row shows only the count of the domain that grows.
 		whole := terminal.Width(header)+names+12 <= terminal.Columns
 		if !whole {
 			header = "WHICH THEN HAS"

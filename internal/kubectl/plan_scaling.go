@@ -21,37 +21,37 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// maxImagined is the most new pods that a plan finds nodes for, one by one.
-const maxImagined = 5000
+// maxSimulatedPods is the most new pods that a plan finds nodes for, one by one.
+const maxSimulatedPods = 5000
 
-// scaling is a policy's members as they would be once every workload has its size and its newest template.
+// scaling describes a policy's pods once every workload has its planned size and its newest template.
 type scaling struct {
 	live *placement.PodDistribution
-	// members are the pods as they are.
-	members   []*corev1.Pod
+	// matching are the policy's pods as they are now.
+	matching  []*corev1.Pod
 	workloads []*workload
 	size      int
-	// pods are the members that stay, and new ones, which wait for a node. The other members are gone.
+	// pods are the matching pods that stay, and the simulated new ones, which have no node yet. gone are the other matching pods.
 	pods, gone []*corev1.Pod
-	// replaced counts the pods that rollouts exchange for new ones. They are in neither of the other two.
+	// replaced counts the pods that rollouts replace. They count as neither created nor removed.
 	created, removed, replaced int
 	sources                    placement.Sources
-	// unknown says why the outcome cannot be told, if it cannot.
+	// unknown says why the outcome cannot be predicted, if it cannot.
 	unknown string
 }
 
 // workload is one of a policy's workloads, from the files or from the cluster.
 type workload struct {
 	size int
-	// like is what its new pods are like.
-	like *corev1.Pod
-	// current are its members that have the template which it ends with.
+	// example is the model for the workload's new pods.
+	example *corev1.Pod
+	// current are the workload's pods that already have the planned template.
 	current []placement.MatchingPod
 }
 
 func (p proposal) scale(c *source.Cluster, policies *placement.Policies, policy *placement.Policy) (*scaling, error) {
-	s := &scaling{members: c.Members(policies, policy), sources: sizeless{c}}
-	s.live = policy.PodDistribution(s.members, c.Node, c)
+	s := &scaling{matching: c.MatchingPods(policies, policy), sources: withoutReplicas{c}}
+	s.live = policy.PodDistribution(s.matching, c.Node, c)
 	s.workloads = p.workloadsOf(c, policies, s.live)
 	switch {
 	case len(s.workloads) == 0:
@@ -67,14 +67,14 @@ func (p proposal) scale(c *source.Cluster, policies *placement.Policies, policy 
 	for _, w := range s.workloads {
 		s.size, added, staying = s.size+w.size, added+max(w.size-len(w.current), 0), staying+len(w.current)
 	}
-	if s.size > maxPlanned {
-		return nil, fmt.Errorf("policy %s would have %d pods, and a plan takes at most %d", policy.Name(), s.size, maxPlanned)
+	if s.size > maxPlannedPods {
+		return nil, fmt.Errorf("policy %s would have %d pods, and a plan takes at most %d", policy.Name(), s.size, maxPlannedPods)
 	}
-	s.replaced = min(len(s.members)-staying, added)
-	s.created, s.removed = added-s.replaced, len(s.members)+added-s.size-s.replaced
+	s.replaced = min(len(s.matching)-staying, added)
+	s.created, s.removed = added-s.replaced, len(s.matching)+added-s.size-s.replaced
 	switch {
-	case added > maxImagined:
-		s.unknown = fmt.Sprintf("Room is checked for at most %d new pods.", maxImagined)
+	case added > maxSimulatedPods:
+		s.unknown = fmt.Sprintf("Capacity is checked for at most %d new pods.", maxSimulatedPods)
 	case staying+added > s.size && policy.Object.Spec.ScaleIn == v1alpha1.ScaleInUnmanaged:
 		s.unknown = "With scaleIn: Unmanaged, Kubernetes chooses which pods go, and the descheduler then moves as many as it must."
 	default:
@@ -83,7 +83,7 @@ func (p proposal) scale(c *source.Cluster, policies *placement.Policies, policy 
 	return s, nil
 }
 
-// resize removes pods in the order of a scale-in.
+// resize drops surplus pods in scale-in order, and simulates the missing ones.
 func (s *scaling) resize(c *source.Cluster) {
 	policy := s.live.Policy
 	slots := s.live.SlotsOf(s.live.Counted(), c)
@@ -102,25 +102,25 @@ func (s *scaling) resize(c *source.Cluster) {
 		for _, m := range w.current[:min(w.size, len(w.current))] {
 			s.pods, stays[m.Pod] = append(s.pods, m.Pod), true
 		}
-		// As pods of one ReplicaSet, they are known to be alike, and the search ends at the first that fits nowhere.
+		// A common ReplicaSet marks the new pods as identical, so the search for nodes stops at the first that does not fit.
 		owner := fmt.Sprintf("%s.%d", policy.Name(), i)
 		for number := len(w.current); number < w.size; number++ {
-			pod := imagine(w.like, fmt.Sprintf("%06d.%s", number, owner))
+			pod := simulatedPod(w.example, fmt.Sprintf("%06d.%s", number, owner))
 			pod.CreationTimestamp = metav1.Now()
 			pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: placement.KindReplicaSet, Name: owner, UID: types.UID(owner), Controller: new(true)}}
 			s.pods = append(s.pods, pod)
 		}
 	}
-	s.gone = slices.DeleteFunc(slices.Clone(s.members), func(pod *corev1.Pod) bool { return stays[pod] })
+	s.gone = slices.DeleteFunc(slices.Clone(s.matching), func(pod *corev1.Pod) bool { return stays[pod] })
 }
 
-// sizeless hides what workloads ask for, so that a census goes by the pods alone.
-type sizeless struct{ placement.Sources }
+// withoutReplicas hides the workloads' replica counts, so that a distribution is sized by its pods alone.
+type withoutReplicas struct{ placement.Sources }
 
-func (sizeless) ReplicaSet(string, placement.Owner) *appsv1.ReplicaSet { return nil }
+func (withoutReplicas) ReplicaSet(string, placement.Owner) *appsv1.ReplicaSet { return nil }
 
-// StatefulSet keeps the first ordinal, by which pods find their slots.
-func (s sizeless) StatefulSet(namespace string, owner placement.Owner) *appsv1.StatefulSet {
+// StatefulSet keeps the start ordinal, which determines each pod's slot.
+func (s withoutReplicas) StatefulSet(namespace string, owner placement.Owner) *appsv1.StatefulSet {
 	if set := s.Sources.StatefulSet(namespace, owner); set != nil {
 		return &appsv1.StatefulSet{Spec: appsv1.StatefulSetSpec{Replicas: new(int32), Ordinals: set.Spec.Ordinals}}
 	}
@@ -133,25 +133,25 @@ func (p proposal) workloadsOf(c *source.Cluster, policies *placement.Policies, l
 	byOwner := map[placement.Owner]*workload{}
 	for _, m := range live.Counted() {
 		if byOwner[m.Owner] == nil {
-			owners, byOwner[m.Owner] = append(owners, m.Owner), &workload{like: m.Pod}
+			owners, byOwner[m.Owner] = append(owners, m.Owner), &workload{example: m.Pod}
 		}
 		w := byOwner[m.Owner]
 		w.current = append(w.current, m)
-		if asks, template := asksOf(c, m); template != nil && live.Policy.Selects(template.Labels) {
-			w.size = asks
+		if replicas, template := ownerSpec(c, m); template != nil && live.Policy.Selects(template.Labels) {
+			w.size = replicas
 		} else {
 			w.size++
 		}
 	}
 	for _, written := range p.Workloads {
-		w := &workload{size: 1, like: podOf(written)}
+		w := &workload{size: 1, example: podOf(written)}
 		selector, err := metav1.LabelSelectorAsSelector(written.Spec.Selector)
-		if own, _ := policies.Of(w.like); own != live.Policy || err != nil {
+		if own, _ := policies.Of(w.example); own != live.Policy || err != nil {
 			continue
 		}
 		for _, owner := range owners {
-			if running := byOwner[owner]; running != nil && selector.Matches(labels.Set(running.like.Labels)) {
-				if _, template := asksOf(c, running.current[0]); template != nil && sameTemplate(written.Spec.Template, template) {
+			if running := byOwner[owner]; running != nil && selector.Matches(labels.Set(running.example.Labels)) {
+				if _, template := ownerSpec(c, running.current[0]); template != nil && sameTemplate(written.Spec.Template, template) {
 					w.current = running.current
 				}
 				w.size, byOwner[owner] = running.size, nil
@@ -167,8 +167,8 @@ func (p proposal) workloadsOf(c *source.Cluster, policies *placement.Policies, l
 	return all
 }
 
-// asksOf returns the size and the template of a member's workload. The template is nil if that is not known.
-func asksOf(c *source.Cluster, m placement.MatchingPod) (int, *corev1.PodTemplateSpec) {
+// ownerSpec returns the replicas and the template of a pod's workload. The template is nil if the workload is unknown.
+func ownerSpec(c *source.Cluster, m placement.MatchingPod) (int, *corev1.PodTemplateSpec) {
 	if rs := c.ReplicaSet(m.Pod.Namespace, m.Owner); rs != nil {
 		return placement.AsksFor(rs), &rs.Spec.Template
 	}
@@ -178,7 +178,8 @@ func asksOf(c *source.Cluster, m placement.MatchingPod) (int, *corev1.PodTemplat
 	return 0, nil
 }
 
-// sameTemplate tells whether applying a template starts no rollout. Annotations that a file lacks, such as that of a restart, stay.
+// sameTemplate reports whether applying a template would start no rollout. Stored annotations that the file lacks, such as restartedAt,
+// survive an apply and so are ignored.
 func sameTemplate(written corev1.PodTemplateSpec, stored *corev1.PodTemplateSpec) bool {
 	defaulted := &corev1.PodTemplate{Template: *written.DeepCopy()}
 	coredefaults.SetObjectDefaults_PodTemplate(defaulted)
@@ -204,12 +205,12 @@ func fixedSlots(policy *placement.Policy) (slots int) {
 	return slots
 }
 
-// imagine returns a new pod like another. It has no claims: a new pod of a StatefulSet gets others.
-func imagine(like *corev1.Pod, name string) *corev1.Pod {
-	like = placement.Unassigned(like)
-	pod := &corev1.Pod{Spec: like.Spec}
-	pod.Namespace, pod.Labels, pod.Annotations, pod.OwnerReferences = like.Namespace, like.Labels, like.Annotations, like.OwnerReferences
-	pod.Name = "imagined." + name
+// simulatedPod returns a new, unassigned pod like another. It has no PVCs or ResourceClaims, because a new pod would get its own.
+func simulatedPod(example *corev1.Pod, name string) *corev1.Pod {
+	example = placement.Unassigned(example)
+	pod := &corev1.Pod{Spec: example.Spec}
+	pod.Namespace, pod.Labels, pod.Annotations, pod.OwnerReferences = example.Namespace, example.Labels, example.Annotations, example.OwnerReferences
+	pod.Name = "simulated." + name
 	pod.UID, pod.Spec.NodeName, pod.Spec.ResourceClaims = types.UID(pod.Name), "", nil
 	pod.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
 	return pod

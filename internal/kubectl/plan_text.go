@@ -50,7 +50,7 @@ func (plan *policyPlan) drawSteps(page *terminal.Page) {
 		page.Highlight("  ! ", terminal.Red, placement.Pods(plan.Leaving)+" would leave the policy")
 	}
 	if plan.Replaced > 0 {
-		page.Say("  ", "A rollout replaces %s. This is its end; on the way it may need spare room.", placement.Pods(plan.Replaced))
+		page.Say("  ", "A rollout replaces %s. The plan shows its end; on the way it may need free capacity.", placement.Pods(plan.Replaced))
 	}
 	if plan.Created > 0 {
 		page.Say("  ", "Scaling creates %s.", placement.Pods(plan.Created))
@@ -69,7 +69,7 @@ func (plan *policyPlan) drawSteps(page *terminal.Page) {
 	}
 	switch {
 	case plan.Reached == nil:
-		page.Say("  ", "Moves and room are not checked.")
+		page.Say("  ", "Moves and capacity are not checked.")
 	case !*plan.Reached:
 		page.Highlight("  ", terminal.Red, "The shape is not reached.")
 	case len(plan.Moves) == 0:

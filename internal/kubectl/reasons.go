@@ -15,7 +15,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// lackOfSlots returns the problem of a size that is beyond a policy's slots, or none.
+// lackOfSlots returns a problem if there are more pods than slots.
 func lackOfSlots(size, slots int) []string {
 	if size <= slots {
 		return nil
@@ -23,7 +23,7 @@ func lackOfSlots(size, slots int) []string {
 	return []string{fmt.Sprintf("there is no slot for %s; raise a maxReplicas or a weight", placement.Pods(size-slots))}
 }
 
-// lackOfNodes returns the problem of domains that should have pods and have no node, or none.
+// lackOfNodes returns a problem if a domain that should have pods has no nodes.
 func lackOfNodes(policy *placement.Policy, target []int, nodes []*corev1.Node) []string {
 	empty := slices.DeleteFunc(policy.EmptyDomains(nodes), func(d int) bool { return target[d] == 0 })
 	if len(empty) == 0 {
@@ -32,9 +32,9 @@ func lackOfNodes(policy *placement.Policy, target []int, nodes []*corev1.Node) [
 	return []string{policy.DescribeEmpty(empty, nodes)}
 }
 
-// fitIn tells whether a pod fits in a domain, and says on which node or why not.
-func fitIn(ctx context.Context, room *moves.Room, policy *placement.Policy, domain int, pod *corev1.Pod) (bool, string) {
-	result, err := room.FindIn(ctx, pod, policy, domain, moves.AnyNode)
+// fitIn reports whether a pod fits in a domain, and on which node or why not.
+func fitIn(ctx context.Context, sim *moves.Room, policy *placement.Policy, domain int, pod *corev1.Pod) (bool, string) {
+	result, err := sim.FindIn(ctx, pod, policy, domain, moves.AnyNode)
 	if err != nil {
 		return false, err.Error()
 	}
@@ -78,17 +78,17 @@ func whyNotReady(pod *corev1.Pod, node *corev1.Node) string {
 	return "it has not started yet"
 }
 
-// whyMissing says why a domain below its target has no more pods. Room may be nil.
-func whyMissing(ctx context.Context, room *moves.Room, survey *placement.PodDistribution, domain int) string {
-	counted := survey.Counted()
+// whyMissing says why a domain is below its target. sim may be nil.
+func whyMissing(ctx context.Context, sim *moves.Room, podDist *placement.PodDistribution, domain int) string {
+	counted := podDist.Counted()
 	if len(counted) == 0 {
 		return "the pods are not created yet"
 	}
-	pod := imagine(counted[0].Pod, "next")
-	// The pod that waits for the domain is one that is assigned to it, or else one that is assigned nowhere.
+	pod := simulatedPod(counted[0].Pod, "next")
+	// Prefer a pending pod that is assigned to this domain, then an unassigned one, to the simulated pod.
 	assignedTo := func(d int) int {
 		return slices.IndexFunc(counted, func(m placement.MatchingPod) bool {
-			return m.Domain == placement.Unplaced && survey.Policy.AssignedDomain(m.Pod) == d
+			return m.Domain == placement.Unplaced && podDist.Policy.AssignedDomain(m.Pod) == d
 		})
 	}
 	waiting := assignedTo(domain)
@@ -98,8 +98,8 @@ func whyMissing(ctx context.Context, room *moves.Room, survey *placement.PodDist
 	if waiting >= 0 {
 		pod = counted[waiting].Pod
 	}
-	if room != nil {
-		if fits, why := fitIn(ctx, room, survey.Policy, domain, pod); !fits {
+	if sim != nil {
+		if fits, why := fitIn(ctx, sim, podDist.Policy, domain, pod); !fits {
 			return why
 		}
 	}
@@ -110,16 +110,16 @@ func whyMissing(ctx context.Context, room *moves.Room, survey *placement.PodDist
 		return fmt.Sprintf("%s is pending: %s", pod.Name, schedulerMessage(pod))
 	case waiting >= 0:
 		return fmt.Sprintf("scheduler %s has not tried %s yet", pod.Spec.SchedulerName, pod.Name)
-	case survey.Total() < survey.Slots() && survey.UncountedPods > 0:
+	case podDist.Total() < podDist.Slots() && podDist.UncountedPods > 0:
 		return "a rollout is under way"
-	case survey.Total() < survey.Slots():
+	case podDist.Total() < podDist.Slots():
 		return "the pods are not created yet"
 	}
 	return "waits for a surplus pod to move"
 }
 
-// whySurplus says what becomes of a domain's surplus.
-func whySurplus(planned []move, obstacles []*moves.BlockReason, domain domainCount) string {
+// whySurplus says where a domain's surplus pods will move, or why they stay.
+func whySurplus(planned []move, blocked []*moves.BlockReason, domain domainCount) string {
 	var to []string
 	leaving := 0
 	for _, m := range planned {
@@ -130,7 +130,7 @@ func whySurplus(planned []move, obstacles []*moves.BlockReason, domain domainCou
 			}
 		}
 	}
-	_, staying := moves.Summarize(obstacles)
+	_, staying := moves.Summarize(blocked)
 	switch destinations := placement.List(to, strings.Clone); {
 	case leaving >= domain.Surplus:
 		return "will move to " + destinations

@@ -27,7 +27,7 @@ func (in *invocation) newStatus() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "status [POLICY]",
 		Short:             "Show each domain's pods, and the reason for each gap",
-		Args:              takes(0, 1),
+		Args:              argCount(0, 1),
 		ValidArgsFunction: completeOnly(in.names(v1alpha1.PolicyResource, "")),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -40,7 +40,7 @@ func (in *invocation) newStatus() *cobra.Command {
 			if watch {
 				return in.watch(cmd.Context(), build)
 			}
-			return in.answer(cmd.Context(), build)
+			return in.runOnce(cmd.Context(), build)
 		},
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "Show it again after each change.")
@@ -50,9 +50,9 @@ func (in *invocation) newStatus() *cobra.Command {
 
 type statusReport struct {
 	Policies []policyStatus `json:"policies"`
-	// Stopped names each component that the policies need, and whose lease has lapsed.
+	// Stopped names the components that the policies need and whose leases have expired.
 	Stopped []string `json:"stopped,omitempty"`
-	remarks
+	notes
 	namespace string
 }
 
@@ -66,11 +66,11 @@ type policyStatus struct {
 	Older   int `json:"older"`
 	// Gated counts the pending pods that have not been assigned a domain yet.
 	Gated int `json:"gated,omitempty"`
-	// Problems are those of no one domain.
+	// Problems are not specific to one domain.
 	Problems []string `json:"problems,omitempty"`
 }
 
-// domainCount is a domain's pods of the newest revisions. Surplus ones are among the ready and the starting.
+// domainCount counts a domain's pods of the newest revisions. Ready and Starting include the surplus pods.
 type domainCount struct {
 	// Name is empty for the pods that are in no domain.
 	Name     string `json:"name"`
@@ -92,23 +92,23 @@ func newDomainCount(name string, desired, placed, ready int) domainCount {
 	return domainCount{Name: name, Desired: desired, Ready: ready, Starting: placed - ready, Missing: max(desired-placed, 0), Surplus: max(placed-desired, 0)}
 }
 
-// countDomains leaves out the fallback domains that have no pod, and ends with the pods in no domain if there are any.
-// It returns each count's index among the policy's domains too.
-func countDomains(census *placement.Distribution, ready map[int]int) (counts []domainCount, domains []int) {
-	for d, domain := range census.Policy.Domains {
-		if d < len(census.Policy.Object.Spec.DeployPlacement) || census.Placed[d] > 0 {
-			counts, domains = append(counts, newDomainCount(domain.Name, census.Target[d], census.Placed[d], ready[d])), append(domains, d)
+// countDomains returns the rows to show, and the domain index of each. It skips empty fallback domains, and adds a last row for the pods in no
+// domain, if there are any.
+func countDomains(dist *placement.Distribution, ready map[int]int) (counts []domainCount, domains []int) {
+	for d, domain := range dist.Policy.Domains {
+		if d < len(dist.Policy.Object.Spec.DeployPlacement) || dist.Placed[d] > 0 {
+			counts, domains = append(counts, newDomainCount(domain.Name, dist.Target[d], dist.Placed[d], ready[d])), append(domains, d)
 		}
 	}
-	if census.Outside > 0 {
-		counts, domains = append(counts, newDomainCount("", 0, census.Outside, ready[placement.Outside])), append(domains, placement.Outside)
+	if dist.Outside > 0 {
+		counts, domains = append(counts, newDomainCount("", 0, dist.Outside, ready[placement.Outside])), append(domains, placement.Outside)
 	}
 	return counts, domains
 }
 
-func countReady(members []placement.MatchingPod) map[int]int {
+func countReady(matching []placement.MatchingPod) map[int]int {
 	ready := map[int]int{}
-	for _, m := range members {
+	for _, m := range matching {
 		if podutils.IsPodReady(m.Pod) {
 			ready[m.Domain]++
 		}
@@ -116,7 +116,7 @@ func countReady(members []placement.MatchingPod) map[int]int {
 	return ready
 }
 
-// status shows the policies that are named, or all.
+// status reports on the named policy, or on all if names is empty.
 func status(ctx context.Context, s *source.Source, names []string) (*statusReport, error) {
 	c, err := s.Local(ctx)
 	if err != nil {
@@ -136,7 +136,7 @@ func status(ctx context.Context, s *source.Source, names []string) (*statusRepor
 		switch {
 		case policy.Err != nil:
 			p.Problems = []string{"the policy is invalid: " + policy.Err.Error()}
-		case !c.Counts():
+		case !c.CanCount():
 			p.fromStatus(policy.Object)
 		default:
 			if err := p.fromPods(ctx, c, policies, policy, gaps); err != nil {
@@ -158,7 +158,7 @@ func status(ctx context.Context, s *source.Source, names []string) (*statusRepor
 	return r, nil
 }
 
-// fromStatus has only what the controller has written.
+// fromStatus uses the counts that the controller wrote, for a user who may not list pods or nodes.
 func (p *policyStatus) fromStatus(object *v1alpha1.TopologySchedulingPolicy) {
 	for _, d := range object.Status.Placement {
 		count := newDomainCount(string(d.Name), int(d.Desired), int(d.Replicas), int(d.Ready))
@@ -178,11 +178,11 @@ func (p *policyStatus) fromStatus(object *v1alpha1.TopologySchedulingPolicy) {
 }
 
 func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies *placement.Policies, policy *placement.Policy, gaps *gapFinder) error {
-	members := c.Members(policies, policy)
-	survey := policy.PodDistribution(members, c.Node, c)
-	counted := survey.Counted()
-	counts, domains := countDomains(survey.Distribution, countReady(counted))
-	p.Domains, p.Pending, p.Older = counts, survey.Waiting, survey.UncountedPods
+	matching := c.MatchingPods(policies, policy)
+	podDist := policy.PodDistribution(matching, c.Node, c)
+	counted := podDist.Counted()
+	counts, domains := countDomains(podDist.Distribution, countReady(counted))
+	p.Domains, p.Pending, p.Older = counts, podDist.Waiting, podDist.UncountedPods
 	for _, m := range counted {
 		if m.Domain == placement.Unplaced {
 			gaps.pending = append(gaps.pending, m.Pod)
@@ -191,22 +191,22 @@ func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies
 			p.Gated++
 		}
 	}
-	if len(members) == 0 {
+	if len(matching) == 0 {
 		p.Problems = append(p.Problems, "no pod belongs to the policy; check its labelSelector and its namespace")
 	} else {
-		p.Problems = append(p.Problems, lackOfSlots(survey.Size, survey.Slots())...)
+		p.Problems = append(p.Problems, lackOfSlots(podDist.Size, podDist.Slots())...)
 	}
-	p.Problems = append(p.Problems, lackOfNodes(policy, survey.Target, c.Nodes())...)
-	for _, outage := range survey.CurrentOutages(policy.Object.Status.Outages, time.Now()).List {
+	p.Problems = append(p.Problems, lackOfNodes(policy, podDist.Target, c.Nodes())...)
+	for _, outage := range podDist.CurrentOutages(policy.Object.Status.Outages, time.Now()).List {
 		p.Problems = append(p.Problems, fmt.Sprintf("%s has had no node for %s, so new pods fall back at once unless they fit there; an edit of the policy ends that",
 			outage.Domain, cmp.Or(outage.Workload, "the policy's pods")))
 	}
 	for _, record := range policy.Object.Status.Moves {
 		if record.Misses > 0 {
-			p.Problems = append(p.Problems, fmt.Sprintf("moves of %s have missed; check that its pods' scheduler obeys policies, and see `kubectl events --for tsp/%s`", record.Workload, policy.Name()))
+			p.Problems = append(p.Problems, fmt.Sprintf("moves of %s have failed; check that its pods' scheduler obeys policies, and see `kubectl events --for tsp/%s`", record.Workload, policy.Name()))
 		}
 	}
-	ready := countReady(survey.Pods)
+	ready := countReady(podDist.Pods)
 	for i, d := range domains {
 		counts[i].OlderReady = ready[d] - counts[i].Ready
 		if j := slices.IndexFunc(counted, func(m placement.MatchingPod) bool { return m.Domain == d && !podutils.IsPodReady(m.Pod) }); j >= 0 {
@@ -214,44 +214,44 @@ func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies
 			counts[i].Reasons.Starting = pod.Name + ": " + whyNotReady(pod, c.Node(pod.Spec.NodeName))
 		}
 	}
-	if survey.Open() == 0 && len(survey.Surplus())+survey.Outside == 0 {
+	if podDist.Open() == 0 && len(podDist.Surplus())+podDist.Outside == 0 {
 		return nil
 	}
-	return gaps.explain(ctx, policy, members, counts, domains)
+	return gaps.explain(ctx, policy, matching, counts, domains)
 }
 
-// gapFinder reads the whole cluster, which is slow in a large one, only once some policy has a gap.
+// gapFinder explains missing and surplus pods. Reading the whole cluster is slow, so it does that only once a policy has a gap.
 type gapFinder struct {
 	source *source.Source
 	whole  *source.Cluster
-	room   *moves.Room
-	// pending are the pods without a node, and expectsMoves tells that a gap waits for the descheduler.
+	sim    *moves.Room
+	// pending are the pods without a node. expectsMoves is set if a gap waits for the descheduler.
 	pending      []*corev1.Pod
 	expectsMoves bool
 }
 
-func (g *gapFinder) explain(ctx context.Context, policy *placement.Policy, members []*corev1.Pod, counts []domainCount, domains []int) (err error) {
+func (g *gapFinder) explain(ctx context.Context, policy *placement.Policy, matching []*corev1.Pod, counts []domainCount, domains []int) (err error) {
 	if g.whole == nil {
 		g.whole, err = g.source.Whole(ctx)
 		if err != nil {
 			return err
 		}
-		g.room = g.source.Room(g.whole)
+		g.sim = g.source.NewSimulation(g.whole)
 	}
 	var planned []moves.Move
-	var obstacles []*moves.BlockReason
-	if g.room != nil && slices.ContainsFunc(counts, func(d domainCount) bool { return d.Surplus > 0 }) {
-		planner := &topologypolicy.Planner{Survey: policy.PodDistribution(members, g.whole.Node, g.whole), Sources: g.whole, Room: new(*g.room)}
-		planned, obstacles = g.source.Forecast(ctx, g.whole, planner, members)
+	var blocked []*moves.BlockReason
+	if g.sim != nil && slices.ContainsFunc(counts, func(d domainCount) bool { return d.Surplus > 0 }) {
+		planner := &topologypolicy.Planner{Survey: policy.PodDistribution(matching, g.whole.Node, g.whole), Sources: g.whole, Room: new(*g.sim)}
+		planned, blocked = g.source.Forecast(ctx, g.whole, planner, matching)
 		g.expectsMoves = g.expectsMoves || len(planned) > 0
 	}
-	survey := policy.PodDistribution(members, g.whole.Node, g.whole)
+	podDist := policy.PodDistribution(matching, g.whole.Node, g.whole)
 	for i, d := range domains {
 		if counts[i].Missing > 0 {
-			counts[i].Reasons.Missing = whyMissing(ctx, g.room, survey, d)
+			counts[i].Reasons.Missing = whyMissing(ctx, g.sim, podDist, d)
 		}
 		if counts[i].Surplus > 0 {
-			counts[i].Reasons.Surplus = whySurplus(describeMoves(planned, policy, g.whole), obstacles, counts[i])
+			counts[i].Reasons.Surplus = whySurplus(describeMoves(planned, policy, g.whole), blocked, counts[i])
 		}
 	}
 	return nil

@@ -69,7 +69,7 @@ type segment struct {
 	pods        func(domainCount) int
 }
 
-// Pods that are not Ready are the first to leave, so the surplus is theirs.
+// Pods that are not Ready are removed first, so the surplus is taken from the starting pods.
 var segments = []segment{
 	{"ready", "█", terminal.Green, func(d domainCount) int { return min(d.Ready, d.Desired) }},
 	{"starting", "▒", terminal.Yellow, func(d domainCount) int { return max(d.Starting-d.Surplus, 0) }},
@@ -99,7 +99,7 @@ func drawBars(page *terminal.Page, domains []domainCount) {
 	widths := make([]int, len(domains))
 	for i, d := range domains {
 		for _, s := range segments {
-			// A single pod shows on any scale.
+			// Even a single pod gets a cell, whatever the scale.
 			if pods := s.pods(d); pods > 0 {
 				cells := max(pods*min(largest, maxBar)/largest, 1)
 				bars[i] = append(bars[i], terminal.Span{Style: s.style, Text: strings.Repeat(s.glyph, cells)})

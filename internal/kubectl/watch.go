@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	// redrawDelay gathers a burst of changes.
+	// redrawDelay batches a burst of changes into one redraw.
 	redrawDelay = 300 * time.Millisecond
-	// checkInterval is how soon a lost cluster ends a watch, which would otherwise show the past as the present.
+	// checkInterval is how often a watch checks its connection, so that it fails rather than show stale data.
 	checkInterval = 5 * time.Second
 	clearScreen   = "\x1b[H\x1b[2J"
 )
 
-// watch prints the report whenever it differs, until the context ends. On a terminal, text replaces the one before.
-func (in *invocation) watch(ctx context.Context, build builder) error {
+// watch prints the report whenever it changes, until the context ends. On a terminal, each text report replaces the last.
+func (in *invocation) watch(ctx context.Context, build reportFunc) error {
 	changed := informer.NewSignal()
 	in.options.OnChange = changed.Raise
 	s, err := in.connect()
@@ -47,7 +47,7 @@ func (in *invocation) watch(ctx context.Context, build builder) error {
 	}
 }
 
-func (in *invocation) redraw(ctx context.Context, build builder, last string) (string, error) {
+func (in *invocation) redraw(ctx context.Context, build reportFunc, last string) (string, error) {
 	r, err := build(ctx, in.source)
 	if err != nil {
 		return last, err
@@ -73,7 +73,7 @@ func (in *invocation) redraw(ctx context.Context, build builder, last string) (s
 	return text, err
 }
 
-// toHeight keeps the top of a report on the screen. If its text is too long, it is drawn short on the empty page, and then cut.
+// toHeight fits a report's text into some rows. If it is too long, the short form is drawn on page, and cut off if need be.
 func toHeight(r report, page *terminal.Page, text string, rows int) string {
 	if rows < 3 || strings.Count(text, "\n") < rows {
 		return text

@@ -18,8 +18,8 @@ var (
 
 func init() { legacyregistry.MustRegister(nodeState, pollsTotal) }
 
-// publish leaves one series for each node of the latest snapshot. There may be none before it.
-func publish(before, latest *Snapshot, err error) {
+// recordMetrics counts a poll, and keeps one state series for each node of the latest snapshot. before is nil at the first poll.
+func recordMetrics(before, latest *Snapshot, err error) {
 	for node, status := range latest.Nodes {
 		nodeState.WithLabelValues(node, string(status.State)).Set(1)
 	}

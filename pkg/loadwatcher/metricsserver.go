@@ -31,7 +31,7 @@ func (m MetricsServer) Samples(ctx context.Context, nodes []*corev1.Node) (map[s
 	named, samples := byName(nodes), map[string]Sample{}
 	for _, metrics := range list.Items {
 		if node := named[metrics.Name]; node != nil {
-			used, capacity, values := amountOf(metrics.Usage), capacityOf(node), sample.Values{}
+			used, capacity, values := toUsage(metrics.Usage), capacityOf(node), sample.Values{}
 			values.Set(sample.CPU, 100*used.CPU/capacity.CPU)
 			values.Set(sample.Memory, 100*used.Memory/capacity.Memory)
 			samples[node.Name] = Sample{Time: metrics.Timestamp.Time, Values: values}
@@ -40,7 +40,7 @@ func (m MetricsServer) Samples(ctx context.Context, nodes []*corev1.Node) (map[s
 	return samples, nil
 }
 
-// Pods returns the usage of all pods, with one list call. It has none, and no error, where the cluster lacks the API.
+// Pods returns the usage of all pods, with one list call. If the cluster lacks the API, it returns nil and no error.
 func (m MetricsServer) Pods(ctx context.Context) (PodUsage, error) {
 	list, err := m.Client.PodMetricses(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
@@ -53,7 +53,7 @@ func (m MetricsServer) Pods(ctx context.Context) (PodUsage, error) {
 	for _, pod := range list.Items {
 		name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
 		for _, container := range pod.Containers {
-			usage[name] = usage[name].Plus(amountOf(container.Usage))
+			usage[name] = usage[name].Plus(toUsage(container.Usage))
 		}
 	}
 	return usage, nil

@@ -29,7 +29,7 @@ import (
 // +kubebuilder:object:generate=true
 type PrometheusConfig struct {
 	URL string `json:"url"`
-	// Queries replace those that fit node_exporter. Each gives one value per node: load per CPU, or a percentage.
+	// Queries replace the defaults, which are for node_exporter. Each gives one value per node: load per CPU, or a percentage.
 	Queries map[sample.Signal]string `json:"queries,omitempty"`
 	// NodeLabel is the label that has a node's name or address, with or without a port. The default is instance.
 	NodeLabel string `json:"nodeLabel,omitempty"`
@@ -96,7 +96,7 @@ func NewPrometheus(config PrometheusConfig, signals []sample.Signal, clock clock
 	}
 	client, err := promapi.NewClient(promapi.Config{Address: config.URL, Client: &http.Client{
 		Transport: roundTripper,
-		// A redirect would take the token elsewhere.
+		// Following a redirect could send the token to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}})
 	if err != nil {
@@ -109,22 +109,22 @@ func NewPrometheus(config PrometheusConfig, signals []sample.Signal, clock clock
 	return p, nil
 }
 
-// Samples implements [Source]. If one query fails there are none, because the others alone could make a hot node look cool.
-// It leaves out values that are no numbers, and series that belong to no node. Of several series of a node, it takes the highest.
+// Samples implements [Source]. If one query fails it returns no samples, because the others alone could make a hot node look cool.
+// It skips NaN values and series that match no node. If a node has several series, it takes the highest.
 func (p *Prometheus) Samples(ctx context.Context, nodes []*corev1.Node) (map[string]Sample, error) {
 	signals := slices.Sorted(maps.Keys(p.queries))
 	vectors := make([]model.Vector, len(signals))
-	asking, askCtx := errgroup.WithContext(ctx)
+	group, groupCtx := errgroup.WithContext(ctx)
 	for i, signal := range signals {
-		asking.Go(func() (err error) {
-			vectors[i], err = p.query(askCtx, p.queries[signal])
+		group.Go(func() (err error) {
+			vectors[i], err = p.query(groupCtx, p.queries[signal])
 			if err != nil {
 				return fmt.Errorf("asking Prometheus for %s: %w", signal, err)
 			}
 			return nil
 		})
 	}
-	if err := asking.Wait(); err != nil {
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 	nodeAt, samples, now := byAddress(nodes), map[string]Sample{}, p.clock.Now()
@@ -149,7 +149,7 @@ func (p *Prometheus) Samples(ctx context.Context, nodes []*corev1.Node) (map[str
 }
 
 func (p *Prometheus) query(ctx context.Context, query string) (model.Vector, error) {
-	// The zero time is the server's own now.
+	// The zero time means the server's current time.
 	value, _, err := p.api.Query(ctx, query, time.Time{})
 	if err != nil {
 		return nil, err

@@ -40,10 +40,9 @@ func Score(pod *corev1.Pod) int {
 	return score
 }
 
-// Rank returns the pods that may be evicted to relieve a measure: by score, then
-// the lower priority first, then the one that uses most of what is short.
+// Rank returns the pods that may be evicted, best first: by score, then by lower priority, then by higher usage of the overloaded resource.
 func Rank(pods []*corev1.Pod, usage PodUsage, cause Measure) []*corev1.Pod {
-	relief := func(pod *corev1.Pod) float64 {
+	usageOf := func(pod *corev1.Pod) float64 {
 		if cause == Memory || cause == MemoryPressure {
 			return usage.Of(pod).Memory
 		}
@@ -52,7 +51,7 @@ func Rank(pods []*corev1.Pod, usage PodUsage, cause Measure) []*corev1.Pod {
 	ranked := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return Score(pod) < 0 })
 	slices.SortFunc(ranked, func(a, b *corev1.Pod) int {
 		return cmp.Or(cmp.Compare(Score(b), Score(a)), cmp.Compare(corev1helpers.PodPriority(a), corev1helpers.PodPriority(b)),
-			cmp.Compare(relief(b), relief(a)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+			cmp.Compare(usageOf(b), usageOf(a)), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return ranked
 }

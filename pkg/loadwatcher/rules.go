@@ -14,10 +14,10 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher/sample"
 )
 
-// Measure is what a pair of thresholds is about: the load averages, or one of the other signals.
+// Measure is what a pair of thresholds applies to: the load averages together, or one other signal.
 type Measure string
 
-// The measures. All but Load are instant, and are percentages.
+// The measures. All but Load are instantaneous percentages.
 const (
 	Load           Measure = "load"
 	CPU                    = Measure(sample.CPU)
@@ -40,13 +40,13 @@ var measures = map[Measure]struct {
 }
 
 const (
-	// coolShare is the share of a hot threshold below which a hot node turns normal again.
+	// coolShare is the fraction of a hot threshold below which a hot node becomes normal again.
 	coolShare = 0.9
-	// mostlyIdle is the CPU use below which CPU pressure comes from pods at their own limits, which no move relieves.
+	// mostlyIdle is the CPU use below which CPU pressure is ignored. It then comes from pods' own limits, so a move would not help.
 	mostlyIdle = 50
 )
 
-// Threshold is where a measure makes a node hot, and overloaded.
+// Threshold has the values at which a measure makes a node hot and overloaded.
 //
 // +kubebuilder:object:generate=true
 type Threshold struct {
@@ -67,7 +67,7 @@ type Rules struct {
 	StaleAfter *metav1.Duration `json:"staleAfter,omitempty"`
 }
 
-// Default fills in what is not set. The measures are those that count if there are no thresholds.
+// Default fills in unset fields. If there are no thresholds, the usual measures get their default ones.
 func (r *Rules) Default(usual ...Measure) {
 	if len(r.Thresholds) == 0 {
 		r.Thresholds = map[Measure]Threshold{}
@@ -109,11 +109,11 @@ func (r *Rules) Validate() field.ErrorList {
 	return errs
 }
 
-// Takes tells whether a normal node would stay below every hot threshold with a usage added.
+// Takes reports whether a node is normal, and would stay below every hot threshold with a usage added.
 func (r *Rules) Takes(node *corev1.Node, status Status, usage Usage) bool {
 	for measure, threshold := range r.Thresholds {
 		if reading, known := measure.read(status.Sample.Values); known {
-			// A node that states no capacity gives no number here, and so takes nothing.
+			// A node without capacity gives NaN or infinity here, and so takes nothing.
 			if below := max(reading.level, reading.current)+measure.added(usage, capacityOf(node)) < *threshold.Hot; !below {
 				return false
 			}
@@ -122,10 +122,10 @@ func (r *Rules) Takes(node *corev1.Node, status Status, usage Usage) bool {
 	return status.State == Normal
 }
 
-// Measures returns those that count, sorted.
+// Measures returns the measures that have thresholds, sorted.
 func (r *Rules) Measures() []Measure { return slices.Sorted(maps.Keys(r.Thresholds)) }
 
-// Signals returns those that the rules read.
+// Signals returns the signals that the rules read, sorted.
 func (r *Rules) Signals() []sample.Signal {
 	var signals []sample.Signal
 	for measure := range r.Thresholds {
@@ -147,8 +147,8 @@ func (m Measure) signals() []sample.Signal {
 
 // reading is what a sample says about one measure.
 type reading struct {
-	// level is compared with the hot threshold, and lasting with the overloaded one. They differ only for load.
-	level, lasting float64
+	// level is compared with the hot threshold, and longTerm with the overloaded one. They differ only for load.
+	level, longTerm float64
 	// current is the most recent figure: for load, the 1-minute average where there is one.
 	current float64
 }
@@ -174,7 +174,7 @@ func (m Measure) read(values sample.Values) (reading, bool) {
 	return reading{value, value, value}, known
 }
 
-// added returns by how much a usage raises the measure on a node of some capacity. Nothing predicts a pressure.
+// added returns how much a usage raises the measure on a node of some capacity. It is 0 for pressures, which cannot be predicted.
 func (m Measure) added(usage, capacity Usage) float64 {
 	switch m {
 	case Load:

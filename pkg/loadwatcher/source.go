@@ -1,5 +1,5 @@
-// Package loadwatcher keeps the state of each node under real load: where its samples come from,
-// when it is hot or overloaded, the taint that says so, and which of its pods is the most expendable.
+// Package loadwatcher tracks the real load of nodes. It reads samples from a source, decides when a node is hot or overloaded, sets the load
+// taint, and ranks a node's pods for eviction.
 package loadwatcher
 
 import (
@@ -21,7 +21,7 @@ type Sample struct {
 	Values sample.Values
 }
 
-// Source gives the latest samples that it has of some nodes, by node name. A node that it knows nothing about is no error.
+// Source returns the latest sample of each node, by name. A node without a sample is not an error.
 type Source interface {
 	Samples(ctx context.Context, nodes []*corev1.Node) (map[string]Sample, error)
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// State is how a node stands.
+// State classifies a node by its load.
 type State string
 
 const (
@@ -23,50 +23,50 @@ const (
 	Overloaded State = "overloaded"
 )
 
-// Status is a node's state, and the ground for it. That of a node which is not watched is the zero value.
+// Status is a node's state and the reason for it. It is the zero value for a node that is not watched.
 type Status struct {
 	State  State
 	Sample Sample
 	// Why completes "The node is hot: ".
 	Why string
-	// Cause is the measure that is furthest past its threshold on an overloaded node, and Excess their ratio.
+	// Cause is the measure that is furthest past its overloaded threshold. Excess is its value divided by that threshold.
 	Cause  Measure
 	Excess float64
-	// Strain is how far the latest figure of that measure is above its hot threshold, as a share of it. A move shows here first.
+	// Strain is how far the latest value of Cause is above its hot threshold, as a fraction of it. It reacts to a move before Excess does.
 	Strain float64
 }
 
-// IsHot is true also for an overloaded node.
+// IsHot reports whether the node is hot or overloaded.
 func (s Status) IsHot() bool { return s.State == Hot || s.State == Overloaded }
 
-// Tracker remembers what a state depends on besides the latest sample. It has no clock and no client.
+// Tracker turns samples into states, and keeps the history that this needs. It has no clock and no client.
 type Tracker struct {
-	// AwaitsSamples keeps a node that is first seen with the taint hot for StaleAfter, if it has no sample.
-	// So a source that is down at a restart changes nothing. A tracker that observes only once must not set it.
+	// AwaitsSamples keeps an already tainted node hot for StaleAfter while it has no sample, so that a source that is down during a restart
+	// changes nothing. A tracker that observes only once must not set it.
 	AwaitsSamples bool
 
 	rules *Rules
 	nodes map[types.UID]*history
 }
 
-// NewTracker takes defaulted rules.
+// NewTracker returns a tracker with no history. The rules must be defaulted.
 func NewTracker(rules *Rules) *Tracker { return &Tracker{rules: rules} }
 
 type history struct {
-	// sample's time is the source's, which is stamp, unless that lay in the future when we first saw it.
-	sample Sample
-	stamp  time.Time
-	hot    bool
-	// awaited is until when the node stays hot without any sample.
-	awaited time.Time
-	spells  map[Measure]spells
+	// sample is the latest one. sourceTime is the time that the source gave it; sample.Time is that, but never in the future.
+	sample     Sample
+	sourceTime time.Time
+	hot        bool
+	// hotUntil is how long the node stays hot without any sample. See Tracker.AwaitsSamples.
+	hotUntil time.Time
+	breaches map[Measure]breachTimes
 }
 
-// spells has the times since which a measure has been past each threshold. They are zero while it is not.
-type spells struct {
+// breachTimes says since when a measure has been past each threshold. A time is zero while the measure is not past it.
+type breachTimes struct {
 	hot, overloaded, cool time.Time
-	// read is the time of the last sample that had the measure.
-	read time.Time
+	// lastSample is the time of the last sample that had the measure.
+	lastSample time.Time
 }
 
 // Observe returns the status of each node. A node without a new sample keeps its last one until that is stale.
@@ -78,24 +78,24 @@ func (t *Tracker) Observe(nodes []*corev1.Node, samples map[string]Sample, now t
 		if h == nil {
 			h = &history{hot: IsTainted(node)}
 			if h.hot && t.AwaitsSamples {
-				h.awaited = now.Add(t.rules.StaleAfter.Duration)
+				h.hotUntil = now.Add(t.rules.StaleAfter.Duration)
 			}
 		}
-		if s, has := samples[node.Name]; has && !s.Time.Equal(h.stamp) {
+		if s, has := samples[node.Name]; has && !s.Time.Equal(h.sourceTime) {
 			h.add(t.rules, s, now)
 		}
-		histories[node.UID], statuses[node.Name] = h, h.judge(t.rules, now)
+		histories[node.UID], statuses[node.Name] = h, h.status(t.rules, now)
 	}
 	t.nodes = histories
 	return statuses
 }
 
 func (h *history) add(rules *Rules, s Sample, now time.Time) {
-	stamp := s.Time
+	sourceTime := s.Time
 	if s.Time.After(now) {
 		s.Time = now
 	}
-	before := h.spells
+	before := h.breaches
 	if s.Time.Sub(h.sample.Time) >= rules.StaleAfter.Duration {
 		before = nil
 	}
@@ -108,25 +108,25 @@ func (h *history) add(rules *Rules, s Sample, now time.Time) {
 		}
 		return start
 	}
-	after := map[Measure]spells{}
+	after := map[Measure]breachTimes{}
 	for measure, t := range rules.Thresholds {
 		if r, known := measure.read(s.Values); known {
-			after[measure] = spells{
-				read: s.Time,
-				hot:  since(before[measure].hot, r.level >= *t.Hot),
-				// The long averages stay high for many minutes after the load has gone. An eviction would then be for nothing.
-				overloaded: since(before[measure].overloaded, r.lasting >= *t.Overloaded && min(r.level, r.current) >= *t.Hot),
-				cool:       since(before[measure].cool, max(r.level, r.lasting) < coolShare**t.Hot),
+			after[measure] = breachTimes{
+				lastSample: s.Time,
+				hot:        since(before[measure].hot, r.level >= *t.Hot),
+				// Long averages stay high for minutes after the load has gone, so the short ones must be hot too, or an eviction is useless.
+				overloaded: since(before[measure].overloaded, r.longTerm >= *t.Overloaded && min(r.level, r.current) >= *t.Hot),
+				cool:       since(before[measure].cool, max(r.level, r.longTerm) < coolShare**t.Hot),
 			}
 		}
 	}
 	if len(after) == 0 {
 		return
 	}
-	// A measure that one sample lacks has not thereby cooled.
+	// A measure that this sample lacks keeps its last value until that is stale, so that a gap does not look like cooling.
 	s.Values = maps.Clone(s.Values)
 	for measure, last := range before {
-		if _, known := after[measure]; known || s.Time.Sub(last.read) >= rules.StaleAfter.Duration {
+		if _, known := after[measure]; known || s.Time.Sub(last.lastSample) >= rules.StaleAfter.Duration {
 			continue
 		}
 		after[measure] = last
@@ -137,11 +137,11 @@ func (h *history) add(rules *Rules, s Sample, now time.Time) {
 			}
 		}
 	}
-	h.sample, h.stamp, h.spells = s, stamp, after
+	h.sample, h.sourceTime, h.breaches = s, sourceTime, after
 }
 
-func (h *history) judge(rules *Rules, now time.Time) Status {
-	if h.spells == nil && now.Before(h.awaited) {
+func (h *history) status(rules *Rules, now time.Time) Status {
+	if h.breaches == nil && now.Before(h.hotUntil) {
 		return Status{State: Hot, Why: "it has the taint, and no sample yet"}
 	}
 	if now.Sub(h.sample.Time) >= rules.StaleAfter.Duration {
@@ -151,24 +151,24 @@ func (h *history) judge(rules *Rules, now time.Time) Status {
 	status, cool := Status{State: Hot, Sample: h.sample, Why: "it has not cooled down yet"}, true
 	for _, measure := range rules.Measures() {
 		r, _ := measure.read(h.sample.Values)
-		spell, known := h.spells[measure]
+		breach, known := h.breaches[measure]
 		if !known {
 			continue
 		}
-		if spell.read.Before(status.Sample.Time) {
-			status.Sample.Time = spell.read
+		if breach.lastSample.Before(status.Sample.Time) {
+			status.Sample.Time = breach.lastSample
 		}
-		// Only samples make a spell last, so one alone never does. The load averages have lasted by nature.
-		lasted := func(since time.Time) bool {
-			return !since.IsZero() && (measure == Load || spell.read.Sub(since) >= rules.SustainFor.Duration)
+		// A breach is timed by samples, not by the clock, so one sample never sustains it. Load averages need no wait.
+		sustained := func(since time.Time) bool {
+			return !since.IsZero() && (measure == Load || breach.lastSample.Sub(since) >= rules.SustainFor.Duration)
 		}
 		t := rules.Thresholds[measure]
-		cool = cool && lasted(spell.cool)
-		h.hot = h.hot || lasted(spell.hot)
-		if excess := r.lasting / *t.Overloaded; lasted(spell.overloaded) && excess > status.Excess {
-			status.State, status.Cause, status.Excess, status.Why = Overloaded, measure, excess, measure.describe(r.lasting, *t.Overloaded, 15)
+		cool = cool && sustained(breach.cool)
+		h.hot = h.hot || sustained(breach.hot)
+		if excess := r.longTerm / *t.Overloaded; sustained(breach.overloaded) && excess > status.Excess {
+			status.State, status.Cause, status.Excess, status.Why = Overloaded, measure, excess, measure.describe(r.longTerm, *t.Overloaded, 15)
 			status.Strain = r.current / *t.Hot - 1
-		} else if lasted(spell.hot) && status.State != Overloaded {
+		} else if sustained(breach.hot) && status.State != Overloaded {
 			status.Why = measure.describe(r.level, *t.Hot, 5)
 		}
 	}

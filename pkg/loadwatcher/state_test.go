@@ -155,7 +155,7 @@ func TestAMeasureThatASampleLacksKeepsItsLastWord(t *testing.T) {
 	for _, values := range []sample.Values{both, memory, memory, both, both, both, memory, both, memory, memory, memory} {
 		got = append(got, w.minute(values).State)
 	}
-	// It does not make a spell last, either.
+	// It does not sustain a breach, either.
 	if want := []State{Normal, Normal, Normal, Overloaded, Overloaded, Overloaded, Overloaded, Overloaded, Overloaded, Overloaded, Normal}; !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}

@@ -18,15 +18,15 @@ import (
 // Taint steers new pods away from a hot node.
 var Taint = corev1.Taint{Key: v1alpha1.LoadTaint, Effect: corev1.TaintEffectPreferNoSchedule}
 
-// IsTainted tells whether a node has the taint.
+// IsTainted reports whether a node has the taint.
 func IsTainted(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&Taint) })
 }
 
-// OptsOut tells whether a node's label says to leave it alone.
+// OptsOut reports whether a node has the label that excludes it from load watching.
 func OptsOut(node *corev1.Node) bool { return node.Labels[v1alpha1.IgnoreLoadLabel] == "true" }
 
-// SetTaint adds the taint to a node or removes it, and loses no other writer's change. A node that is gone is no error.
+// SetTaint adds or removes the taint without overwriting concurrent changes. A deleted node is not an error.
 func SetTaint(ctx context.Context, client kubernetes.Interface, node string, tainted bool) (err error) {
 	if tainted {
 		err = controller.AddOrUpdateTaintOnNode(ctx, client, node, new(Taint))

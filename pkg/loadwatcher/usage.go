@@ -15,11 +15,11 @@ type Usage struct {
 // Plus returns the sum.
 func (u Usage) Plus(other Usage) Usage { return Usage{u.CPU + other.CPU, u.Memory + other.Memory} }
 
-func amountOf(resources corev1.ResourceList) Usage {
+func toUsage(resources corev1.ResourceList) Usage {
 	return Usage{resources.Cpu().AsApproximateFloat64(), resources.Memory().AsApproximateFloat64()}
 }
 
-func capacityOf(node *corev1.Node) Usage { return amountOf(node.Status.Capacity) }
+func capacityOf(node *corev1.Node) Usage { return toUsage(node.Status.Capacity) }
 
 // PodUsage is what pods have been measured to use. It may be nil.
 type PodUsage map[types.NamespacedName]Usage
@@ -29,5 +29,5 @@ func (u PodUsage) Of(pod *corev1.Pod) Usage {
 	if usage, measured := u[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}]; measured {
 		return usage
 	}
-	return amountOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
+	return toUsage(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
 }

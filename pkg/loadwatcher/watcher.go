@@ -1,6 +1,7 @@
 package loadwatcher
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -23,7 +24,7 @@ type Snapshot struct {
 type Watcher struct {
 	Source  Source
 	Tracker *Tracker
-	// Usage measures pods, whichever the source is.
+	// Usage measures pods. It is independent of Source.
 	Usage func(context.Context) (PodUsage, error)
 	// Timeout bounds each request.
 	Timeout time.Duration
@@ -35,30 +36,31 @@ type Watcher struct {
 // Latest returns the outcome of the last poll, or nil before the first.
 func (w *Watcher) Latest() *Snapshot { return w.latest.Load() }
 
-// Poll brings the states of some nodes up to date. It does so also when it returns the source's error: samples then grow stale.
+// Poll updates the states of some nodes. It does so even if the source fails, so that old samples become stale.
 func (w *Watcher) Poll(ctx context.Context, nodes []*corev1.Node) error {
 	logger := klog.FromContext(ctx)
 	nodes = slices.DeleteFunc(slices.Clone(nodes), OptsOut)
-	asking, cancel := context.WithTimeout(ctx, w.Timeout)
+	requestCtx, cancel := context.WithTimeout(ctx, w.Timeout)
 	defer cancel()
-	samples, sourceErr := w.Source.Samples(asking, nodes)
+	samples, sourceErr := w.Source.Samples(requestCtx, nodes)
 	snapshot := &Snapshot{Nodes: w.Tracker.Observe(nodes, samples, w.Clock.Now())}
 
 	count := snapshot.count()
 	if count[Overloaded] > 0 {
-		asking, cancel := context.WithTimeout(ctx, w.Timeout)
+		requestCtx, cancel := context.WithTimeout(ctx, w.Timeout)
 		defer cancel()
 		var err error
-		snapshot.Pods, err = w.Usage(asking)
+		snapshot.Pods, err = w.Usage(requestCtx)
 		if err != nil {
-			logger.Error(err, "Taking pods' requests for their usage")
+			logger.Error(err, "Could not read pod usage; using requests instead")
 		}
 	}
 	before := w.latest.Swap(snapshot)
 	if count[Unknown] > 0 && count[Unknown] != before.count()[Unknown] {
-		logger.Info("Nodes have no fresh sample, and are left alone; check the source of load", "unknown", count[Unknown], "nodes", len(nodes))
+		logger.Info("Nodes have no fresh sample, and are skipped; check the source of load", "unknown", count[Unknown], "nodes", len(nodes))
 	}
-	publish(before, snapshot, sourceErr)
+	logChanges(logger.V(4), before, snapshot)
+	recordMetrics(before, snapshot, sourceErr)
 	return sourceErr
 }
 
@@ -70,4 +72,23 @@ func (s *Snapshot) count() map[State]int {
 		}
 	}
 	return count
+}
+
+// logChanges logs why each node changed its state. before is nil at the first poll.
+func logChanges(logger klog.Logger, before, latest *Snapshot) {
+	if !logger.Enabled() {
+		return
+	}
+	before = cmp.Or(before, &Snapshot{})
+	for node, status := range latest.Nodes {
+		if from := before.Nodes[node].State; from != status.State {
+			logger.Info("Node load state changed", "node", klog.KRef("", node), "from", from, "to", status.State,
+				"reason", status.Why, "signals", status.Sample.Values, "sampleTime", status.Sample.Time)
+		}
+	}
+	for node, status := range before.Nodes {
+		if _, watched := latest.Nodes[node]; !watched {
+			logger.Info("Node load is no longer watched: the node is gone, has opted out or is not selected", "node", klog.KRef("", node), "from", status.State)
+		}
+	}
 }

@@ -28,7 +28,7 @@ import (
 // MaxSize is the size of the largest file that is read.
 const MaxSize = 16 << 20
 
-// Contents are the objects that matter to a plan. Those of other kinds are passed over.
+// Contents are the objects that a plan needs. Other kinds are ignored.
 type Contents struct {
 	Policies  []*v1alpha1.TopologySchedulingPolicy
 	Workloads []*Workload

@@ -24,7 +24,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
 )
 
-// The resources that commands ask about.
+// The resources without which a command can do little.
 const (
 	Pods     = "pods"
 	Nodes    = "nodes"
@@ -36,9 +36,9 @@ type scope int
 
 const (
 	clusterWide scope = iota
-	// ownNamespace is that of the command.
+	// ownNamespace is the command's namespace.
 	ownNamespace
-	// everyNamespace is that too, unless the whole cluster is read.
+	// everyNamespace is all namespaces if the whole cluster is read, and otherwise the command's.
 	everyNamespace
 )
 
@@ -48,7 +48,7 @@ type kind struct {
 	example  runtime.Object
 	client   rest.Interface
 	scope    scope
-	// onlyForFit is not read unless the whole cluster is.
+	// onlyForFit marks a resource that is read only with the whole cluster.
 	onlyForFit bool
 }
 
@@ -77,13 +77,13 @@ func (s *Source) kinds() []kind {
 	}
 }
 
-// grant is what the user may read of a kind.
-type grant struct {
+// access is what the user may read of a kind.
+type access struct {
 	// namespace is empty for all.
 	namespace string
-	// none tells that nothing is read, and narrowed that less is than was wanted.
+	// none is set if nothing is read. narrowed is set if the user's permissions allow less than was wanted.
 	none, narrowed bool
-	// absent tells that the cluster has no such resource.
+	// absent is set if the cluster does not serve the resource.
 	absent bool
 }
 
@@ -95,27 +95,27 @@ func (k kind) probe(ctx context.Context, namespace string) error {
 	return k.client.Get().Namespace(namespace).Resource(k.resource).Param("limit", "1").Do(ctx).Error()
 }
 
-func (s *Source) negotiateAll(ctx context.Context, kinds []kind, whole bool) (map[string]grant, error) {
-	granted := make([]grant, len(kinds))
-	asking, askCtx := errgroup.WithContext(ctx)
+func (s *Source) probeAllAccess(ctx context.Context, kinds []kind, whole bool) (map[string]access, error) {
+	results := make([]access, len(kinds))
+	group, groupCtx := errgroup.WithContext(ctx)
 	for i, k := range kinds {
-		asking.Go(func() (err error) {
-			granted[i], err = s.negotiate(askCtx, k, whole)
+		group.Go(func() (err error) {
+			results[i], err = s.probeAccess(groupCtx, k, whole)
 			return err
 		})
 	}
-	if err := asking.Wait(); err != nil {
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	grants := map[string]grant{}
-	var lacking []string
+	allowed := map[string]access{}
+	var forbidden []string
 	for i, k := range kinds {
-		grants[k.resource] = granted[i]
-		if granted[i].none && granted[i].narrowed && k.resource != Nodes && k.resource != Pods {
-			lacking = append(lacking, k.resource)
+		allowed[k.resource] = results[i]
+		if results[i].none && results[i].narrowed && k.resource != Nodes && k.resource != Pods {
+			forbidden = append(forbidden, k.resource)
 		}
 	}
-	switch policies := grants[Policies]; {
+	switch policies := allowed[Policies]; {
 	case policies.absent:
 		return nil, preflight.NotServed(v1alpha1.PolicyResource.GroupResource())
 	case policies.none:
@@ -125,52 +125,52 @@ func (s *Source) negotiateAll(ctx context.Context, kinds []kind, whole bool) (ma
 	}
 	const statusOnly = "You may not list %s, so the counts are from each policy's status, and whether a pod fits is not checked."
 	switch {
-	case grants[Nodes].none:
+	case allowed[Nodes].none:
 		s.Note(statusOnly, Nodes)
-	case grants[Pods].none:
+	case allowed[Pods].none:
 		s.Note(statusOnly, Pods)
-	case len(lacking) > 0 && !grants[Pods].narrowed:
-		s.Note("You may not list %s. The answer takes it that there are none.", strings.Join(lacking, ", "))
+	case len(forbidden) > 0 && !allowed[Pods].narrowed:
+		s.Note("You may not list %s. The answer assumes that there are none.", strings.Join(forbidden, ", "))
 	}
-	return grants, nil
+	return allowed, nil
 }
 
-// negotiate finds out by trying, which every authorizer answers truly.
-func (s *Source) negotiate(ctx context.Context, k kind, whole bool) (grant, error) {
+// probeAccess finds out what the user may read by trying a list, which works with every authorizer.
+func (s *Source) probeAccess(ctx context.Context, k kind, whole bool) (access, error) {
 	if k.onlyForFit && !whole {
-		return grant{none: true}, nil
+		return access{none: true}, nil
 	}
-	var g grant
+	var a access
 	if k.scope == ownNamespace || (k.scope == everyNamespace && !whole) {
-		g.namespace = s.Namespace
+		a.namespace = s.Namespace
 	}
-	err := k.probe(ctx, g.namespace)
-	if apierrors.IsForbidden(err) && k.scope != clusterWide && g.namespace == "" {
-		g = grant{namespace: s.Home, narrowed: true}
-		err = k.probe(ctx, g.namespace)
+	err := k.probe(ctx, a.namespace)
+	if apierrors.IsForbidden(err) && k.scope != clusterWide && a.namespace == "" {
+		a = access{namespace: s.Home, narrowed: true}
+		err = k.probe(ctx, a.namespace)
 	}
 	switch {
 	case apierrors.IsForbidden(err):
-		return grant{none: true, narrowed: true}, nil
+		return access{none: true, narrowed: true}, nil
 	case apierrors.IsNotFound(err):
-		return grant{none: true, absent: true}, nil
+		return access{none: true, absent: true}, nil
 	}
-	return g, err
+	return a, err
 }
 
-// listWatch lists in pages, and watches only if it is live.
-func (k kind) listWatch(g grant, live bool) cache.ListerWatcher {
-	lw := cache.NewListWatchFromClient(k.client, k.resource, g.namespace, fields.Everything())
-	if g.none {
+// listWatch lists in pages, and watches only if live is set.
+func (k kind) listWatch(a access, live bool) cache.ListerWatcher {
+	lw := cache.NewListWatchFromClient(k.client, k.resource, a.namespace, fields.Everything())
+	if a.none {
 		lw.ListWithContextFunc = func(context.Context, metav1.ListOptions) (runtime.Object, error) { return &metav1.List{}, nil }
 	}
-	if g.none || !live {
+	if a.none || !live {
 		lw.WatchFuncWithContext = func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil }
 	}
 	return listFirst{lw}
 }
 
-// listFirst keeps an informer from trying to get its list from the watch.
+// listFirst stops an informer from streaming its initial list through the watch, which may be a fake.
 type listFirst struct{ *cache.ListWatch }
 
 func (listFirst) IsWatchListSemanticsUnSupported() bool { return true }

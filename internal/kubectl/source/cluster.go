@@ -23,20 +23,20 @@ import (
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
-// Cluster is what has been read, in the form that the scheduler's and the descheduler's code takes.
+// Cluster caches the objects that were read, in the form that the scheduler's and the descheduler's code takes.
 type Cluster struct {
 	*placementcache.Cache
 	factory informers.SharedInformerFactory
-	grants  map[string]grant
-	// failed ends when a list or a watch fails.
+	allowed map[string]access
+	// failed is cancelled when a list or a watch fails.
 	failed context.Context
 	fail   context.CancelCauseFunc
 
-	// These are set if the whole cluster has been read, so that it can be said whether a pod fits.
+	// These are set only if the whole cluster was read, which simulation requires.
 	checker    *simulator.Checker
 	forecaster *topologypolicy.Forecaster
-	// sources selects the nodes that the descheduler evicts from.
-	sources labels.Selector
+	// evictFrom selects the nodes that the descheduler evicts from.
+	evictFrom labels.Selector
 }
 
 // Local reads what is needed to count the namespace's pods. It fails if policies cannot be read.
@@ -47,7 +47,7 @@ func (s *Source) Local(ctx context.Context) (_ *Cluster, err error) {
 	return s.local, err
 }
 
-// Whole reads the other namespaces' pods too, and all else that a filter asks for. If the user may not, it returns Local.
+// Whole also reads the other namespaces' pods, and everything else that the filters need. If the user may not, it returns Local.
 func (s *Source) Whole(ctx context.Context) (_ *Cluster, err error) {
 	if s.whole == nil {
 		s.whole, err = s.read(ctx, true)
@@ -60,22 +60,22 @@ func (s *Source) Whole(ctx context.Context) (_ *Cluster, err error) {
 
 func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 	kinds := s.kinds()
-	grants, err := s.negotiateAll(ctx, kinds, whole)
+	allowed, err := s.probeAllAccess(ctx, kinds, whole)
 	if err != nil {
 		return nil, err
 	}
-	if whole && (grants[Nodes].none || grants[Pods].narrowed) {
-		if !grants[Nodes].none {
+	if whole && (allowed[Nodes].none || allowed[Pods].narrowed) {
+		if !allowed[Nodes].none {
 			s.Note("You may not list the pods of all namespaces, so whether a pod fits is not checked.")
 		}
 		return s.Local(ctx)
 	}
-	c := &Cluster{factory: informers.NewSharedInformerFactory(s.Kube, 0), grants: grants}
+	c := &Cluster{factory: informers.NewSharedInformerFactory(s.Kube, 0), allowed: allowed}
 	c.failed, c.fail = context.WithCancelCause(ctx)
 	for _, k := range kinds {
 		// The factory keeps the first informer of a type, so every later caller gets ours.
 		objects := informer.Informer(c.factory, k.example, func() cache.SharedIndexInformer {
-			return cache.NewSharedIndexInformer(k.listWatch(grants[k.resource], s.OnChange != nil), k.example, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
+			return cache.NewSharedIndexInformer(k.listWatch(allowed[k.resource], s.OnChange != nil), k.example, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 		})
 		err = errors.Join(err, objects.SetTransform(moves.ForPlanning), objects.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
 			if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
@@ -93,7 +93,7 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		c.Cache, err = placementcache.New(c.factory, nil)
 	}
 	if err == nil && whole {
-		err = s.equip(ctx, c)
+		err = s.setUpSimulation(ctx, c)
 	}
 	if err != nil {
 		c.fail(err)
@@ -115,21 +115,21 @@ func (s *Source) PoliciesIfAny(ctx context.Context) *placement.Policies {
 	return placement.NewPolicies(compiled...)
 }
 
-// Check fails if what has been read is no longer kept up to date.
+// Check returns an error if the caches are no longer kept up to date.
 func (s *Source) Check(ctx context.Context) error {
 	for _, c := range []*Cluster{s.local, s.whole} {
 		if c != nil && c.failed.Err() != nil {
 			return context.Cause(c.failed)
 		}
 	}
-	// An informer retries a refused connection in silence.
-	return s.kinds()[0].probe(ctx, s.local.grants[Policies].namespace)
+	// An informer silently retries a refused connection, so send a request too.
+	return s.kinds()[0].probe(ctx, s.local.allowed[Policies].namespace)
 }
 
-// Counts tells whether pods can be counted by domain. If not, only a policy's status has that.
-func (c *Cluster) Counts() bool { return !c.grants[Pods].none && !c.grants[Nodes].none }
+// CanCount reports whether the user may list pods and nodes. If not, the only counts are in each policy's status.
+func (c *Cluster) CanCount() bool { return !c.allowed[Pods].none && !c.allowed[Nodes].none }
 
-// Policies returns the stored policies with their present status, and with some added or replaced.
+// Policies returns the stored policies. The edited ones are added, or replace those of the same name.
 func (c *Cluster) Policies(edited ...*v1alpha1.TopologySchedulingPolicy) *placement.Policies {
 	stored, _ := policylisters.NewTopologySchedulingPolicyLister(placementcache.PolicyInformer(c.factory, nil).GetIndexer()).List(labels.Everything()) // A lister's List does not fail.
 	var compiled []*placement.Policy
@@ -144,7 +144,7 @@ func (c *Cluster) Policies(edited ...*v1alpha1.TopologySchedulingPolicy) *placem
 	return placement.NewPolicies(compiled...)
 }
 
-// Node returns nil for one that is not known.
+// Node returns a node, or nil if it is unknown.
 func (c *Cluster) Node(name string) *corev1.Node {
 	node, _ := c.factory.Core().V1().Nodes().Lister().Get(name)
 	return node
@@ -162,8 +162,8 @@ func (c *Cluster) Pods(namespace string) []*corev1.Pod {
 	return pods
 }
 
-// Members returns the pods that hold a slot of one of some policies.
-func (c *Cluster) Members(policies *placement.Policies, policy *placement.Policy) []*corev1.Pod {
+// MatchingPods returns the pods that hold a slot of policy, which must be one of policies.
+func (c *Cluster) MatchingPods(policies *placement.Policies, policy *placement.Policy) []*corev1.Pod {
 	return slices.DeleteFunc(c.Pods(policy.Namespace()), func(pod *corev1.Pod) bool {
 		own, _ := policies.Of(pod)
 		return own != policy || !placement.HoldsSlot(pod)

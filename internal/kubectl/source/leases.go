@@ -23,12 +23,12 @@ import (
 // handover is the time that a standby replica may take to acquire a lease that has just become free.
 const handover = 5 * time.Second
 
-// StoppedController returns a sentence if the controller's lease has lapsed.
+// StoppedController returns a message if the controller's lease has expired.
 func (s *Source) StoppedController(ctx context.Context) []string {
 	return s.stopped(ctx, "the controller", s.InstallNamespace, command.ControllerName, "Gated pods are not assigned, and the policies' status is out of date")
 }
 
-// StoppedDescheduler returns a sentence if an installed descheduler's lease has lapsed.
+// StoppedDescheduler returns a message if an installed descheduler's lease has expired.
 func (s *Source) StoppedDescheduler(ctx context.Context) []string {
 	settings, err := s.Settings(ctx)
 	if err != nil || settings.deschedulerLease == "" {
@@ -37,8 +37,8 @@ func (s *Source) StoppedDescheduler(ctx context.Context) []string {
 	return s.stopped(ctx, "the descheduler", s.InstallNamespace, settings.deschedulerLease, "No pod is moved")
 }
 
-// StoppedSchedulers returns a sentence for each scheduler whose lease has lapsed, and that one of some pods waits for.
-// It knows the leases of our scheduler and of kube-scheduler.
+// StoppedSchedulers returns a message for each scheduler of the pending pods whose lease has expired.
+// It checks only our scheduler and kube-scheduler.
 func (s *Source) StoppedSchedulers(ctx context.Context, pods ...*corev1.Pod) []string {
 	names := sets.New[string]()
 	for _, pod := range pods {
@@ -46,13 +46,13 @@ func (s *Source) StoppedSchedulers(ctx context.Context, pods ...*corev1.Pod) []s
 			names.Insert(pod.Spec.SchedulerName)
 		}
 	}
-	var sentences []string
+	var messages []string
 	for _, name := range sets.List(names) {
 		if namespace, lease := s.schedulerLease(ctx, name); lease != "" {
-			sentences = append(sentences, s.stopped(ctx, "scheduler "+name, namespace, lease, "Its pods get no node")...)
+			messages = append(messages, s.stopped(ctx, "scheduler "+name, namespace, lease, "Its pods get no node")...)
 		}
 	}
-	return sentences
+	return messages
 }
 
 func (s *Source) schedulerLease(ctx context.Context, scheduler string) (namespace, name string) {
@@ -77,9 +77,9 @@ func (s *Source) schedulerLease(ctx context.Context, scheduler string) (namespac
 	return ours.LeaderElection.ResourceNamespace, ours.LeaderElection.ResourceName
 }
 
-// stopped says nothing of a lease that does not exist: the component may run without leader election.
+// stopped returns a message if a lease has expired. A missing lease is fine: the component may run without leader election.
 func (s *Source) stopped(ctx context.Context, component, namespace, name, consequence string) []string {
-	// client-go would retry a lost connection for ten seconds, and so keep a watch from telling of it.
+	// client-go would retry a lost connection for ten seconds, which would delay the error of --watch.
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	lease, err := s.Kube.CoordinationV1().Leases(namespace).Get(ctx, name, metav1.GetOptions{})
@@ -96,7 +96,7 @@ func (s *Source) stopped(ctx context.Context, component, namespace, name, conseq
 	return []string{fmt.Sprintf("%s is not running: its lease %s/%s lapsed at %s. %s.", component, namespace, name, lapsed.UTC().Format(time.RFC3339), consequence)}
 }
 
-// clockReader notes the API server's time, since the clock of the user's machine may be off by more than a lease lasts.
+// clockReader records the skew to the API server's clock. The user's clock may be off by more than a lease lasts.
 type clockReader struct {
 	http.RoundTripper
 	skew *atomic.Int64

@@ -26,13 +26,13 @@ type Settings struct {
 	Descheduler *api.DeschedulerPolicy
 	// Routing is empty if it is not known.
 	Routing placement.RoutingMethod
-	// deschedulerLease is the name that the descheduler's lease has by default.
+	// deschedulerLease is the default name of the descheduler's lease.
 	deschedulerLease string
-	// Assumed tells that Descheduler is only the default.
+	// Assumed is set if no descheduler policy was found, and Descheduler is the default.
 	Assumed bool
 }
 
-// Settings takes each from its file, or else from the ConfigMap that our charts give the descheduler, which has both.
+// Settings reads the files that the flags name. It takes the rest from the descheduler's ConfigMap, where our charts put both.
 func (s *Source) Settings(ctx context.Context) (_ *Settings, err error) {
 	if s.settings != nil {
 		return s.settings, nil
@@ -83,7 +83,7 @@ func (s *Source) fillFromCluster(ctx context.Context, settings *Settings) error 
 			}
 		}
 		if err != nil {
-			s.Note("ConfigMap %s/%s is passed over, perhaps for being of a later release: %v", installed.Namespace, installed.Name, err)
+			s.Note("ConfigMap %s/%s is ignored, perhaps because it is from a later release: %v", installed.Namespace, installed.Name, err)
 		}
 	}
 	return nil

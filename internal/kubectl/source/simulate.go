@@ -27,15 +27,15 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
 
-// equip gives a cluster the scheduler's filters and the descheduler's checks.
-func (s *Source) equip(ctx context.Context, c *Cluster) error {
+// setUpSimulation gives a cluster the scheduler's filters and the descheduler's checks.
+func (s *Source) setUpSimulation(ctx context.Context, c *Cluster) error {
 	settings, err := s.Settings(ctx)
 	if err != nil {
 		return err
 	}
 	env := &moves.Environment{Clock: clock.RealClock{}, Placement: c.Cache, Routing: settings.Routing}
 	memberClusters := &multicluster.Members{}
-	// Only a file that the user names may send us to another cluster.
+	// Connect to member clusters only if the user named the configuration file.
 	filters := simulator.Options{Plugins: registry.ForSimulator(nil)}
 	if s.SchedulerConfig != "" {
 		filters.Plugins = registry.ForSimulator(memberClusters)
@@ -50,8 +50,8 @@ func (s *Source) equip(ctx context.Context, c *Cluster) error {
 	memberClusters.AwaitFirstTry(ctx, time.Minute)
 
 	profile := settings.Profile(topologypolicy.Name)
-	c.forecaster = &topologypolicy.Forecaster{Environment: env, Args: ArgsOf[*topologypolicy.Args](profile), Refusal: c.budgetRefusal}
-	c.sources, err = labels.Parse(ptr.Deref(settings.Descheduler.NodeSelector, ""))
+	c.forecaster = &topologypolicy.Forecaster{Environment: env, Args: ArgsOf[*topologypolicy.Args](profile), Refusal: c.blockedByBudget}
+	c.evictFrom, err = labels.Parse(ptr.Deref(settings.Descheduler.NodeSelector, ""))
 	if err != nil || profile == nil {
 		return err
 	}
@@ -63,8 +63,9 @@ func (s *Source) equip(ctx context.Context, c *Cluster) error {
 	return errors.Join(indexErr, err)
 }
 
-// budgetRefusal takes a budget that allows one disruption to allow the next once the replacement is Ready.
-func (c *Cluster) budgetRefusal(pod *corev1.Pod) *moves.BlockReason {
+// blockedByBudget returns a reason if a PodDisruptionBudget allows no eviction of a pod now. A budget that allows one is assumed to allow the
+// next, once the replacement is Ready.
+func (c *Cluster) blockedByBudget(pod *corev1.Pod) *moves.BlockReason {
 	budgets, _ := c.factory.Policy().V1().PodDisruptionBudgets().Lister().PodDisruptionBudgets(pod.Namespace).List(labels.Everything())
 	for _, budget := range budgets {
 		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
@@ -75,40 +76,40 @@ func (c *Cluster) budgetRefusal(pod *corev1.Pod) *moves.BlockReason {
 	return nil
 }
 
-// Room returns the cluster as the filters see it, or nil if too little has been read.
-func (s *Source) Room(c *Cluster) *moves.Room {
+// NewSimulation returns a simulated copy of the cluster, or nil if the whole cluster could not be read.
+func (s *Source) NewSimulation(c *Cluster) *moves.Room {
 	if c.checker == nil {
 		return nil
 	}
 	nodes := c.Nodes()
 	if s.SchedulerConfig == "" && slices.ContainsFunc(nodes, multicluster.IsVirtual) {
-		s.Note("Member clusters are not asked whether they have room, unless --scheduler-config names their kubeconfigs.")
+		s.Note("Member clusters are not asked whether they have free capacity, unless --scheduler-config names their kubeconfigs.")
 	}
 	return &moves.Room{Checker: c.checker, Routing: c.Routing(), Cluster: simulator.NewCluster(nodes, c.Pods(metav1.NamespaceAll))}
 }
 
-// Forecast returns what the descheduler would do. The cluster must have a Room.
-func (s *Source) Forecast(ctx context.Context, c *Cluster, planner *topologypolicy.Planner, members []*corev1.Pod) ([]moves.Move, []*moves.BlockReason) {
+// Forecast returns what the descheduler would do. It requires the whole cluster.
+func (s *Source) Forecast(ctx context.Context, c *Cluster, planner *topologypolicy.Planner, matching []*corev1.Pod) ([]moves.Move, []*moves.BlockReason) {
 	c.forecaster.Sources = sets.New[string]()
 	for _, node := range c.Nodes() {
-		if c.sources.Matches(labels.Set(node.Labels)) {
+		if c.evictFrom.Matches(labels.Set(node.Labels)) {
 			c.forecaster.Sources.Insert(node.Name)
 		}
 	}
-	planned, obstacles := c.forecaster.Run(ctx, planner, members)
-	if s.settings.Assumed && len(planned)+len(obstacles) > 0 {
-		s.Note("No descheduler's settings can be read in namespace %s. The answer takes it that one runs with the defaults.", s.InstallNamespace)
+	planned, blocked := c.forecaster.Run(ctx, planner, matching)
+	if s.settings.Assumed && len(planned)+len(blocked) > 0 {
+		s.Note("No descheduler's settings can be read in namespace %s. The answer assumes that one runs with the defaults.", s.InstallNamespace)
 	}
-	return planned, obstacles
+	return planned, blocked
 }
 
-// Routing returns the installed routing method, or else the one that the pods show. It is empty if neither tells.
+// Routing returns the installed routing method, or else infers it from the pods. It is empty if unknown.
 func (c *Cluster) Routing() placement.RoutingMethod {
 	if c.forecaster == nil {
 		return ""
 	}
-	shows := func(pod *corev1.Pod) bool { return placement.IsGated(pod) || placement.IsAssigned(pod) }
-	if c.forecaster.Routing == "" && slices.ContainsFunc(c.Pods(metav1.NamespaceAll), shows) {
+	usesAffinity := func(pod *corev1.Pod) bool { return placement.IsGated(pod) || placement.IsAssigned(pod) }
+	if c.forecaster.Routing == "" && slices.ContainsFunc(c.Pods(metav1.NamespaceAll), usesAffinity) {
 		c.forecaster.Routing = placement.RouteByNodeAffinity
 	}
 	return c.forecaster.Routing

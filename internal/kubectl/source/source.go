@@ -1,5 +1,5 @@
-// Package source reads a cluster with whatever rights its user has. It never writes.
-// What it may not read is empty, and is named in a note.
+// Package source reads a cluster with whatever permissions the user has. It never writes. A resource that the user may not read is treated as
+// empty, and named in a note.
 package source
 
 import (
@@ -27,22 +27,22 @@ type Source struct {
 	Kube     kubernetes.Interface
 	policies versioned.Interface
 
-	// Each is read when it is first asked for.
+	// These are read on first use.
 	local, whole *Cluster
 	settings     *Settings
 
 	// clockSkew is how far the API server's clock is ahead of ours.
 	clockSkew atomic.Int64
 
-	mu    sync.Mutex
+	mu    sync.Mutex // guards notes
 	notes []string
 }
 
 // Options say what to read.
 type Options struct {
-	// Namespace is empty for all. Home is the one to fall back to.
+	// Namespace is empty for all. Home is the fallback for a user who may not read all namespaces.
 	Namespace, Home string
-	// InstallNamespace has our components.
+	// InstallNamespace is where our components run.
 	InstallNamespace string
 	// SchedulerConfig and DeschedulerPolicy are files to use in place of the installed ones.
 	SchedulerConfig, DeschedulerPolicy string
@@ -50,7 +50,7 @@ type Options struct {
 	OnChange func()
 }
 
-// New sends no request.
+// New returns a Source. It sends no request.
 func New(config *rest.Config, options Options) (*Source, error) {
 	s := &Source{Options: options, Config: rest.CopyConfig(config)}
 	s.Config.QPS, s.Config.WarningHandlerWithContext = -1, rest.NoWarnings{}
@@ -61,7 +61,7 @@ func New(config *rest.Config, options Options) (*Source, error) {
 	return s, errors.Join(kubeErr, policyErr)
 }
 
-// Note keeps a remark on what the answer lacks, once.
+// Note records something that the report leaves out or assumes. It drops duplicates.
 func (s *Source) Note(format string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -70,14 +70,14 @@ func (s *Source) Note(format string, args ...any) {
 	}
 }
 
-// Notes returns the remarks so far.
+// Notes returns the notes so far.
 func (s *Source) Notes() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.notes)
 }
 
-// Explain turns the errors of a cluster that cannot be used at all into ones that say what to do.
+// Explain adds the fix to errors of connection and authentication.
 func (s *Source) Explain(err error) error {
 	var request *url.Error
 	switch {

@@ -1,4 +1,4 @@
-// Package terminal lays text out in 80 columns. Everything passes through it, so that no text from a cluster or a file can steer the terminal.
+// Package terminal lays out text in 80 columns. It escapes all output, so that text from a cluster or a file cannot control the terminal.
 package terminal
 
 import (
@@ -38,7 +38,7 @@ type Span struct {
 // Text returns a span with no style.
 func Text(format string, args ...any) Span { return Span{Text: fmt.Sprintf(format, args...)} }
 
-// IsTerminal tells whether a writer is a terminal that takes escape sequences.
+// IsTerminal reports whether a writer is a terminal that takes escape sequences.
 func IsTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
@@ -54,7 +54,7 @@ func Rows(w io.Writer) (rows int) {
 
 // Page collects lines.
 type Page struct {
-	// Short asks whoever draws to leave out what is in order.
+	// Short asks the report to leave out what needs no attention.
 	Short bool
 
 	colour bool
@@ -79,7 +79,7 @@ func (p *Page) Line(spans ...Span) {
 	p.text.WriteString(strings.TrimRight(line.String(), " ") + "\n")
 }
 
-// Hang adds paragraphs to the right of a head, wrapped so that none of their lines is below it.
+// Hang adds paragraphs to the right of a head, wrapped with a hanging indent.
 func (p *Page) Hang(head []Span, paragraphs ...Span) {
 	indent := 0
 	for _, span := range head {
@@ -128,7 +128,7 @@ func wrap(text string, columns int) []string {
 	return lines
 }
 
-// lead returns the longest start of a clean text that fits in some columns, but at least one character.
+// lead returns the longest prefix of an escaped text that fits in some columns, but at least one character.
 func lead(text string, columns int) string {
 	for i, r := range text {
 		columns -= runeWidth(r)
@@ -153,7 +153,7 @@ func Fit(text string, columns int) string {
 	return text + strings.Repeat(" ", columns-Width(text))
 }
 
-// Width returns the columns that a text takes once it is clean.
+// Width returns the columns that a text takes after Clean.
 func Width(text string) int {
 	columns := 0
 	for _, r := range Clean(text) {
@@ -169,14 +169,14 @@ func runeWidth(r rune) int {
 	return 1
 }
 
-// Clean turns line breaks and tabs into spaces, and spells out every other character that is not for printing.
+// Clean turns line breaks and tabs into spaces, and escapes all other non-printing characters.
 func Clean(text string) string {
 	return escape(spaces.Replace(text))
 }
 
 var spaces = strings.NewReplacer("\n", " ", "\t", " ")
 
-// CleanJSON spells out the characters that JSON allows as they are, but a terminal obeys. The value stays the same.
+// CleanJSON escapes the control characters that JSON allows unescaped. The decoded value stays the same.
 func CleanJSON(text string) string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {

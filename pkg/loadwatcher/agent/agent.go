@@ -24,8 +24,8 @@ import (
 // connectTimeout is how long start-up waits for an API server that does not answer.
 const connectTimeout = 15 * time.Second
 
-// firstSpan is the time over which the first report measures CPU use.
-const firstSpan = 500 * time.Millisecond
+// firstCPUWindow is the time over which the first report measures CPU use.
+const firstCPUWindow = 500 * time.Millisecond
 
 // Agent reports for one node.
 type Agent struct {
@@ -42,7 +42,7 @@ type attempt struct {
 	err error
 }
 
-// New checks the options. It sends no request.
+// New validates the options and returns an agent. It sends no request.
 func New(options *Options, connection *rest.Config, clock clock.WithTicker) (*Agent, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
@@ -51,8 +51,8 @@ func New(options *Options, connection *rest.Config, clock clock.WithTicker) (*Ag
 	return &Agent{options: options, clock: clock, reader: NewReader(options.ProcRoot), clients: clients}, err
 }
 
-// Run reports until the context ends. Only the first report must succeed. When a later one
-// fails, the last stays as it is and grows stale, so that the node's state becomes unknown.
+// Run reports until the context ends. Only the first report must succeed. After a later failure the Lease becomes stale, and the node's state
+// becomes unknown.
 func (a *Agent) Run(ctx context.Context) error {
 	if err := a.start(ctx); err != nil {
 		return err
@@ -77,9 +77,9 @@ func (a *Agent) start(ctx context.Context) error {
 	if _, err := a.reader.Read(); err != nil {
 		return fmt.Errorf("%w; check --proc-root", err)
 	}
-	a.clock.Sleep(firstSpan)
+	a.clock.Sleep(firstCPUWindow)
 	var err error
-	_ = wait.PollUntilContextTimeout(ctx, time.Second, connectTimeout, true, func(ctx context.Context) (bool, error) { // err says more.
+	_ = wait.PollUntilContextTimeout(ctx, time.Second, connectTimeout, true, func(ctx context.Context) (bool, error) { // Report's error is more useful than a timeout.
 		err = a.Report(ctx)
 		return err == nil || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err), nil
 	})
@@ -101,7 +101,7 @@ func (a *Agent) Report(ctx context.Context) error {
 		err = a.write(ctx, report)
 	}
 	a.last.Store(&attempt{at: a.clock.Now(), err: err})
-	count(report, err)
+	recordMetrics(report, err)
 	return err
 }
 
@@ -124,7 +124,7 @@ func (a *Agent) write(ctx context.Context, report sample.Report) error {
 	return err
 }
 
-// alive fails when the loop is stuck. A restart would not cure a report that fails.
+// alive fails only if the loop is stuck, because a restart would not fix a failing report.
 func (a *Agent) alive() error {
 	if at := a.last.Load().at; a.clock.Since(at) > 2*a.options.Interval+time.Minute {
 		return fmt.Errorf("no report has been tried since %s", at.Format(time.RFC3339))

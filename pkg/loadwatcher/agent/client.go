@@ -16,8 +16,8 @@ import (
 // requestTimeout bounds each request to the API server.
 const requestTimeout = 10 * time.Second
 
-// clients know three API groups. client-go's typed clients would link, and load, all of Kubernetes' types.
-// Each has its own rate limit, so that callers of /metrics cannot hold up a report.
+// clients are plain REST clients, because client-go's typed clients would link and load all of Kubernetes' types.
+// Each has its own rate limit, so that callers of /metrics cannot delay a report.
 type clients struct{ leases, tokens, access rest.Interface }
 
 func newClients(connection *rest.Config) (clients, error) {

@@ -20,7 +20,7 @@ var (
 
 func init() { legacyregistry.MustRegister(reportsTotal, reported) }
 
-func count(report sample.Report, err error) {
+func recordMetrics(report sample.Report, err error) {
 	if err != nil {
 		reportsTotal.WithLabelValues("error").Inc()
 		reported.Reset()

@@ -13,15 +13,15 @@ import (
 // Reader reads a node's signals from a proc file system.
 type Reader struct {
 	root string
-	// before is the CPUs' time at the last reading, if there was one.
-	before *procfs.CPUStat
+	// previous is the CPU time at the last reading, or nil.
+	previous *procfs.CPUStat
 }
 
 // NewReader returns a reader of the proc file system at a path.
 func NewReader(root string) *Reader { return &Reader{root: root} }
 
-// Read fails if the load cannot be read. It leaves out the other signals where the kernel
-// does not offer them. CPU use is that since the last call, so the first has none.
+// Read returns the node's signals. The load averages are required, and signals that the kernel lacks are left out.
+// CPU use is measured since the last call, so the first call has none.
 func (r *Reader) Read() (sample.Report, error) {
 	report := sample.Report{Values: sample.Values{}}
 	proc, err := procfs.NewFS(r.root)
@@ -35,7 +35,7 @@ func (r *Reader) Read() (sample.Report, error) {
 	if err != nil {
 		return report, fmt.Errorf("reading %s/loadavg: %w", r.root, err)
 	}
-	// Load is judged per CPU, so a wrong number of them is a wrong load.
+	// Load is divided by the number of CPUs, so a report with a wrong number would mislead.
 	if err := r.readCPU(proc, &report); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return report, fmt.Errorf("reading %s/stat: %w", r.root, err)
 	}
@@ -43,7 +43,7 @@ func (r *Reader) Read() (sample.Report, error) {
 		report.Values.Set(sample.Memory, 100*(1-float64(*memory.MemAvailable)/float64(*memory.MemTotal)))
 	}
 	for resource, signal := range map[string]sample.Signal{"cpu": sample.CPUPressure, "memory": sample.MemoryPressure, "io": sample.IOPressure} {
-		// A kernel that has PSI turned off has the files, and refuses to read them.
+		// With PSI turned off, the files exist but cannot be read.
 		if pressure, err := proc.PSIStatsForResource(resource); err == nil && pressure.Some != nil {
 			report.Values.Set(signal, pressure.Some.Avg60)
 		}
@@ -57,15 +57,15 @@ func (r *Reader) readCPU(proc procfs.FS, report *sample.Report) error {
 		return err
 	}
 	report.CPUs = len(stat.CPU)
-	if r.before != nil {
+	if r.previous != nil {
 		// The kernel counts guests' time as user time too. Its iowait can run backwards.
 		busy := func(s *procfs.CPUStat) float64 { return s.User + s.Nice + s.System + s.IRQ + s.SoftIRQ + s.Steal }
 		idle := func(s *procfs.CPUStat) float64 { return s.Idle + s.Iowait }
-		worked, rested := busy(&stat.CPUTotal)-busy(r.before), max(idle(&stat.CPUTotal)-idle(r.before), 0)
-		if worked >= 0 {
-			report.Values.Set(sample.CPU, 100*worked/(worked+rested))
+		busyTime, idleTime := busy(&stat.CPUTotal)-busy(r.previous), max(idle(&stat.CPUTotal)-idle(r.previous), 0)
+		if busyTime >= 0 {
+			report.Values.Set(sample.CPU, 100*busyTime/(busyTime+idleTime))
 		}
 	}
-	r.before = &stat.CPUTotal
+	r.previous = &stat.CPUTotal
 	return nil
 }

@@ -19,8 +19,8 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// serve offers /healthz and /readyz to anyone, and /metrics to those whom the API server allows.
-// Package component does the same with the API server's libraries, which would double the agent's memory.
+// serve offers /healthz and /readyz to anyone, and /metrics to callers that the API server authorizes.
+// The other binaries use the API server's libraries for this, which would double the agent's memory.
 func (a *Agent) serve(ctx context.Context) error {
 	if a.options.SecurePort == 0 {
 		return nil
@@ -87,25 +87,25 @@ func (a *Agent) review(request *http.Request) (int, error) {
 	if token == "" {
 		return http.StatusForbidden, nil
 	}
-	who := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
-	if err := a.clients.tokens.Post().Resource("tokenreviews").Body(who).Do(request.Context()).Into(who); err != nil {
+	tokenReview := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
+	if err := a.clients.tokens.Post().Resource("tokenreviews").Body(tokenReview).Do(request.Context()).Into(tokenReview); err != nil {
 		return http.StatusInternalServerError, err
 	}
-	if !who.Status.Authenticated {
+	if !tokenReview.Status.Authenticated {
 		return http.StatusUnauthorized, nil
 	}
-	user := who.Status.User
-	may := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+	user := tokenReview.Status.User
+	accessReview := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
 		NonResourceAttributes: &authorizationv1.NonResourceAttributes{Verb: "get", Path: request.URL.Path},
 	}}
 	for key, values := range user.Extra {
-		may.Spec.Extra[key] = authorizationv1.ExtraValue(values)
+		accessReview.Spec.Extra[key] = authorizationv1.ExtraValue(values)
 	}
-	if err := a.clients.access.Post().Resource("subjectaccessreviews").Body(may).Do(request.Context()).Into(may); err != nil {
+	if err := a.clients.access.Post().Resource("subjectaccessreviews").Body(accessReview).Do(request.Context()).Into(accessReview); err != nil {
 		return http.StatusInternalServerError, err
 	}
-	if !may.Status.Allowed {
+	if !accessReview.Status.Allowed {
 		return http.StatusForbidden, nil
 	}
 	return http.StatusOK, nil

@@ -30,13 +30,13 @@ const (
 	IOPressure     Signal = "ioPressure"
 )
 
-// IsLoad tells whether the signal is a load average.
+// IsLoad reports whether the signal is a load average.
 func (s Signal) IsLoad() bool { return s == Load1 || s == Load5 || s == Load15 }
 
-// Values has the signals that are known. One that is not is absent, and never zero.
+// Values holds the known signals. An unknown signal is absent, not zero.
 type Values map[Signal]float64
 
-// Set keeps a value unless it is negative or no finite number, and tells whether it did.
+// Set stores a value and returns true, unless it is negative, infinite or NaN.
 func (v Values) Set(signal Signal, value float64) bool {
 	valid := value >= 0 && !math.IsInf(value, 1)
 	if valid {
@@ -61,7 +61,7 @@ const (
 	Selector = Label + "=" + version
 
 	annotation = Label
-	// leasePrefix keeps a node's name apart from those of leader elections. The chart's admission policy has it too.
+	// leasePrefix avoids collisions with leader election Leases. The chart's admission policy repeats it.
 	leasePrefix = "load."
 )
 
@@ -77,7 +77,7 @@ func (r Report) Lease(node string, now time.Time) (*coordinationv1.Lease, error)
 	}, err
 }
 
-// NodeOf returns the node that a Lease is about. That follows from its name alone, which is what an agent cannot choose.
+// NodeOf returns the node that a Lease reports on. It trusts only the Lease's name, because an agent cannot choose that.
 func NodeOf(lease *coordinationv1.Lease) (string, bool) {
 	return strings.CutPrefix(lease.Name, leasePrefix)
 }
