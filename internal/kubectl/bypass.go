@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
@@ -34,21 +33,18 @@ func (in *invocation) newBypass() *cobra.Command {
 			"applied again.",
 		Args:              argCount(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return in.runOnce(cmd.Context(), func(ctx context.Context, s *source.Source) (report, error) { return bypass(ctx, s.Kube) })
-		},
+		RunE:              func(cmd *cobra.Command, _ []string) error { return in.runOnce(cmd.Context(), bypass) },
 	}
 }
 
 type bypassReport struct {
 	DeletedBindings []string `json:"deletedBindings"`
 	LiftedGates     int      `json:"liftedGates"`
-	notes
 }
 
-func bypass(ctx context.Context, client kubernetes.Interface) (*bypassReport, error) {
+func bypass(ctx context.Context, s *source.Source) (report, error) {
 	r := &bypassReport{DeletedBindings: []string{}}
-	api := client.AdmissionregistrationV1().MutatingAdmissionPolicyBindings()
+	api := s.Kube.AdmissionregistrationV1().MutatingAdmissionPolicyBindings()
 	bindings, err := api.List(ctx, metav1.ListOptions{LabelSelector: gateBindings})
 	if err != nil {
 		return nil, fmt.Errorf("looking for the bindings that gate pods: %w", err)
@@ -66,7 +62,7 @@ func bypass(ctx context.Context, client kubernetes.Interface) (*bypassReport, er
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		lifted, err := podcache.Sweep(ctx, client, "spec.nodeName=", assignment.LiftGate)
+		lifted, err := podcache.Sweep(ctx, s.Kube, "spec.nodeName=", assignment.LiftGate)
 		r.LiftedGates += lifted
 		if err != nil {
 			return nil, fmt.Errorf("new pods are no longer gated, but some gates are left; run this again: %w", err)

@@ -23,15 +23,13 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
 )
 
-// invocation is one run of the plugin.
 type invocation struct {
 	genericiooptions.IOStreams
 	kubectl       *genericclioptions.ConfigFlags
 	options       source.Options
 	allNamespaces bool
 	output        format
-	// source is set by connect.
-	source *source.Source
+	source        *source.Source
 }
 
 // Run runs the plugin and returns its exit code. It prints an error as one line on the error stream.
@@ -119,7 +117,6 @@ func notFound(s *source.Source, kind, name string) error {
 	return fmt.Errorf("namespace %s has no %s %q", s.Namespace, kind, name)
 }
 
-// argCount checks the number of a command's arguments.
 func argCount(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {

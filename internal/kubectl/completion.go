@@ -28,7 +28,6 @@ func complete(candidates lister) cobra.CompletionFunc {
 	}
 }
 
-// completeOnly completes the single argument of a command.
 func completeOnly(candidates lister) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
@@ -38,7 +37,7 @@ func completeOnly(candidates lister) cobra.CompletionFunc {
 	}
 }
 
-func (in *invocation) objects(ctx context.Context, resource schema.GroupVersionResource, namespaced bool) []metav1.PartialObjectMetadata {
+func (in *invocation) objects(ctx context.Context, resource schema.GroupVersionResource) []metav1.PartialObjectMetadata {
 	s, err := in.connect()
 	if err != nil {
 		return nil
@@ -48,7 +47,7 @@ func (in *invocation) objects(ctx context.Context, resource schema.GroupVersionR
 		return nil
 	}
 	namespace := metav1.NamespaceAll
-	if namespaced {
+	if resource.Resource != "namespaces" && resource.Resource != "nodes" {
 		namespace = s.Home
 	}
 	list, err := client.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
@@ -61,19 +60,22 @@ func (in *invocation) objects(ctx context.Context, resource schema.GroupVersionR
 // names returns a lister of the names of a resource's objects, each with a prefix.
 func (in *invocation) names(resource schema.GroupVersionResource, prefix string) lister {
 	return func(ctx context.Context) (names []string) {
-		for _, object := range in.objects(ctx, resource, resource.Resource != "namespaces") {
+		for _, object := range in.objects(ctx, resource) {
 			names = append(names, prefix+object.Name)
 		}
 		return names
 	}
 }
 
-func (in *invocation) nodeLabelKeys(ctx context.Context) []string {
-	keys := map[string]string{}
-	for _, node := range in.objects(ctx, corev1.SchemeGroupVersion.WithResource("nodes"), false) {
-		maps.Copy(keys, node.Labels)
-	}
-	return slices.Sorted(maps.Keys(keys))
+func (in *invocation) addKeyFlag(cmd *cobra.Command, key *string) {
+	cmd.Flags().StringVar(key, "key", corev1.LabelTopologyZone, "The node label whose values are the domains.")
+	utilruntime.Must(cmd.RegisterFlagCompletionFunc("key", complete(func(ctx context.Context) []string {
+		keys := map[string]string{}
+		for _, node := range in.objects(ctx, corev1.SchemeGroupVersion.WithResource("nodes")) {
+			maps.Copy(keys, node.Labels)
+		}
+		return slices.Sorted(maps.Keys(keys))
+	})))
 }
 
 func (in *invocation) completeFlags(root *cobra.Command) {

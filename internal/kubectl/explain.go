@@ -117,7 +117,7 @@ func explain(ctx context.Context, s *source.Source, name string) (*explainReport
 		r.fromPods(ctx, c, s.NewSimulation(c), policy.PodDistribution(append(others, pod), c.Node, c).WithAssignments(c), pod)
 	}
 	r.explainGang(ctx, s, pod, c.Pods(pod.Namespace))
-	r.Notes = s.Notes()
+	r.Notes = s.Notes
 	return r, nil
 }
 
@@ -171,7 +171,6 @@ func (r *explainReport) fromStatus(ctx context.Context, policy *placement.Policy
 	r.evaluateDomains(ctx, nil, dist, placement.Applicant{}, pod)
 }
 
-// isPlaced reports whether the pod is bound or assigned.
 func (r *explainReport) isPlaced() bool { return r.Node != "" || r.AssignedTo != "" }
 
 // fromPods finds the slot of a bound or assigned pod, frees it for a replacement, and evaluates the domains. sim may be nil.
@@ -209,12 +208,13 @@ func (r *explainReport) evaluateDomains(ctx context.Context, sim *moves.Room, di
 			continue
 		}
 		v := &r.Domains[option.Domain]
-		v.Allowed, v.Reason = true, policy.Describe(option.Domain)+": "+whyAllowed(dist, option)
+		name, why := policy.Describe(option.Domain), whyAllowed(dist, option)
+		v.Allowed, v.Reason = true, name+": "+why
 		if sim == nil {
 			continue
 		}
 		fits, how := fitIn(ctx, sim, policy, option.Domain, pod)
-		v.Fits, v.Chosen, v.Reason = &fits, fits && !chosen, fmt.Sprintf("%s: %s (%s)", policy.Describe(option.Domain), how, whyAllowed(dist, option))
+		v.Fits, v.Chosen, v.Reason = &fits, fits && !chosen, fmt.Sprintf("%s: %s (%s)", name, how, why)
 		chosen = chosen || fits
 		if !r.isPlaced() && (r.Slot == nil || (v.Chosen && option.Step == placement.BelowTarget)) {
 			r.Slot = describeSlot(dist, placement.Slot{Domain: option.Domain, Index: dist.Placed[option.Domain]})

@@ -17,7 +17,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/manifest"
@@ -56,14 +55,13 @@ func (in *invocation) newInit() *cobra.Command {
 				return err
 			}
 			page := terminal.NewPage(in.ErrOut)
-			notes{s.Notes()}.drawNotes(page)
+			notes{s.Notes}.drawNotes(page)
 			_, outErr := io.WriteString(in.Out, text)
 			_, noteErr := io.WriteString(in.ErrOut, page.String())
 			return errors.Join(outErr, noteErr)
 		},
 	}
-	cmd.Flags().StringVar(&key, "key", corev1.LabelTopologyZone, "The node label whose values are the domains.")
-	utilruntime.Must(cmd.RegisterFlagCompletionFunc("key", complete(in.nodeLabelKeys)))
+	in.addKeyFlag(cmd, &key)
 	return cmd
 }
 

@@ -36,13 +36,11 @@ func (in *invocation) newNodes() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return in.runOnce(cmd.Context(), q.run) },
 	}
-	cmd.Flags().StringVar(&q.key, "key", corev1.LabelTopologyZone, "The node label whose values are the domains.")
+	in.addKeyFlag(cmd, &q.key)
 	cmd.Flags().StringVar(&q.policy, "policy", "", "Show the domains of this policy.")
 	cmd.Flags().StringVarP(&q.selector, "selector", "l", "", "Show only the nodes with these labels.")
 	cmd.MarkFlagsMutuallyExclusive("key", "policy")
-	utilruntime.Must(errors.Join(
-		cmd.RegisterFlagCompletionFunc("key", complete(in.nodeLabelKeys)),
-		cmd.RegisterFlagCompletionFunc("policy", complete(in.names(v1alpha1.PolicyResource, "")))))
+	utilruntime.Must(cmd.RegisterFlagCompletionFunc("policy", complete(in.names(v1alpha1.PolicyResource, ""))))
 	return cmd
 }
 
@@ -93,7 +91,7 @@ func (q *nodesQuery) run(ctx context.Context, s *source.Source) (report, error) 
 		return nil, err
 	}
 	slices.SortFunc(r.Nodes, func(a, b nodeRow) int { return cmp.Or(cmp.Compare(a.Domain, b.Domain), cmp.Compare(a.Name, b.Name)) })
-	r.Notes = s.Notes()
+	r.Notes = s.Notes
 	return r, nil
 }
 
@@ -168,18 +166,15 @@ func readSamples(ctx context.Context, s *source.Source, from overload.Source, no
 	case overload.Prometheus:
 		s.Note("The descheduler reads load from Prometheus, which is not asked here. The taint shows which nodes it finds hot.")
 	}
-	var first error
-	for i, source := range sources {
-		samples, err := source.Samples(ctx, nodes)
-		if len(samples) > 0 {
-			return samples
-		}
-		if i == 0 {
-			first = err
-		}
+	samples, err := sources[0].Samples(ctx, nodes)
+	if len(samples) == 0 && len(sources) > 1 {
+		samples, _ = sources[1].Samples(ctx, nodes) // Only the first source's error is worth a note.
 	}
-	if first != nil {
-		s.Note("The load cannot be read: %v", first)
+	if len(samples) > 0 {
+		return samples
+	}
+	if err != nil {
+		s.Note("The load cannot be read: %v", err)
 	} else if len(nodes) > 0 {
 		s.Note("No agent reports in namespace %s, and metrics-server has no figures.", s.InstallNamespace)
 	}

@@ -77,10 +77,8 @@ func (in *invocation) print(r report) error {
 	return err
 }
 
-// reportFunc builds a report from a cluster.
 type reportFunc func(context.Context, *source.Source) (report, error)
 
-// runOnce builds one report and prints it.
 func (in *invocation) runOnce(ctx context.Context, build reportFunc) error {
 	s, err := in.connect()
 	if err != nil {

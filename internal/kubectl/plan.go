@@ -187,7 +187,7 @@ func (p proposal) plan(ctx context.Context, s *source.Source) (report, error) {
 		r.Stopped = append(r.Stopped, s.StoppedDescheduler(ctx)...)
 	}
 	r.Stopped = append(r.Stopped, s.StoppedSchedulers(ctx, newPods...)...)
-	r.Notes = s.Notes()
+	r.Notes = s.Notes
 	return r, nil
 }
 
@@ -218,10 +218,10 @@ func (plan *policyPlan) describe(c *source.Cluster, scaled *scaling) {
 			plan.Domains = append(plan.Domains, plannedDomain{Name: policy.Domains[d].Name, Desired: desired, Now: new(now[d])})
 		}
 	}
-	if c.CanCount() && now[placement.Outside] > 0 {
-		plan.Domains = append(plan.Domains, plannedDomain{Now: new(now[placement.Outside])})
-	}
 	if c.CanCount() {
+		if outside := now[placement.Outside]; outside > 0 {
+			plan.Domains = append(plan.Domains, plannedDomain{Now: &outside})
+		}
 		plan.Problems = append(plan.Problems, lackOfNodes(policy, target, c.Nodes())...)
 	}
 	plan.Problems = append(plan.Problems, lackOfSlots(scaled.size, slots)...)

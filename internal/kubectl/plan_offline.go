@@ -43,13 +43,13 @@ func (in *invocation) planOffline(p proposal) error {
 		if policy.Err != nil {
 			return fmt.Errorf("policy %s: %w", policy.Name(), policy.Err)
 		}
-		asked := 0
+		replicas := 0
 		for _, w := range p.Workloads {
 			if w.Spec.Replicas != nil && cmp.Or(w.Namespace, object.Namespace) == cmp.Or(object.Namespace, w.Namespace) && policy.Selects(w.Spec.Template.Labels) {
-				asked += int(*w.Spec.Replicas)
+				replicas += int(*w.Spec.Replicas)
 			}
 		}
-		largest := min(max(asked, fixedSlots(policy), minSizes), maxPlannedPods)
+		largest := min(max(replicas, fixedSlots(policy), minSizes), maxPlannedPods)
 		if p.replicas != nil {
 			largest = *p.replicas
 		}

@@ -54,9 +54,17 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"several documents": several, "CRLF and a mark": "\ufeff" + strings.ReplaceAll(several, "\n", "\r\n"),
 		"CR": strings.ReplaceAll(several, "\n", "\r"), "UTF-16": utf16, "with a status": policyYAML + "status: {pending: 1}\n",
 	} {
-		if code, got := offline(t, text, "-f", "-"); code != 0 || got != shapes {
-			t.Errorf("%s: got %d:\n%s", name, code, got)
+		file := filepath.Join(t.TempDir(), "policy.yaml")
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
 		}
+		server := httptest.NewServer(http.FileServer(http.Dir(filepath.Dir(file))))
+		for _, from := range []string{"-", file, filepath.Dir(file), server.URL + "/policy.yaml"} {
+			if code, got := offline(t, text, "-f", from); code != 0 || got != shapes {
+				t.Errorf("%s from %s: got %d:\n%s", name, from, code, got)
+			}
+		}
+		server.Close()
 	}
 }
 
@@ -64,6 +72,10 @@ func TestDirectoriesAndURLs(t *testing.T) {
 	dir := t.TempDir()
 	file := filepath.Join(dir, "inner", "policy.yml")
 	if os.Mkdir(filepath.Dir(file), 0o700) != nil || os.WriteFile(file, []byte(policyYAML), 0o600) != nil || os.WriteFile(file+".bak", []byte("{"), 0o600) != nil {
+		t.Fatal("cannot write the files")
+	}
+	link, broken := filepath.Join(t.TempDir(), "link"), filepath.Join(t.TempDir(), "broken.json")
+	if os.Symlink(filepath.Dir(file), link) != nil || os.WriteFile(broken, []byte("{"), 0o600) != nil {
 		t.Fatal("cannot write the files")
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
@@ -74,8 +86,9 @@ func TestDirectoriesAndURLs(t *testing.T) {
 	}))
 	defer server.Close()
 	for args, want := range map[string]string{
-		file: shapes, filepath.Dir(file): shapes, dir + " -R": shapes, server.URL: shapes,
-		dir: "error: there is no TopologySchedulingPolicy", server.URL + "/gone": "404", file + "x": "policy.ymlx: no such file",
+		file: shapes, filepath.Dir(file): shapes, dir + " -R": shapes, server.URL: shapes, link: shapes,
+		filepath.Dir(broken): "error: " + broken + ": ",
+		dir:                  "error: there is no TopologySchedulingPolicy", server.URL + "/gone": "404", file + "x": "policy.ymlx: no such file",
 	} {
 		if _, got := offline(t, "", append([]string{"-f"}, strings.Fields(args)...)...); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s", args, got)

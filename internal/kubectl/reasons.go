@@ -15,7 +15,6 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// lackOfSlots returns a problem if there are more pods than slots.
 func lackOfSlots(size, slots int) []string {
 	if size <= slots {
 		return nil
@@ -23,7 +22,6 @@ func lackOfSlots(size, slots int) []string {
 	return []string{fmt.Sprintf("there is no slot for %s; raise a maxReplicas or a weight", placement.Pods(size-slots))}
 }
 
-// lackOfNodes returns a problem if a domain that should have pods has no nodes.
 func lackOfNodes(policy *placement.Policy, target []int, nodes []*corev1.Node) []string {
 	empty := slices.DeleteFunc(policy.EmptyDomains(nodes), func(d int) bool { return target[d] == 0 })
 	if len(empty) == 0 {
@@ -46,7 +44,6 @@ func schedulerMessage(pod *corev1.Pod) string {
 	return fmt.Sprintf("%.400s", framework.SchedulerMessage(pod))
 }
 
-// describeGates says what a pod that has a scheduling gate waits for.
 func describeGates(pod *corev1.Pod) string {
 	if others := placement.WithoutGate(pod).Spec.SchedulingGates; len(others) > 0 {
 		return "the scheduling gate " + others[0].Name + " to be removed"

@@ -154,7 +154,7 @@ func status(ctx context.Context, s *source.Source, names []string) (*statusRepor
 	if gaps.expectsMoves {
 		r.Stopped = append(r.Stopped, s.StoppedDescheduler(ctx)...)
 	}
-	r.Notes = s.Notes()
+	r.Notes = s.Notes
 	return r, nil
 }
 
@@ -223,35 +223,34 @@ func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies
 // gapFinder explains missing and surplus pods. Reading the whole cluster is slow, so it does that only once a policy has a gap.
 type gapFinder struct {
 	source *source.Source
-	whole  *source.Cluster
 	sim    *moves.Room
 	// pending are the pods without a node. expectsMoves is set if a gap waits for the descheduler.
 	pending      []*corev1.Pod
 	expectsMoves bool
 }
 
-func (g *gapFinder) explain(ctx context.Context, policy *placement.Policy, matching []*corev1.Pod, counts []domainCount, domains []int) (err error) {
-	if g.whole == nil {
-		g.whole, err = g.source.Whole(ctx)
-		if err != nil {
-			return err
-		}
-		g.sim = g.source.NewSimulation(g.whole)
+func (g *gapFinder) explain(ctx context.Context, policy *placement.Policy, matching []*corev1.Pod, counts []domainCount, domains []int) error {
+	c, err := g.source.Whole(ctx)
+	if err != nil {
+		return err
+	}
+	if g.sim == nil {
+		g.sim = g.source.NewSimulation(c)
 	}
 	var planned []moves.Move
 	var blocked []*moves.BlockReason
 	if g.sim != nil && slices.ContainsFunc(counts, func(d domainCount) bool { return d.Surplus > 0 }) {
-		planner := &topologypolicy.Planner{Survey: policy.PodDistribution(matching, g.whole.Node, g.whole), Sources: g.whole, Room: new(*g.sim)}
-		planned, blocked = g.source.Forecast(ctx, g.whole, planner, matching)
+		planner := &topologypolicy.Planner{Survey: policy.PodDistribution(matching, c.Node, c), Sources: c, Room: new(*g.sim)}
+		planned, blocked = g.source.Forecast(ctx, c, planner, matching)
 		g.expectsMoves = g.expectsMoves || len(planned) > 0
 	}
-	podDist := policy.PodDistribution(matching, g.whole.Node, g.whole)
+	podDist := policy.PodDistribution(matching, c.Node, c)
 	for i, d := range domains {
 		if counts[i].Missing > 0 {
 			counts[i].Reasons.Missing = whyMissing(ctx, g.sim, podDist, d)
 		}
 		if counts[i].Surplus > 0 {
-			counts[i].Reasons.Surplus = whySurplus(describeMoves(planned, policy, g.whole), blocked, counts[i])
+			counts[i].Reasons.Surplus = whySurplus(describeMoves(planned, policy, c), blocked, counts[i])
 		}
 	}
 	return nil

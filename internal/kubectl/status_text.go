@@ -62,7 +62,6 @@ func drawStopped(page *terminal.Page, stopped []string) {
 	}
 }
 
-// segment is one part of a bar.
 type segment struct {
 	name, glyph string
 	style       terminal.Style
@@ -85,7 +84,6 @@ func drawLegend(page *terminal.Page) {
 	page.Line(spans...)
 }
 
-// label returns the name to print for a domain or a policy that may be absent.
 func label(name string) string { return cmp.Or(name, "(none)") }
 
 // drawBars gives each domain a bar on one scale, its count, and the reason for each gap.

@@ -18,16 +18,14 @@ var (
 
 func init() { legacyregistry.MustRegister(nodeState, pollsTotal) }
 
-// recordMetrics counts a poll, and keeps one state series for each node of the latest snapshot. before is nil at the first poll.
+// recordMetrics counts a poll, and keeps one state series for each node of the latest snapshot.
 func recordMetrics(before, latest *Snapshot, err error) {
 	for node, status := range latest.Nodes {
 		nodeState.WithLabelValues(node, string(status.State)).Set(1)
 	}
-	if before != nil {
-		for node, status := range before.Nodes {
-			if latest.Nodes[node].State != status.State {
-				nodeState.DeleteLabelValues(node, string(status.State))
-			}
+	for node, status := range before.Nodes {
+		if latest.Nodes[node].State != status.State {
+			nodeState.DeleteLabelValues(node, string(status.State))
 		}
 	}
 	if err != nil {

@@ -57,7 +57,7 @@ type history struct {
 	sample     Sample
 	sourceTime time.Time
 	hot        bool
-	// hotUntil is how long the node stays hot without any sample. See Tracker.AwaitsSamples.
+	// hotUntil is when a tainted node without any sample stops being hot. See Tracker.AwaitsSamples.
 	hotUntil time.Time
 	breaches map[Measure]breachTimes
 }

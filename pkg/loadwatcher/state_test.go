@@ -2,9 +2,11 @@ package loadwatcher
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr/funcr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"pgregory.net/rapid"
@@ -172,5 +174,21 @@ func TestARestartWhileTheSourceIsDownKeepsTheTaintForAWhile(t *testing.T) {
 		if !slices.Equal(got, []State{Hot, Hot, Hot, tc.want}) {
 			t.Errorf("then %v: got %v", tc.next, got)
 		}
+	}
+}
+
+func TestTheLogSaysWhyAStateChanged(t *testing.T) {
+	w := watch(Load)
+	snapshot := func(values sample.Values) *Snapshot {
+		return &Snapshot{Nodes: map[string]Status{"a": w.minute(values)}}
+	}
+	normal, hot := snapshot(load(0.1, 0.1, 0.1)), snapshot(load(2, 2, 2))
+	var lines []string
+	logger := funcr.New(func(_, line string) { lines = append(lines, line) }, funcr.Options{})
+	logChanges(logger, normal, hot)
+	logChanges(logger, hot, hot)
+	logChanges(logger, hot, &Snapshot{})
+	if len(lines) != 2 || !strings.Contains(lines[0], `"from"="normal" "to"="hot" "reason"="5-minute load is 2.00`) || !strings.Contains(lines[1], "no longer watched") {
+		t.Errorf("got %q", lines)
 	}
 }

@@ -55,7 +55,7 @@ func (w *Watcher) Poll(ctx context.Context, nodes []*corev1.Node) error {
 			logger.Error(err, "Could not read pod usage; using requests instead")
 		}
 	}
-	before := w.latest.Swap(snapshot)
+	before := cmp.Or(w.latest.Swap(snapshot), &Snapshot{})
 	if count[Unknown] > 0 && count[Unknown] != before.count()[Unknown] {
 		logger.Info("Nodes have no fresh sample, and are skipped; check the source of load", "unknown", count[Unknown], "nodes", len(nodes))
 	}
@@ -66,20 +66,17 @@ func (w *Watcher) Poll(ctx context.Context, nodes []*corev1.Node) error {
 
 func (s *Snapshot) count() map[State]int {
 	count := map[State]int{}
-	if s != nil {
-		for _, status := range s.Nodes {
-			count[status.State]++
-		}
+	for _, status := range s.Nodes {
+		count[status.State]++
 	}
 	return count
 }
 
-// logChanges logs why each node changed its state. before is nil at the first poll.
+// logChanges logs why each node changed its state.
 func logChanges(logger klog.Logger, before, latest *Snapshot) {
 	if !logger.Enabled() {
 		return
 	}
-	before = cmp.Or(before, &Snapshot{})
 	for node, status := range latest.Nodes {
 		if from := before.Nodes[node].State; from != status.State {
 			logger.Info("Node load state changed", "node", klog.KRef("", node), "from", from, "to", status.State,

@@ -60,7 +60,7 @@ func (r Reader) Read(ctx context.Context, names []string) (*Contents, error) {
 			name = files[i]
 			err = r.read(ctx, name, contents)
 		}
-		if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
 		if name == "-" {

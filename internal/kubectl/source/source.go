@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,12 +19,14 @@ import (
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
-// Source is a connection to a cluster, for one command.
+// Source is a connection to a cluster, for one command. It is not safe for concurrent use.
 type Source struct {
 	Options
 	Config   *rest.Config
 	Kube     kubernetes.Interface
 	policies versioned.Interface
+	// Notes say what the report leaves out or assumes.
+	Notes []string
 
 	// These are read on first use.
 	local, whole *Cluster
@@ -33,9 +34,6 @@ type Source struct {
 
 	// clockSkew is how far the API server's clock is ahead of ours.
 	clockSkew atomic.Int64
-
-	mu    sync.Mutex // guards notes
-	notes []string
 }
 
 // Options say what to read.
@@ -61,20 +59,11 @@ func New(config *rest.Config, options Options) (*Source, error) {
 	return s, errors.Join(kubeErr, policyErr)
 }
 
-// Note records something that the report leaves out or assumes. It drops duplicates.
+// Note adds to Notes, without duplicates.
 func (s *Source) Note(format string, args ...any) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if note := fmt.Sprintf(format, args...); !slices.Contains(s.notes, note) {
-		s.notes = append(s.notes, note)
+	if note := fmt.Sprintf(format, args...); !slices.Contains(s.Notes, note) {
+		s.Notes = append(s.Notes, note)
 	}
-}
-
-// Notes returns the notes so far.
-func (s *Source) Notes() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.notes)
 }
 
 // Explain adds the fix to errors of connection and authentication.

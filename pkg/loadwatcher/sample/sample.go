@@ -54,13 +54,12 @@ type Report struct {
 }
 
 const (
-	// Label marks the Leases that hold a report. Its value is the format's version.
+	// Label marks the Leases that hold a report, with the format's version. The annotation with the same key holds the report.
 	Label   = "scheduling.sigs.k8s.io/load-report"
 	version = "v1"
 	// Selector selects the Leases that FromLease can read.
 	Selector = Label + "=" + version
 
-	annotation = Label
 	// leasePrefix avoids collisions with leader election Leases. The chart's admission policy repeats it.
 	leasePrefix = "load."
 )
@@ -72,7 +71,7 @@ func LeaseName(node string) string { return leasePrefix + node }
 func (r Report) Lease(node string, now time.Time) (*coordinationv1.Lease, error) {
 	data, err := json.Marshal(r)
 	return &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Name: LeaseName(node), Labels: map[string]string{Label: version}, Annotations: map[string]string{annotation: string(data)}},
+		ObjectMeta: metav1.ObjectMeta{Name: LeaseName(node), Labels: map[string]string{Label: version}, Annotations: map[string]string{Label: string(data)}},
 		Spec:       coordinationv1.LeaseSpec{RenewTime: new(metav1.NewMicroTime(now))},
 	}, err
 }
@@ -88,8 +87,8 @@ func FromLease(lease *coordinationv1.Lease) (Report, time.Time, error) {
 	if lease.Spec.RenewTime == nil {
 		return report, time.Time{}, errors.New("it has no renewTime")
 	}
-	if err := json.Unmarshal([]byte(lease.Annotations[annotation]), &report); err != nil {
-		return report, time.Time{}, fmt.Errorf("its annotation %s: %w", annotation, err)
+	if err := json.Unmarshal([]byte(lease.Annotations[Label]), &report); err != nil {
+		return report, time.Time{}, fmt.Errorf("its annotation %s: %w", Label, err)
 	}
 	return report, lease.Spec.RenewTime.Time, nil
 }
