@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
@@ -20,7 +19,7 @@ import (
 const (
 	// gateBindings selects the bindings of the admission policies that gate pods.
 	gateBindings = "app.kubernetes.io/name=super-scheduling,app.kubernetes.io/component=gate"
-	// admissionLag outlasts the second that an API server takes to drop a binding.
+	// admissionLag is longer than the second that an API server takes to stop applying a deleted binding.
 	admissionLag = 3 * time.Second
 )
 
@@ -32,23 +31,20 @@ func (in *invocation) newBypass() *cobra.Command {
 			"gate from every pod in the cluster. It needs none of our components to run.\n" +
 			"New pods then ignore their policies, until the chart or the manifests are\n" +
 			"applied again.",
-		Args:              takes(0, 0),
+		Args:              argCount(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return in.answer(cmd.Context(), func(ctx context.Context, s *source.Source) (report, error) { return bypass(ctx, s.Kube) })
-		},
+		RunE:              func(cmd *cobra.Command, _ []string) error { return in.runOnce(cmd.Context(), bypass) },
 	}
 }
 
 type bypassReport struct {
 	DeletedBindings []string `json:"deletedBindings"`
 	LiftedGates     int      `json:"liftedGates"`
-	remarks
 }
 
-func bypass(ctx context.Context, client kubernetes.Interface) (*bypassReport, error) {
+func bypass(ctx context.Context, s *source.Source) (report, error) {
 	r := &bypassReport{DeletedBindings: []string{}}
-	api := client.AdmissionregistrationV1().MutatingAdmissionPolicyBindings()
+	api := s.Kube.AdmissionregistrationV1().MutatingAdmissionPolicyBindings()
 	bindings, err := api.List(ctx, metav1.ListOptions{LabelSelector: gateBindings})
 	if err != nil {
 		return nil, fmt.Errorf("looking for the bindings that gate pods: %w", err)
@@ -59,14 +55,14 @@ func bypass(ctx context.Context, client kubernetes.Interface) (*bypassReport, er
 		}
 		r.DeletedBindings = append(r.DeletedBindings, binding.Name)
 	}
-	// The second sweep is for the pods that were created before every API server knew.
+	// The second sweep catches pods that were gated before every API server saw the deletion.
 	for _, pause := range []time.Duration{0, admissionLag} {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		lifted, err := podcache.Sweep(ctx, client, "spec.nodeName=", assignment.LiftGate)
+		lifted, err := podcache.Sweep(ctx, s.Kube, "spec.nodeName=", assignment.LiftGate)
 		r.LiftedGates += lifted
 		if err != nil {
 			return nil, fmt.Errorf("new pods are no longer gated, but some gates are left; run this again: %w", err)

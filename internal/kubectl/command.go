@@ -23,20 +23,18 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
 )
 
-// invocation is one run of the plugin.
 type invocation struct {
 	genericiooptions.IOStreams
 	kubectl       *genericclioptions.ConfigFlags
 	options       source.Options
 	allNamespaces bool
 	output        format
-	// source is set by connect.
-	source *source.Source
+	source        *source.Source
 }
 
-// Run returns the exit code. An error is one line on the error stream.
+// Run runs the plugin and returns its exit code. It prints an error as one line on the error stream.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
-	klog.SetLogger(logr.Discard()) // The libraries' logs would pass a cluster's text on as it is.
+	klog.SetLogger(logr.Discard()) // Library logs would print text from the cluster unescaped.
 	in := &invocation{IOStreams: streams, kubectl: genericclioptions.NewConfigFlags(true)}
 	root := in.newRoot()
 	root.SetArgs(args)
@@ -49,8 +47,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	case in.source != nil:
 		err = in.source.Explain(err)
 	}
-	const longest = 1000
-	_, _ = fmt.Fprintf(streams.ErrOut, "error: %.*s\n", longest, terminal.Clean(err.Error()))
+	_, _ = fmt.Fprintf(streams.ErrOut, "error: %.1000s\n", terminal.Clean(err.Error()))
 	return 1
 }
 
@@ -69,7 +66,7 @@ func (in *invocation) newRoot() *cobra.Command {
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "FlagUsages ", fmt.Sprintf("FlagUsagesWrapped %d ", terminal.Columns)))
 	flags := root.PersistentFlags()
 	in.kubectl.AddFlags(flags)
-	// They work as in kubectl, and would bury our own.
+	// kubectl's other flags still work, but are hidden so that the help shows ours.
 	flags.VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = !slices.Contains([]string{"kubeconfig", "context", "namespace"}, flag.Name)
 	})
@@ -93,7 +90,7 @@ func (in *invocation) namespace() (string, bool, error) {
 
 var errNoCluster = errors.New("no cluster is configured: give --kubeconfig, or set KUBECONFIG")
 
-// connect sends no request.
+// connect creates the source for the configured cluster. It sends no request.
 func (in *invocation) connect() (_ *source.Source, err error) {
 	if in.options.Home == "" {
 		in.options.Home, _, err = in.namespace()
@@ -108,7 +105,7 @@ func (in *invocation) connect() (_ *source.Source, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// With no kubeconfig at all, client-go would try a port of this machine.
+	// Without any kubeconfig, client-go would try localhost:8080.
 	if raw, err := in.kubectl.ToRawKubeConfigLoader().RawConfig(); err == nil && raw.CurrentContext == "" && config.Host == clientcmd.ClusterDefaults.Server && *in.kubectl.APIServer == "" {
 		return nil, errNoCluster
 	}
@@ -116,8 +113,11 @@ func (in *invocation) connect() (_ *source.Source, err error) {
 	return in.source, err
 }
 
-// takes checks the number of a command's arguments.
-func takes(least, most int) cobra.PositionalArgs {
+func notFound(s *source.Source, kind, name string) error {
+	return fmt.Errorf("namespace %s has no %s %q", s.Namespace, kind, name)
+}
+
+func argCount(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
 			return fmt.Errorf("usage: %s", cmd.UseLine())

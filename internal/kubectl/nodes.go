@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,17 +32,15 @@ func (in *invocation) newNodes() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "nodes",
 		Short:             "Show each node's domain, load and state",
-		Args:              takes(0, 0),
+		Args:              argCount(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return in.answer(cmd.Context(), q.run) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return in.runOnce(cmd.Context(), q.run) },
 	}
-	cmd.Flags().StringVar(&q.key, "key", corev1.LabelTopologyZone, "The node label whose values are the domains.")
+	in.addKeyFlag(cmd, &q.key)
 	cmd.Flags().StringVar(&q.policy, "policy", "", "Show the domains of this policy.")
 	cmd.Flags().StringVarP(&q.selector, "selector", "l", "", "Show only the nodes with these labels.")
 	cmd.MarkFlagsMutuallyExclusive("key", "policy")
-	utilruntime.Must(errors.Join(
-		cmd.RegisterFlagCompletionFunc("key", complete(in.nodeLabelKeys)),
-		cmd.RegisterFlagCompletionFunc("policy", complete(in.names(v1alpha1.PolicyResource, "")))))
+	utilruntime.Must(cmd.RegisterFlagCompletionFunc("policy", complete(in.names(v1alpha1.PolicyResource, ""))))
 	return cmd
 }
 
@@ -51,10 +48,10 @@ type nodesQuery struct{ key, policy, selector string }
 
 type nodesReport struct {
 	Nodes []nodeRow `json:"nodes"`
-	remarks
+	notes
 }
 
-// unwatched is the state of a node whose load the descheduler does not look at.
+// unwatched is the state of a node whose load the descheduler ignores.
 const unwatched loadwatcher.State = "unwatched"
 
 type nodeRow struct {
@@ -85,7 +82,8 @@ func (q *nodesQuery) run(ctx context.Context, s *source.Source) (report, error) 
 	r, nodes := &nodesReport{Nodes: []nodeRow{}}, make([]*corev1.Node, len(list.Items))
 	for i := range list.Items {
 		node := &list.Items[i]
-		nodes[i], r.Nodes = node, append(r.Nodes, nodeRow{
+		nodes[i] = node
+		r.Nodes = append(r.Nodes, nodeRow{
 			Name: node.Name, Domain: domainOf(node), Tainted: loadwatcher.IsTainted(node), Ready: nodeutil.IsReady(node), Cordoned: node.Spec.Unschedulable,
 		})
 	}
@@ -93,7 +91,7 @@ func (q *nodesQuery) run(ctx context.Context, s *source.Source) (report, error) 
 		return nil, err
 	}
 	slices.SortFunc(r.Nodes, func(a, b nodeRow) int { return cmp.Or(cmp.Compare(a.Domain, b.Domain), cmp.Compare(a.Name, b.Name)) })
-	r.Notes = s.Notes()
+	r.Notes = s.Notes
 	return r, nil
 }
 
@@ -110,17 +108,12 @@ func (q *nodesQuery) domains(ctx context.Context, s *source.Source) (func(*corev
 	}
 	policy := c.Policies().Get(s.Namespace, q.policy)
 	if policy == nil {
-		return nil, fmt.Errorf("namespace %s has no policy %q", s.Namespace, q.policy)
+		return nil, notFound(s, "policy", q.policy)
 	}
-	return func(node *corev1.Node) string {
-		if d := policy.DomainOf(node); d != placement.Outside {
-			return policy.Domains[d].Name
-		}
-		return ""
-	}, policy.Err
+	return func(node *corev1.Node) string { return domainName(policy, node) }, policy.Err
 }
 
-// addLoad judges the latest samples by the descheduler's thresholds, as if they had lasted.
+// addLoad applies the descheduler's thresholds to the latest samples, without waiting for sustainFor.
 func addLoad(ctx context.Context, s *source.Source, nodes []*corev1.Node, rows []nodeRow) error {
 	settings, err := s.Settings(ctx)
 	if err != nil {
@@ -161,7 +154,7 @@ func addLoad(ctx context.Context, s *source.Source, nodes []*corev1.Node, rows [
 	return nil
 }
 
-// readSamples asks the descheduler's source, and the other one if that has nothing. It does not ask Prometheus, which is seldom reachable from here.
+// readSamples tries the agents and metrics-server, the configured source first. Prometheus is seldom reachable from a user's machine.
 func readSamples(ctx context.Context, s *source.Source, from overload.Source, nodes []*corev1.Node) map[string]loadwatcher.Sample {
 	sources := []loadwatcher.Source{loadwatcher.Agents{Leases: s.Kube.CoordinationV1().Leases(s.InstallNamespace)}}
 	if client, err := metricsclient.NewForConfig(s.Config); err == nil {
@@ -171,45 +164,31 @@ func readSamples(ctx context.Context, s *source.Source, from overload.Source, no
 	case overload.MetricsServer:
 		slices.Reverse(sources)
 	case overload.Prometheus:
-		s.Note("The descheduler reads load from Prometheus, which is not asked here. The taint shows its verdict.")
+		s.Note("The descheduler reads load from Prometheus, which is not asked here. The taint shows which nodes it finds hot.")
 	}
-	var first error
-	for i, source := range sources {
-		samples, err := source.Samples(ctx, nodes)
-		if len(samples) > 0 {
-			return samples
-		}
-		if i == 0 {
-			first = err
-		}
+	samples, err := sources[0].Samples(ctx, nodes)
+	if len(samples) == 0 && len(sources) > 1 {
+		samples, _ = sources[1].Samples(ctx, nodes) // Only the first source's error is worth a note.
 	}
-	if first != nil {
-		s.Note("The load cannot be read: %v", first)
+	if len(samples) > 0 {
+		return samples
+	}
+	if err != nil {
+		s.Note("The load cannot be read: %v", err)
 	} else if len(nodes) > 0 {
 		s.Note("No agent reports in namespace %s, and metrics-server has no figures.", s.InstallNamespace)
 	}
 	return nil
 }
 
-func (row nodeRow) flags() string {
-	var flags []string
-	for flag, holds := range map[string]bool{"NotReady": !row.Ready, "cordoned": row.Cordoned, "tainted": row.Tainted} {
-		if holds {
-			flags = append(flags, flag)
-		}
-	}
-	slices.Sort(flags)
-	return strings.Join(flags, ", ")
-}
-
 func (r *nodesReport) draw(page *terminal.Page) {
 	const figures, states = " %5s %4s %4s  ", len("overloaded")
-	room, names, domains := terminal.Columns-len(fmt.Sprintf(figures, "", "", ""))-states-2, len("NODE"), len("DOMAIN")
+	available, names, domains := terminal.Columns-len(fmt.Sprintf(figures, "", "", ""))-states-2, len("NODE"), len("DOMAIN")
 	for _, row := range r.Nodes {
 		names, domains = max(names, terminal.Width(row.Name)), max(domains, terminal.Width(label(row.Domain)))
 	}
-	domains = min(domains, max(room-names, 14))
-	names = min(names, room-domains)
+	domains = min(domains, max(available-names, 14))
+	names = min(names, available-domains)
 	line := func(name, domain, load, cpu, memory string) terminal.Span {
 		return terminal.Text("%s  %s"+figures, terminal.Fit(name, names), terminal.Fit(domain, domains), load, cpu, memory)
 	}
@@ -222,8 +201,14 @@ func (r *nodesReport) draw(page *terminal.Page) {
 			return "-"
 		}
 		state := terminal.Span{Text: string(row.State), Style: map[loadwatcher.State]terminal.Style{loadwatcher.Hot: terminal.Yellow, loadwatcher.Overloaded: terminal.Red}[row.State]}
-		if flags := row.flags(); flags != "" {
-			state.Text += ", " + flags
+		if !row.Ready {
+			state.Text += ", NotReady"
+		}
+		if row.Cordoned {
+			state.Text += ", cordoned"
+		}
+		if row.Tainted {
+			state.Text += ", tainted"
 		}
 		page.Hang([]terminal.Span{line(row.Name, label(row.Domain), figure(sample.Load5, "%.2f", 99.99), figure(sample.CPU, "%.0f%%", 999), figure(sample.Memory, "%.0f%%", 999))}, state)
 	}

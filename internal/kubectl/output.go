@@ -1,12 +1,14 @@
 package kubectl
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
 )
 
@@ -29,17 +31,17 @@ func (f *format) Set(value string) error {
 	return nil
 }
 
-// report is a command's answer. Its fields are the JSON form.
+// report is a command's result. Its exported fields are the JSON output.
 type report interface {
 	draw(*terminal.Page)
 }
 
-// remarks say what a report lacks.
-type remarks struct {
+// notes say what a report leaves out or assumes.
+type notes struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-func (r remarks) drawNotes(page *terminal.Page) {
+func (r notes) drawNotes(page *terminal.Page) {
 	for i, note := range r.Notes {
 		if i == 0 {
 			page.Line()
@@ -73,4 +75,18 @@ func (in *invocation) print(r report) error {
 		_, err = io.WriteString(in.Out, text)
 	}
 	return err
+}
+
+type reportFunc func(context.Context, *source.Source) (report, error)
+
+func (in *invocation) runOnce(ctx context.Context, build reportFunc) error {
+	s, err := in.connect()
+	if err != nil {
+		return err
+	}
+	r, err := build(ctx, s)
+	if err != nil {
+		return err
+	}
+	return in.print(r)
 }

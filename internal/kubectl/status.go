@@ -17,7 +17,6 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/manifest"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
-	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -28,20 +27,20 @@ func (in *invocation) newStatus() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "status [POLICY]",
 		Short:             "Show each domain's pods, and the reason for each gap",
-		Args:              takes(0, 1),
+		Args:              argCount(0, 1),
 		ValidArgsFunction: completeOnly(in.names(v1alpha1.PolicyResource, "")),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 && in.allNamespaces {
-				return errors.New("a policy's name needs its namespace: leave out --all-namespaces")
-			}
 			if len(args) > 0 {
+				if in.allNamespaces {
+					return errors.New("a policy's name needs its namespace: leave out --all-namespaces")
+				}
 				args[0] = withoutType(args[0], "tsp", "tsps", strings.ToLower(manifest.PolicyKind), v1alpha1.PolicyResource.Resource)
 			}
 			build := func(ctx context.Context, s *source.Source) (report, error) { return status(ctx, s, args) }
 			if watch {
 				return in.watch(cmd.Context(), build)
 			}
-			return in.answer(cmd.Context(), build)
+			return in.runOnce(cmd.Context(), build)
 		},
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "Show it again after each change.")
@@ -51,9 +50,9 @@ func (in *invocation) newStatus() *cobra.Command {
 
 type statusReport struct {
 	Policies []policyStatus `json:"policies"`
-	// Stopped names each component that the policies need, and whose lease has lapsed.
+	// Stopped names the components that the policies need and whose leases have expired.
 	Stopped []string `json:"stopped,omitempty"`
-	remarks
+	notes
 	namespace string
 }
 
@@ -67,11 +66,57 @@ type policyStatus struct {
 	Older   int `json:"older"`
 	// Gated counts the pending pods that have not been assigned a domain yet.
 	Gated int `json:"gated,omitempty"`
-	// Problems are those of no one domain.
+	// Problems are not specific to one domain.
 	Problems []string `json:"problems,omitempty"`
 }
 
-// status shows the policies that are named, or all.
+// domainCount counts a domain's pods of the newest revisions. Ready and Starting include the surplus pods.
+type domainCount struct {
+	// Name is empty for the pods that are in no domain.
+	Name     string `json:"name"`
+	Desired  int    `json:"desired"`
+	Ready    int    `json:"ready"`
+	Starting int    `json:"starting"`
+	Missing  int    `json:"missing"`
+	Surplus  int    `json:"surplus"`
+	// OlderReady counts the Ready pods of older revisions, which the other numbers leave out.
+	OlderReady int `json:"olderReady,omitempty"`
+	Reasons    struct {
+		Starting string `json:"starting,omitempty"`
+		Missing  string `json:"missing,omitempty"`
+		Surplus  string `json:"surplus,omitempty"`
+	} `json:"reasons,omitzero"`
+}
+
+func newDomainCount(name string, desired, placed, ready int) domainCount {
+	return domainCount{Name: name, Desired: desired, Ready: ready, Starting: placed - ready, Missing: max(desired-placed, 0), Surplus: max(placed-desired, 0)}
+}
+
+// countDomains returns the rows to show, and the domain index of each. It skips empty fallback domains, and adds a last row for the pods in no
+// domain, if there are any.
+func countDomains(dist *placement.Distribution, ready map[int]int) (counts []domainCount, domains []int) {
+	for d, domain := range dist.Policy.Domains {
+		if d < len(dist.Policy.Object.Spec.DeployPlacement) || dist.Placed[d] > 0 {
+			counts, domains = append(counts, newDomainCount(domain.Name, dist.Target[d], dist.Placed[d], ready[d])), append(domains, d)
+		}
+	}
+	if dist.Outside > 0 {
+		counts, domains = append(counts, newDomainCount("", 0, dist.Outside, ready[placement.Outside])), append(domains, placement.Outside)
+	}
+	return counts, domains
+}
+
+func countReady(matching []placement.MatchingPod) map[int]int {
+	ready := map[int]int{}
+	for _, m := range matching {
+		if podutils.IsPodReady(m.Pod) {
+			ready[m.Domain]++
+		}
+	}
+	return ready
+}
+
+// status reports on the named policy, or on all if names is empty.
 func status(ctx context.Context, s *source.Source, names []string) (*statusReport, error) {
 	c, err := s.Local(ctx)
 	if err != nil {
@@ -82,7 +127,7 @@ func status(ctx context.Context, s *source.Source, names []string) (*statusRepor
 	if len(names) > 0 {
 		shown = []*placement.Policy{policies.Get(s.Namespace, names[0])}
 		if shown[0] == nil {
-			return nil, fmt.Errorf("namespace %s has no policy %q", s.Namespace, names[0])
+			return nil, notFound(s, "policy", names[0])
 		}
 	}
 	gaps := &gapFinder{source: s}
@@ -91,7 +136,7 @@ func status(ctx context.Context, s *source.Source, names []string) (*statusRepor
 		switch {
 		case policy.Err != nil:
 			p.Problems = []string{"the policy is invalid: " + policy.Err.Error()}
-		case !c.Counts():
+		case !c.CanCount():
 			p.fromStatus(policy.Object)
 		default:
 			if err := p.fromPods(ctx, c, policies, policy, gaps); err != nil {
@@ -109,11 +154,11 @@ func status(ctx context.Context, s *source.Source, names []string) (*statusRepor
 	if gaps.expectsMoves {
 		r.Stopped = append(r.Stopped, s.StoppedDescheduler(ctx)...)
 	}
-	r.Notes = s.Notes()
+	r.Notes = s.Notes
 	return r, nil
 }
 
-// fromStatus has only what the controller has written.
+// fromStatus uses the counts that the controller wrote, for a user who may not list pods or nodes.
 func (p *policyStatus) fromStatus(object *v1alpha1.TopologySchedulingPolicy) {
 	for _, d := range object.Status.Placement {
 		count := newDomainCount(string(d.Name), int(d.Desired), int(d.Replicas), int(d.Ready))
@@ -133,11 +178,11 @@ func (p *policyStatus) fromStatus(object *v1alpha1.TopologySchedulingPolicy) {
 }
 
 func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies *placement.Policies, policy *placement.Policy, gaps *gapFinder) error {
-	members := c.Members(policies, policy)
-	survey := policy.PodDistribution(members, c.Node, c)
-	counted := survey.Counted()
-	counts, domains := countDomains(survey.Distribution, countReady(counted))
-	p.Domains, p.Pending, p.Older = counts, survey.Waiting, survey.UncountedPods
+	matching := c.MatchingPods(policies, policy)
+	podDist := policy.PodDistribution(matching, c.Node, c)
+	counted := podDist.Counted()
+	counts, domains := countDomains(podDist.Distribution, countReady(counted))
+	p.Domains, p.Pending, p.Older = counts, podDist.Waiting, podDist.UncountedPods
 	for _, m := range counted {
 		if m.Domain == placement.Unplaced {
 			gaps.pending = append(gaps.pending, m.Pod)
@@ -146,22 +191,22 @@ func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies
 			p.Gated++
 		}
 	}
-	if len(members) == 0 {
+	if len(matching) == 0 {
 		p.Problems = append(p.Problems, "no pod belongs to the policy; check its labelSelector and its namespace")
 	} else {
-		p.Problems = append(p.Problems, lackOfSlots(survey.Size, survey.Slots())...)
+		p.Problems = append(p.Problems, lackOfSlots(podDist.Size, podDist.Slots())...)
 	}
-	p.Problems = append(p.Problems, lackOfNodes(policy, survey.Target, c.Nodes())...)
-	for _, outage := range survey.CurrentOutages(policy.Object.Status.Outages, time.Now()).List {
+	p.Problems = append(p.Problems, lackOfNodes(policy, podDist.Target, c.Nodes())...)
+	for _, outage := range podDist.CurrentOutages(policy.Object.Status.Outages, time.Now()).List {
 		p.Problems = append(p.Problems, fmt.Sprintf("%s has had no node for %s, so new pods fall back at once unless they fit there; an edit of the policy ends that",
 			outage.Domain, cmp.Or(outage.Workload, "the policy's pods")))
 	}
 	for _, record := range policy.Object.Status.Moves {
 		if record.Misses > 0 {
-			p.Problems = append(p.Problems, fmt.Sprintf("moves of %s have missed; check that its pods' scheduler obeys policies, and see `kubectl events --for tsp/%s`", record.Workload, policy.Name()))
+			p.Problems = append(p.Problems, fmt.Sprintf("moves of %s have failed; check that its pods' scheduler obeys policies, and see `kubectl events --for tsp/%s`", record.Workload, policy.Name()))
 		}
 	}
-	ready := countReady(survey.Pods)
+	ready := countReady(podDist.Pods)
 	for i, d := range domains {
 		counts[i].OlderReady = ready[d] - counts[i].Ready
 		if j := slices.IndexFunc(counted, func(m placement.MatchingPod) bool { return m.Domain == d && !podutils.IsPodReady(m.Pod) }); j >= 0 {
@@ -169,94 +214,44 @@ func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies
 			counts[i].Reasons.Starting = pod.Name + ": " + whyNotReady(pod, c.Node(pod.Spec.NodeName))
 		}
 	}
-	if survey.Open() == 0 && len(survey.Surplus())+survey.Outside == 0 {
+	if podDist.Open() == 0 && len(podDist.Surplus())+podDist.Outside == 0 {
 		return nil
 	}
-	return gaps.explain(ctx, policy, members, counts, domains)
+	return gaps.explain(ctx, policy, matching, counts, domains)
 }
 
-// gapFinder reads the whole cluster, which is slow in a large one, only once some policy has a gap.
+// gapFinder explains missing and surplus pods. Reading the whole cluster is slow, so it does that only once a policy has a gap.
 type gapFinder struct {
 	source *source.Source
-	whole  *source.Cluster
-	room   *moves.Room
-	// pending are the pods without a node, and expectsMoves tells that a gap waits for the descheduler.
+	sim    *moves.Room
+	// pending are the pods without a node. expectsMoves is set if a gap waits for the descheduler.
 	pending      []*corev1.Pod
 	expectsMoves bool
 }
 
-func (g *gapFinder) explain(ctx context.Context, policy *placement.Policy, members []*corev1.Pod, counts []domainCount, domains []int) (err error) {
-	if g.whole == nil {
-		g.whole, err = g.source.Whole(ctx)
-		if err != nil {
-			return err
-		}
-		g.room = g.source.Room(g.whole)
+func (g *gapFinder) explain(ctx context.Context, policy *placement.Policy, matching []*corev1.Pod, counts []domainCount, domains []int) error {
+	c, err := g.source.Whole(ctx)
+	if err != nil {
+		return err
+	}
+	if g.sim == nil {
+		g.sim = g.source.NewSimulation(c)
 	}
 	var planned []moves.Move
-	var obstacles []*moves.BlockReason
-	if g.room != nil && slices.ContainsFunc(counts, func(d domainCount) bool { return d.Surplus > 0 }) {
-		planner := &topologypolicy.Planner{Survey: policy.PodDistribution(members, g.whole.Node, g.whole), Sources: g.whole, Room: new(*g.room)}
-		planned, obstacles = g.source.Forecast(ctx, g.whole, planner, members)
+	var blocked []*moves.BlockReason
+	if g.sim != nil && slices.ContainsFunc(counts, func(d domainCount) bool { return d.Surplus > 0 }) {
+		planner := &topologypolicy.Planner{Survey: policy.PodDistribution(matching, c.Node, c), Sources: c, Room: new(*g.sim)}
+		planned, blocked = g.source.Forecast(ctx, c, planner, matching)
 		g.expectsMoves = g.expectsMoves || len(planned) > 0
 	}
-	survey := policy.PodDistribution(members, g.whole.Node, g.whole)
+	podDist := policy.PodDistribution(matching, c.Node, c)
 	for i, d := range domains {
 		if counts[i].Missing > 0 {
-			counts[i].Reasons.Missing = whyMissing(ctx, g.room, survey, d)
+			counts[i].Reasons.Missing = whyMissing(ctx, g.sim, podDist, d)
 		}
 		if counts[i].Surplus > 0 {
-			counts[i].Reasons.Surplus = whySurplus(describeMoves(planned, policy, g.whole.Node), obstacles, counts[i])
+			counts[i].Reasons.Surplus = whySurplus(describeMoves(planned, policy, c), blocked, counts[i])
 		}
 	}
 	return nil
-}
-
-func (r *statusReport) draw(page *terminal.Page) {
-	for _, p := range r.Policies {
-		desired, inPlace := 0, 0
-		for _, d := range p.Domains {
-			desired, inPlace = desired+d.Desired, inPlace+min(d.Ready, d.Desired)
-		}
-		title := fmt.Sprintf("%s/%s: %d of %s ready in place", p.Namespace, p.Name, inPlace, placement.Pods(desired))
-		if p.Pending > 0 {
-			title += fmt.Sprintf(", %d pending", p.Pending)
-		}
-		if p.Gated > 0 {
-			title += fmt.Sprintf(" (%d gated)", p.Gated)
-		}
-		if p.Older > 0 {
-			title += fmt.Sprintf(", %d of older revisions", p.Older)
-		}
-		page.Hang(nil, terminal.Span{Style: terminal.Bold, Text: title})
-		shown := p.Domains
-		if page.Short {
-			shown = slices.DeleteFunc(slices.Clone(shown), func(d domainCount) bool { return d.Starting+d.Missing+d.Surplus+d.OlderReady == 0 })
-		}
-		drawBars(page, shown)
-		if len(shown) < len(p.Domains) {
-			page.Say("  ", "Domains with no gap: %d", len(p.Domains)-len(shown))
-		}
-		for _, problem := range p.Problems {
-			page.Hang([]terminal.Span{{Text: "  ! "}}, terminal.Span{Style: terminal.Red, Text: problem})
-		}
-		page.Line()
-	}
-	drawStopped(page, r.Stopped)
-	switch {
-	case len(r.Policies) > 0:
-		drawLegend(page)
-	case r.namespace == "":
-		page.Say("", "There is no policy. `kubectl topology init` writes one.")
-	default:
-		page.Say("", "Namespace %s has no policy. `kubectl topology init` writes one.", r.namespace)
-	}
-	r.drawNotes(page)
-}
-
-func drawStopped(page *terminal.Page, stopped []string) {
-	for _, problem := range stopped {
-		page.Hang([]terminal.Span{{Text: "! "}}, terminal.Span{Style: terminal.Red, Text: problem})
-		page.Line()
-	}
 }

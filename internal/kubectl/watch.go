@@ -8,36 +8,19 @@ import (
 	"time"
 
 	"github.com/super-scheduling/super-scheduling/internal/informer"
-	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
 )
 
-// builder makes a report from a cluster.
-type builder func(context.Context, *source.Source) (report, error)
-
-// answer prints one report.
-func (in *invocation) answer(ctx context.Context, build builder) error {
-	s, err := in.connect()
-	if err != nil {
-		return err
-	}
-	r, err := build(ctx, s)
-	if err != nil {
-		return err
-	}
-	return in.print(r)
-}
-
 const (
-	// redrawDelay gathers a burst of changes.
+	// redrawDelay batches a burst of changes into one redraw.
 	redrawDelay = 300 * time.Millisecond
-	// checkInterval is how soon a lost cluster ends a watch, which would otherwise show the past as the present.
+	// checkInterval is how often a watch checks its connection, so that it fails rather than show stale data.
 	checkInterval = 5 * time.Second
 	clearScreen   = "\x1b[H\x1b[2J"
 )
 
-// watch prints the report whenever it differs, until the context ends. On a terminal, text replaces the one before.
-func (in *invocation) watch(ctx context.Context, build builder) error {
+// watch prints the report whenever it changes, until the context ends. On a terminal, each text report replaces the last.
+func (in *invocation) watch(ctx context.Context, build reportFunc) error {
 	changed := informer.NewSignal()
 	in.options.OnChange = changed.Raise
 	s, err := in.connect()
@@ -46,10 +29,10 @@ func (in *invocation) watch(ctx context.Context, build builder) error {
 	}
 	check := time.NewTicker(checkInterval)
 	defer check.Stop()
-	for last := ""; err == nil; {
+	for last := ""; ; {
 		last, err = in.redraw(ctx, build, last)
 		if err != nil {
-			break
+			return err
 		}
 		select {
 		case <-ctx.Done():
@@ -57,19 +40,21 @@ func (in *invocation) watch(ctx context.Context, build builder) error {
 		case <-changed:
 			time.Sleep(redrawDelay)
 		case <-check.C:
-			err = s.Check(ctx)
+			if err := s.Check(ctx); err != nil {
+				return err
+			}
 		}
 	}
-	return err
 }
 
-func (in *invocation) redraw(ctx context.Context, build builder, last string) (string, error) {
+func (in *invocation) redraw(ctx context.Context, build reportFunc, last string) (string, error) {
 	r, err := build(ctx, in.source)
 	if err != nil {
 		return last, err
 	}
 	text, err := in.render(r)
-	if in.output == "" && terminal.IsTerminal(in.Out) {
+	fullScreen := in.output == "" && terminal.IsTerminal(in.Out)
+	if fullScreen {
 		text = toHeight(r, terminal.NewPage(in.Out), text, terminal.Rows(in.Out))
 	}
 	if err != nil || text == last {
@@ -77,7 +62,7 @@ func (in *invocation) redraw(ctx context.Context, build builder, last string) (s
 	}
 	var before string
 	switch {
-	case in.output == "" && terminal.IsTerminal(in.Out):
+	case fullScreen:
 		before = clearScreen
 	case last != "" && in.output == "":
 		before = "\n"
@@ -88,7 +73,7 @@ func (in *invocation) redraw(ctx context.Context, build builder, last string) (s
 	return text, err
 }
 
-// toHeight keeps the top of a report on the screen. If its text is too long, it is drawn short on the empty page, and then cut.
+// toHeight fits a report's text into some rows. If it is too long, the short form is drawn on page, and cut off if need be.
 func toHeight(r report, page *terminal.Page, text string, rows int) string {
 	if rows < 3 || strings.Count(text, "\n") < rows {
 		return text

@@ -30,13 +30,13 @@ const (
 	IOPressure     Signal = "ioPressure"
 )
 
-// IsLoad tells whether the signal is a load average.
+// IsLoad reports whether the signal is a load average.
 func (s Signal) IsLoad() bool { return s == Load1 || s == Load5 || s == Load15 }
 
-// Values has the signals that are known. One that is not is absent, and never zero.
+// Values holds the known signals. An unknown signal is absent, not zero.
 type Values map[Signal]float64
 
-// Set keeps a value unless it is negative or no finite number, and tells whether it did.
+// Set stores a value and returns true, unless it is negative, infinite or NaN.
 func (v Values) Set(signal Signal, value float64) bool {
 	valid := value >= 0 && !math.IsInf(value, 1)
 	if valid {
@@ -54,14 +54,13 @@ type Report struct {
 }
 
 const (
-	// Label marks the Leases that hold a report. Its value is the format's version.
+	// Label marks the Leases that hold a report, with the format's version. The annotation with the same key holds the report.
 	Label   = "scheduling.sigs.k8s.io/load-report"
 	version = "v1"
 	// Selector selects the Leases that FromLease can read.
 	Selector = Label + "=" + version
 
-	annotation = Label
-	// leasePrefix keeps a node's name apart from those of leader elections. The chart's admission policy has it too.
+	// leasePrefix avoids collisions with leader election Leases. The chart's admission policy repeats it.
 	leasePrefix = "load."
 )
 
@@ -72,12 +71,12 @@ func LeaseName(node string) string { return leasePrefix + node }
 func (r Report) Lease(node string, now time.Time) (*coordinationv1.Lease, error) {
 	data, err := json.Marshal(r)
 	return &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Name: LeaseName(node), Labels: map[string]string{Label: version}, Annotations: map[string]string{annotation: string(data)}},
+		ObjectMeta: metav1.ObjectMeta{Name: LeaseName(node), Labels: map[string]string{Label: version}, Annotations: map[string]string{Label: string(data)}},
 		Spec:       coordinationv1.LeaseSpec{RenewTime: new(metav1.NewMicroTime(now))},
 	}, err
 }
 
-// NodeOf returns the node that a Lease is about. That follows from its name alone, which is what an agent cannot choose.
+// NodeOf returns the node that a Lease reports on. It trusts only the Lease's name, because an agent cannot choose that.
 func NodeOf(lease *coordinationv1.Lease) (string, bool) {
 	return strings.CutPrefix(lease.Name, leasePrefix)
 }
@@ -88,8 +87,8 @@ func FromLease(lease *coordinationv1.Lease) (Report, time.Time, error) {
 	if lease.Spec.RenewTime == nil {
 		return report, time.Time{}, errors.New("it has no renewTime")
 	}
-	if err := json.Unmarshal([]byte(lease.Annotations[annotation]), &report); err != nil {
-		return report, time.Time{}, fmt.Errorf("its annotation %s: %w", annotation, err)
+	if err := json.Unmarshal([]byte(lease.Annotations[Label]), &report); err != nil {
+		return report, time.Time{}, fmt.Errorf("its annotation %s: %w", Label, err)
 	}
 	return report, lease.Spec.RenewTime.Time, nil
 }
