@@ -4,7 +4,7 @@ package v1alpha1
 const (
 	// SchedulingGate is added to a new pod that belongs to a policy, and removed when the pod is assigned a domain.
 	SchedulingGate = GroupName + "/topology"
-	// WaitingForLabel comes and goes with SchedulingGate. Its value is a [WaitingFor].
+	// WaitingForLabel is added and removed with SchedulingGate. Its value is a [WaitingFor].
 	WaitingForLabel = GroupName + "/waiting-for"
 
 	// DomainAnnotation names the domain that a pod is assigned to.
@@ -32,6 +32,6 @@ const (
 	WaitingForVolume WaitingFor = "volume"
 	// WaitingForSlot means that the policy has no open slot that the pod could take.
 	WaitingForSlot WaitingFor = "slot"
-	// WaitingForCapacity means that the pod could not be replaced later, and so spends the fallback's wait behind the gate.
+	// WaitingForCapacity means that the pod could not be replaced later, so it stays gated until there is free capacity or fallback.after has passed.
 	WaitingForCapacity WaitingFor = "capacity"
 )

@@ -10,7 +10,7 @@ const MaxWorkloadMoves = 128
 
 // WorkloadMoves is what the descheduler must remember about one workload across restarts.
 type WorkloadMoves struct {
-	// uid is that of the controller of the workload's pods.
+	// uid is the UID of the controller that owns the workload's pods.
 	// +required
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=128
@@ -21,21 +21,21 @@ type WorkloadMoves struct {
 	// +kubebuilder:validation:MaxLength=320
 	Workload string `json:"workload"`
 
-	// version identifies the policy's spec and the pod template. A change of it forgives the misses.
+	// version identifies the policy's spec and the pod template. When it changes, misses is reset.
 	// +required
 	// +kubebuilder:validation:MaxLength=320
 	Version string `json:"version"`
 
-	// misses counts the evictions in a row whose replacement did not land where it should.
-	// At three, the workload is left alone.
+	// misses counts consecutive failed moves: evictions whose replacement was not bound where it should be.
+	// At three, the descheduler stops rebalancing the workload.
 	// +optional
 	Misses int32 `json:"misses,omitempty"`
 
-	// retryAfter is when the workload may be tried again after a miss.
+	// retryAfter is when the workload may be tried again after a failed move.
 	// +optional
 	RetryAfter *metav1.Time `json:"retryAfter,omitempty"`
 
-	// inFlight are the moves whose replacements have not landed yet.
+	// inFlight are the moves that have neither succeeded nor failed yet.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
@@ -49,37 +49,37 @@ type Move struct {
 	// +kubebuilder:validation:MaxLength=253
 	Pod string `json:"pod"`
 
-	// uid is that of the evicted pod.
+	// uid is the UID of the evicted pod.
 	// +required
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=128
 	UID types.UID `json:"uid"`
 
-	// node is where room is booked for the replacement.
+	// node is where capacity is reserved for the replacement.
 	// +required
 	// +kubebuilder:validation:MaxLength=253
 	Node string `json:"node"`
 
-	// deadline is when a replacement that has no node yet counts as a miss.
+	// deadline is when the move fails if the replacement still has no node.
 	// +required
 	Deadline metav1.Time `json:"deadline"`
 
-	// openAfter is how many of the target's slots should still be open once the replacement has landed.
+	// openAfter is how many of the target's slots should still be open once the replacement is bound.
 	// +required
 	OpenAfter int32 `json:"openAfter"`
 
-	// pods is how many the workload had before the eviction, if its controller does not tell how many it wants.
-	// The move has not landed until as many have a node again.
+	// pods is the workload's number of pods before the eviction. It is set if the workload's desired size is unknown.
+	// The move has not succeeded until that many pods have a node again.
 	// +optional
 	Pods int32 `json:"pods,omitempty"`
 
 	// stuckIn names the member cluster in which the pod found no node, if that is why it was evicted.
-	// Such a move may fill no open slot, so elsewhereAfter judges it.
+	// Such a move may fill no open slot, so elsewhereAfter decides whether it succeeded.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	StuckIn string `json:"stuckIn,omitempty"`
 
-	// elsewhereAfter is how many of the workload's pods should be bound outside that member once the replacement has landed.
+	// elsewhereAfter is how many of the workload's pods should be bound outside the stuckIn cluster once the move has succeeded.
 	// +optional
 	ElsewhereAfter int32 `json:"elsewhereAfter,omitempty"`
 }
@@ -87,6 +87,6 @@ type Move struct {
 const (
 	// LoadTaint is the key of the taint that marks a node under load.
 	LoadTaint = GroupName + "/load-exceeded"
-	// IgnoreLoadLabel set to "true" keeps a node from being tainted, relieved or planned as a destination for load.
+	// IgnoreLoadLabel set to "true" keeps a node from being tainted for load, and from being the source or the destination of a move for load.
 	IgnoreLoadLabel = GroupName + "/ignore-load"
 )

@@ -8,7 +8,7 @@ type TopologySchedulingPolicyStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// shape is placement in one line, such as "a 6/6, b 0/1, c 2/2". A long one is cut short.
+	// shape summarizes each domain's current and desired pods, such as "a 6/6, b 0/1, c 2/2". A long one is truncated.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	Shape string `json:"shape,omitempty"`
@@ -33,18 +33,18 @@ type TopologySchedulingPolicyStatus struct {
 	// +optional
 	Outside int32 `json:"outside,omitempty"`
 
-	// older is the number of pods of older revisions, which no other field counts.
+	// older is the number of pods of older revisions, which only placement[].olderReady also counts.
 	// +optional
 	Older int32 `json:"older,omitempty"`
 
-	// moves is written by the descheduler, for the workloads that have a move in flight or a miss.
+	// moves is written by the descheduler, for the workloads that have a move in flight or a failed move.
 	// +optional
 	// +listType=map
 	// +listMapKey=uid
 	// +kubebuilder:validation:MaxItems=128
 	Moves []WorkloadMoves `json:"moves,omitempty"`
 
-	// outages are the domains that pods have waited for in vain. Later pods do not wait for them again.
+	// outages are the domains that pods have fallen back from. Later pods fall back without waiting.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1024
@@ -68,11 +68,11 @@ type DomainStatus struct {
 	// +required
 	Replicas int32 `json:"replicas"`
 
-	// desired is the number that the policy wants there, at the workloads' current size.
+	// desired is the number of pods that the policy wants there, at the workloads' current size.
 	// +required
 	Desired int32 `json:"desired"`
 
-	// ready is the number of those pods that are Ready.
+	// ready is the number of the domain's pods that are Ready.
 	// +required
 	Ready int32 `json:"ready"`
 
@@ -104,7 +104,7 @@ type Outage struct {
 	// +kubebuilder:validation:MaxLength=320
 	Workload string `json:"workload,omitempty"`
 
-	// time is when a pod last gave up on the domain, to within a minute. The outage is forgotten an hour later.
+	// time is when a pod last fell back from the domain, to within a minute. The outage expires an hour later.
 	// +required
 	Time metav1.Time `json:"time"`
 
@@ -135,7 +135,7 @@ const (
 	ReasonDomainHasNoNodes = "DomainHasNoNodes"
 	// ReasonNoSlot means that the workloads ask for more pods than the policy has slots.
 	ReasonNoSlot = "NoSlot"
-	// ReasonRolloutStalled means that a new revision's pod waits for room that an older one holds.
+	// ReasonRolloutStalled means that a new revision's pod waits for capacity that an older one holds.
 	ReasonRolloutStalled = "RolloutStalled"
 	// ReasonPodsPending means that pods wait for a node.
 	ReasonPodsPending = "PodsPending"

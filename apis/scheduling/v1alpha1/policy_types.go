@@ -33,7 +33,7 @@ type TopologySchedulingPolicy struct {
 	// +required
 	Spec TopologySchedulingPolicySpec `json:"spec"`
 
-	// status says where they are.
+	// status says where the pods are.
 	// +optional
 	Status TopologySchedulingPolicyStatus `json:"status,omitzero"`
 }
@@ -115,7 +115,7 @@ type Domain struct {
 	// +kubebuilder:validation:Maximum=1000000
 	Replicas int32 `json:"replicas,omitempty"`
 
-	// maxReplicas is the most pods that the scheduler puts in the domain, counting each
+	// maxReplicas is the most pods that are placed in the domain, counting each
 	// revision of a workload on its own. If it is omitted there is no cap.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
@@ -152,14 +152,14 @@ type Fallback struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration that is not negative, such as 30s, 5m or 1h30m"
 	After *metav1.Duration `json:"after,omitempty"`
 
-	// domains are the domains that may take such pods. A name that deployPlacement does not list is
+	// domains are the domains that pods may fall back to. A name that deployPlacement does not list is
 	// a value of topologyKey that is used only as a fallback. The default is every domain that has a slot.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=512
 	Domains []DomainName `json:"domains,omitempty"`
 
-	// newVolumes says whether a pod may fall back while one of its persistent claims has no volume yet.
+	// newVolumes says whether a pod may fall back while one of its PersistentVolumeClaims has no volume yet.
 	// A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny.
 	// +optional
 	NewVolumes NewVolumes `json:"newVolumes,omitempty"`

@@ -30,7 +30,7 @@ type Scheduler struct {
 	// +kubebuilder:default={}
 	Spec SchedulerSpec `json:"spec"`
 
-	// status says which of them are in force.
+	// status says which settings are in force.
 	// +optional
 	Status SchedulerStatus `json:"status,omitzero"`
 }
@@ -47,7 +47,7 @@ type SchedulerList struct {
 // SchedulerSpec has the fields of OpenShift's schedulers.config.openshift.io.
 type SchedulerSpec struct {
 	// profile chooses how nodes are ranked, for the pods of the schedulers in status.schedulers.
-	// LowNodeUtilization, or empty, is the configuration file as it is, which by default spreads pods.
+	// LowNodeUtilization, or empty, uses the scheduler's configuration file unchanged, which by default spreads pods.
 	// HighNodeUtilization packs them on few nodes. NoScoring takes the first node that fits.
 	// +optional
 	Profile SchedulerProfile `json:"profile,omitempty"`
@@ -132,7 +132,7 @@ const (
 
 // SchedulerStatus says what is in force.
 type SchedulerStatus struct {
-	// observedGeneration is that of the spec which the conditions are about.
+	// observedGeneration is the generation of the spec that the conditions describe.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
@@ -152,26 +152,26 @@ type SchedulerStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// SchedulerReport is what a running scheduler does.
+// SchedulerReport has the settings that a running scheduler has applied.
 type SchedulerReport struct {
-	// name is the schedulerName of its pods.
+	// name is the schedulerName that the scheduler serves.
 	// +required
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 
-	// profile is the one in force.
+	// profile is the profile that the scheduler uses.
 	// +required
 	Profile SchedulerProfile `json:"profile"`
 
-	// dynamicResourceAllocation is the setting in force.
+	// dynamicResourceAllocation is the setting that the scheduler uses.
 	// +required
 	DynamicResourceAllocation Enablement `json:"dynamicResourceAllocation"`
 
-	// observedGeneration is that of the spec which it follows.
+	// observedGeneration is the generation of the spec that the scheduler has applied.
 	// +required
 	ObservedGeneration int64 `json:"observedGeneration"`
 
-	// renewTime is when it last said so. The controller removes an entry that is no longer renewed.
+	// renewTime is when the scheduler last wrote this entry. The controller removes an entry that is no longer renewed.
 	// +required
 	RenewTime metav1.Time `json:"renewTime"`
 }
