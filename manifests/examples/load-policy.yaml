@@ -1,4 +1,4 @@
-# A descheduler policy that only relieves nodes, from the agents' reports.
+# A descheduler policy that only moves pods off overloaded nodes, using the agents' reports.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 profiles:

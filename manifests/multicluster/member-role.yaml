@@ -1,4 +1,4 @@
-# Apply this to each member cluster. It is all that the upper cluster's scheduler and descheduler need there.
+# Apply this to each member cluster. It is all that the host cluster's scheduler and descheduler need there.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

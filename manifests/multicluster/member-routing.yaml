@@ -1,5 +1,5 @@
-# For a member on Kubernetes 1.36 whose provider keeps a pod's schedulerName, and that has no scheduler of that name.
-# It gives such pods to the member's default scheduler.
+# For a member cluster on Kubernetes 1.36 whose provider keeps a pod's schedulerName, and that has no scheduler of that name.
+# It gives such pods to that cluster's default scheduler.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:

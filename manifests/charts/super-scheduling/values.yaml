@@ -53,7 +53,7 @@ scheduler:
 
 controller:
   replicas: 2
-  # An admission policy holds it to the labels and spec fields that it writes. Turn that off if a webhook changes others on each update.
+  # An admission policy limits the controller to the labels and spec fields that it writes. Turn that off if a webhook changes others on each update.
   confined: true
   resources:
     requests: {cpu: 50m, memory: 128Mi}
@@ -99,7 +99,7 @@ loadwatcher:
     podLabels: {}
 
 multiCluster:
-  # The label that tells which member a virtual node stands for.
+  # The label that tells which member cluster a virtual node stands for.
   clusterLabel: clusterID
   # The labels that the provider takes off a pod: tensile-kube's --ignore-labels.
   ignoredLabels: []
@@ -112,7 +112,7 @@ batch:
   enabled: false
   # Further names that the scheduler serves.
   schedulerNames: [volcano, scheduler-plugins-scheduler]
-  # How long a gang may stay part of the way to its minimum.
+  # How long a gang may stay partially bound before its bound pods may be deleted.
   scheduleTimeoutSeconds: 60
   npu:
     resourceName: huawei.com/Ascend910

@@ -1,4 +1,4 @@
-{{/* "true" if the policy has the plugin that relieves nodes. */}}
+{{/* "true" if the policy has the plugin that moves pods off overloaded nodes. */}}
 {{- define "descheduler.watchesLoad" -}}
 {{- $policy := include "descheduler.policy" . | fromYaml }}
 {{- $on := and (kindIs "map" $policy.strategies) ($policy.strategies.RelieveOverloadedNodes).enabled }}

@@ -54,7 +54,7 @@ spec:
 {{- end }}
 {{- end }}
 
-{{/* The API server refuses a family that the cluster lacks, even if dual-stack is only preferred. */}}
+{{/* The API server rejects a family that the cluster lacks, even if dual-stack is only preferred. */}}
 {{- define "descheduler.ipFamilies" -}}
 {{- $families := .Values.service.ipFamilies -}}
 {{- if and $families (eq .Values.service.ipFamilyPolicy "PreferDualStack") (.Capabilities.APIVersions.Has "networking.k8s.io/v1/ServiceCIDR") -}}

@@ -60,7 +60,7 @@ RemovePodsViolatingNodeTaints: {}
 RemovePodsViolatingTopologySpreadConstraint: {}
 {{- end }}
 
-{{/* Fails for a policy that the descheduler would refuse only once it starts. Takes version and policy. */}}
+{{/* Fails for a policy that the descheduler would reject only once it starts. Takes version and policy. */}}
 {{- define "descheduler.checkPolicy" }}
 {{- $old := eq .version "descheduler/v1alpha1" }}
 {{- if and (hasKey .policy "strategies") (hasKey .policy "profiles") }}
@@ -82,7 +82,7 @@ RemovePodsViolatingTopologySpreadConstraint: {}
 {{- end }}
 {{- end }}
 
-{{/* What an install must be told of its values. */}}
+{{/* Warnings about the values, for the install notes. */}}
 {{- define "descheduler.warnings" }}
 {{- if include "descheduler.namesUpstreamsImage" . }}
 WARNING: image.repository names upstream's image. Ours runs in its place: {{ include "descheduler.image" . }}

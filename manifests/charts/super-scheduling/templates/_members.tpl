@@ -1,4 +1,4 @@
-{{/* Writes the members into each profile that has arguments for the plugin. Takes values and config, and prints nothing. */}}
+{{/* Writes the member clusters into each profile that has arguments for the plugin. Takes values and config, and prints nothing. */}}
 {{- define "super-scheduling.configureMembers" }}
 {{- $members := dict }}
 {{- range $key, $member := .values.members }}
@@ -18,7 +18,7 @@
 {{- end }}
 {{- end }}
 
-{{/* The volume and the mount of the members' kubeconfigs, or nothing. A subPath would not follow a Secret's changes. A missing Secret stops only its own member. */}}
+{{/* The volume and the mount of the member clusters' kubeconfigs, or nothing. A subPath would not follow a Secret's changes. A missing Secret affects only its own cluster. */}}
 {{- define "super-scheduling.memberFiles" }}
 {{- with .Values.multiCluster.members }}
 mount: {name: members, mountPath: /etc/members, readOnly: true}

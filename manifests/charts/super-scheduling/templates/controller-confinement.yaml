@@ -26,7 +26,7 @@ spec:
     expression: "variables.kind == 'Eviction' ? dyn(object) : dyn(oldObject)"
   - name: gate
     expression: "'scheduling.sigs.k8s.io/topology'"
-  # The keys that may change in each map. Annotations are free: this policy also sees what mutating webhooks add, and many stamp one.
+  # The keys that may change in each map. Any annotation may change: this policy also sees what mutating webhooks add, and many add one.
   - name: labels
     expression: "variables.kind == 'Pod' ? ['scheduling.sigs.k8s.io/waiting-for'] : ['node-role.kubernetes.io/worker']"
   - name: spec

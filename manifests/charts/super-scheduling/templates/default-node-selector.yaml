@@ -1,5 +1,5 @@
 {{- /*
-One policy merges the default node selector into new pods, and one refuses what cannot be merged. The controller
+One policy merges the default node selector into new pods, and one rejects what cannot be merged. The controller
 finds them by their labels. They fail open, or no pod could be created while the API server lacks the CRD.
 */}}
 {{- define "super-scheduling.nodeSelectorPolicy" }}
@@ -48,7 +48,7 @@ metadata:
     {{- $labels | nindent 4 }}
 spec:
   {{- include "super-scheduling.nodeSelectorPolicy" . | trim | nindent 2 }}
-  # A webhook may replace the selector after our first turn.
+  # A webhook may replace the selector after this policy first ran.
   reinvocationPolicy: IfNeeded
   mutations:
   - patchType: JSONPatch

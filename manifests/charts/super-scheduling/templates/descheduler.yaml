@@ -6,7 +6,7 @@
 {{- fail "descheduler.image has no effect here: set image.registry and image.tag" }}
 {{- end }}
 
-{{- /* The descheduler moves only the pods that are assigned a domain, and those of the schedulers that it is told about. */}}
+{{- /* The descheduler moves only the pods that are assigned a domain, and those of the schedulers in its --scheduler-config. */}}
 {{- $method := include "super-scheduling.method" . }}
 {{- $_ := set $values "cmdOptions" (merge $values.cmdOptions (dict "routing-method" ($method | default "Scheduler"))) }}
 {{- $config := eq .Values.mode "Replacement" | ternary (.Files.Get "files/kubeadm-scheduler-config.yaml" | fromYaml) dict }}

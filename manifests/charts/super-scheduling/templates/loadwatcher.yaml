@@ -39,7 +39,7 @@ metadata:
 rules:
 {{ include "super-scheduling.servingRules" . }}
 ---
-# A role cannot tell one node's agent from another's. A pod's token names its node, and this policy holds the agent to it.
+# A role cannot tell one node's agent from another's. A pod's token names its node, and this policy limits the agent to that node's Lease.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -32,7 +32,7 @@ metadata:
     {{- $labels | nindent 4 }}
 spec:
   failurePolicy: Ignore
-  # A webhook may add the labels after our first turn.
+  # A webhook may add the labels after this policy first ran.
   reinvocationPolicy: IfNeeded
   matchConstraints:
     resourceRules:
@@ -92,7 +92,7 @@ spec:
 
 {{- /*
 Each policy of the pod's namespace is a parameter of its own, so the bindings spare that work where labels alone can tell:
-for a pod that names its policy, and on the second turn for a pod that has been gated. An empty label names no policy.
+for a pod that names its policy, and on reinvocation for a pod that has been gated. An empty label names no policy.
 */}}
 {{- $bindings := dict $name list }}
 {{- if eq $way "label" }}
