@@ -81,7 +81,7 @@ func unmark(cmd *cobra.Command, connection *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	count, err := podcache.Sweep(cmd.Context(), client, "", assignment.LiftGate, assignment.Unmark, topologypolicy.Unmark)
+	count, err := podcache.Sweep(cmd.Context(), client, "", assignment.RemoveGate, assignment.Unmark, topologypolicy.Unmark)
 	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "pods unmarked: %d\n", count)
 	return errors.Join(err, preemption.UntaintAll(cmd.Context(), client))
 }

@@ -62,7 +62,7 @@ func bypass(ctx context.Context, s *source.Source) (report, error) {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		lifted, err := podcache.Sweep(ctx, s.Kube, "spec.nodeName=", assignment.LiftGate)
+		lifted, err := podcache.Sweep(ctx, s.Kube, "spec.nodeName=", assignment.RemoveGate)
 		r.LiftedGates += lifted
 		if err != nil {
 			return nil, fmt.Errorf("new pods are no longer gated, but some gates are left; run this again: %w", err)

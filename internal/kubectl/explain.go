@@ -13,7 +13,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
@@ -140,7 +140,7 @@ func stateOf(pod *corev1.Pod, c *source.Cluster) string {
 }
 
 // whyNoNode reports why a pending pod fits on no node, including any affinity that we added. sim may be nil.
-func (r *explainReport) whyNoNode(ctx context.Context, sim *moves.Room, pod *corev1.Pod) {
+func (r *explainReport) whyNoNode(ctx context.Context, sim *simulator.Simulation, pod *corev1.Pod) {
 	if sim == nil || pod.Spec.NodeName != "" {
 		return
 	}
@@ -174,7 +174,7 @@ func (r *explainReport) fromStatus(ctx context.Context, policy *placement.Policy
 func (r *explainReport) isPlaced() bool { return r.Node != "" || r.AssignedTo != "" }
 
 // fromPods finds the slot of a bound or assigned pod, frees it for a replacement, and evaluates the domains. sim may be nil.
-func (r *explainReport) fromPods(ctx context.Context, c *source.Cluster, sim *moves.Room, podDist *placement.PodDistribution, pod *corev1.Pod) {
+func (r *explainReport) fromPods(ctx context.Context, c *source.Cluster, sim *simulator.Simulation, podDist *placement.PodDistribution, pod *corev1.Pod) {
 	policy := podDist.Policy
 	own := podDist.Pods[slices.IndexFunc(podDist.Pods, func(m placement.MatchingPod) bool { return m.Pod == pod })]
 	if own.Domain != placement.Unplaced {
@@ -196,7 +196,7 @@ func (r *explainReport) fromPods(ctx context.Context, c *source.Cluster, sim *mo
 }
 
 // evaluateDomains goes through the policy's options in the same order as the scheduler's PreFilter.
-func (r *explainReport) evaluateDomains(ctx context.Context, sim *moves.Room, dist *placement.Distribution, applicant placement.Applicant, pod *corev1.Pod) {
+func (r *explainReport) evaluateDomains(ctx context.Context, sim *simulator.Simulation, dist *placement.Distribution, applicant placement.Applicant, pod *corev1.Pod) {
 	policy := dist.Policy
 	for d, domain := range policy.Domains {
 		r.Domains = append(r.Domains, domainResult{Name: domain.Name, Reason: policy.Describe(d) + ": " + whyNotAllowed(dist, applicant, d)})

@@ -18,6 +18,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/manifest"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -262,16 +263,16 @@ func (plan *policyPlan) fromStatus(policy, stored *placement.Policy) {
 }
 
 // simulate scales the workloads, and then runs the descheduler's planner. sim keeps the result for the next policy.
-func (plan *policyPlan) simulate(ctx context.Context, s *source.Source, c *source.Cluster, sim *moves.Room, scaled *scaling) {
+func (plan *policyPlan) simulate(ctx context.Context, s *source.Source, c *source.Cluster, sim *simulator.Simulation, scaled *scaling) {
 	policy := scaled.live.Policy
 	for _, pod := range scaled.gone {
 		sim.Vacate(pod)
 	}
-	planner := &topologypolicy.Planner{Survey: policy.PodDistribution(scaled.pods, c.Node, scaled.sources), Sources: scaled.sources, Room: sim}
+	planner := &topologypolicy.Planner{PodDistribution: policy.PodDistribution(scaled.pods, c.Node, scaled.sources), Sources: scaled.sources, Simulation: sim}
 	planned, blocked := s.Forecast(ctx, c, planner, scaled.matching)
 	plan.Moves = describeMoves(planned, policy, c)
 
-	after := policy.Distribution(planner.Survey.CountsByOwner, scaled.sources)
+	after := policy.Distribution(planner.PodDistribution.CountsByOwner, scaled.sources)
 	for i, domain := range plan.Domains {
 		plan.Domains[i].After = new(after.Outside)
 		if d := slices.IndexFunc(policy.Domains, func(d placement.Domain) bool { return d.Name == domain.Name }); d >= 0 {

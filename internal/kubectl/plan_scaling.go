@@ -170,7 +170,7 @@ func (p proposal) workloadsOf(c *source.Cluster, policies *placement.Policies, l
 // ownerSpec returns the replicas and the template of a pod's workload. The template is nil if the workload is unknown.
 func ownerSpec(c *source.Cluster, m placement.MatchingPod) (int, *corev1.PodTemplateSpec) {
 	if rs := c.ReplicaSet(m.Pod.Namespace, m.Owner); rs != nil {
-		return placement.AsksFor(rs), &rs.Spec.Template
+		return placement.DesiredReplicas(rs), &rs.Spec.Template
 	}
 	if set := c.StatefulSet(m.Pod.Namespace, m.Owner); set != nil {
 		return int(ptr.Deref(set.Spec.Replicas, 1)), &set.Spec.Template

@@ -11,6 +11,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
@@ -31,8 +32,8 @@ func lackOfNodes(policy *placement.Policy, target []int, nodes []*corev1.Node) [
 }
 
 // fitIn reports whether a pod fits in a domain, and on which node or why not.
-func fitIn(ctx context.Context, sim *moves.Room, policy *placement.Policy, domain int, pod *corev1.Pod) (bool, string) {
-	result, err := sim.FindIn(ctx, pod, policy, domain, moves.AnyNode)
+func fitIn(ctx context.Context, sim *simulator.Simulation, policy *placement.Policy, domain int, pod *corev1.Pod) (bool, string) {
+	result, err := sim.FindIn(ctx, pod, policy, domain, simulator.AnyNode)
 	if err != nil {
 		return false, err.Error()
 	}
@@ -76,7 +77,7 @@ func whyNotReady(pod *corev1.Pod, node *corev1.Node) string {
 }
 
 // whyMissing says why a domain is below its target. sim may be nil.
-func whyMissing(ctx context.Context, sim *moves.Room, podDist *placement.PodDistribution, domain int) string {
+func whyMissing(ctx context.Context, sim *simulator.Simulation, podDist *placement.PodDistribution, domain int) string {
 	counted := podDist.Counted()
 	if len(counted) == 0 {
 		return "the pods are not created yet"

@@ -17,6 +17,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/manifest"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -223,7 +224,7 @@ func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies
 // gapFinder explains missing and surplus pods. Reading the whole cluster is slow, so it does that only once a policy has a gap.
 type gapFinder struct {
 	source *source.Source
-	sim    *moves.Room
+	sim    *simulator.Simulation
 	// pending are the pods without a node. expectsMoves is set if a gap waits for the descheduler.
 	pending      []*corev1.Pod
 	expectsMoves bool
@@ -240,7 +241,7 @@ func (g *gapFinder) explain(ctx context.Context, policy *placement.Policy, match
 	var planned []moves.Move
 	var blocked []*moves.BlockReason
 	if g.sim != nil && slices.ContainsFunc(counts, func(d domainCount) bool { return d.Surplus > 0 }) {
-		planner := &topologypolicy.Planner{Survey: policy.PodDistribution(matching, c.Node, c), Sources: c, Room: new(*g.sim)}
+		planner := &topologypolicy.Planner{PodDistribution: policy.PodDistribution(matching, c.Node, c), Sources: c, Simulation: new(*g.sim)}
 		planned, blocked = g.source.Forecast(ctx, c, planner, matching)
 		g.expectsMoves = g.expectsMoves || len(planned) > 0
 	}

@@ -55,7 +55,7 @@ func TestARebuiltClusterHasTheObjectsGivenAndLeavesTheOldOneAlone(t *testing.T) 
 		t.Repeat(map[string]func(*rapid.T){
 			"write a node": func(t *rapid.T) {
 				version++
-				node := pt.RoomyNode(nodeName.Draw(t, "node"), "a", 10)
+				node := pt.ReadyNode(nodeName.Draw(t, "node"), "a", 10)
 				node.ResourceVersion, nodes[node.Name] = fmt.Sprint(version), node
 			},
 			"write a pod":   func(t *rapid.T) { pod := newPod(t); pods[pod.Name] = pod },
@@ -94,7 +94,7 @@ func TestARebuiltClusterHasTheObjectsGivenAndLeavesTheOldOneAlone(t *testing.T) 
 }
 
 func TestRebuildingSharesTheNodesThatDidNotChange(t *testing.T) {
-	nodes := []*corev1.Node{pt.RoomyNode("a", "a", 10), pt.RoomyNode("b", "b", 10)}
+	nodes := []*corev1.Node{pt.ReadyNode("a", "a", 10), pt.ReadyNode("b", "b", 10)}
 	pods := []*corev1.Pod{pt.Pod("p", "a", nil), pt.Pod("q", "b", nil), pt.Pod("r", "b", nil)}
 	old := NewCluster(nodes, pods)
 	next := old.Rebuilt(nodes, pods[:2])

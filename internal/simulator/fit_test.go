@@ -84,7 +84,7 @@ func TestAddedAndRemovedPodsCount(t *testing.T) {
 		"a volume for one pod":        {claiming("single"), claiming("single"), "ReadWriteOncePod"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			node := pt.RoomyNode("n", "a", 10)
+			node := pt.ReadyNode("n", "a", 10)
 			node.Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("1")
 			added, asked := pt.Pod("added", "n", nil), pt.Pod("asked", "", nil)
 			tc.added(added)
@@ -121,11 +121,11 @@ func TestNodesAndProfiles(t *testing.T) {
 	lax.Plugins.MultiPoint.Enabled = append(lax.Plugins.MultiPoint.Enabled, config.Plugin{Name: "NotOneOfOurs"})
 	checker := newChecker(t, Options{Profiles: []config.KubeSchedulerProfile{lax}})
 
-	tainted := pt.RoomyNode("1-tainted", "a", 1)
+	tainted := pt.ReadyNode("1-tainted", "a", 1)
 	tainted.Spec.Taints = []corev1.Taint{{Key: "k", Effect: corev1.TaintEffectNoSchedule}}
 	finished := pt.Pod("finished", "2-plain", nil)
 	finished.Status.Phase = corev1.PodSucceeded
-	cluster := NewCluster([]*corev1.Node{pt.RoomyNode("3-in-b", "b", 1), pt.RoomyNode("2-plain", "a", 1), tainted}, []*corev1.Pod{finished})
+	cluster := NewCluster([]*corev1.Node{pt.ReadyNode("3-in-b", "b", 1), pt.ReadyNode("2-plain", "a", 1), tainted}, []*corev1.Pod{finished})
 	for want, edit := range map[string]func(*corev1.Pod){
 		"fits on 2-plain":   func(*corev1.Pod) {},
 		"fits on 1-tainted": func(pod *corev1.Pod) { pod.Spec.SchedulerName = "lax" },

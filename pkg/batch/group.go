@@ -28,9 +28,9 @@ type Group struct {
 	granted, reached bool
 	// behind names the group whose admission this one waits for.
 	behind string
-	// floor is what it will hold once it has the room that it has preempted for.
-	floor Resources
-	// reserved is its part of its queue's Promised, if it is admitted.
+	// afterPreemption is what it will hold once it has the capacity that it has preempted for.
+	afterPreemption Resources
+	// reserved is its part of its queue's Reserved, if it is admitted.
 	reserved Resources
 }
 
@@ -98,7 +98,7 @@ func (g *Group) Spare() int {
 func (g *Group) Need() int { return max(-g.Spare(), 0) }
 
 // NeedsPlan tells whether the group's next pod cannot be placed by itself.
-// A gang of one is planned only if it has a priority, for which room is kept. Plans are too dear for every waiting job.
+// A gang of one is planned only if it has a priority, so that capacity can be reserved for it. A plan for every waiting job would cost too much.
 func (g *Group) NeedsPlan() bool {
 	return g.Spec == nil || g.Spec.Defect != "" || (g.Need() > 0 && (g.Spec.MinMember > 1 || g.PodPriority() > 0))
 }
@@ -114,7 +114,7 @@ func (g *Group) Started() bool {
 	return g.Count(Bound) > 0 && (g.reached || (g.Spec != nil && g.Spec.started))
 }
 
-// Admitted tells whether its queue has let it in. A group that has no queue needs no leave.
+// Admitted tells whether its queue has let it in. A group that is in no queue is always admitted.
 func (g *Group) Admitted() bool { return g.Spec != nil && (g.Spec.admitted || g.granted) }
 
 // Ended tells whether the group has had members, and none is left to run.
@@ -173,13 +173,13 @@ func (g *Group) MayGrowPast(gang *Group, inTheWay func(*corev1.Pod) bool) bool {
 	return false
 }
 
-// unused returns the part of its minResources, or of its floor, that it does not hold.
+// unused returns the part of its minResources, or of afterPreemption, that it does not hold.
 func (g *Group) unused() Resources {
-	if g.Spec == nil || len(g.Spec.MinResources)+len(g.floor) == 0 {
+	if g.Spec == nil || len(g.Spec.MinResources)+len(g.afterPreemption) == 0 {
 		return nil
 	}
 	unused := Resources{}
-	for _, due := range []Resources{g.Spec.MinResources, g.floor} {
+	for _, due := range []Resources{g.Spec.MinResources, g.afterPreemption} {
 		for name, amount := range due {
 			if left := amount - g.Allocated[name]; left > unused[name] {
 				unused[name] = left

@@ -13,7 +13,7 @@ import (
 // Index keeps the totals of every group and queue up to date, at a cost per event that does not depend on their size.
 // It is not safe for concurrent use.
 type Index struct {
-	// Changed is told of each change to a group or to a queue. The other argument is then empty.
+	// Changed is called after each change to a group or to a queue. The other argument is then empty.
 	Changed func(group Key, queue string)
 
 	groups     map[Key]*Group
@@ -203,14 +203,14 @@ func (r *Index) MarkPreempted(pod *corev1.Pod, preempted bool) {
 	}
 }
 
-// ReserveCapability keeps room within its queue's capability for a gang that has preempted, or gives that up.
+// ReserveCapability reserves a part of its queue's capability for a gang that has preempted, or gives that up.
 func (r *Index) ReserveCapability(key Key, reserved bool) {
-	if g := r.groups[key]; g != nil && reserved != (g.floor != nil) {
+	if g := r.groups[key]; g != nil && reserved != (g.afterPreemption != nil) {
 		r.edit(key, func(g *Group) {
-			g.floor = nil
+			g.afterPreemption = nil
 			if reserved {
-				g.floor = maps.Clone(g.Allocated)
-				g.floor.Add(g.nextRequest(nil), 1)
+				g.afterPreemption = maps.Clone(g.Allocated)
+				g.afterPreemption.Add(g.nextRequest(nil), 1)
 			}
 		})
 	}
@@ -259,7 +259,7 @@ func (r *Index) SetNode(before, after *corev1.Node) {
 	}
 	if !slices.Equal(had, r.capacity.names()) {
 		for key := range r.groups {
-			r.edit(key, func(*Group) {}) // What is promised to a group depends on which resources there are.
+			r.edit(key, func(*Group) {}) // What is reserved for a group depends on which resources there are.
 		}
 	}
 }

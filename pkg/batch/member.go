@@ -7,12 +7,12 @@ import (
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 )
 
-// State is where a member stands. Bound and Assumed members are placed.
+// State is the state of a gang member. Bound and Assumed members are placed.
 type State int
 
 // The states.
 const (
-	// Absent is the state of a pod that is no member, or that is being deleted and holds no room.
+	// Absent is the state of a pod that is no member, or that is being deleted and is on no node.
 	Absent State = iota
 	// Gated has a scheduling gate.
 	Gated
@@ -20,7 +20,7 @@ const (
 	// Assumed has a node from the scheduler, which the API server does not show yet.
 	Assumed
 	Bound
-	// Leaving is being deleted, and still holds room.
+	// Leaving is being deleted, and still uses its node's capacity.
 	Leaving
 	Succeeded
 	Failed

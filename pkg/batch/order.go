@@ -5,7 +5,7 @@ import (
 	"math"
 )
 
-// SortKey is a group's place in line.
+// SortKey decides a group's place in the queue.
 type SortKey struct {
 	Group *Group
 
@@ -16,7 +16,7 @@ type SortKey struct {
 	dominant   float64
 }
 
-// SortKeyOf takes the result of Fullness. A group that is not admitted takes no room in its turn, and so stands first.
+// SortKeyOf takes the result of ShareRatios. A group that is not admitted sorts first: trying its pods only tells them so, and takes no capacity.
 func (r *Index) SortKeyOf(g *Group, shareRatio map[*Queue]float64) SortKey {
 	q := r.QueueOf(g)
 	if q == nil || !g.Admitted() {

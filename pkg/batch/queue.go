@@ -23,12 +23,12 @@ type Queue struct {
 	// Allocated is what its groups hold. Of its admitted groups, Wanted is what the
 	// waiting pods ask for, and Reserved the minResources that are yet to be used.
 	Allocated, Wanted, Reserved Resources
-	// Version changes when something that it has refused may be allowed.
+	// Version changes when something that it has rejected may be allowed.
 	Version int
 
 	capability Resources
 	groups     map[Key]*Group
-	// reservedFor is the group for which room within the capability is kept, if owedKnown.
+	// reservedFor is the gang for which the rest of the capability is reserved, if reservedForKnown.
 	reservedFor      *Group
 	reservedForKnown bool
 	// lastAllocated and lastReserved are for the resources of its capability.
@@ -55,7 +55,7 @@ func (q *Queue) book(g *Group, sign int64) {
 	}
 }
 
-// capacityFreed tells whether room within the capability has been freed since the last call.
+// capacityFreed tells whether a part of the capability has been freed since the last call.
 func (q *Queue) capacityFreed() (capacityFreed bool) {
 	for name := range q.capability {
 		capacityFreed = capacityFreed || q.Allocated[name] < q.lastAllocated[name] || q.Allocated[name]+q.Reserved[name] < q.lastAllocated[name]+q.lastReserved[name]
@@ -101,7 +101,7 @@ func (q *Queue) WhyNotAdmit(g *Group) string {
 		return closure
 	}
 	if g.behind != "" {
-		return fmt.Sprintf("PodGroup %s has a higher priority, and waits for room in queue %s", g.behind, q.Name)
+		return fmt.Sprintf("PodGroup %s has a higher priority, and waits for free capacity in queue %s", g.behind, q.Name)
 	}
 	unused := g.unused()
 	for _, name := range unused.names() {
@@ -159,24 +159,24 @@ func (r *Index) Rejection(g *Group, pod *corev1.Pod) string {
 	case q.defect() != "" || len(q.capability) == 0:
 		return q.defect()
 	}
-	// A gang that is bound in part gives back what it holds only after it has been whole. So it leaves room for nobody:
-	// whoever it left room for could be waiting for just that.
+	// A gang that is bound in part gives back what it holds only after it has been whole. So it yields to no other group:
+	// that one could be waiting for just that.
 	want, own, partiallyBound := g.nextRequest(pod), g.unused(), g.PartiallyBound()
 	for _, name := range want.names() {
 		limit, limited := q.capability[name]
-		// Within its own promise a group yields to no other's. Otherwise, lowering the capability could leave all waiting for each other.
+		// Within its own reservation a group yields to no other. Otherwise, lowering the capability could leave all waiting for each other.
 		others := q.Reserved[name] - g.reserved[name]
 		if partiallyBound || want[name] <= own[name] {
 			others = 0
 		}
 		if limited && want[name] > 0 && q.Allocated[name]+others+want[name] > limit {
-			return fmt.Sprintf("queue %s has no room for %s more within its capability of %s", q.Name, describe(name, want[name]), describe(name, limit))
+			return fmt.Sprintf("queue %s cannot fit %s more within its capability of %s", q.Name, describe(name, want[name]), describe(name, limit))
 		}
 	}
 	if reservedFor := r.firstBlockedGang(q); reservedFor != nil && reservedFor != g && !partiallyBound && !g.Starting() && r.yields(g, reservedFor) && !g.MayGrowPast(reservedFor, OccupiesNode) {
 		for name, amount := range reservedFor.nextRequest(nil) {
 			if limit, limited := q.capability[name]; limited && want[name] > own[name] && q.Allocated[name]+amount+want[name] > limit {
-				return fmt.Sprintf("queue %s keeps the room within its capability for gang %s/%s", q.Name, reservedFor.Key.Namespace, reservedFor.Key.Name)
+				return fmt.Sprintf("queue %s reserves its capability for gang %s/%s", q.Name, reservedFor.Key.Namespace, reservedFor.Key.Name)
 			}
 		}
 	}
@@ -221,12 +221,12 @@ func (r *Index) reservationFor(g *Group) Resources {
 	return reserved
 }
 
-// yields tells whether a group must leave room for a gang: one of a higher priority, or of the same that is bound in part.
+// yields tells whether a group must leave capacity for a gang: one of a higher priority, or of the same that is bound in part.
 func (r *Index) yields(g, gang *Group) bool {
 	return r.priority(g) < r.priority(gang) || (r.priority(g) == r.priority(gang) && gang.PartiallyBound() && !g.PartiallyBound())
 }
 
-// firstBlockedGang returns the foremost of a queue's gangs that wait for room within its capability, or nil.
+// firstBlockedGang returns the first of a queue's gangs that do not fit in what is left of its capability, or nil.
 func (r *Index) firstBlockedGang(q *Queue) *Group {
 	if q.reservedForKnown {
 		return q.reservedFor

@@ -9,11 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Demand is a queue's claim on one resource. Its weight is positive.
+// Demand is how much a queue wants of one resource. Its weight is positive.
 type Demand struct{ Weight, Amount float64 }
 
 // Divide splits a total by weight, cuts each share to its demand, and splits what is left again until nothing moves.
-// Taking the claims that are soonest satisfied first, it needs one pass whatever the weights.
+// Taking the demands that are soonest satisfied first, it needs one pass whatever the weights.
 func Divide(total float64, demands []Demand) []float64 {
 	order, weights := make([]int, len(demands)), 0.0
 	for i, demand := range demands {

@@ -67,7 +67,7 @@ type Descheduler struct {
 	lastSimulation *simulator.Simulation // of the pass before, if that had one
 	controllerDown *bool                 // in the current pass, once a plugin has asked
 	trigger        *trigger
-	members        multicluster.Members
+	members        multicluster.MemberClusters
 
 	// passStart is nil between passes.
 	passStart atomic.Pointer[time.Time]

@@ -39,7 +39,7 @@ func (d *Descheduler) findLoadArgs() (*overload.Args, error) {
 
 func (d *Descheduler) loadPermissions() (reads, writes []preflight.Permission) {
 	configMap := func(verb string) preflight.Permission {
-		return preflight.Permission{Verb: verb, Resource: "configmaps", Namespace: d.options.Namespace, Name: overload.JournalName}
+		return preflight.Permission{Verb: verb, Resource: "configmaps", Namespace: d.options.Namespace, Name: overload.ConfigMapName}
 	}
 	reads = []preflight.Permission{configMap("get"), {Verb: "list", Resource: "pods.metrics.k8s.io"}}
 	switch d.loadArgs.Source {

@@ -104,7 +104,7 @@ func (d *Descheduler) Start(ctx context.Context) error {
 		err = errors.Join(err, d.env.Placement.WaitForPolicies(ctx))
 	}
 	if d.options.Interval == 0 || d.options.DryRun {
-		d.members.AwaitFirstTry(ctx, time.Minute) // No further pass will run when a member cluster syncs later.
+		d.members.WaitForFirstAttempt(ctx, time.Minute) // No further pass will run when a member cluster syncs later.
 	}
 	if err != nil || d.collector == nil {
 		return err

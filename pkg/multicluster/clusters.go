@@ -11,9 +11,9 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster/member"
 )
 
-// Members lets the plugins of several profiles share one watch of each member cluster.
-// The zero value is ready to use. Call All, AwaitFirstTry and Behind only after the plugins are built.
-type Members struct {
+// MemberClusters lets the plugins of several profiles share one watch of each member cluster.
+// The zero value is ready to use. Call All, WaitForFirstAttempt and ForNode only after the plugins are built.
+type MemberClusters struct {
 	all []watchedCluster
 	// blind is set by NewBlindCheck: watch then starts nothing and returns nil.
 	blind bool
@@ -26,7 +26,7 @@ type watchedCluster struct {
 	label, value string
 }
 
-func (ms *Members) watch(ctx context.Context, label, value string, settings config.MemberCluster) (*member.Cluster, error) {
+func (ms *MemberClusters) watch(ctx context.Context, label, value string, settings config.MemberCluster) (*member.Cluster, error) {
 	if ms.blind {
 		return nil, nil
 	}
@@ -46,7 +46,7 @@ func (ms *Members) watch(ctx context.Context, label, value string, settings conf
 }
 
 // All returns the member clusters.
-func (ms *Members) All() []*member.Cluster {
+func (ms *MemberClusters) All() []*member.Cluster {
 	clusters := make([]*member.Cluster, len(ms.all))
 	for i, w := range ms.all {
 		clusters[i] = w.Cluster
@@ -54,8 +54,8 @@ func (ms *Members) All() []*member.Cluster {
 	return clusters
 }
 
-// AwaitFirstTry blocks until each member cluster is ready or has failed once, or until the timeout.
-func (ms *Members) AwaitFirstTry(ctx context.Context, timeout time.Duration) {
+// WaitForFirstAttempt blocks until each member cluster is ready or has failed once, or until the timeout.
+func (ms *MemberClusters) WaitForFirstAttempt(ctx context.Context, timeout time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for _, w := range ms.all {
@@ -66,8 +66,8 @@ func (ms *Members) AwaitFirstTry(ctx context.Context, timeout time.Duration) {
 	}
 }
 
-// Behind returns the member cluster that a node stands for, or nil. The node may be nil.
-func (ms *Members) Behind(node *corev1.Node) *member.Cluster {
+// ForNode returns the member cluster that a node stands for, or nil. The node may be nil.
+func (ms *MemberClusters) ForNode(node *corev1.Node) *member.Cluster {
 	if node == nil || !IsVirtual(node) {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func TestHostFiltersUseOnlyLabelsThatAVirtualNodeHas(t *testing.T) {
-	node := pt.RoomyNode("virtual", "a", 1)
+	node := pt.ReadyNode("virtual", "a", 1)
 	for key, want := range map[string]bool{corev1.LabelTopologyZone: true, corev1.LabelHostname: false, "rack": false} {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: key}, Spec: corev1.PodSpec{
 			Affinity:                  &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: key}}}},

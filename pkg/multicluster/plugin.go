@@ -62,11 +62,11 @@ func (*Plugin) Name() string { return Name }
 
 // New builds the plugin with its own watches. A member cluster that is down, or has no usable kubeconfig, is no error: it takes no pods.
 func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	return new(Members).New(ctx, object, handle)
+	return new(MemberClusters).New(ctx, object, handle)
 }
 
 // New builds the plugin for one profile of a scheduler.
-func (ms *Members) New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+func (ms *MemberClusters) New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 	pl, err := ms.build(ctx, object, handle)
 	if err != nil {
 		return nil, err
@@ -88,19 +88,19 @@ func (pl *Plugin) logUnknownVirtualNodes(ctx context.Context) error {
 }
 
 // NewCheck builds the plugin for a simulator, which only filters and has no scheduling queue.
-func (ms *Members) NewCheck(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+func (ms *MemberClusters) NewCheck(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 	return ms.build(ctx, object, handle)
 }
 
 // NewBlindCheck is NewCheck for a caller without credentials for the member clusters. It assumes that they all have free capacity.
 func NewBlindCheck(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	return (&Members{blind: true}).build(ctx, object, handle)
+	return (&MemberClusters{blind: true}).build(ctx, object, handle)
 }
 
 // IsVirtual tells whether a node stands for a cluster.
 func IsVirtual(node *corev1.Node) bool { return node.Labels[typeLabel] == virtualType }
 
-func (ms *Members) build(ctx context.Context, object runtime.Object, handle fwk.Handle) (*Plugin, error) {
+func (ms *MemberClusters) build(ctx context.Context, object runtime.Object, handle fwk.Handle) (*Plugin, error) {
 	args, ok := object.(*config.MultiClusterSchedulingArgs)
 	if !ok {
 		return nil, fmt.Errorf("want args of type MultiClusterSchedulingArgs, got %T: import apis/config/scheme", object)

@@ -90,7 +90,7 @@ func (p *Policy) distribution(byOwner CountsByOwner, workloads Workloads, own *O
 				revisions[controller.UID] = append(revisions[controller.UID], rs)
 				continue
 			}
-			desired = p.matchingReplicas(&rs.Spec.Template, AsksFor(rs))
+			desired = p.matchingReplicas(&rs.Spec.Template, DesiredReplicas(rs))
 		} else if set := workloads.StatefulSet(p.Namespace(), owner); set != nil {
 			desired = p.matchingReplicas(&set.Spec.Template, int(ptr.Deref(set.Spec.Replicas, 1)))
 		} else if own != nil && owner != *own && owner.Kind == KindReplicaSet {
@@ -107,7 +107,7 @@ func (p *Policy) distribution(byOwner CountsByOwner, workloads Workloads, own *O
 		} else {
 			counted = slices.MaxFunc(slices.Concat(withPods, workloads.Revisions(controller)), compareRevisions)
 		}
-		dist.count(byOwner[ownerOfRevision(counted)], p.matchingReplicas(&counted.Spec.Template, AsksFor(counted)))
+		dist.count(byOwner[ownerOfRevision(counted)], p.matchingReplicas(&counted.Spec.Template, DesiredReplicas(counted)))
 		for _, rs := range withPods {
 			if rs.UID != counted.UID {
 				dist.skip(ownerOfRevision(rs), byOwner)

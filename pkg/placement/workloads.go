@@ -83,8 +83,8 @@ func compareRevisions(a, b *appsv1.ReplicaSet) int {
 	return cmp.Or(cmp.Compare(x.Wanted, y.Wanted), cmp.Compare(x.Number, y.Number), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 }
 
-// AsksFor returns the desired replicas of a ReplicaSet's workload. For a Deployment, that stays constant during a rollout.
-func AsksFor(rs *appsv1.ReplicaSet) int {
+// DesiredReplicas returns the desired replicas of a ReplicaSet's workload. For a Deployment, that stays constant during a rollout.
+func DesiredReplicas(rs *appsv1.ReplicaSet) int {
 	if metav1.GetControllerOfNoCopy(rs) != nil {
 		if desired, err := strconv.ParseInt(cmp.Or(rs.Annotations[DesiredReplicasAnnotation], rs.Annotations[argoDesiredReplicasAnnotation]), 10, 32); err == nil {
 			return int(desired)

@@ -15,7 +15,7 @@ import (
 // fallbackIn returns how much longer a pod must wait for its own domains. Only its own wait counts,
 // until a pod has really fallen back: an older one may be waiting because it can run nowhere.
 func (pl *TopologyScheduling) fallbackIn(a *attempt) time.Duration {
-	policy := a.census.Policy
+	policy := a.distribution.Policy
 	if pl.outagesOf(policy).HasAll(a.wanted(), placement.Owner{}) {
 		return 0
 	}
@@ -28,11 +28,11 @@ func (pl *TopologyScheduling) outagesOf(policy *placement.Policy) *placement.Out
 	return outages
 }
 
-// recordOutages notes where a pod goes. A fallback starts or prolongs the outage of
+// recordOutages records where a pod goes. A fallback starts or prolongs the outage of
 // the domains that it wanted, and a domain's outage ends when it reaches its target.
 func (pl *TopologyScheduling) recordOutages(a *attempt, option placement.Option) {
-	policy := a.census.Policy
-	if simulated := framework.SchedulerOf(pl.framework) != pl.framework; simulated || policy.Object.Spec.Fallback == nil {
+	policy := a.distribution.Policy
+	if simulated := framework.SchedulerOf(pl.profile) != pl.profile; simulated || policy.Object.Spec.Fallback == nil {
 		return
 	}
 	outages := pl.outagesOf(policy)
@@ -41,37 +41,37 @@ func (pl *TopologyScheduling) recordOutages(a *attempt, option placement.Option)
 		for _, wanted := range a.wanted() {
 			outages.Record(wanted, placement.Owner{}, pl.clock.Now())
 		}
-	case d != placement.Outside && a.census.Placed[d]+1 >= a.census.Target[d]:
+	case d != placement.Outside && a.distribution.Placed[d]+1 >= a.distribution.Target[d]:
 		outages.End(d)
 	}
 	if pl.outages.Set(outages) {
 		pl.unsaved.Add(policy)
-		pl.wakePolicy(policy, wakeDelay)
+		pl.activateAfter(policy, activationDelay)
 	}
 }
 
 // saveOutages writes outages to the policies' status, outside the scheduling cycle.
 // Without the permission they still apply until the scheduler restarts.
-func (pl *TopologyScheduling) saveOutages(ctx context.Context) {
+func (s *shared) saveOutages(ctx context.Context) {
 	for {
-		policy, shutDown := pl.unsaved.Get()
+		policy, shutDown := s.unsaved.Get()
 		if shutDown {
 			return
 		}
-		err := pl.outages.Save(ctx, policy)
+		err := s.outages.Save(ctx, policy)
 		if err != nil {
 			klog.FromContext(ctx).Error(err, "Cannot save a policy's outages, so a restart would repeat the fallback's wait", "policy", klog.KObj(policy.Object))
 		}
 		if err != nil && !apierrors.IsForbidden(err) {
-			pl.unsaved.AddRateLimited(policy)
+			s.unsaved.AddRateLimited(policy)
 		} else {
-			pl.unsaved.Forget(policy)
+			s.unsaved.Forget(policy)
 		}
-		pl.unsaved.Done(policy)
+		s.unsaved.Done(policy)
 	}
 }
 
 // wanted returns the domains below target that the pod's volumes allow.
 func (a *attempt) wanted() []int {
-	return slices.DeleteFunc(a.census.BelowTarget(), func(d int) bool { return !a.applicant.VolumeDomains.Allows(d) })
+	return slices.DeleteFunc(a.distribution.BelowTarget(), func(d int) bool { return !a.applicant.VolumeDomains.Allows(d) })
 }

@@ -17,14 +17,16 @@ const stateKey fwk.StateKey = "PreFilter" + Name
 
 // preFilterState is PreFilter's decision. Clones share its slices, which nobody changes.
 type preFilterState struct {
-	census *placement.Distribution
+	distribution *placement.Distribution
 	// options are the domains that the pod may enter, and preemptable those in which it may evict.
 	options, preemptable []placement.Option
 	// chosen has the nodes of the only option, if the probe has found one.
 	chosen sets.Set[fwk.NodeInfo]
 	// reason is given for every other node; told records that it has been.
-	reason string
-	told   *atomic.Bool
+	reason   string
+	reported *atomic.Bool
+	// node is set by Reserve.
+	node *corev1.Node
 }
 
 // Clone implements [fwk.StateData].
@@ -32,7 +34,7 @@ func (s *preFilterState) Clone() fwk.StateData { return new(*s) }
 
 // chosen is the state of a pod for which the probe found a domain.
 func chosen(a *attempt, option placement.Option) *preFilterState {
-	policy := a.census.Policy
+	policy := a.distribution.Policy
 	s := waiting(a, []placement.Option{option}, nil, "policy "+policy.Name()+": the pod goes to "+policy.Describe(option.Domain))
 	s.chosen = a.domains[option.Domain].has
 	return s
@@ -40,18 +42,18 @@ func chosen(a *attempt, option placement.Option) *preFilterState {
 
 // waiting is the state of a pod that fits in none of its options.
 func waiting(a *attempt, options, preemptable []placement.Option, reason string) *preFilterState {
-	return &preFilterState{census: a.census, options: options, preemptable: preemptable, reason: reason, told: &atomic.Bool{}}
+	return &preFilterState{distribution: a.distribution, options: options, preemptable: preemptable, reason: reason, reported: &atomic.Bool{}}
 }
 
 func (s *preFilterState) optionFor(node *corev1.Node) (placement.Option, bool) {
-	domain := s.census.Policy.DomainOf(node)
+	domain := s.distribution.Policy.DomainOf(node)
 	if i := slices.IndexFunc(s.options, func(o placement.Option) bool { return o.Domain == domain }); i >= 0 {
 		return s.options[i], true
 	}
 	return placement.Option{}, false
 }
 
-// readState returns nil for a pod that PreFilter skipped or refused.
+// readState returns nil for a pod that PreFilter skipped or rejectd.
 func readState(state fwk.CycleState) *preFilterState {
 	data, _ := state.Read(stateKey)
 	s, _ := data.(*preFilterState)
@@ -75,19 +77,19 @@ func (*TopologyScheduling) Filter(_ context.Context, state fwk.CycleState, _ *co
 	if _, ok := s.optionFor(info.Node()); ok {
 		return nil
 	}
-	s.told.Store(true)
-	return refuse(s.reason)
+	s.reported.Store(true)
+	return reject(s.reason)
 }
 
-// PostFilter adds our reason to the pod's message if other filters refused every node before ours could.
+// PostFilter adds our reason to the pod's message if other filters rejectd every node before ours could.
 func (*TopologyScheduling) PostFilter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
-	if s := readState(state); s != nil && !s.told.Load() {
+	if s := readState(state); s != nil && !s.reported.Load() {
 		return nil, fwk.NewStatus(fwk.Unschedulable, s.reason)
 	}
 	return nil, fwk.NewStatus(fwk.Unschedulable)
 }
 
-// SignPod lets the scheduler batch the pods that we ignore. A member's domain depends on the pod before it.
+// SignPod lets the scheduler batch the pods that we ignore. A matching pod's domain depends on the pod before it.
 func (pl *TopologyScheduling) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
 	if pl.ignores(pod) {
 		return nil, nil

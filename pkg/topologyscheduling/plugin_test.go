@@ -11,8 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -38,6 +40,7 @@ type profile struct {
 	testing.TB
 	kubeframework.Framework
 	plugin   *TopologyScheduling
+	client   *fake.Clientset
 	cache    schedulercache.Cache
 	snapshot *schedulercache.Snapshot
 	clock    *clocktesting.FakeClock
@@ -55,12 +58,13 @@ func newProfile(t testing.TB, policy pt.PolicyBuilder, rs *appsv1.ReplicaSet, no
 		return p.plugin, err
 	}
 	enabled := []config.Plugin{{Name: names.PrioritySort}, {Name: names.NodeUnschedulable}, {Name: Name}, {Name: names.DefaultBinder}}
-	factory, pods := informers.NewSharedInformerFactory(fake.NewClientset(rs), 0), queue.NewTestQueue(ctx, nil)
+	p.client = fake.NewClientset(rs)
+	factory, pods := informers.NewSharedInformerFactory(p.client, 0), queue.NewTestQueue(ctx, nil)
 	var err error
 	p.Framework, err = frameworkruntime.NewFramework(ctx, registry,
 		&config.KubeSchedulerProfile{Plugins: &config.Plugins{MultiPoint: config.PluginSet{Enabled: enabled}}},
 		frameworkruntime.WithInformerFactory(factory), frameworkruntime.WithSnapshotSharedLister(p.snapshot),
-		frameworkruntime.WithPodNominator(pods), frameworkruntime.WithPodActivator(pods))
+		frameworkruntime.WithClientSet(p.client), frameworkruntime.WithPodNominator(pods), frameworkruntime.WithPodActivator(pods))
 	p.must(err)
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
@@ -111,6 +115,11 @@ func (p *profile) expect(pod *corev1.Pod, want string) {
 	if got := p.try(pod); got != want {
 		p.Fatalf("pod %s: got %q, want %q", pod.Name, got, want)
 	}
+}
+
+func (p *profile) await(pod *corev1.Pod, want string) {
+	p.Helper()
+	p.must(wait.PollUntilContextTimeout(p.Context(), 10*time.Millisecond, wait.ForeverTestTimeout, true, func(context.Context) (bool, error) { return p.try(pod) == want, nil }))
 }
 
 func (p *profile) place(pod *corev1.Pod, node string) {
@@ -172,10 +181,44 @@ func TestAPodWaitsBrieflyForItsReplicaSet(t *testing.T) {
 	pod := p.newPod("early", pt.Revision("web", 2, 1))
 	p.expect(pod, "policy web: waiting to see ReplicaSet web-2")
 	p.clock.Step(placementcache.OwnerLag)
-	p.expect(pod, "a")
+	// The cycle only starts the request that finds the ReplicaSet gone.
+	p.expect(pod, "policy web: waiting to see ReplicaSet web-2")
+	p.await(pod, "a")
 }
 
-func TestTheReasonIsGivenWhenOtherFiltersRefuseFirst(t *testing.T) {
+func TestASlotStaysTakenWhileItsBindIsInDoubt(t *testing.T) {
+	rs := pt.Revision("web", 1, 2)
+	p := newProfile(t, pt.Policy("web", "1/1"), rs, pt.Node("a"), pt.Node("b"))
+	answer := make(chan struct{})
+	p.client.PrependReactor("list", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+		<-answer
+		return true, &corev1.PodList{}, nil
+	})
+	first, second, state := p.newPod("first", rs), p.newPod("second", rs), kubeframework.NewCycleState()
+	p.expect(first, "a")
+	schedulingCycle, end := context.WithCancel(t.Context())
+	defer end()
+	p.RunPreFilterPlugins(schedulingCycle, state, first)
+	p.must(p.plugin.Reserve(schedulingCycle, state, first, "a").AsError())
+	p.plugin.Unreserve(t.Context(), state, first, "a") // It must return although the API server does not answer.
+	p.expect(second, "b")
+	p.expect(first, "waiting to learn whether the pod's last bind was stored")
+	close(answer)
+	p.await(second, "a")
+}
+
+func TestOnlyTheFirstPodsOfANewWorkloadAreGated(t *testing.T) {
+	for age, gated := range map[time.Duration]bool{time.Second: true, time.Hour: false} {
+		rs := pt.Revision("web", 1, 1)
+		rs.CreationTimestamp = metav1.NewTime(epoch.Add(-age))
+		p := newProfile(t, pt.Policy("web", "1"), rs)
+		if status := p.plugin.PreEnqueue(t.Context(), p.newPod("first", rs)); status.IsRejected() != gated {
+			t.Errorf("the first pod of a workload that is %s old: got %v, want gated: %t", age, status, gated)
+		}
+	}
+}
+
+func TestTheReasonIsGivenWhenOtherFiltersRejectFirst(t *testing.T) {
 	rs := pt.Revision("web", 1, 1)
 	p := newProfile(t, pt.Policy("web", "1"), rs, cordoned("a"), cordoned("b"))
 	p.expect(p.newPod("pod", rs), unschedulable+" + policy web: zone a has 0 of 1")
@@ -196,7 +239,7 @@ func TestAnInvalidPolicyHoldsOnlyItsOwnPods(t *testing.T) {
 
 func TestOnlyIgnoredPodsAreSigned(t *testing.T) {
 	p := newProfile(t, pt.Policy("web", "1"), pt.Revision("web", 1, 1))
-	p.must(p.plugin.inventory.WaitForPolicies(t.Context()))
+	p.must(p.plugin.policies.WaitForPolicies(t.Context()))
 	for _, tc := range []struct {
 		labels map[string]string
 		signed bool
@@ -210,4 +253,4 @@ func TestOnlyIgnoredPodsAreSigned(t *testing.T) {
 }
 
 // BenchmarkPreFilter shows that the cost per pod follows the number of nodes and not of pods.
-// Every pod is a member, and one is added between iterations.
+// Every pod is a matching pod, and one is added between iterations.

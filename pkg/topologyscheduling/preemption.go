@@ -12,29 +12,29 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// preemptionDomains returns the options that are below target even after the members
+// preemptionDomains returns the options that are below target even after the matching pods
 // that have already preempted there arrive. Without that, two pods would evict for one slot.
 func (pl *TopologyScheduling) preemptionDomains(a *attempt, options []placement.Option) []placement.Option {
 	return slices.DeleteFunc(slices.Clone(options), func(o placement.Option) bool {
 		return o.Step != placement.BelowTarget || a.domains[o.Domain] == nil ||
-			a.census.Placed[o.Domain]+pl.nominatedRivals(a, a.domains[o.Domain]) >= a.census.Target[o.Domain]
+			a.distribution.Placed[o.Domain]+pl.nominatedPods(a, a.domains[o.Domain]) >= a.distribution.Target[o.Domain]
 	})
 }
 
-// nominatedRivals counts the other members that are nominated to a domain and would not give way to the pod.
-func (pl *TopologyScheduling) nominatedRivals(a *attempt, domain *domainNodes) int {
-	policies := pl.inventory.Policies()
-	rivals := 0
+// nominatedPods counts the other matching pods that are nominated to a domain and would not give way to the pod.
+func (pl *TopologyScheduling) nominatedPods(a *attempt, domain *domainNodes) int {
+	policies := pl.policies.Policies()
+	others := 0
 	for name := range domain.names {
-		for _, info := range pl.framework.NominatedPodsForNode(name) {
+		for _, info := range pl.profile.NominatedPodsForNode(name) {
 			other := info.GetPod()
-			if policy, _ := policies.Of(other); policy == a.census.Policy && other.UID != a.pod.UID &&
-				!a.census.Uncounted.Has(placement.OwnerOf(other)) && corehelpers.PodPriority(other) >= corehelpers.PodPriority(a.pod) {
-				rivals++
+			if policy, _ := policies.Of(other); policy == a.distribution.Policy && other.UID != a.pod.UID &&
+				!a.distribution.Uncounted.Has(placement.OwnerOf(other)) && corehelpers.PodPriority(other) >= corehelpers.PodPriority(a.pod) {
+				others++
 			}
 		}
 	}
-	return rivals
+	return others
 }
 
 // victimsGoneIn returns how much longer the pods that this one has preempted may take to stop.
@@ -62,7 +62,7 @@ func (*TopologyScheduling) AddPod(context.Context, fwk.CycleState, *corev1.Pod, 
 }
 
 // RemovePod narrows the pod's options to those in which it may evict: only preemption removes
-// pods, and on a clone of the state. Evicting a fellow member opens no slot, as that would only move the gap.
+// pods, and on a clone of the state. Evicting a matching pod opens no slot, as that would only move the gap.
 func (*TopologyScheduling) RemovePod(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ fwk.PodInfo, _ fwk.NodeInfo) *fwk.Status {
 	s := readState(state)
 	if s == nil {

@@ -10,79 +10,98 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/lru"
 
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
 const (
-	// catchUpTimeout bounds the hold. After it, pods are scheduled with the policies that we have.
+	// catchUpTimeout bounds the time for which pods are gated. After it, they are scheduled with the policies that we have.
 	catchUpTimeout = 2 * time.Second
+	// newFor is how long a workload counts as new. A policy that was applied with an older one has long been seen.
+	newFor = time.Minute
 	// rememberedOwners bounds memory. Forgetting an owner costs one more request.
 	rememberedOwners = 10_000
 )
 
-// newcomers are the first pods of ReplicaSets and StatefulSets. A policy and its workload are usually
-// applied together, and their watches are independent. A pod that outran its policy would be placed as
-// if it had none, so it stays out of the queue until we have the policies that the API server has.
-type newcomers struct {
-	cleared *lru.Cache // of placement.Owner
+// newWorkloads has the first pods of new ReplicaSets and StatefulSets. A policy and its workload are usually applied
+// together, and their watches are independent. A pod that arrived before its policy would be placed as if
+// it had none, so it stays out of the scheduling queue until we have the policies that the API server has.
+type newWorkloads struct {
+	checked *lru.Cache // of placement.Owner
 
-	mu sync.Mutex
-	// held has an entry for each namespace that a goroutine is releasing.
-	held map[string]map[string]*corev1.Pod
+	// mu guards gated, which has an entry for each namespace whose policies are being read, and ready, whose pods are to be activated.
+	mu    sync.Mutex
+	gated map[string]framework.PodSet
+	ready framework.PodSet
 }
 
-// PreEnqueue holds the first pods of each owner for one read of their namespace's policies.
-func (pl *TopologyScheduling) PreEnqueue(ctx context.Context, pod *corev1.Pod) *fwk.Status {
-	n := &pl.newcomers
-	if n.isCleared(pod) {
+// PreEnqueue gates the first pods of a new workload for one read of their namespace's policies.
+func (s *shared) PreEnqueue(ctx context.Context, pod *corev1.Pod) *fwk.Status {
+	if !s.mayOutrunPolicy(pod) {
 		return nil
 	}
+	n := &s.newWorkloads
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.held[pod.Namespace] == nil {
-		n.held[pod.Namespace] = map[string]*corev1.Pod{}
-		// The caller holds the queue's lock, which Activate needs.
-		go pl.release(context.WithoutCancel(ctx), pod.Namespace)
+	if n.gated[pod.Namespace] == nil {
+		n.gated[pod.Namespace] = framework.PodSet{}
+		go s.readPolicies(context.WithoutCancel(ctx), pod.Namespace)
 	}
-	n.held[pod.Namespace][string(pod.UID)] = pod
-	return refuse("reading the namespace's policies")
+	n.gated[pod.Namespace].Add(pod)
+	return reject("reading the namespace's policies")
 }
 
-func (n *newcomers) isCleared(pod *corev1.Pod) bool {
+func (s *shared) mayOutrunPolicy(pod *corev1.Pod) bool {
 	owner := placement.OwnerOf(pod)
 	if owner == (placement.Owner{}) || placement.IsAssigned(pod) {
-		return true
+		return false
 	}
-	_, cleared := n.cleared.Get(owner)
-	return cleared
+	if _, checked := s.newWorkloads.checked.Get(owner); checked {
+		return false
+	}
+	if rs := s.policies.ReplicaSet(pod.Namespace, owner); rs != nil {
+		return s.clock.Since(rs.CreationTimestamp.Time) < newFor
+	}
+	set := s.policies.StatefulSet(pod.Namespace, owner)
+	return set == nil || s.clock.Since(set.CreationTimestamp.Time) < newFor
 }
 
-// take returns the pods held so far. If there are none, the caller must stop.
-func (n *newcomers) take(namespace string) map[string]*corev1.Pod {
+// readPolicies runs until no pod of a namespace is gated. Each read serves the pods that were gated before it began.
+func (s *shared) readPolicies(ctx context.Context, namespace string) {
+	n := &s.newWorkloads
+	for pods := n.next(namespace, nil); len(pods) > 0; s.activator.Add(trigger{}) {
+		catchUp := sync.OnceFunc(func() {
+			if err := s.policies.CatchUp(ctx, namespace, catchUpTimeout); err != nil {
+				klog.FromContext(ctx).Error(err, "Scheduling with policies that may be out of date", "namespace", namespace)
+			}
+		})
+		for _, pod := range pods {
+			if s.mayOutrunPolicy(pod) {
+				catchUp()
+				n.checked.Add(placement.OwnerOf(pod), nil)
+			}
+		}
+		pods = n.next(namespace, pods)
+	}
+}
+
+// next marks some pods as ready, and takes those that have been gated since. If there are none, the caller must stop.
+func (n *newWorkloads) next(namespace string, ready framework.PodSet) framework.PodSet {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	pods := n.held[namespace]
-	n.held[namespace] = map[string]*corev1.Pod{}
+	n.ready.Take(ready)
+	pods := framework.PodSet{}
+	pods.Take(n.gated[namespace])
 	if len(pods) == 0 {
-		delete(n.held, namespace)
+		delete(n.gated, namespace)
 	}
 	return pods
 }
 
-func (pl *TopologyScheduling) release(ctx context.Context, namespace string) {
-	logger, n := klog.FromContext(ctx), &pl.newcomers
-	for pods := n.take(namespace); len(pods) > 0; pods = n.take(namespace) {
-		catchUp := sync.OnceFunc(func() {
-			if err := pl.inventory.CatchUp(ctx, namespace, catchUpTimeout); err != nil {
-				logger.Error(err, "Scheduling with policies that may be out of date", "namespace", namespace)
-			}
-		})
-		for _, pod := range pods {
-			if !n.isCleared(pod) {
-				catchUp()
-				n.cleared.Add(placement.OwnerOf(pod), nil)
-			}
-		}
-		pl.framework.Activate(logger, pods)
-	}
+func (n *newWorkloads) takeReady() framework.PodSet {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	pods := framework.PodSet{}
+	pods.Take(n.ready)
+	return pods
 }

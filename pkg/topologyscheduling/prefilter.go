@@ -8,20 +8,21 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// attempt is what one scheduling cycle knows about a member.
+// attempt is what one scheduling cycle knows about a matching pod.
 type attempt struct {
-	pod       *corev1.Pod
-	since     time.Time
-	census    *placement.Distribution
-	domains   nodesByDomain
-	applicant placement.Applicant
-	nominated fwk.NodeInfo // nil unless the pod has preempted there
+	pod          *corev1.Pod
+	since        time.Time
+	distribution *placement.Distribution
+	domains      nodesByDomain
+	applicant    placement.Applicant
+	nominated    fwk.NodeInfo // nil unless the pod has preempted there
 }
 
 // PreFilter chooses the pod's domain.
@@ -30,7 +31,7 @@ func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleStat
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	// The scheduler has waited for the informers, but not for our handlers.
-	if err := errors.Join(pl.inventory.WaitForPolicies(ctx), informer.WaitFor(ctx, pl.podEvents)); err != nil {
+	if err := errors.Join(pl.policies.WaitForPolicies(ctx), informer.WaitFor(ctx, pl.podEvents)); err != nil {
 		return nil, fwk.AsStatus(err)
 	}
 	if pl.ignores(pod) {
@@ -41,11 +42,11 @@ func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleStat
 		return nil, status
 	}
 
-	options := a.census.Options(a.applicant)
+	options := a.distribution.Options(a.applicant)
 	if wait := pl.victimsGoneIn(a, options); wait > 0 {
 		// Going off target now would waste the evictions.
 		options = slices.DeleteFunc(options, func(o placement.Option) bool { return o.Step != placement.BelowTarget })
-		pl.wakePolicy(a.census.Policy, wait)
+		pl.activateAfter(a.distribution.Policy, wait)
 	}
 	probe := pl.newProbe(ctx, pod)
 	var fallbackIn time.Duration
@@ -54,20 +55,24 @@ func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleStat
 		return fallbackIn <= 0
 	}
 	if option, found := placement.Choose(options, mayFallBack, func(o placement.Option) bool { return probe.fits(ctx, a.domains[o.Domain]) }); found {
+		if logger := klog.FromContext(ctx).V(4); logger.Enabled() {
+			logger.Info("Chose a domain", "pod", klog.KObj(pod), "step", option.Step, "why", a.distribution.WhyEnter(option))
+		}
 		pl.recordOutages(a, option)
 		state.Write(stateKey, chosen(a, option))
 		return &fwk.PreFilterResult{NodeNames: a.domains[option.Domain].names}, nil
 	}
 	if fallbackIn > 0 {
-		pl.wakePolicy(a.census.Policy, fallbackIn)
+		pl.activateAfter(a.distribution.Policy, fallbackIn)
 		options = slices.DeleteFunc(options, func(o placement.Option) bool { return o.Step == placement.Fallback })
 	}
 
 	// No node fits. The real filters still run on the open domains: they give the reasons,
-	// have the pod woken when those pass, and tell preemption where it may help.
+	// have the pod requeued when those change, and tell preemption where it may help.
 	reason := whyWaiting(a, options, fallbackIn > 0)
+	klog.FromContext(ctx).V(4).Info("No open domain has a node for the pod", "pod", klog.KObj(pod), "why", reason)
 	if !slices.ContainsFunc(options, func(o placement.Option) bool { return a.domains[o.Domain] != nil }) {
-		return nil, refuse(reason)
+		return nil, reject(reason)
 	}
 	state.Write(stateKey, waiting(a, options, pl.preemptionDomains(a, options), reason))
 	return nil, nil
@@ -78,35 +83,39 @@ func (pl *TopologyScheduling) ignores(pod *corev1.Pod) bool {
 	if placement.IsAssigned(pod) {
 		return true
 	}
-	policy, err := pl.inventory.Policies().Of(pod)
+	policy, err := pl.policies.Policies().Of(pod)
 	return policy == nil && err == nil
 }
 
 // begin gathers the facts about a pod, or returns the status that ends PreFilter without them.
 func (pl *TopologyScheduling) begin(ctx context.Context, pod *corev1.Pod, nodes []fwk.NodeInfo) (*attempt, *fwk.Status) {
-	// Enrolling comes before reading anything, or a change in between would wake nobody.
+	// The pod is marked before anything is read, or a change in between would not activate it.
 	now := pl.clock.Now()
-	a := &attempt{pod: pod, since: pl.ledger.Enroll(pod, pl.pods, now)}
-	policies := pl.inventory.Policies()
+	since, bindInDoubt := pl.pods.MarkTried(pod, pl.podLister, now)
+	if bindInDoubt {
+		return nil, reject("waiting to learn whether the pod's last bind was stored")
+	}
+	a := &attempt{pod: pod, since: since}
+	policies := pl.policies.Policies()
 	policy, err := policies.Of(pod)
 	switch {
 	case err != nil:
-		return nil, refuse(err.Error())
+		return nil, reject(err.Error())
 	case policy == nil:
 		return nil, fwk.NewStatus(fwk.Skip)
 	case policy.Err != nil:
-		return nil, refuse(fmt.Sprintf("policy %s is invalid: %v", policy.Name(), policy.Err))
+		return nil, reject(fmt.Sprintf("policy %s is invalid: %v", policy.Name(), policy.Err))
 	}
-	pl.ledger.Sync(policies, nodes)
+	pl.pods.Sync(policies, nodes)
 
 	owner := placement.OwnerOf(pod)
 	if left := pl.owners.DueIn(ctx, pod.Namespace, owner, now.Sub(a.since)); left > 0 {
-		pl.wakePolicy(policy, left)
-		return nil, refuse(fmt.Sprintf("policy %s: waiting to see ReplicaSet %s", policy.Name(), owner.Name))
+		pl.activateAfter(policy, left)
+		return nil, reject(fmt.Sprintf("policy %s: waiting to see ReplicaSet %s", policy.Name(), owner.Name))
 	}
 
-	a.census, a.domains = pl.ledger.CensusFor(pod, policy)
-	a.applicant = policy.Applicant(pod, pl.inventory, func(yield func(*corev1.Node) bool) {
+	a.distribution, a.domains = pl.pods.CensusFor(pod, policy)
+	a.applicant = policy.Applicant(pod, pl.policies, func(yield func(*corev1.Node) bool) {
 		for _, info := range nodes {
 			if !yield(info.Node()) {
 				return
@@ -114,7 +123,7 @@ func (pl *TopologyScheduling) begin(ctx context.Context, pod *corev1.Pod, nodes 
 		}
 	})
 	if name := pod.Status.NominatedNodeName; name != "" {
-		if info, err := pl.framework.SnapshotSharedLister().NodeInfos().Get(name); err == nil {
+		if info, err := pl.profile.SnapshotSharedLister().NodeInfos().Get(name); err == nil {
 			a.nominated, a.applicant.Nominated = info, new(policy.DomainOf(info.Node()))
 		}
 	}

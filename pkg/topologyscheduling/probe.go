@@ -17,9 +17,9 @@ const probeKey fwk.StateKey = "Probe" + Name
 // PreFilter makes the order of domains hold at any cluster size and with scoring off, and lets
 // every open domain be tried before preemption starts. The price is a second run of PreFilter.
 type probe struct {
-	framework kubeframework.Framework
-	pod       *corev1.Pod
-	state     fwk.CycleState
+	profile kubeframework.Framework
+	pod     *corev1.Pod
+	state   fwk.CycleState
 	// result and status are those of the other plugins' PreFilter.
 	result *fwk.PreFilterResult
 	status *fwk.Status
@@ -35,9 +35,9 @@ func isProbe(state fwk.CycleState) bool {
 }
 
 func (pl *TopologyScheduling) newProbe(ctx context.Context, pod *corev1.Pod) *probe {
-	p := &probe{framework: framework.Viewed(ctx, pl.framework), pod: pod, state: kubeframework.NewCycleState()}
+	p := &probe{profile: framework.Viewed(ctx, pl.profile), pod: pod, state: kubeframework.NewCycleState()}
 	p.state.Write(probeKey, probeMark{})
-	p.result, p.status, _ = p.framework.RunPreFilterPlugins(ctx, p.state, pod)
+	p.result, p.status, _ = p.profile.RunPreFilterPlugins(ctx, p.state, pod)
 	return p
 }
 
@@ -53,7 +53,7 @@ func (p *probe) fits(ctx context.Context, domain *domainNodes) bool {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var found atomic.Pointer[int]
-	p.framework.Parallelizer().Until(ctx, len(domain.infos), func(i int) {
+	p.profile.Parallelizer().Until(ctx, len(domain.infos), func(i int) {
 		if p.passes(ctx, domain.infos[i]) {
 			found.Store(new(i))
 			stop()
@@ -68,5 +68,5 @@ func (p *probe) fits(ctx context.Context, domain *domainNodes) bool {
 
 func (p *probe) passes(ctx context.Context, info fwk.NodeInfo) bool {
 	return (p.result.AllNodes() || p.result.NodeNames.Has(info.Node().Name)) &&
-		p.framework.RunFilterPluginsWithNominatedPods(ctx, p.state, p.pod, info).IsSuccess()
+		p.profile.RunFilterPluginsWithNominatedPods(ctx, p.state, p.pod, info).IsSuccess()
 }

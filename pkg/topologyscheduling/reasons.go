@@ -10,8 +10,8 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// refuse returns a status that does not invite preemption.
-func refuse(reason string) *fwk.Status {
+// reject returns a status that does not invite preemption.
+func reject(reason string) *fwk.Status {
 	return framework.Reject(fwk.UnschedulableAndUnresolvable, reason)
 }
 
@@ -20,14 +20,14 @@ const fewPods = 8
 
 // whyWaiting says what a pod that fits in none of its open options waits for. It holds no countdown.
 func whyWaiting(a *attempt, open []placement.Option, fallbackToCome bool) string {
-	census, policy, wanted := a.census, a.census.Policy, a.wanted()
-	withCounts := max(census.Waiting, census.Open()) <= fewPods
+	distribution, policy, wanted := a.distribution, a.distribution.Policy, a.wanted()
+	withCounts := max(distribution.Waiting, distribution.Open()) <= fewPods
 	var text string
 	switch {
 	case len(wanted) == 0:
-		text = census.WhyNoTarget(a.applicant.VolumeDomains, len(open) > 0, withCounts)
+		text = distribution.WhyNoTarget(a.applicant.VolumeDomains, len(open) > 0, withCounts)
 	case withCounts:
-		text = census.Explain(wanted)
+		text = distribution.Explain(wanted)
 	default:
 		text = "waiting for a node in " + placement.List(wanted, policy.Describe)
 	}

@@ -13,24 +13,34 @@ import (
 // ReasonOffTarget is the reason of the event on a pod that is placed above a domain's target.
 const ReasonOffTarget = "PlacedOffTarget"
 
-// Reserve says why, if a pod goes off target. It books nothing: the next snapshot has the assumed pod.
+// Reserve says why, if a pod goes off target. It records no count: the next snapshot has the assumed pod.
 func (pl *TopologyScheduling) Reserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
 	s := readState(state)
 	if s == nil {
 		return nil
 	}
 	framework.ExpectBind(ctx, state)
-	info, err := pl.framework.SnapshotSharedLister().NodeInfos().Get(nodeName)
+	info, err := pl.profile.SnapshotSharedLister().NodeInfos().Get(nodeName)
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
+	s.node = info.Node()
 	if option, ok := s.optionFor(info.Node()); ok && option.Step != placement.BelowTarget {
-		pl.framework.EventRecorder().Eventf(pod, nil, corev1.EventTypeNormal, ReasonOffTarget, "Scheduling", "%s", s.census.WhyEnter(option))
+		pl.profile.EventRecorder().Eventf(pod, nil, corev1.EventTypeNormal, ReasonOffTarget, "Scheduling", "%s", s.distribution.WhyEnter(option))
 	}
 	return nil
 }
 
-// Unreserve keeps the pod in the snapshot, and so its slot taken, while a failed bind may yet have gone through.
+// Unreserve keeps the pod's slot taken while a failed bind may yet have been stored. It finds that out in the background.
 func (pl *TopologyScheduling) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ string) {
-	framework.SettleBind(ctx, pl.framework, state, pod)
+	s := readState(state)
+	if s == nil || s.node == nil || !framework.BindIsInDoubt(ctx, state) {
+		return
+	}
+	pl.pods.HoldSlot(pod, s.node, pl.clock.Now())
+	go func() {
+		framework.WaitForBindOutcome(context.WithoutCancel(ctx), pl.profile, pod)
+		pl.pods.ReleaseSlot(pod, pl.podLister)
+		pl.activateAfter(s.distribution.Policy, 0)
+	}()
 }

@@ -97,7 +97,7 @@ func BenchmarkMembers(b *testing.B) {
 	handle := must(frameworkruntime.NewFramework(ctx, nil, &schedulerconfig.KubeSchedulerProfile{},
 		frameworkruntime.WithInformerFactory(informers.NewSharedInformerFactory(fake.NewClientset(), 0)), frameworkruntime.WithSnapshotSharedLister(snapshot)))
 
-	before, members := liveHeap(), &multicluster.Members{}
+	before, members := liveHeap(), &multicluster.MemberClusters{}
 	plugin := must(members.New(ctx, args, handle)).(fwk.FilterPlugin)
 	for _, m := range members.All() {
 		<-m.Tried()

@@ -35,7 +35,7 @@ func TestEveryExampleOfTheDocs(t *testing.T) {
 }
 
 func (n *newcomer) gangMessage(w *batchWorld) {
-	n.page = "docs/concepts/batch.md"
+	n.page = "docs/concepts/gangs.md"
 	w.addNode("a", 4)
 	w.addNode("b", 3)
 	w.addNode("c", 3)
@@ -249,6 +249,12 @@ func (n *newcomer) runBatch() {
 	n.write("command.yaml", n.take("kind: Command"))
 	n.shell("kubectl create -f command.yaml")
 	n.await("kubectl get vcjob", "train Aborted")
+
+	for page, kind := range map[string]string{"gangs": "PodGroup", "queues": "Queue"} {
+		n.page = "docs/concepts/" + page + ".md"
+		n.write("example.yaml", n.take("kind: "+kind))
+		n.shell("kubectl apply --dry-run=server -f example.yaml")
+	}
 }
 
 func TestTheDocsNameWhatExists(t *testing.T) {
@@ -279,8 +285,8 @@ func TestTheDocsNameWhatExists(t *testing.T) {
 				t.Errorf("%s names make %s, which make help does not", page, match[1])
 			}
 		}
-		if strings.HasPrefix(page, "docs/") && !strings.Contains(pages["README.md"], "("+page+")") {
-			t.Errorf("the README's table lacks %s", page)
+		if name, inDocs := strings.CutPrefix(page, "docs/"); inDocs && name != "README.md" && !strings.Contains(pages["docs/README.md"], "("+name+")") {
+			t.Errorf("the index in docs/README.md lacks %s", page)
 		}
 	}
 }

@@ -75,7 +75,7 @@ func TestInterleavedGangsDoNotDeadlock(t *testing.T) {
 		}
 		w.expectBound(loser + ":6")
 		w.expectGroup(kind, winner, map[kube.GroupKind]string{kube.Volcano: "Phase:Completed", kube.Coscheduling: "Phase:Finished"}[kind], "Succeeded:6")
-		if w.hasEvent(w.namespace, "reason=FailedScheduling", "was released") == nil {
+		if w.hasEvent(w.namespace, "reason=FailedScheduling", "did not start") == nil {
 			w.Error("a gang was reserved and released")
 		}
 	})
@@ -124,7 +124,7 @@ func TestPreemptionKeepsGangsAtTheirMinimum(t *testing.T) {
 	urgent := w.priority(100, corev1.PreemptLowerPriority)
 
 	w.gang(kube.Coscheduling, "three", 3, urgent)
-	w.expectTold("three", "0 of 3 pods fit", "Room is kept for it")
+	w.expectTold("three", "0 of 3 pods fit", "Capacity is reserved until")
 	w.must(w.hasBound("elastic:4"))
 	w.remove("app=three")
 
@@ -170,12 +170,12 @@ func TestLargeGangIsNotStarved(t *testing.T) {
 		}
 		w.expectBound("small:4")
 		w.gang(kind, "urgent", 4, w.priority(100, corev1.PreemptLowerPriority))
-		w.expectTold("urgent", "Room is kept for it")
+		w.expectTold("urgent", "Capacity is reserved until")
 		for i := range 3 {
 			w.end(fmt.Sprint("small-", i), 0)
 			small(4 + i)
 			w.expectTold("urgent", fmt.Sprint(i+1, " of 4 pods fit"))
-			w.expectTold("small", "keep their room for gang "+w.namespace+"/urgent")
+			w.expectTold("small", "have capacity reserved for gang "+w.namespace+"/urgent")
 			w.must(w.hasBound(fmt.Sprint("small:", 3-i)))
 		}
 		w.end("small-3", 0)
@@ -191,9 +191,9 @@ func TestAnUrgentGangOfOneIsNotStarved(t *testing.T) {
 	w.gang(kube.Volcano, "old", 1)
 	w.expectBound("old:1")
 	w.gang(kube.Volcano, "urgent", 1, w.priority(100, corev1.PreemptLowerPriority), requesting("2"))
-	w.expectTold("urgent", "Room is kept for it")
+	w.expectTold("urgent", "Capacity is reserved until")
 	w.gang(kube.Volcano, "new", 1)
-	w.expectTold("new", "keep their room")
+	w.expectTold("new", "have capacity reserved")
 	w.end("old-0", 0)
 	w.expectBound("urgent:1")
 }
@@ -204,9 +204,9 @@ func TestRoomIsFreeAgainWhenItsGangGoes(t *testing.T) {
 	w.plainPods("old", 1)
 	w.expectBound("old:1")
 	w.gang(kube.Coscheduling, "polite", 2, w.priority(100, corev1.PreemptNever))
-	w.expectTold("polite", "Room is kept for it")
+	w.expectTold("polite", "Capacity is reserved until")
 	w.plainPods("new", 1)
-	w.expectTold("new", "keep their room")
+	w.expectTold("new", "have capacity reserved")
 	w.remove("app=polite")
 	w.expectBound("new:1 old:1")
 }
@@ -340,11 +340,11 @@ func TestAShortGangComesBeforeNewWork(t *testing.T) {
 		w.expectGroup(kind, "gang", "Phase:Running")
 		w.loseNode(lost.Name)
 		w.create(kind.Join(w.batchPod("gang", 3), "gang"), kind.Join(w.batchPod("gang", 4), "gang"))
-		w.expectTold("gang", "has 1 of its minimum of 3", "Room is kept")
+		w.expectTold("gang", "has 1 of its minimum of 3", "Capacity is reserved")
 		w.expectGroup(kind, "gang", "Phase:Unknown")
 		w.plainPods("new", 1)
 		w.end("old-0", 0)
-		w.expectTold("new", "keep their room")
+		w.expectTold("new", "have capacity reserved")
 		w.end("old-1", 0)
 		w.expectBound("gang:3")
 	})
@@ -405,7 +405,7 @@ func TestAGangWhoseBindFailsIsCompletedOrReleased(t *testing.T) {
 
 	w.hastyGang("cursed", 3)
 	w.members(kube.Coscheduling, "cursed", 3)
-	w.expectEvent("Preempted", "gang cursed was released: it had bound only 2 of 3 pods")
+	w.expectEvent("Preempted", "the pods of gang cursed are deleted: it had bound only 2 of 3 pods")
 	w.expectBound("")
 }
 

@@ -277,11 +277,11 @@ func TestReplacementsThatReturnStopTheMoves(t *testing.T) {
 	w.addNode("b")
 	for miss := 1; miss <= 3; miss++ {
 		w.watch("")
-		w.until(nodeBackoff, w.told("a", "MoveMissed", fmt.Sprintf("miss %d of 3", miss), "went to a hot node"))
+		w.until(nodeBackoff, w.told("a", "MoveMissed", fmt.Sprintf("failed move %d of 3", miss), "went to a hot node"))
 		w.eventually(w.layout("a 1"))
 	}
 	w.watch("")
-	w.until(48*time.Hour, w.told("a", "MoveBlocked", "is left alone after 3 misses"))
+	w.until(48*time.Hour, w.told("a", "MoveBlocked", "stopped after 3 failed moves"))
 	w.evicted.are(3)
 }
 
@@ -318,7 +318,7 @@ func TestALoadMoveObeysABudget(t *testing.T) {
 	w.until(0, w.told("a", "MoveBlocked", "would put a replacement in zone b, and has rebalance: Never"))
 	w.budget("web", map[string]string{"app": "web"}, 0)
 	w.delete(w.policy("web"))
-	w.until(0, w.told("a", "MoveBlocked", "a disruption budget refuses"))
+	w.until(0, w.told("a", "MoveBlocked", "a disruption budget rejects the eviction"))
 	w.evicted.are(0)
 	w.kubectl("delete", "pdb", "web")
 	w.until(0, w.layout("a 1, b 1"))

@@ -202,7 +202,7 @@ func TestBudgetRefusalIsRetried(t *testing.T) {
 	w.budget("web", map[string]string{"app": "web"}, 0)
 	evicted := w.countEvictions()
 	w.deschedule()
-	w.expectEvent("MoveBlocked", "a disruption budget refuses", "needs 9 healthy pods")
+	w.expectEvent("MoveBlocked", "a disruption budget rejects the eviction", "needs 9 healthy pods")
 	evicted.are(0)
 	if moves := w.policy("web").Status.Moves; len(moves) > 0 {
 		t.Errorf("a refusal has left the record %+v", moves)
@@ -234,8 +234,8 @@ func TestWrongSchedulerCannotCauseALoop(t *testing.T) {
 			w.eventually(func() error { return cluster.RolledOut(t.Context(), w.namespace, "web") })
 			evicted, flag := w.countEvictions(), w.policyFlag(ourProfile("missBackoff: 500ms"))
 			first := w.deschedule(flag)
-			w.expectEvent("MoveMissed", "miss 3 of 3", "check that it is assigned a domain, or that its scheduler has the TopologyScheduling plugin")
-			w.expectEvent("MovesStopped", "is left alone until its policy or pod template changes")
+			w.expectEvent("MoveMissed", "failed move 3 of 3", "check that it is assigned a domain, or that its scheduler has the TopologyScheduling plugin")
+			w.expectEvent("MovesStopped", "stopped until its policy or pod template changes")
 			evicted.are(3)
 
 			first.Kill()
@@ -257,7 +257,7 @@ func TestAReplacementThatWaitsIsAMiss(t *testing.T) {
 	scheduler.Stop()
 	evicted := w.countEvictions()
 	w.deschedule(w.policyFlag(ourProfile("replacementTimeout: 1s")))
-	w.expectEvent("MoveMissed", "miss 1 of 3", "found no node in time")
+	w.expectEvent("MoveMissed", "failed move 1 of 3", "found no node in time")
 	evicted.are(1)
 }
 

@@ -117,8 +117,8 @@ func TestCountsIgnoreJoinsAndLosses(t *testing.T) {
 	for _, pod := range f.podsIn("cluster2") {
 		f.delete(&pod)
 	}
-	f.expectWaiting(3, "domain cluster2 has 0 of 3", "cluster2: the member is unreachable")
-	f.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonPodsPending, "domain cluster2 has 0 of 3", "cluster2: the member is unreachable")
+	f.expectWaiting(3, "domain cluster2 has 0 of 3", "cluster2: the member cluster is unreachable")
+	f.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonPodsPending, "domain cluster2 has 0 of 3", "cluster2: the member cluster is unreachable")
 	f.must(f.hasShape(web, "2/0/0 +3 pending"))
 }
 
@@ -127,7 +127,7 @@ func TestDeadMemberDelaysNobody(t *testing.T) {
 	f.members[1].network.set(swallows)
 	f.schedule(1)
 	f.within(promptly, func() { f.create(perCluster("2/1").Obj(), deployment("web", 3, remote("1"))) }, func() { f.expect(web, "2/0/0 +1 pending") })
-	f.expectWaiting(1, "cluster2: the member is ")
+	f.expectWaiting(1, "cluster2: the member cluster is ")
 	f.members[1].network.set(passes)
 	f.runs("2/1/0")
 }
@@ -154,7 +154,7 @@ func TestCredentialsRotate(t *testing.T) {
 	f.eventually(func() error { return containsAll(f.scheduler.Output(), "last good kubeconfig") })
 	second, revokeSecond := m.issueToken()
 	f.must(m.Delete(t.Context(), revoke))
-	f.eventually(func() error { return containsAll(f.scheduler.Output(), `member="cluster1" rotated=true`) })
+	f.eventually(func() error { return containsAll(f.scheduler.Output(), `memberCluster="cluster1" rotated=true`) })
 	f.scale("web", 2)
 	f.runs("2/0/0")
 	if strings.Contains(f.scheduler.Output(), "Lost the member") {
@@ -165,7 +165,7 @@ func TestCredentialsRotate(t *testing.T) {
 	f.must(m.Delete(t.Context(), revokeSecond))
 	f.expectState(m, "unauthorized")
 	f.scale("web", 3)
-	f.expectWaiting(1, "cluster1: the member refuses our credentials")
+	f.expectWaiting(1, "cluster1: the member cluster rejects our credentials")
 	third, _ := m.issueToken()
 	f.runs("3/0/0")
 
@@ -206,7 +206,7 @@ func TestRoomIsHeldUntilThePodArrives(t *testing.T) {
 	f.addVirtualNode("third", "unknown")
 	f.expect(web, "3/0/0 +2 elsewhere")
 	f.eventually(func() error {
-		return containsAll(f.scheduler.Output(), `stands for no configured member, so its pods are not checked" node="third"`)
+		return containsAll(f.scheduler.Output(), `stands for no configured member cluster, so its pods are not checked" node="third"`)
 	})
 }
 
@@ -217,9 +217,9 @@ func TestABadKubeconfigStopsOnlyItsMember(t *testing.T) {
 	f.schedule(1).descheduleAcross("")
 	f.create(perCluster("1/1/1").Obj(), deployment("web", 3, remote("1")))
 	f.runs("1/0/0 +2 pending")
-	f.expectWaiting(2, "cluster2: the member's kubeconfig is missing or malformed")
+	f.expectWaiting(2, "cluster2: the member cluster's kubeconfig is missing or malformed")
 	f.must(containsAll(f.scheduler.Output(),
-		"member cluster2: kubeconfig "+f.members[1].kubeconfig+": no such file", "member cluster3: kubeconfig "+f.members[2].kubeconfig+": it is malformed at line 2"))
+		"member cluster cluster2: kubeconfig "+f.members[1].kubeconfig+": no such file", "member cluster cluster3: kubeconfig "+f.members[2].kubeconfig+": it is malformed at line 2"))
 	f.members[1].issueToken()
 	f.runs("1/1/0 +1 pending")
 }

@@ -206,7 +206,7 @@ func TestPlanScalesAndChangesNothing(t *testing.T) {
 	})
 	plan := "plan --kubeconfig=" + readOnly + " -f "
 	w.shows(plan+cluster.Path("manifests/examples/zones.yaml"), "web (new), with 9 pods", "a 0 6 6 b 0 1 1 c 0 2 2", "creates 9 pods", "all fit")
-	w.shows(plan+w.file(policy()), "Moves and room are not checked", "add its workload")
+	w.shows(plan+w.file(policy()), "Moves and capacity are not checked", "add its workload")
 
 	w.start(policy(), deployment("web", 9, func(t *corev1.PodTemplateSpec) { remote("10")(t); scheduledBy("super-scheduler")(t) }), "6/1/2")
 	w.shows(plan+w.file(policy()), "(unchanged)", "No pod moves")
@@ -269,7 +269,7 @@ func TestThePluginUsesTheInstalledSettings(t *testing.T) {
 		Data:       map[string]string{"policy.yaml": "apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\n" + ourProfile("labelSelector: {matchLabels: {tier: none}}")},
 	})
 	plan := "plan -f " + w.file(pt.Policy("web", "3/3/3"))
-	w.shows(plan, "moves 3 pods", "takes it that one runs with the defaults")
+	w.shows(plan, "moves 3 pods", "assumes that one runs with the defaults")
 	w.shows(plan+" --install-namespace="+w.namespace, "labelSelector or nodeSelector leaves pods out")
 }
 

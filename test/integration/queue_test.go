@@ -132,7 +132,7 @@ func TestDriversCannotDeadlockAQueue(t *testing.T) {
 	// The driver's executors have their room, and no more.
 	w.create(kube.Volcano.Join(w.batchPod("first", 1), "first"), kube.Volcano.Join(w.batchPod("first", 2), "first"))
 	w.expectBound("first:2")
-	w.expectTold("first", "queue spark has no room for 1 cpu more within its capability of 2 cpu")
+	w.expectTold("first", "queue spark cannot fit 1 cpu more within its capability of 2 cpu")
 	w.end("first-1", 0)
 	w.end("first-2", 0)
 	w.end("first-0", 0)
@@ -146,7 +146,7 @@ func TestACapabilityHoldsForAWholeGang(t *testing.T) {
 	w.queue("small", 1, cpus(2))
 	w.queued("small", "gang", 3, cpus(0))
 	w.members(kube.Volcano, "gang", 3)
-	w.expectTold("gang", "no room for 3 cpu more")
+	w.expectTold("gang", "cannot fit 3 cpu more")
 	w.must(w.hasBound(""))
 	edit(w.world, "small", func(q *volcano.Queue) { q.Spec.Capability = cpus(3) })
 	w.expectBound("gang:3")
@@ -230,9 +230,9 @@ func TestAGangThatLosesItsQueueKeepsNoRoom(t *testing.T) {
 	w.queue("q", 1, nil)
 	w.queued("q", "polite", 2, cpus(0))
 	w.members(kube.Volcano, "polite", 2, w.priority(100, corev1.PreemptNever))
-	w.expectTold("polite", "Room is kept for it")
+	w.expectTold("polite", "Capacity is reserved until")
 	w.plainPods("new", 1)
-	w.expectTold("new", "keep their room")
+	w.expectTold("new", "have capacity reserved")
 	w.delete(&volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: "q"}})
 	w.expectBound("new:1 old:1")
 }
@@ -255,7 +255,7 @@ func TestADriverGetsExecutorsPastTheGangThatWaitsForIt(t *testing.T) {
 			w.expectBound("spark:1")
 			w.queued("q", "urgent", 4, cpus(0))
 			w.members(kube.Volcano, "urgent", 4, w.priority(100, corev1.PreemptLowerPriority))
-			w.expectTold("urgent", map[bool]string{true: "Room is kept", false: "capability of 4 cpu"}[tc.slots == 4])
+			w.expectTold("urgent", map[bool]string{true: "Capacity is reserved", false: "capability of 4 cpu"}[tc.slots == 4])
 			for i := range 3 {
 				w.create(kube.Volcano.Join(w.batchPod("spark", 1+i), "spark"))
 			}
@@ -275,7 +275,7 @@ func TestGangsDoNotPreemptPastTheirCapability(t *testing.T) {
 	w.expectBound("low:8")
 	w.queue("q", 1, cpus(4))
 	urgent := w.priority(100, corev1.PreemptLowerPriority)
-	for _, gang := range [][2]string{{"first", "It has preempted pods"}, {"second", "no room for 4 cpu more"}} {
+	for _, gang := range [][2]string{{"first", "It has preempted pods"}, {"second", "cannot fit 4 cpu more"}} {
 		w.queued("q", gang[0], 2, cpus(0))
 		w.members(kube.Volcano, gang[0], 2, urgent, requesting("2"))
 		w.expectTold(gang[0], gang[1])

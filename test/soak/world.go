@@ -68,7 +68,7 @@ func persist(ctx context.Context, request func(context.Context) error) error {
 
 func buildWorld(ctx context.Context, c *kube.Client, random *rand.Rand) (*world, error) {
 	w := &world{Client: c, random: random}
-	errs := []error{c.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: command.DefaultNamespace, Name: overload.JournalName}})}
+	errs := []error{c.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: command.DefaultNamespace, Name: overload.ConfigMapName}})}
 	for i := range w.nodes {
 		w.nodes[i].zone = i % zoneCount
 		errs = append(errs, w.createNode(ctx, i))

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/descheduler/pkg/api"
 
 	schedulerconfig "github.com/super-scheduling/super-scheduling/internal/scheduler/config"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/policyfile"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -45,7 +45,7 @@ func (s *Source) Settings(ctx context.Context) (_ *Settings, err error) {
 		}
 	}
 	if s.DeschedulerPolicy != "" {
-		settings.Descheduler, err = policyfile.Load(s.DeschedulerPolicy, descheduler.Registry())
+		settings.Descheduler, err = policyfile.Load(s.DeschedulerPolicy, plugins.Registry())
 		if err != nil {
 			return nil, err
 		}
@@ -55,7 +55,7 @@ func (s *Source) Settings(ctx context.Context) (_ *Settings, err error) {
 	}
 	settings.Assumed = settings.Descheduler == nil
 	if settings.Assumed {
-		settings.Descheduler, err = policyfile.Only(topologypolicy.Name, descheduler.Registry())
+		settings.Descheduler, err = policyfile.Only(topologypolicy.Name, plugins.Registry())
 	}
 	s.settings = settings
 	return settings, err
@@ -73,7 +73,7 @@ func (s *Source) fillFromCluster(ctx context.Context, settings *Settings) error 
 		var err error
 		settings.Routing, settings.deschedulerLease = cmp.Or(settings.Routing, placement.RoutingMethod(installed.Data["routing-method"])), installed.Name
 		if text := installed.Data["policy.yaml"]; text != "" && settings.Descheduler == nil {
-			settings.Descheduler, err = policyfile.Parse(strings.NewReader(text), descheduler.Registry())
+			settings.Descheduler, err = policyfile.Parse(strings.NewReader(text), plugins.Registry())
 		}
 		if text := installed.Data["scheduler-config.yaml"]; text != "" && settings.Scheduler == nil && err == nil {
 			var scheduler *schedulerconfig.Configuration

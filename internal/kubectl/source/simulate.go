@@ -34,7 +34,7 @@ func (s *Source) setUpSimulation(ctx context.Context, c *Cluster) error {
 		return err
 	}
 	env := &moves.Environment{Clock: clock.RealClock{}, Placement: c.Cache, Routing: settings.Routing}
-	memberClusters := &multicluster.Members{}
+	memberClusters := &multicluster.MemberClusters{}
 	// Connect to member clusters only if the user named the configuration file.
 	filters := simulator.Options{Plugins: registry.ForSimulator(nil)}
 	if s.SchedulerConfig != "" {
@@ -47,10 +47,10 @@ func (s *Source) setUpSimulation(ctx context.Context, c *Cluster) error {
 	if err != nil {
 		return err
 	}
-	memberClusters.AwaitFirstTry(ctx, time.Minute)
+	memberClusters.WaitForFirstAttempt(ctx, time.Minute)
 
 	profile := settings.Profile(topologypolicy.Name)
-	c.forecaster = &topologypolicy.Forecaster{Environment: env, Args: ArgsOf[*topologypolicy.Args](profile), Refusal: c.blockedByBudget}
+	c.forecaster = &topologypolicy.Forecaster{Environment: env, Args: ArgsOf[*topologypolicy.Args](profile), CheckEviction: c.blockedByBudget}
 	c.evictFrom, err = labels.Parse(ptr.Deref(settings.Descheduler.NodeSelector, ""))
 	if err != nil || profile == nil {
 		return err
@@ -77,7 +77,7 @@ func (c *Cluster) blockedByBudget(pod *corev1.Pod) *moves.BlockReason {
 }
 
 // NewSimulation returns a simulated copy of the cluster, or nil if the whole cluster could not be read.
-func (s *Source) NewSimulation(c *Cluster) *moves.Room {
+func (s *Source) NewSimulation(c *Cluster) *simulator.Simulation {
 	if c.checker == nil {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (s *Source) NewSimulation(c *Cluster) *moves.Room {
 	if s.SchedulerConfig == "" && slices.ContainsFunc(nodes, multicluster.IsVirtual) {
 		s.Note("Member clusters are not asked whether they have free capacity, unless --scheduler-config names their kubeconfigs.")
 	}
-	return &moves.Room{Checker: c.checker, Routing: c.Routing(), Cluster: simulator.NewCluster(nodes, c.Pods(metav1.NamespaceAll))}
+	return &simulator.Simulation{Checker: c.checker, Routing: c.Routing(), Cluster: simulator.NewCluster(nodes, c.Pods(metav1.NamespaceAll))}
 }
 
 // Forecast returns what the descheduler would do. It requires the whole cluster.

@@ -18,13 +18,13 @@ func ForScheduler(profiles ...config.KubeSchedulerProfile) frameworkruntime.Regi
 	// A gang's plan obeys these. It cannot cover member clusters.
 	all := frameworkruntime.Registry{topologyscheduling.Name: new(topologyscheduling.Factory).New, nputopology.Name: new(nputopology.Factory).New}
 	maps.Copy(all, batchplugin.Registry(profiles, maps.Clone(all)))
-	all[multicluster.Name] = new(multicluster.Members).New
+	all[multicluster.Name] = new(multicluster.MemberClusters).New
 	return all
 }
 
 // ForSimulator returns the plugins that decide whether a pod fits on a node, for a process that plans outside the scheduler.
 // The others decide which pod goes first, or to which domain. With nil for members, every member cluster is taken to have free capacity.
-func ForSimulator(members *multicluster.Members) frameworkruntime.Registry {
+func ForSimulator(members *multicluster.MemberClusters) frameworkruntime.Registry {
 	filters := frameworkruntime.Registry{multicluster.Name: multicluster.NewBlindCheck, nputopology.Name: (&nputopology.Factory{ChecksOnly: true}).New}
 	if members != nil {
 		filters[multicluster.Name] = members.NewCheck

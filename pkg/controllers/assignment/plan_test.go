@@ -56,7 +56,7 @@ func newChecker(t *testing.T) *simulator.Checker {
 func newRig(ctx context.Context, checker *simulator.Checker, policy pt.PolicyBuilder, replicas int, capacity []int) *rig {
 	r := &rig{ctx: ctx, checker: checker, policy: policy.Compile(), rs: pt.Revision("web", 1, replicas), replaced: make([]int, replicas), now: time.Unix(1_000_000, 0)}
 	for zone, pods := range capacity {
-		r.nodes = append(r.nodes, pt.RoomyNode(pt.Zone(zone), pt.Zone(zone), pods))
+		r.nodes = append(r.nodes, pt.ReadyNode(pt.Zone(zone), pt.Zone(zone), pods))
 	}
 	for i := range replicas {
 		r.pods = append(r.pods, r.newPod(i))

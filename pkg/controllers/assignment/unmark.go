@@ -23,8 +23,8 @@ const (
 		v1alpha1.DomainAnnotation + `":null,"` + v1alpha1.AddedAffinityAnnotation + `":null,"` + v1alpha1.AssignedAtAnnotation + `":null}}}`
 )
 
-// LiftGate lets a gated pod be scheduled as if it had no policy. It tells whether the pod had our gate.
-func LiftGate(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (bool, error) {
+// RemoveGate lets a gated pod be scheduled as if it had no policy. It tells whether the pod had our gate.
+func RemoveGate(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (bool, error) {
 	if !placement.IsGated(pod) {
 		return false, nil
 	}

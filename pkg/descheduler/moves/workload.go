@@ -107,7 +107,7 @@ func rollingOut(rs *appsv1.ReplicaSet, workloads placement.Workloads) bool {
 		return false
 	}
 	// Between two steps of a rollout the other revision may be empty, but then this one is not at full size.
-	return placement.AsksFor(rs) != int(ptr.Deref(rs.Spec.Replicas, 1)) ||
+	return placement.DesiredReplicas(rs) != int(ptr.Deref(rs.Spec.Replicas, 1)) ||
 		slices.ContainsFunc(workloads.Revisions(controller.UID), func(other *appsv1.ReplicaSet) bool {
 			return other.UID != rs.UID && (ptr.Deref(other.Spec.Replicas, 1) > 0 || other.Status.Replicas > 0)
 		})

@@ -20,7 +20,7 @@ import (
 )
 
 func node(name string, cpus int) *corev1.Node {
-	node := pt.RoomyNode(name, "a", 100)
+	node := pt.ReadyNode(name, "a", 100)
 	node.Status.Allocatable[corev1.ResourceCPU] = *resource.NewQuantity(int64(cpus), resource.DecimalSI)
 	return node
 }

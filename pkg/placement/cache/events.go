@@ -46,5 +46,5 @@ type revision struct {
 }
 
 func revisionOf(rs *appsv1.ReplicaSet) revision {
-	return revision{rs.UID, placement.RankOf(rs), placement.AsksFor(rs), len(rs.OwnerReferences)}
+	return revision{rs.UID, placement.RankOf(rs), placement.DesiredReplicas(rs), len(rs.OwnerReferences)}
 }

@@ -183,8 +183,8 @@ func (w ReplicaSets) Revisions(controller types.UID) []*appsv1.ReplicaSet {
 	return revisions
 }
 
-// RoomyNode returns a node that has long been Ready, with capacity for a number of pods.
-func RoomyNode(name, zone string, pods int) *corev1.Node {
+// ReadyNode returns a node that has long been Ready, with capacity for a number of pods.
+func ReadyNode(name, zone string, pods int) *corev1.Node {
 	node := Node(zone)
 	node.Name, node.Labels[corev1.LabelHostname] = name, name
 	node.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(pods), resource.DecimalSI)}

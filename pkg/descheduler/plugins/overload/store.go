@@ -19,7 +19,7 @@ import (
 
 const (
 	// ConfigMapName is the name of the ConfigMap that holds the entries.
-	JournalName = "load-moves"
+	ConfigMapName = "load-moves"
 	// dataKey includes the format's version, so that a later format can be stored beside it.
 	dataKey = "v1.json"
 	// maxEntries bounds each of the lists, which keeps the ConfigMap below its limit of 1 MiB.
@@ -114,14 +114,14 @@ func (s *ConfigMapStore) refresh(ctx context.Context) error {
 }
 
 func (s *ConfigMapStore) fetch(ctx context.Context) (*corev1.ConfigMap, error) {
-	stored, err := s.client.Get(ctx, JournalName, metav1.GetOptions{})
+	stored, err := s.client.Get(ctx, ConfigMapName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		stored, err = (&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: JournalName}}), nil
+		stored, err = (&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: ConfigMapName}}), nil
 		if !s.dryRun {
 			stored, err = s.client.Create(ctx, stored, metav1.CreateOptions{})
 		}
 		if err != nil {
-			return nil, fmt.Errorf("the record of moves for load needs a ConfigMap: run `kubectl create configmap %s --namespace %s`, or set --namespace: %w", JournalName, s.namespace, err)
+			return nil, fmt.Errorf("the record of moves for load needs a ConfigMap: run `kubectl create configmap %s --namespace %s`, or set --namespace: %w", ConfigMapName, s.namespace, err)
 		}
 	}
 	if err != nil {
@@ -134,7 +134,7 @@ func (s *ConfigMapStore) decode(stored *corev1.ConfigMap) error {
 	var read entries
 	if text := stored.Data[dataKey]; text != "" {
 		if err := json.Unmarshal([]byte(text), &read); err != nil {
-			return fmt.Errorf("no pod is moved for load until the key %s of the ConfigMap %s/%s is corrected or removed: %w", dataKey, s.namespace, JournalName, err)
+			return fmt.Errorf("no pod is moved for load until the key %s of the ConfigMap %s/%s is corrected or removed: %w", dataKey, s.namespace, ConfigMapName, err)
 		}
 	}
 	s.stored, s.entries = stored, read
@@ -150,7 +150,7 @@ func (s *ConfigMapStore) put(ctx context.Context, next entries) error {
 		return fmt.Errorf("the record of moves for load is full: %d nodes, or as many workloads, are backing off", maxEntries)
 	}
 	if s.stored == nil {
-		return fmt.Errorf("the ConfigMap %s/%s must first be read again", s.namespace, JournalName)
+		return fmt.Errorf("the ConfigMap %s/%s must first be read again", s.namespace, ConfigMapName)
 	}
 	text, err := json.Marshal(next)
 	if err != nil {
@@ -165,7 +165,7 @@ func (s *ConfigMapStore) put(ctx context.Context, next entries) error {
 	if err != nil {
 		s.stored = nil
 		// The error is not wrapped, because its API status would be mistaken for that of the eviction.
-		return fmt.Errorf("recording moves in the ConfigMap %s/%s: %s", s.namespace, JournalName, err.Error())
+		return fmt.Errorf("recording moves in the ConfigMap %s/%s: %s", s.namespace, ConfigMapName, err.Error())
 	}
 	s.entries = next
 	return nil

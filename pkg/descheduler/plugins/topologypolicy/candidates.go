@@ -12,9 +12,9 @@ import (
 
 // candidates returns the misplaced pods in eviction order: not Ready first, annotated to stay last, and otherwise the latest slots first.
 func (p *Planner) candidates() []placement.MatchingPod {
-	policy := p.Survey.Policy
-	matching := misplacedPods(p.Survey, p.Sources)
-	slots := p.Survey.SlotsOf(matching, p.Sources)
+	policy := p.PodDistribution.Policy
+	matching := misplacedPods(p.PodDistribution, p.Sources)
+	slots := p.PodDistribution.SlotsOf(matching, p.Sources)
 	last := func(is bool) int {
 		if is {
 			return 1

@@ -22,14 +22,14 @@ type Forecaster struct {
 	// Sources are the nodes that pods may be evicted from.
 	Sources sets.Set[string]
 	// CheckEviction stands in for the Eviction API.
-	Refusal func(*corev1.Pod) *moves.BlockReason
+	CheckEviction func(*corev1.Pod) *moves.BlockReason
 }
 
 // Run returns the moves in their order, and why the other misplaced pods stay. The planner's distribution
 // may have simulated pods, so the checks use the real matching pods. Run ignores nodeStableFor.
 func (f *Forecaster) Run(ctx context.Context, planner *Planner, matching []*corev1.Pod) ([]moves.Move, []*moves.BlockReason) {
-	g := &forecastGate{checkEviction: f.Refusal}
-	switch policy := planner.Survey.Policy; {
+	g := &forecastGate{checkEviction: f.CheckEviction}
+	switch policy := planner.PodDistribution.Policy; {
 	case policy.Object.Spec.Rebalance == v1alpha1.RebalanceNever:
 		g.closed = moves.Block("the policy has rebalance: Never")
 	case f.Args == nil || !f.Args.Namespaces.Has(policy.Namespace()):
@@ -40,7 +40,7 @@ func (f *Forecaster) Run(ctx context.Context, planner *Planner, matching []*core
 			Environment: &Environment{Environment: f.Environment, Store: NewStatusStore(nil)},
 			args:        f.Args, selector: selector, protections: f.Protections(f.Filters),
 		}
-		c := &policyPass{Plugin: plugin, distribution: planner.Survey, byController: moves.ByController(matching)}
+		c := &policyPass{Plugin: plugin, distribution: planner.PodDistribution, byController: moves.ByController(matching)}
 		g.gate = &gate{policyPass: c, sources: f.Sources, workloads: map[types.UID]*moves.Workload{}}
 	}
 	planner.LookAhead, planner.StableSince = true, f.Clock.Now().Add(time.Hour)

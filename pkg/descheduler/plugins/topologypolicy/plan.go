@@ -21,16 +21,16 @@ import (
 // So every eviction fills one open slot, and no plan has fewer.
 type Planner struct {
 	// PodDistribution has the policy's pods. Run updates its counts with each planned move.
-	Survey  *placement.PodDistribution
-	Sources placement.Sources
-	Room    *simulator.Simulation
+	PodDistribution *placement.PodDistribution
+	Sources         placement.Sources
+	Simulation      *simulator.Simulation
 	// StableSince is the latest time at which a destination may have become Ready.
 	StableSince time.Time
 	// LookAhead takes evicted pods to be gone already, to show the whole plan at once.
 	LookAhead bool
 	// Stuck are the pods that should leave their member cluster for any domain that may take them. Members are those clusters.
 	Stuck   []placement.MatchingPod
-	Members *multicluster.Members
+	Members *multicluster.MemberClusters
 
 	// withoutNode are the assigned pods that hold a slot in the counts while Run runs, but fit on no node of their domain.
 	withoutNode []placement.MatchingPod
@@ -127,9 +127,9 @@ func (p *Planner) try(ctx context.Context, m placement.MatchingPod, gate Gate, k
 		return blocked
 	}
 	p.moveCount(m, placement.Unplaced, to)
-	p.Room.Book(m.Pod, move.Node)
+	p.Simulation.Book(m.Pod, move.Node)
 	if p.LookAhead {
-		p.Room.Vacate(m.Pod)
+		p.Simulation.Vacate(m.Pod)
 	}
 	return nil
 }
@@ -137,19 +137,19 @@ func (p *Planner) try(ctx context.Context, m placement.MatchingPod, gate Gate, k
 // placeWaitingPods books the slots and the capacity that pods which are already pending are about to take.
 func (p *Planner) placeWaitingPods(ctx context.Context) {
 	placed, unresolvable := sets.New[types.UID](), map[placement.Owner]bool{}
-	for _, m := range p.Survey.Pods {
+	for _, m := range p.PodDistribution.Pods {
 		if m.Domain == placement.Unplaced && p.isAssignedToOpenSlot(m) {
 			p.placeAssigned(ctx, m)
 			placed.Insert(m.Pod.UID)
 		}
 	}
-	for _, m := range p.Survey.Pods {
+	for _, m := range p.PodDistribution.Pods {
 		if m.Domain != placement.Unplaced || placed.Has(m.Pod.UID) || unresolvable[m.Owner] || len(placement.WithoutGate(m.Pod).Spec.SchedulingGates) > 0 {
 			continue
 		}
 		if to, node, blocked := p.destination(ctx, m, placement.BelowTarget); blocked == nil {
 			p.moveCount(m, placement.Unplaced, to)
-			p.Room.Book(m.Pod, node.Name)
+			p.Simulation.Book(m.Pod, node.Name)
 		} else {
 			unresolvable[m.Owner] = m.Owner.Kind == placement.KindReplicaSet
 		}
@@ -157,16 +157,16 @@ func (p *Planner) placeWaitingPods(ctx context.Context) {
 }
 
 func (p *Planner) isAssignedToOpenSlot(m placement.MatchingPod) bool {
-	domain := p.Survey.Policy.AssignedDomain(m.Pod)
+	domain := p.PodDistribution.Policy.AssignedDomain(m.Pod)
 	return domain >= 0 && slices.Contains(p.distributionFor(m.Pod).BelowTarget(), domain)
 }
 
 // placeAssigned gives an assigned pod its slot, which it holds even if it fits on no node there.
 func (p *Planner) placeAssigned(ctx context.Context, m placement.MatchingPod) {
-	m.Domain = p.Survey.Policy.AssignedDomain(m.Pod)
+	m.Domain = p.PodDistribution.Policy.AssignedDomain(m.Pod)
 	p.moveCount(m, placement.Unplaced, m.Domain)
-	if result, err := p.Room.Find(ctx, m.Pod, simulator.AnyNode); err == nil && result.Node != nil {
-		p.Room.Book(m.Pod, result.Node.Name)
+	if result, err := p.Simulation.Find(ctx, m.Pod, simulator.AnyNode); err == nil && result.Node != nil {
+		p.Simulation.Book(m.Pod, result.Node.Name)
 	} else {
 		p.withoutNode = append(p.withoutNode, m)
 	}
@@ -186,8 +186,8 @@ func (p *Planner) openSlots(pod *corev1.Pod) int {
 
 // destination predicts the scheduler's choice for a pod that the counts have as waiting.
 func (p *Planner) destination(ctx context.Context, m placement.MatchingPod, last placement.Step) (int, *corev1.Node, *moves.BlockReason) {
-	policy := p.Survey.Policy
-	domain, anyNode, blocked := moves.PredictDomain(ctx, p.Room, policy, p.Survey.CountsByOwner, p.Sources, m, last)
+	policy := p.PodDistribution.Policy
+	domain, anyNode, blocked := moves.PredictDomain(ctx, p.Simulation, policy, p.PodDistribution.CountsByOwner, p.Sources, m, last)
 	if blocked != nil {
 		return 0, nil, blocked
 	}
@@ -195,7 +195,7 @@ func (p *Planner) destination(ctx context.Context, m placement.MatchingPod, last
 		return domain, anyNode, nil
 	}
 	// The scheduler would pick this domain, so a later one that is stable does not help.
-	stable, err := p.Room.FindIn(ctx, m.Pod, policy, domain, func(node *corev1.Node) bool { return p.unstableFor(node) == 0 })
+	stable, err := p.Simulation.FindIn(ctx, m.Pod, policy, domain, func(node *corev1.Node) bool { return p.unstableFor(node) == 0 })
 	if err != nil || stable.Node == nil {
 		return 0, nil, &moves.BlockReason{Temporary: true, RetryIn: min(p.unstableFor(anyNode), recheckNodes),
 			Text: "no node with free capacity in " + policy.Describe(domain) + " has been Ready for nodeStableFor"}
@@ -217,9 +217,9 @@ func (p *Planner) unstableFor(node *corev1.Node) time.Duration {
 }
 
 func (p *Planner) distributionFor(pod *corev1.Pod) *placement.Distribution {
-	return p.Survey.Policy.DistributionFor(pod, p.Survey.CountsByOwner, p.Sources)
+	return p.PodDistribution.Policy.DistributionFor(pod, p.PodDistribution.CountsByOwner, p.Sources)
 }
 
 func (p *Planner) moveCount(m placement.MatchingPod, from, to int) {
-	p.Survey.CountsByOwner.Move(p.Survey.Policy, m.Owner, from, to)
+	p.PodDistribution.CountsByOwner.Move(p.PodDistribution.Policy, m.Owner, from, to)
 }

@@ -61,8 +61,8 @@ func (c *testCluster) node(name string) *corev1.Node {
 func (c *testCluster) plan(ctx context.Context, policy *placement.Policy) []moves.Move {
 	var planned openGate
 	planner := Planner{
-		Survey: policy.PodDistribution(c.pods, c.node, c), Sources: c, LookAhead: true, StableSince: time.Unix(0, 0),
-		Room: &simulator.Simulation{Checker: c.checker, Cluster: simulator.NewCluster(c.nodes, c.pods)},
+		PodDistribution: policy.PodDistribution(c.pods, c.node, c), Sources: c, LookAhead: true, StableSince: time.Unix(0, 0),
+		Simulation: &simulator.Simulation{Checker: c.checker, Cluster: simulator.NewCluster(c.nodes, c.pods)},
 	}
 	planner.Run(ctx, &planned)
 	return planned
@@ -84,7 +84,7 @@ func TestPlansReachTheTargetWithTheFewestEvictions(t *testing.T) {
 				if !ample {
 					spare = rapid.IntRange(0, 3).Draw(t, "spare")
 				}
-				node := pt.RoomyNode(fmt.Sprint(pt.Zone(zone), i), pt.Zone(zone), pods+spare)
+				node := pt.ReadyNode(fmt.Sprint(pt.Zone(zone), i), pt.Zone(zone), pods+spare)
 				node.Spec.Unschedulable = !ample && rapid.IntRange(0, 4).Draw(t, "cordoned") == 0
 				if !node.Spec.Unschedulable {
 					free[zone] += spare
@@ -157,7 +157,7 @@ func TestWhichPodsMove(t *testing.T) {
 			c.pods[2].Annotations = map[string]string{corev1.PodDeletionCost: "-1"}
 		}, "a2>b"},
 		"a waiting pod has the capacity": {"7/0/1", func(c *testCluster) {
-			c.pods, c.nodes[2] = append(c.pods, pt.Pod("waits", "", rs)), pt.RoomyNode("c", "c", 1)
+			c.pods, c.nodes[2] = append(c.pods, pt.Pod("waits", "", rs)), pt.ReadyNode("c", "c", 1)
 		}, ""},
 		"the scheduler would pick an unstable node": {"8/0/1", func(c *testCluster) {
 			c.nodes[1].Status.Conditions[0].LastTransitionTime = metav1.Unix(1, 0)
@@ -166,7 +166,7 @@ func TestWhichPodsMove(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := &testCluster{checker: checker, pods: pt.Ready(pt.Pods(rs, tc.shape)...), sources: sources{pt.ReplicaSets{rs}}}
 			for zone := range 4 {
-				c.nodes = append(c.nodes, pt.RoomyNode(pt.Zone(zone), pt.Zone(zone), 10))
+				c.nodes = append(c.nodes, pt.ReadyNode(pt.Zone(zone), pt.Zone(zone), 10))
 			}
 			tc.edit(c)
 			var got []string

@@ -30,7 +30,7 @@ type Environment struct {
 	*moves.Environment
 	Store *StatusStore
 	// Members are the clusters behind virtual nodes. There may be none.
-	Members *multicluster.Members
+	Members *multicluster.MemberClusters
 }
 
 // Plugin can be enabled at balance or at deschedule.
@@ -150,7 +150,7 @@ func (c *policyPass) hasUnknownReplicaSet(m placement.MatchingPod) bool {
 func (c *policyPass) rebalance(ctx context.Context, sources sets.Set[string], stuck []placement.MatchingPod) {
 	g := &gate{policyPass: c, sources: sources, workloads: map[types.UID]*moves.Workload{}, rejected: map[string]*moves.BlockReason{}}
 	c.planner = &Planner{
-		Survey: c.distribution, Sources: c.Placement, Room: c.Simulation(), Stuck: stuck, Members: c.Members,
+		PodDistribution: c.distribution, Sources: c.Placement, Simulation: c.Simulation(), Stuck: stuck, Members: c.Members,
 		StableSince: c.Clock.Now().Add(-c.args.NodeStableFor.Duration), LookAhead: c.DryRun,
 	}
 	blockReasons := c.planner.Run(ctx, g)

@@ -23,7 +23,7 @@ func (c *policyPass) stuckPods() []placement.MatchingPod {
 	}
 	var stuck []placement.MatchingPod
 	for _, m := range c.distribution.Pods {
-		cluster := c.Members.Behind(c.Node(m.Pod.Spec.NodeName))
+		cluster := c.Members.ForNode(c.Node(m.Pod.Spec.NodeName))
 		if cluster == nil || m.Pod.Status.Phase != corev1.PodPending {
 			continue
 		}
@@ -59,7 +59,7 @@ func (p *Planner) moveStuckPods(ctx context.Context, gate Gate) (sets.Set[types.
 }
 
 func (p *Planner) outOfMemberCluster(ctx context.Context, m placement.MatchingPod, before *placement.Distribution) (moves.Move, int, *moves.BlockReason) {
-	from := p.Members.Behind(p.Room.Cluster.Node(m.Pod.Spec.NodeName))
+	from := p.Members.ForNode(p.Simulation.Cluster.Node(m.Pod.Spec.NodeName))
 	if from == nil {
 		return moves.Move{}, 0, moves.Skip("the pod's node has changed during the pass")
 	}
@@ -68,7 +68,7 @@ func (p *Planner) outOfMemberCluster(ctx context.Context, m placement.MatchingPo
 	case blocked != nil:
 		blocked.Text = fmt.Sprintf("pods are stuck in %s, and %s", from.Name(), blocked.Text)
 		return moves.Move{}, 0, blocked
-	case p.Members.Behind(node) == from:
+	case p.Members.ForNode(node) == from:
 		return moves.Move{}, 0, moves.Block("pods are stuck in %s although they seem to fit there, so a replacement would go back: look at them in the member, and at its provider", from.Name())
 	}
 	return moves.Move{Pod: m.Pod, Node: node.Name, Cause: moves.Stuck, StuckIn: from.Name(), FallbackAfter: before.Policy.FallbackAfter(),

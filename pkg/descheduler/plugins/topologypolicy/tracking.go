@@ -92,7 +92,7 @@ func (c *policyPass) progress(record v1alpha1.WorkloadMoves, w *moves.Workload) 
 func (c *policyPass) countBound(controller types.UID, exceptCluster string) int {
 	count := 0
 	for _, pod := range c.byController[controller] {
-		if behind := c.Members.Behind(c.Node(pod.Spec.NodeName)); pod.Spec.NodeName != "" && (behind == nil || behind.Name() != exceptCluster) {
+		if behind := c.Members.ForNode(c.Node(pod.Spec.NodeName)); pod.Spec.NodeName != "" && (behind == nil || behind.Name() != exceptCluster) {
 			count++
 		}
 	}

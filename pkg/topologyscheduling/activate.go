@@ -6,57 +6,53 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/informers"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
-// Waiting pods are woken in two ways. What we read from the snapshot uses queueing hints, which
-// fire once the scheduler's cache has the change. The rest (policies, workloads, new pending pods,
-// time) uses Activate from our own handlers, which fire once our own caches have it.
+// Unschedulable pods are retried in two ways. What we read from the snapshot uses queueing hints, which run
+// once the scheduler's cache has the change. The rest (policies, workloads, new pending pods, time) uses
+// the activator, from our own handlers, which run once our own caches have the change.
 
-// wakeDelay gathers a burst of changes into one retry.
-const wakeDelay = 100 * time.Millisecond
+// activationDelay gathers a burst of changes into one retry.
+const activationDelay = 100 * time.Millisecond
 
-// wakeUp is for the waiting pods of a policy, or of the whole namespace if policy is empty.
-type wakeUp struct{ namespace, policy string }
+// trigger stands for the unschedulable pods of a policy, or of the whole namespace if policy
+// is empty. The zero value stands for the pods that PreEnqueue no longer gates.
+type trigger struct{ namespace, policy string }
 
-func (pl *TopologyScheduling) watch() error {
-	factory := pl.framework.SharedInformerFactory()
-	pl.inventory.OnPolicyChange(func(namespace string) { pl.wakeUps.AddAfter(wakeUp{namespace: namespace}, wakeDelay) })
-	err := pl.inventory.OnWorkloadChange(factory, func(policy *placement.Policy) { pl.wakePolicy(policy, wakeDelay) })
+func (s *shared) watch(factory informers.SharedInformerFactory) error {
+	s.policies.OnPolicyChange(func(namespace string) { s.activator.AddAfter(trigger{namespace: namespace}, activationDelay) })
+	err := s.policies.OnWorkloadChange(factory, func(policy *placement.Policy) { s.activateAfter(policy, activationDelay) })
 	if err != nil {
 		return err
 	}
-	pl.podEvents, err = informer.Handle(factory.Core().V1().Pods().Informer(), func(before, after *corev1.Pod) {
-		if opened := pl.ledger.Observe(before, after, pl.clock.Now()); opened != nil {
-			pl.wakePolicy(opened, wakeDelay)
+	s.podEvents, err = informer.Handle(factory.Core().V1().Pods().Informer(), func(before, after *corev1.Pod) {
+		if opened := s.pods.Observe(before, after, s.clock.Now()); opened != nil {
+			s.activateAfter(opened, activationDelay)
 		}
 	})
 	return err
 }
 
-// wakePolicy retries the policy's waiting pods after a delay. Of two delays only
+// activateAfter retries a policy's unschedulable pods after a delay. Of two delays only
 // the shorter is kept; a pod that still waits then asks again.
-func (pl *TopologyScheduling) wakePolicy(policy *placement.Policy, delay time.Duration) {
-	pl.wakeUps.AddAfter(wakeUp{policy.Namespace(), policy.Name()}, delay)
+func (s *shared) activateAfter(policy *placement.Policy, delay time.Duration) {
+	s.activator.AddAfter(trigger{policy.Namespace(), policy.Name()}, delay)
 }
 
-func (pl *TopologyScheduling) wakePods(ctx context.Context) {
-	for {
-		up, shutDown := pl.wakeUps.Get()
-		if shutDown {
-			return
-		}
-		if pods := pl.ledger.Sleepers(up); len(pods) > 0 {
-			pl.framework.Activate(klog.FromContext(ctx), pods)
-		}
-		pl.wakeUps.Done(up)
+func (s *shared) podsToActivate(_ context.Context, t trigger) framework.PodSet {
+	if t == (trigger{}) {
+		return s.newWorkloads.takeReady()
 	}
+	return s.pods.UnschedulablePods(t)
 }
 
 // EventsToRegister implements [fwk.EnqueueExtensions].
@@ -65,7 +61,7 @@ func (pl *TopologyScheduling) EventsToRegister(context.Context) ([]fwk.ClusterEv
 		// Setting deletionTimestamp is only a generic Update.
 		{Event: fwk.ClusterEvent{Resource: fwk.Pod, ActionType: fwk.Add | fwk.Update | fwk.Delete}, QueueingHintFn: hint(pl.podChangeHelps)},
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeLabel | fwk.Delete}, QueueingHintFn: hint(pl.nodeChangeHelps)},
-		{Event: fwk.ClusterEvent{Resource: fwk.PersistentVolumeClaim, ActionType: fwk.Add | fwk.Update}, QueueingHintFn: hint(claimChangeHelps)},
+		{Event: fwk.ClusterEvent{Resource: fwk.PersistentVolumeClaim, ActionType: fwk.Add | fwk.Update}, QueueingHintFn: hint(pvcChangeHelps)},
 		{Event: fwk.ClusterEvent{Resource: fwk.PersistentVolume, ActionType: fwk.Add | fwk.Update}, QueueingHintFn: hint(volumeChangeHelps)},
 	}, nil
 }
@@ -90,10 +86,10 @@ func (pl *TopologyScheduling) podChangeHelps(pod, before, after *corev1.Pod) boo
 	}
 	// A pod that we bound was counted while it waited. It can only take a slot, which helps
 	// none but a pod with volumes: that may now be pinned.
-	if before == nil && after.Spec.SchedulerName == pod.Spec.SchedulerName && !hasClaims(pod) {
+	if before == nil && after.Spec.SchedulerName == pod.Spec.SchedulerName && !hasPVCs(pod) {
 		return false
 	}
-	policies := pl.inventory.Policies()
+	policies := pl.policies.Policies()
 	policy, _ := policies.Of(pod)
 	counts := func(other *corev1.Pod) bool {
 		if other == nil || !placement.HoldsSlot(other) {
@@ -111,18 +107,18 @@ func (pl *TopologyScheduling) podChangeHelps(pod, before, after *corev1.Pod) boo
 }
 
 func (pl *TopologyScheduling) nodeChangeHelps(pod *corev1.Pod, before, after *corev1.Node) bool {
-	policy, _ := pl.inventory.Policies().Of(pod)
-	return policy != nil && (before == nil || after == nil || hasClaims(pod) || policy.DomainOf(before) != policy.DomainOf(after))
+	policy, _ := pl.policies.Policies().Of(pod)
+	return policy != nil && (before == nil || after == nil || hasPVCs(pod) || policy.DomainOf(before) != policy.DomainOf(after))
 }
 
-func claimChangeHelps(pod *corev1.Pod, _, claim *corev1.PersistentVolumeClaim) bool {
-	return claim.Namespace == pod.Namespace && hasClaims(pod)
+func pvcChangeHelps(pod *corev1.Pod, _, pvc *corev1.PersistentVolumeClaim) bool {
+	return pvc.Namespace == pod.Namespace && hasPVCs(pod)
 }
 
 func volumeChangeHelps(pod *corev1.Pod, _, volume *corev1.PersistentVolume) bool {
-	return volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.Namespace == pod.Namespace && hasClaims(pod)
+	return volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.Namespace == pod.Namespace && hasPVCs(pod)
 }
 
-func hasClaims(pod *corev1.Pod) bool {
+func hasPVCs(pod *corev1.Pod) bool {
 	return len(placementcache.PVCNames(pod)) > 0
 }

@@ -28,11 +28,11 @@ func TestMain(m *testing.M) {
 	pt.Main(m)
 }
 
-// model is a cluster behind the scheduler's real cache and snapshot, and a ledger that follows it.
+// model is a cluster behind the scheduler's real cache and snapshot, and a pod cache that follows it.
 type model struct {
 	cache    schedulercache.Cache
 	snapshot *schedulercache.Snapshot
-	ledger   *ledger
+	podCache *podCache
 
 	nodes    map[string]*corev1.Node
 	pods     map[string]*corev1.Pod // as the API server has them
@@ -80,7 +80,7 @@ func (m *model) setPod(t *rapid.T, before, after *corev1.Pod) {
 	} else {
 		m.pods[after.Name] = after
 	}
-	m.ledger.Observe(before, after, time.Time{})
+	m.podCache.Observe(before, after, time.Time{})
 }
 
 func (m *model) notAssumed(pod *corev1.Pod) bool { return m.assumed[pod.Name] == nil }
@@ -168,14 +168,14 @@ func (m *model) actions() map[string]func(*rapid.T) {
 	}
 }
 
-// check compares the ledger with a recount from the model's own objects.
+// check compares the pod cache with a recount from the model's own objects.
 func (m *model) check(t *rapid.T, assumedInSnapshot *corev1.Pod) {
 	if m.index == nil {
 		m.index = placement.NewPolicies(slices.Collect(maps.Values(m.policies))...)
 	}
 	infos, err := m.snapshot.List()
 	must(t, err)
-	m.ledger.Sync(m.index, infos)
+	m.podCache.Sync(m.index, infos)
 
 	pods := maps.Clone(m.pods)
 	for name, pod := range m.assumed {
@@ -193,15 +193,15 @@ func (m *model) check(t *rapid.T, assumedInSnapshot *corev1.Pod) {
 			members[policy] = append(members[policy], pod)
 		}
 	}
-	if len(m.ledger.tallies) != len(members) {
-		t.Fatalf("the ledger has tallies for %d policies, want %d", len(m.ledger.tallies), len(members))
+	if len(m.podCache.counts) != len(members) {
+		t.Fatalf("the cache has counts for %d policies, want %d", len(m.podCache.counts), len(members))
 	}
 	for policy, pods := range members {
 		want := policy.PodDistribution(pods, func(name string) *corev1.Node { return m.nodes[name] }, pt.ReplicaSets{}).CountsByOwner
-		if diff := cmp.Diff(want, m.ledger.tallies[policy]); diff != "" {
+		if diff := cmp.Diff(want, m.podCache.counts[policy]); diff != "" {
 			t.Fatalf("policy %s/%s:\n%s", policy.Namespace(), policy.Name(), diff)
 		}
-		_, domains := m.ledger.CensusFor(pods[0], policy)
+		_, domains := m.podCache.CensusFor(pods[0], policy)
 		grouped := 0
 		for d, domain := range domains {
 			grouped += len(domain.infos)
@@ -220,7 +220,7 @@ func (m *model) check(t *rapid.T, assumedInSnapshot *corev1.Pod) {
 func TestCachedCountsEqualARecount(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{
-			cache: schedulercache.New(t.Context(), nil, false), snapshot: schedulercache.NewEmptySnapshot(), ledger: newLedger(pt.ReplicaSets{}),
+			cache: schedulercache.New(t.Context(), nil, false), snapshot: schedulercache.NewEmptySnapshot(), podCache: newPodCache(pt.ReplicaSets{}),
 			nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}, assumed: map[string]*corev1.Pod{}, policies: map[string]*placement.Policy{},
 		}
 		for range 5 {
