@@ -37,39 +37,55 @@ linters:
           - {pkg: k8s.io/client-go, desc: the core has no clients}
           - {pkg: k8s.io/utils/clock, desc: the core is given the time}
           - {pkg: github.com/super-scheduling/super-scheduling/pkg/generated, desc: the core has no clients}
-        cores-and-plugins:
+        base:
           list-mode: lax
-          files: ["**/pkg/{placement,fit,batch,binding,refusal,watching,topologyscheduling,gang,fairqueue,nputopology}/**"]
+          files: ["**/internal/{framework,informer}/**", "**/internal/app/{preflight,command,configfile,version}/**"]
           deny: *ours
           allow:
           - github.com/super-scheduling/super-scheduling/apis/
-          - github.com/super-scheduling/super-scheduling/pkg/batch
-          - github.com/super-scheduling/super-scheduling/pkg/binding
-          - github.com/super-scheduling/super-scheduling/internal/simulator
+        cores:
+          list-mode: lax
+          files: ["**/pkg/placement/**", "**/pkg/batch/*.go", "**/pkg/batch/cache/**", "**/internal/simulator/*.go"]
+          deny: *ours
+          allow: &cores
+          - github.com/super-scheduling/super-scheduling/apis/
+          - github.com/super-scheduling/super-scheduling/internal/app/preflight
+          - github.com/super-scheduling/super-scheduling/internal/framework
+          - github.com/super-scheduling/super-scheduling/internal/informer
+          - github.com/super-scheduling/super-scheduling/internal/simulator$
+          - github.com/super-scheduling/super-scheduling/pkg/batch$
+          - github.com/super-scheduling/super-scheduling/pkg/batch/cache
           - github.com/super-scheduling/super-scheduling/pkg/generated/
           - github.com/super-scheduling/super-scheduling/pkg/placement
-          - github.com/super-scheduling/super-scheduling/pkg/refusal
-          - github.com/super-scheduling/super-scheduling/internal/informer
+        plugins:
+          list-mode: lax
+          files: ["**/pkg/{topologyscheduling,nputopology,batch/plugin,multicluster/member}/**"]
+          deny: *ours
+          allow: *cores
         multicluster:
           list-mode: lax
-          files: ["**/pkg/multicluster/**"]
+          files: ["**/pkg/multicluster/*.go"]
           deny: *ours
           allow:
           - github.com/super-scheduling/super-scheduling/apis/
-          - github.com/super-scheduling/super-scheduling/internal/simulator
-          - github.com/super-scheduling/super-scheduling/pkg/multicluster
-          - github.com/super-scheduling/super-scheduling/pkg/placement
-          - github.com/super-scheduling/super-scheduling/pkg/refusal
+          - github.com/super-scheduling/super-scheduling/internal/framework
           - github.com/super-scheduling/super-scheduling/internal/informer
+          - github.com/super-scheduling/super-scheduling/internal/simulator$
+          - github.com/super-scheduling/super-scheduling/pkg/multicluster/member
+          - github.com/super-scheduling/super-scheduling/pkg/placement
         programs:
           list-mode: lax
-          files: ["**/pkg/**", "**/internal/**", "**/cmd/**"]
-          deny: *ours
-          allow:
-          - github.com/super-scheduling/super-scheduling/apis/
-          - github.com/super-scheduling/super-scheduling/internal/
-          - github.com/super-scheduling/super-scheduling/manifests
-          - github.com/super-scheduling/super-scheduling/pkg/
+          files: ["**/pkg/**", "**/internal/**"]
+          deny:
+          - {pkg: github.com/super-scheduling/super-scheduling/pkg/descheduler$, desc: only cmd runs the descheduler's loop}
+          - {pkg: github.com/super-scheduling/super-scheduling/test/, desc: the product does not import its tests}
+          - {pkg: github.com/super-scheduling/super-scheduling/hack/, desc: the product does not import its tools}
+        only-the-registry-knows-every-plugin:
+          list-mode: lax
+          files: ["**/pkg/**", "**/internal/**", "!**/internal/simulator/registry/**"]
+          deny:
+          - {pkg: github.com/super-scheduling/super-scheduling/pkg/batch/plugin, desc: use internal/simulator/registry}
+          - {pkg: github.com/super-scheduling/super-scheduling/pkg/nputopology, desc: use internal/simulator/registry}
     nolintlint:
       require-explanation: true
       require-specific: true

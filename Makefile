@@ -68,6 +68,10 @@ test-integration: build tools ## Run the integration tests; TESTFLAGS='-run X' p
 test-peers: build $(CONTROL_PLANE) $(TOOLS)/karpenter ## Run the tests beside Karpenter; TESTFLAGS='-run X' picks some
 	$(call step,Running the tests beside other projects,$(GO_TEST) -count=1 -timeout=30m -v ./test/peers $(TESTFLAGS))
 
+.PHONY: test-unit-race
+test-unit-race: ## Run the unit tests under the race detector; needs a C compiler
+	@CGO_ENABLED=1 GOFLAGS=-race $(MAKE) --no-print-directory test-unit
+
 # The binaries under test are instrumented too. Their reports go to files, since a test may not mind how one ends.
 # Without atexit_sleep_ms, each would sleep for a second as it ends.
 RACES := $(CURDIR)/_output/races

@@ -14,7 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [verify, test, test-peers, e2e]
+        target: [verify, test, test-unit-race, test-peers, e2e]
     steps:
     - uses: actions/checkout@v5
       with:

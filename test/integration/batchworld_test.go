@@ -48,12 +48,19 @@ type batchWorld struct {
 func idleBatchWorld(t *testing.T) *batchWorld {
 	t.Helper()
 	w := &batchWorld{world: emptyWorld(t)}
+	w.prepare()
+	w.createPods()
+	return w
+}
+
+// prepare installs batch in the shared cluster, and removes the scenario's objects of it at the end.
+func (w *batchWorld) prepare() {
 	installBatch.Do(w.installBatch)
-	t.Cleanup(func() {
-		ctx := context.WithoutCancel(t.Context())
-		if jobs := (&volcanojobs.JobList{}); t.Failed() && cluster.List(ctx, jobs, client.InNamespace(w.namespace)) == nil {
+	w.Cleanup(func() {
+		ctx := context.WithoutCancel(w.Context())
+		if jobs := (&volcanojobs.JobList{}); w.Failed() && cluster.List(ctx, jobs, client.InNamespace(w.namespace)) == nil {
 			for _, job := range jobs.Items {
-				t.Logf("Job %s: %+v", job.Name, job.Status)
+				w.Logf("Job %s: %+v", job.Name, job.Status)
 			}
 		}
 		for _, kind := range []client.Object{&volcanojobs.Job{}, &bus.Command{}, &volcano.PodGroup{}, &cosched.PodGroup{}} {
@@ -61,8 +68,6 @@ func idleBatchWorld(t *testing.T) *batchWorld {
 		}
 		w.must(cluster.DeleteAllOf(ctx, &volcano.Queue{}))
 	})
-	w.createPods()
-	return w
 }
 
 func newBatchWorld(t *testing.T) *batchWorld {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
@@ -63,6 +64,14 @@ func TestEveryMetricOfTheRulesAndTheDashboardIsExported(t *testing.T) {
 	f.must(err)
 	f.create(perCluster("1").Obj(), deployment("web", 1, remote("1")))
 	ports := []string{f.port, f.serving("controller"), f.serving("descheduler", "--dry-run", f.policyFlag(bothPlugins("")))}
+	// The series of batch appear once a gang has been planned and its queue has a demand.
+	b := &batchWorld{world: f.world}
+	b.prepare()
+	b.startController()
+	batchPort := b.freePort()
+	b.run("scheduler", append(b.schedulerFlags(), "--kubeconfig="+cluster.Kubeconfig, "--bind-address=127.0.0.1", "--secure-port="+batchPort)...)
+	b.gang(kube.Volcano, "huge", 2, requesting("1000"))
+	ports = append(ports, batchPort)
 	f.eventually(func() error {
 		labelsOf := map[string]sets.Set[string]{}
 		for _, port := range ports {
@@ -94,4 +103,27 @@ func TestEveryMetricOfTheRulesAndTheDashboardIsExported(t *testing.T) {
 		}
 		return errors.Join(errs...)
 	})
+}
+
+func TestAGangCanBeFollowedInMetricsAndLogs(t *testing.T) {
+	w := idleBatchWorld(t)
+	w.startController()
+	port, scraper := w.freePort(), w.scraperToken()
+	scheduler := w.run("scheduler", append(w.schedulerFlags(), "--kubeconfig="+cluster.Kubeconfig, "--bind-address=127.0.0.1", "--secure-port="+port, "-v=4")...)
+	expect := func(series ...string) {
+		for i := range series {
+			series[i] = "super_scheduling_batch_" + series[i] + "\n"
+		}
+		w.expectAnswer(port, "/metrics", scraper, http.StatusOK, series...)
+	}
+	w.addNode("a", 1)
+	w.plainPods("web", 1)
+	w.expectBound("web:1")
+	w.gang(kube.Volcano, "train", 2, w.priority(100, corev1.PreemptLowerPriority))
+	expect(`waiting_groups{state="Rejected"} 1`, `queue_share_ratio{queue="default"} 0`, "group_wait_seconds_count 0")
+	w.addNode("b", 1)
+	w.expectBound("train:2")
+	expect(`waiting_groups{state="Rejected"} 0`, `queue_share_ratio{queue="default"} 1`, "group_wait_seconds_count 1",
+		`plan_duration_seconds_count{result="Fits"} 1`, `preempted_pods_total{reason="ForGang"} 1`)
+	w.must(containsAll(scheduler.Output(), `to="Rejected" why="gang train cannot start: 0 of 2 pods fit`, "preempted for gang "+w.namespace+"/train", `from="Starting" to="Idle"`))
 }

@@ -91,7 +91,7 @@ func startReplicas(ctx context.Context, c *localcluster.Cluster, kubeconfig stri
 		}
 		switch binary {
 		case "controller":
-			r.args = append(r.args, "--routing-method=NodeAffinity", "-v=3")
+			r.args = append(r.args, "--routing-method=NodeAffinity", "-v=4")
 		case "descheduler":
 			r.args = append(r.args, "--policy-config-file="+policy)
 		}
@@ -119,9 +119,13 @@ func (rs *replicas) revive(ctx context.Context) {
 				continue
 			}
 		}
-		if process, err := rs.cluster.Run(r.binary, r.args...); err != nil && ctx.Err() == nil {
+		process, err := rs.cluster.Run(r.binary, r.args...)
+		if err != nil && ctx.Err() == nil {
 			rs.err = err
-		} else if r.process = process; err == nil {
+			continue
+		}
+		r.process = process
+		if err == nil {
 			process.Ended()
 		}
 	}

@@ -34,6 +34,10 @@ var (
 	registerMetrics = sync.OnceFunc(func() {
 		legacyregistry.MustRegister(plans, abortedStarts, groupWait, preemptedPods)
 		legacyregistry.CustomMustRegister(&collector{})
+		// A series that starts at 0 shows its first increase.
+		for _, reason := range []string{evictedForGang, evictedForPod, evictedAtTimeout} {
+			preemptedPods.WithLabelValues(reason)
+		}
 	})
 )
 

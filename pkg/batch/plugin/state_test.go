@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 	clocktesting "k8s.io/utils/clock/testing"
 	cosched "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
@@ -99,4 +100,36 @@ func TestAGangIsGatedOnlyUntilItsNextPlan(t *testing.T) {
 	expect("after the pause", 1, false)
 	w.failPlan(g.key)
 	expect("after a plan that has seen the bind", 0, false)
+}
+
+func TestAnAbortKeepsAPlanThatWasRequestedDuringIt(t *testing.T) {
+	w := newWaiting(t, 1)
+	g, pod := w.groups[w.keys[0]], w.index.Group(w.keys[0]).Pods(batch.Waiting)[0]
+	expect := func(want state) {
+		t.Helper()
+		if byState, _ := w.Gauges(); g.state != want || (want == backingOff && byState["BackingOff"] != 1) {
+			t.Fatalf("the gang is %s, want %s; the gauge has %v", g.state, want, byState)
+		}
+	}
+	w.RecordPlan(&attempt{pod: pod, plan: plan{pods: []*corev1.Pod{onNode(pod, "a")}, complete: true}})
+	expect(starting)
+	w.Reserve(pod)
+	w.abortStart(g, "a test")
+	w.requestPlan(g, replanInterval)
+	expect(aborting)
+	if !w.UnreserveBeforeBind(pod) {
+		t.Fatal("the member was taken for one whose bind was sent")
+	}
+	expect(backingOff)
+}
+
+func TestSortingDoesNotWaitForTheLock(t *testing.T) {
+	w := newWaiting(t, 1)
+	first := &kubeframework.QueuedPodInfo{PodInfo: &kubeframework.PodInfo{Pod: w.index.Group(w.keys[0]).Pods(batch.Waiting)[0]}, Timestamp: w.clock.Now()}
+	second := &kubeframework.QueuedPodInfo{PodInfo: &kubeframework.PodInfo{Pod: &corev1.Pod{}}, Timestamp: w.clock.Now().Add(-time.Hour)}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !(&Gang{machine: w.machine}).Less(first, second) {
+		t.Error("a member does not take the time of its PodGroup")
+	}
 }
