@@ -107,7 +107,7 @@ spec:
               profile:
                 description: |-
                   profile chooses how nodes are ranked, for the pods of the schedulers in status.schedulers.
-                  LowNodeUtilization, or empty, is the configuration file as it is, which by default spreads pods.
+                  LowNodeUtilization, or empty, uses the scheduler's configuration file unchanged, which by default spreads pods.
                   HighNodeUtilization packs them on few nodes. NoScoring takes the first node that fits.
                 enum:
                 - ""
@@ -130,7 +130,7 @@ spec:
                 type: object
             type: object
           status:
-            description: status says which of them are in force.
+            description: status says which settings are in force.
             properties:
               conditions:
                 description: conditions are Applied, and its parts ProfileApplied,
@@ -195,8 +195,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               observedGeneration:
-                description: observedGeneration is that of the spec which the conditions
-                  are about.
+                description: observedGeneration is the generation of the spec that
+                  the conditions describe.
                 format: int64
                 type: integer
               schedulers:
@@ -204,26 +204,28 @@ spec:
                   schedulers has an entry for each scheduler name that follows this object, written by the process
                   that serves it. Pods with any other schedulerName are not governed by the profile.
                 items:
-                  description: SchedulerReport is what a running scheduler does.
+                  description: SchedulerReport has the settings that a running scheduler
+                    has applied.
                   properties:
                     dynamicResourceAllocation:
-                      description: dynamicResourceAllocation is the setting in force.
+                      description: dynamicResourceAllocation is the setting that the
+                        scheduler uses.
                       enum:
                       - ""
                       - Enabled
                       - Disabled
                       type: string
                     name:
-                      description: name is the schedulerName of its pods.
+                      description: name is the schedulerName that the scheduler serves.
                       maxLength: 253
                       type: string
                     observedGeneration:
-                      description: observedGeneration is that of the spec which it
-                        follows.
+                      description: observedGeneration is the generation of the spec
+                        that the scheduler has applied.
                       format: int64
                       type: integer
                     profile:
-                      description: profile is the one in force.
+                      description: profile is the profile that the scheduler uses.
                       enum:
                       - ""
                       - LowNodeUtilization
@@ -231,8 +233,8 @@ spec:
                       - NoScoring
                       type: string
                     renewTime:
-                      description: renewTime is when it last said so. The controller
-                        removes an entry that is no longer renewed.
+                      description: renewTime is when the scheduler last wrote this
+                        entry. The controller removes an entry that is no longer renewed.
                       format: date-time
                       type: string
                   required:

@@ -311,7 +311,7 @@ spec:
               profile:
                 description: |-
                   profile chooses how nodes are ranked, for the pods of the schedulers in status.schedulers.
-                  LowNodeUtilization, or empty, is the configuration file as it is, which by default spreads pods.
+                  LowNodeUtilization, or empty, uses the scheduler's configuration file unchanged, which by default spreads pods.
                   HighNodeUtilization packs them on few nodes. NoScoring takes the first node that fits.
                 enum:
                 - ""
@@ -334,7 +334,7 @@ spec:
                 type: object
             type: object
           status:
-            description: status says which of them are in force.
+            description: status says which settings are in force.
             properties:
               conditions:
                 description: conditions are Applied, and its parts ProfileApplied,
@@ -399,8 +399,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               observedGeneration:
-                description: observedGeneration is that of the spec which the conditions
-                  are about.
+                description: observedGeneration is the generation of the spec that
+                  the conditions describe.
                 format: int64
                 type: integer
               schedulers:
@@ -408,26 +408,28 @@ spec:
                   schedulers has an entry for each scheduler name that follows this object, written by the process
                   that serves it. Pods with any other schedulerName are not governed by the profile.
                 items:
-                  description: SchedulerReport is what a running scheduler does.
+                  description: SchedulerReport has the settings that a running scheduler
+                    has applied.
                   properties:
                     dynamicResourceAllocation:
-                      description: dynamicResourceAllocation is the setting in force.
+                      description: dynamicResourceAllocation is the setting that the
+                        scheduler uses.
                       enum:
                       - ""
                       - Enabled
                       - Disabled
                       type: string
                     name:
-                      description: name is the schedulerName of its pods.
+                      description: name is the schedulerName that the scheduler serves.
                       maxLength: 253
                       type: string
                     observedGeneration:
-                      description: observedGeneration is that of the spec which it
-                        follows.
+                      description: observedGeneration is the generation of the spec
+                        that the scheduler has applied.
                       format: int64
                       type: integer
                     profile:
-                      description: profile is the one in force.
+                      description: profile is the profile that the scheduler uses.
                       enum:
                       - ""
                       - LowNodeUtilization
@@ -435,8 +437,8 @@ spec:
                       - NoScoring
                       type: string
                     renewTime:
-                      description: renewTime is when it last said so. The controller
-                        removes an entry that is no longer renewed.
+                      description: renewTime is when the scheduler last wrote this
+                        entry. The controller removes an entry that is no longer renewed.
                       format: date-time
                       type: string
                   required:
@@ -536,7 +538,7 @@ spec:
                   properties:
                     maxReplicas:
                       description: |-
-                        maxReplicas is the most pods that the scheduler puts in the domain, counting each
+                        maxReplicas is the most pods that are placed in the domain, counting each
                         revision of a workload on its own. If it is omitted there is no cap.
                       format: int32
                       maximum: 1000000
@@ -674,7 +676,7 @@ spec:
                         && duration(self) >= duration('0s')
                   domains:
                     description: |-
-                      domains are the domains that may take such pods. A name that deployPlacement does not list is
+                      domains are the domains that pods may fall back to. A name that deployPlacement does not list is
                       a value of topologyKey that is used only as a fallback. The default is every domain that has a slot.
                     items:
                       description: DomainName is a label value that is not empty.
@@ -687,7 +689,7 @@ spec:
                     x-kubernetes-list-type: set
                   newVolumes:
                     description: |-
-                      newVolumes says whether a pod may fall back while one of its persistent claims has no volume yet.
+                      newVolumes says whether a pod may fall back while one of its PersistentVolumeClaims has no volume yet.
                       A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny.
                     enum:
                     - Allow
@@ -811,7 +813,7 @@ spec:
               rule: has(self.topologyKey) || !has(self.fallback) || !has(self.fallback.domains)
                 || sets.contains(self.deployPlacement.map(d, d.name), self.fallback.domains)
           status:
-            description: status says where they are.
+            description: status says where the pods are.
             properties:
               conditions:
                 description: conditions are Satisfied, DomainsFound and Overlapping.
@@ -882,36 +884,37 @@ spec:
                 type: integer
               moves:
                 description: moves is written by the descheduler, for the workloads
-                  that have a move in flight or a miss.
+                  that have a move in flight or a failed move.
                 items:
                   description: WorkloadMoves is what the descheduler must remember
                     about one workload across restarts.
                   properties:
                     inFlight:
-                      description: inFlight are the moves whose replacements have
-                        not landed yet.
+                      description: inFlight are the moves that have neither succeeded
+                        nor failed yet.
                       items:
                         description: Move is an eviction. It is recorded just before
                           it is made.
                         properties:
                           deadline:
-                            description: deadline is when a replacement that has no
-                              node yet counts as a miss.
+                            description: deadline is when the move fails if the replacement
+                              still has no node.
                             format: date-time
                             type: string
                           elsewhereAfter:
                             description: elsewhereAfter is how many of the workload's
-                              pods should be bound outside that member once the replacement
-                              has landed.
+                              pods should be bound outside the stuckIn cluster once
+                              the move has succeeded.
                             format: int32
                             type: integer
                           node:
-                            description: node is where room is booked for the replacement.
+                            description: node is where capacity is reserved for the
+                              replacement.
                             maxLength: 253
                             type: string
                           openAfter:
                             description: openAfter is how many of the target's slots
-                              should still be open once the replacement has landed.
+                              should still be open once the replacement is bound.
                             format: int32
                             type: integer
                           pod:
@@ -920,18 +923,18 @@ spec:
                             type: string
                           pods:
                             description: |-
-                              pods is how many the workload had before the eviction, if its controller does not tell how many it wants.
-                              The move has not landed until as many have a node again.
+                              pods is the workload's number of pods before the eviction. It is set if the workload's desired size is unknown.
+                              The move has not succeeded until that many pods have a node again.
                             format: int32
                             type: integer
                           stuckIn:
                             description: |-
                               stuckIn names the member cluster in which the pod found no node, if that is why it was evicted.
-                              Such a move may fill no open slot, so elsewhereAfter judges it.
+                              Such a move may fill no open slot, so elsewhereAfter decides whether it succeeded.
                             maxLength: 63
                             type: string
                           uid:
-                            description: uid is that of the evicted pod.
+                            description: uid is the UID of the evicted pod.
                             maxLength: 128
                             type: string
                         required:
@@ -946,23 +949,23 @@ spec:
                       x-kubernetes-list-type: atomic
                     misses:
                       description: |-
-                        misses counts the evictions in a row whose replacement did not land where it should.
-                        At three, the workload is left alone.
+                        misses counts consecutive failed moves: evictions whose replacement was not bound where it should be.
+                        At three, the descheduler stops rebalancing the workload.
                       format: int32
                       type: integer
                     retryAfter:
                       description: retryAfter is when the workload may be tried again
-                        after a miss.
+                        after a failed move.
                       format: date-time
                       type: string
                     uid:
-                      description: uid is that of the controller of the workload's
-                        pods.
+                      description: uid is the UID of the controller that owns the
+                        workload's pods.
                       maxLength: 128
                       type: string
                     version:
                       description: version identifies the policy's spec and the pod
-                        template. A change of it forgives the misses.
+                        template. When it changes, misses is reset.
                       maxLength: 320
                       type: string
                     workload:
@@ -986,12 +989,12 @@ spec:
                 type: integer
               older:
                 description: older is the number of pods of older revisions, which
-                  no other field counts.
+                  only placement[].olderReady also counts.
                 format: int32
                 type: integer
               outages:
-                description: outages are the domains that pods have waited for in
-                  vain. Later pods do not wait for them again.
+                description: outages are the domains that pods have fallen back from.
+                  Later pods fall back without waiting.
                 items:
                   description: Outage records that a domain had no node for a pod
                     throughout the fallback's wait.
@@ -1008,8 +1011,8 @@ spec:
                       format: int64
                       type: integer
                     time:
-                      description: time is when a pod last gave up on the domain,
-                        to within a minute. The outage is forgotten an hour later.
+                      description: time is when a pod last fell back from the domain,
+                        to within a minute. The outage expires an hour later.
                       format: date-time
                       type: string
                     workload:
@@ -1047,8 +1050,8 @@ spec:
                       format: int32
                       type: integer
                     desired:
-                      description: desired is the number that the policy wants there,
-                        at the workloads' current size.
+                      description: desired is the number of pods that the policy wants
+                        there, at the workloads' current size.
                       format: int32
                       type: integer
                     name:
@@ -1068,7 +1071,8 @@ spec:
                       format: int32
                       type: integer
                     ready:
-                      description: ready is the number of those pods that are Ready.
+                      description: ready is the number of the domain's pods that are
+                        Ready.
                       format: int32
                       type: integer
                     replicas:
@@ -1088,8 +1092,8 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               shape:
-                description: shape is placement in one line, such as "a 6/6, b 0/1,
-                  c 2/2". A long one is cut short.
+                description: shape summarizes each domain's current and desired pods,
+                  such as "a 6/6, b 0/1, c 2/2". A long one is truncated.
                 maxLength: 1024
                 type: string
             type: object
@@ -2038,7 +2042,7 @@ spec:
         variables.pairs.exists_one(other, other[0] == p[0]))
   - name: own
     expression: object.spec.?nodeSelector.orValue({})
-  # A webhook may replace the selector after our first turn.
+  # A webhook may replace the selector after this policy first ran.
   reinvocationPolicy: IfNeeded
   mutations:
   - patchType: JSONPatch
@@ -2061,7 +2065,7 @@ metadata:
     app.kubernetes.io/component: gate
 spec:
   failurePolicy: Ignore
-  # A webhook may add the labels after our first turn.
+  # A webhook may add the labels after this policy first ran.
   reinvocationPolicy: IfNeeded
   matchConstraints:
     resourceRules:
@@ -2100,7 +2104,7 @@ metadata:
     app.kubernetes.io/component: gate
 spec:
   failurePolicy: Ignore
-  # A webhook may add the labels after our first turn.
+  # A webhook may add the labels after this policy first ran.
   reinvocationPolicy: IfNeeded
   matchConstraints:
     resourceRules:
@@ -2230,7 +2234,7 @@ spec:
     expression: "variables.kind == 'Eviction' ? dyn(object) : dyn(oldObject)"
   - name: gate
     expression: "'scheduling.sigs.k8s.io/topology'"
-  # The keys that may change in each map. Annotations are free: this policy also sees what mutating webhooks add, and many stamp one.
+  # The keys that may change in each map. Any annotation may change: this policy also sees what mutating webhooks add, and many add one.
   - name: labels
     expression: "variables.kind == 'Pod' ? ['scheduling.sigs.k8s.io/waiting-for'] : ['node-role.kubernetes.io/worker']"
   - name: spec
@@ -2323,7 +2327,7 @@ spec:
 
 ---
 # Source: super-scheduling/templates/loadwatcher.yaml
-# A role cannot tell one node's agent from another's. A pod's token names its node, and this policy holds the agent to it.
+# A role cannot tell one node's agent from another's. A pod's token names its node, and this policy limits the agent to that node's Lease.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -69,7 +69,7 @@ func (r *Reconciler[K]) Run(ctx context.Context) error {
 // Reconcile implements [reconcile.TypedReconciler].
 func (r *Reconciler[K]) Reconcile(ctx context.Context, key K) (reconcile.Result, error) {
 	if ctx.Err() != nil {
-		return reconcile.Result{}, nil //nolint:nilerr // The queue is drained on shutdown, and the next leader does the work.
+		return reconcile.Result{}, nil // The queue is drained on shutdown, and the next leader does the work.
 	}
 	r.mu.Lock()
 	r.started[key] = r.clock.Now()

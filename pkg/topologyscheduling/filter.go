@@ -22,7 +22,7 @@ type preFilterState struct {
 	options, preemptable []placement.Option
 	// chosen has the nodes of the only option, if the probe has found one.
 	chosen sets.Set[fwk.NodeInfo]
-	// reason is given for every other node; told records that it has been.
+	// reason is given for every other node; reported records that it has been.
 	reason   string
 	reported *atomic.Bool
 	// node is set by Reserve.

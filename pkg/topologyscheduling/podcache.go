@@ -109,8 +109,8 @@ func (c *podCache) Sync(policies *placement.Policies, infos []fwk.NodeInfo) {
 	}
 }
 
-// CensusFor returns the distribution for a pod that MarkTried has seen, and the nodes of its policy's domains.
-func (c *podCache) CensusFor(pod *corev1.Pod, policy *placement.Policy) (*placement.Distribution, nodesByDomain) {
+// DistributionFor returns the distribution for a pod that MarkTried has seen, and the nodes of its policy's domains.
+func (c *podCache) DistributionFor(pod *corev1.Pod, policy *placement.Policy) (*placement.Distribution, nodesByDomain) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	domains := c.domains[policy.Topology()]

@@ -201,7 +201,7 @@ func (m *model) check(t *rapid.T, assumedInSnapshot *corev1.Pod) {
 		if diff := cmp.Diff(want, m.podCache.counts[policy]); diff != "" {
 			t.Fatalf("policy %s/%s:\n%s", policy.Namespace(), policy.Name(), diff)
 		}
-		_, domains := m.podCache.CensusFor(pods[0], policy)
+		_, domains := m.podCache.DistributionFor(pods[0], policy)
 		grouped := 0
 		for d, domain := range domains {
 			grouped += len(domain.infos)

@@ -114,7 +114,7 @@ func (pl *TopologyScheduling) begin(ctx context.Context, pod *corev1.Pod, nodes 
 		return nil, reject(fmt.Sprintf("policy %s: waiting to see ReplicaSet %s", policy.Name(), owner.Name))
 	}
 
-	a.distribution, a.domains = pl.pods.CensusFor(pod, policy)
+	a.distribution, a.domains = pl.pods.DistributionFor(pod, policy)
 	a.applicant = policy.Applicant(pod, pl.policies, func(yield func(*corev1.Node) bool) {
 		for _, info := range nodes {
 			if !yield(info.Node()) {

@@ -15,7 +15,7 @@ func reject(reason string) *fwk.Status {
 	return framework.Reject(fwk.UnschedulableAndUnresolvable, reason)
 }
 
-// fewPods is the most waiting pods of a policy that are told its counts. Each new text is a write to each of them.
+// fewPods is the most waiting pods of a policy whose message has its counts. Each new text is a write to each of them.
 const fewPods = 8
 
 // whyWaiting says what a pod that fits in none of its open options waits for. It holds no countdown.

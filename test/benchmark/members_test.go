@@ -117,7 +117,7 @@ func BenchmarkMembers(b *testing.B) {
 	cycle(b, small, true)
 	perMember := (liveHeap() - before) / memberCount
 
-	// changing has the held room of some members derived again for each pod, as a bind or a change in them does.
+	// changing has the held capacity of some members derived again for each pod, as a bind or a change in them does.
 	changing := func(count int) func(*testing.B) {
 		return func(b *testing.B) {
 			for b.Loop() {

@@ -44,9 +44,9 @@ func atMost(bound float64) target {
 
 // row prints the ratio of two medians.
 func row(work string, measured, against *series, t target) {
-	ratio, verdict := measured.median()/against.median(), "met"
+	ratio, result := measured.median()/against.median(), "met"
 	if !t.holds(ratio) {
-		verdict = "**missed**"
+		result = "**missed**"
 	}
-	fmt.Printf("| %s | %s | %s | %s | %s | %s |\n", work, measured, against, figure(ratio), t.words, verdict)
+	fmt.Printf("| %s | %s | %s | %s | %s | %s |\n", work, measured, against, figure(ratio), t.words, result)
 }

@@ -33,7 +33,7 @@ func TestWorkersFindEachOther(t *testing.T) {
 		}},
 		step{"a gang follows its policy", gangFollowsItsPolicy},
 		step{"a Job's pods hold the right hosts, index and key, and it completes", jobCompletes},
-		step{"the roles suffice", (*user).expectNoRefusals},
+		step{"the roles suffice", (*user).expectNothingForbidden},
 	)
 }
 

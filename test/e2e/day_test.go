@@ -134,7 +134,7 @@ func (d *day) upgrade(u *user) {
 	u.settle("web", kube.Zones, "3/2/1")
 	u.restart("web")
 	u.settle("web", kube.Zones, "3/2/1")
-	u.expectNoRefusals()
+	u.expectNothingForbidden()
 }
 
 func (d *day) uninstall(u *user) {

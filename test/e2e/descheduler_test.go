@@ -121,7 +121,7 @@ func TestDescheduler(t *testing.T) {
 			u.must(cluster.Create(interrupted, policy))
 			u.reach("6/1/2")
 		}},
-		step{"the roles suffice", (*user).expectNoRefusals},
+		step{"the roles suffice", (*user).expectNothingForbidden},
 	)
 }
 
@@ -160,7 +160,7 @@ func TestDeschedulerChartAlone(t *testing.T) {
 			if events := u.kubectl("events", "--namespace", u.namespace); !strings.Contains(events, "LowNodeUtilization") {
 				u.Errorf("no event names the plugin:\n%s", events)
 			}
-			u.expectNoRefusals()
+			u.expectNothingForbidden()
 		}},
 		step{"as a CronJob it runs once and exits", func(u *user) {
 			u.helm("upgrade", ours, chart, "--wait", "--values", values, "--set", "kind=CronJob,suspend=true")

@@ -90,7 +90,7 @@ func TestHelm(t *testing.T) {
 			u.restart("web")
 			u.settle("web", kube.Zones, "6/1/2")
 			before = u.identities(u.namespace)
-			u.expectNoRefusals()
+			u.expectNothingForbidden()
 		}},
 		step{"uninstalls, and policies and pods survive", func(u *user) {
 			u.helm("uninstall", ours, "--wait")
@@ -133,7 +133,7 @@ func TestReplacementScheduler(t *testing.T) {
 		step{"other pods are scheduled too", func(u *user) {
 			u.apply("stock-spread.yaml")
 			u.eventually(func() error { return cluster.RolledOut(interrupted, u.namespace, "stock") })
-			u.expectNoRefusals()
+			u.expectNothingForbidden()
 		}},
 		step{"undo brings kube-scheduler back", func(u *user) {
 			u.swapScheduler("/kube-scheduler:", "--undo")

@@ -117,7 +117,7 @@ func (r *relief) endsThere(u *user) {
 	if len(gone) != 1 {
 		u.Errorf("%d of the cluster's pods are gone, want 1:\n%s", len(gone), cmp.Diff(r.before, after))
 	}
-	u.expectNoRefusals()
+	u.expectNothingForbidden()
 }
 
 func TestLoadFromMetricsServer(t *testing.T) {

@@ -158,7 +158,7 @@ func TestAcrossClusters(t *testing.T) {
 		step{"restarted, it gets its pods", func(u *user) {
 			u.onMember(ms[1], "systemctl start kubelet")
 			ms.run(u, "8/10")
-			u.expectNoRefusals()
+			u.expectNothingForbidden()
 		}},
 	)
 }

@@ -80,7 +80,7 @@ func placesPods(t *testing.T, in install, further ...step) {
 		{"a cordoned zone holds only its own pod", unaided(in.cordonedZone)},
 		{"the leader is deleted in a burst", unaided(in.leaderDeletedInABurst)},
 	}
-	runFeature(t, "kustomize", append(append(steps, further...), step{"the roles suffice", (*user).expectNoRefusals})...)
+	runFeature(t, "kustomize", append(append(steps, further...), step{"the roles suffice", (*user).expectNothingForbidden})...)
 }
 
 func (in install) cordonedZone(u *user) {

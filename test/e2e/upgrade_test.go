@@ -70,7 +70,7 @@ func TestUpgrade(t *testing.T) {
 			u.restart("web")
 			u.settle("web", kube.Zones, "6/1/2")
 			u.expectScheduler("web", corev1.DefaultSchedulerName)
-			u.expectNoRefusals()
+			u.expectNothingForbidden()
 		})},
 		step{"switching the method leaves no pod gated", undisturbed(func(u *user) {
 			u.editPolicy(func(spec *v1alpha1.TopologySchedulingPolicySpec) {

@@ -213,8 +213,8 @@ func (u *user) awaitRouting(app string, want bool) {
 	})
 }
 
-// expectNoRefusals fails if one of our pods has restarted, or was refused something by the API server.
-func (u *user) expectNoRefusals() {
+// expectNothingForbidden fails if one of our pods has restarted, or was refused something by the API server.
+func (u *user) expectNothingForbidden() {
 	u.Helper()
 	pods, err := cluster.Pods(interrupted, ours, "")
 	u.must(err)

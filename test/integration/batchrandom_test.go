@@ -54,7 +54,7 @@ func TestRandomGangs(t *testing.T) {
 	for range 3 {
 		addNode()
 	}
-	verdict := w.judgeGangs()
+	result := w.judgeGangs()
 
 	gangs, finished := map[string]*randomGang{}, 0
 	// tend ends each whole gang that a function picks, and gives the others the pods that they lack.
@@ -120,19 +120,19 @@ func TestRandomGangs(t *testing.T) {
 			return nil
 		})
 	}
-	w.must(verdict())
+	w.must(result())
 	t.Logf("%d gangs ran", finished)
 }
 
 // judgeGangs checks each change to a pod, until the function that it returns is called.
 //
 // Binds are separate requests, so a gang is bound in part for a moment. But no member may be bound before the
-// whole gang has room: when a gang's first pod is bound, all its others must exist and fit beside the gangs that are bound.
+// whole gang has capacity: when a gang's first pod is bound, all its others must exist and fit beside the gangs that are bound.
 // A member that is deleted counts as existing for the pods that were there with it, since their binds may be on the way.
 func (w *batchWorld) judgeGangs() func() error {
 	watcher, err := cluster.Core.CoreV1().Pods(w.namespace).Watch(w.Context(), metav1.ListOptions{})
 	w.must(err)
-	verdict := make(chan error, 1)
+	result := make(chan error, 1)
 	go func() {
 		defer watcher.Stop()
 		// mostFellows is the most pods that a pod's gang has had at once since that pod was created.
@@ -143,30 +143,31 @@ func (w *batchWorld) judgeGangs() func() error {
 				break
 			}
 			if pod.Name == "last-0" {
-				verdict <- nil
+				result <- nil
 				return
 			}
 			binds := pod.Spec.NodeName != "" && pods[pod.UID].Spec.NodeName == ""
 			pods[pod.UID] = *pod
-			if event.Type == watch.Deleted {
+			switch {
+			case event.Type == watch.Deleted:
 				delete(pods, pod.UID)
-			} else if event.Type == watch.Added {
+			case event.Type == watch.Added:
 				fellows := slices.DeleteFunc(slices.Collect(maps.Values(pods)), func(other corev1.Pod) bool { return other.Labels["app"] != pod.Labels["app"] })
 				for _, fellow := range fellows {
 					mostFellows[fellow.UID] = max(mostFellows[fellow.UID], len(fellows))
 				}
-			} else if binds {
+			case binds:
 				if err := checkBind(pod, mostFellows[pod.UID], slices.Collect(maps.Values(pods))); err != nil {
-					verdict <- err
+					result <- err
 					return
 				}
 			}
 		}
-		verdict <- errors.New("the watch ended early")
+		result <- errors.New("the watch ended early")
 	}()
 	return func() error {
 		w.plainPods("last", 1)
-		return <-verdict
+		return <-result
 	}
 }
 

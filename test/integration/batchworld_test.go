@@ -215,8 +215,8 @@ func (w *batchWorld) expectBound(want string) {
 	w.eventually(func() error { return w.hasBound(want) })
 }
 
-// expectTold waits until some pods of a name wait, all with the parts in their message.
-func (w *batchWorld) expectTold(name string, parts ...string) {
+// expectMessage waits until some pods of a name wait, all with the parts in their message.
+func (w *batchWorld) expectMessage(name string, parts ...string) {
 	w.Helper()
 	w.eventually(func() error {
 		waiting := slices.DeleteFunc(w.pods("app="+name), func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" })

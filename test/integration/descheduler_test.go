@@ -87,7 +87,7 @@ func TestMixedPolicyFormatsAreRefused(t *testing.T) {
 		"profils: []":                  `unknown field "profils"`,
 		"profiles: [{name: p, plugins: {balance: {enabled: [RemoveDupes]}}}]": `there is no plugin "RemoveDupes"`,
 	} {
-		w.expectRefusal(w.run("descheduler", "--secure-port=0", "--kubeconfig="+cluster.Kubeconfig, w.policyFlag(body)), "policy.yaml", want)
+		w.expectStartFailure(w.run("descheduler", "--secure-port=0", "--kubeconfig="+cluster.Kubeconfig, w.policyFlag(body)), "policy.yaml", want)
 	}
 }
 
@@ -95,7 +95,7 @@ func TestDeschedulerNamesAMissingPermission(t *testing.T) {
 	w := emptyWorld(t)
 	_, kubeconfig, err := cluster.AddUser(w.namespace)
 	w.must(err)
-	w.expectRefusal(w.run("descheduler", "--secure-port=0", "--kubeconfig="+kubeconfig), "grant list and watch on topologyschedulingpolicies")
+	w.expectStartFailure(w.run("descheduler", "--secure-port=0", "--kubeconfig="+kubeconfig), "grant list and watch on topologyschedulingpolicies")
 
 	// The shipped role, less one rule.
 	role := &rbacv1.ClusterRole{}
@@ -104,7 +104,7 @@ func TestDeschedulerNamesAMissingPermission(t *testing.T) {
 	role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "pods/eviction") })
 	w.create(role)
 	w.kubectl("create", "clusterrolebinding", w.namespace, "--clusterrole="+w.namespace, "--user="+w.namespace)
-	w.expectRefusal(w.run("descheduler", "--secure-port=0", "--client-connection-kubeconfig="+kubeconfig), "account: create pods/eviction\n")
+	w.expectStartFailure(w.run("descheduler", "--secure-port=0", "--client-connection-kubeconfig="+kubeconfig), "account: create pods/eviction\n")
 	w.descheduleOnce("--dry-run", "--kubeconfig="+kubeconfig)
 }
 

@@ -42,7 +42,7 @@ func (n *newcomer) gangMessage(w *batchWorld) {
 	w.plainPods("other", 1)
 	w.expectBound("other:1")
 	w.gang(kube.Volcano, "train", 10, w.priority(100, corev1.PreemptNever))
-	w.expectTold("train", strings.Split(strings.TrimSpace(n.take("cannot start")), "\n")...)
+	w.expectMessage("train", strings.Split(strings.TrimSpace(n.take("cannot start")), "\n")...)
 }
 
 func (n *newcomer) inTheSandbox() {

@@ -172,17 +172,17 @@ func (w *world) always(invariant func(podsByName) error) (stop func()) {
 
 	last := barePod("end-of-watch", "none")
 	last.Spec.SchedulerName = "none"
-	verdict := make(chan error, 1)
+	result := make(chan error, 1)
 	go func() {
 		defer watcher.Stop()
 		for event := range watcher.ResultChan() {
 			pod, ok := event.Object.(*corev1.Pod)
 			switch {
 			case !ok:
-				verdict <- fmt.Errorf("the watch failed: %v", event.Object)
+				result <- fmt.Errorf("the watch failed: %v", event.Object)
 				return
 			case pod.Name == "end-of-watch":
-				verdict <- nil
+				result <- nil
 				return
 			case pod.Labels["app"] != "web":
 				continue
@@ -192,16 +192,16 @@ func (w *world) always(invariant func(podsByName) error) (stop func()) {
 				pods[pod.Name] = pod
 			}
 			if err := invariant(pods); err != nil {
-				verdict <- err
+				result <- err
 				return
 			}
 		}
-		verdict <- errors.New("the watch ended early")
+		result <- errors.New("the watch ended early")
 	}()
 	return func() {
 		w.Helper()
 		w.createPods(last)
-		w.must(<-verdict)
+		w.must(<-result)
 		w.delete(last)
 	}
 }

@@ -45,7 +45,7 @@ func TestGangBindsWholeOrNotAtAll(t *testing.T) {
 		filler.Spec.NodeName = node.Name
 		w.create(filler)
 		w.gang(kind, name, 2)
-		w.expectTold(name, "1 of 2 pods fit", "Insufficient cpu")
+		w.expectMessage(name, "1 of 2 pods fit", "Insufficient cpu")
 		w.must(w.hasBound("filler:1"))
 		w.remove("app=filler")
 		w.expectBound(name + ":2")
@@ -68,7 +68,7 @@ func TestInterleavedGangsDoNotDeadlock(t *testing.T) {
 			}
 			return w.hasBound(winner + ":6")
 		})
-		w.expectTold(loser, "2 of 6 pods fit")
+		w.expectMessage(loser, "2 of 6 pods fit")
 		w.expectGroup(kind, winner, "Phase:Running", "Running:6")
 		for i := range 6 {
 			w.end(fmt.Sprint(winner, "-", i), 0)
@@ -85,7 +85,7 @@ func TestGangOneShortHoldsNothing(t *testing.T) {
 	eachKind(t, func(w *batchWorld, kind kube.GroupKind) {
 		w.addNode("a", 9)
 		w.gang(kind, "big", 10, w.priority(100, corev1.PreemptLowerPriority))
-		w.expectTold("big", "9 of 10 pods fit, and big-9 does not", "would not fit even if all other work ended")
+		w.expectMessage("big", "9 of 10 pods fit, and big-9 does not", "would not fit even if all other work ended")
 		w.within(promptly, func() { w.plainPods("plain", 1) }, func() { w.expectBound("plain:1") })
 		w.expectEvent("NotEnoughResources", "of 10 pods fit")
 		if kind == kube.Volcano {
@@ -105,7 +105,7 @@ func TestHopelessGangEvictsNobody(t *testing.T) {
 		w.expectBound("low:4")
 		urgent := w.priority(100, corev1.PreemptLowerPriority)
 		w.gang(kind, "urgent", 3, urgent, requesting("2"))
-		w.expectTold("urgent", "would not fit even if all other work ended")
+		w.expectMessage("urgent", "would not fit even if all other work ended")
 		w.must(w.hasBound("low:4"))
 
 		// A gang that will then start evicts what it needs, and no more.
@@ -124,7 +124,7 @@ func TestPreemptionKeepsGangsAtTheirMinimum(t *testing.T) {
 	urgent := w.priority(100, corev1.PreemptLowerPriority)
 
 	w.gang(kube.Coscheduling, "three", 3, urgent)
-	w.expectTold("three", "0 of 3 pods fit", "Capacity is reserved until")
+	w.expectMessage("three", "0 of 3 pods fit", "Capacity is reserved until")
 	w.must(w.hasBound("elastic:4"))
 	w.remove("app=three")
 
@@ -133,7 +133,7 @@ func TestPreemptionKeepsGangsAtTheirMinimum(t *testing.T) {
 		w.create(w.batchPod("single", i, urgent, onNode(node)))
 	}
 	w.expectBound("elastic:2 single:2")
-	w.expectTold("single", "No preemption victims found")
+	w.expectMessage("single", "No preemption victims found")
 	w.must(w.hasBound("elastic:2 single:2"))
 }
 
@@ -148,8 +148,8 @@ func TestPreemptionSparesTheSystem(t *testing.T) {
 	highest := func(t *corev1.PodTemplateSpec) { t.Spec.PriorityClassName = "system-node-critical" }
 	w.plainPods("single", 1, highest)
 	w.gang(kube.Volcano, "gang", 2, highest)
-	w.expectTold("single", "No preemption victims found")
-	w.expectTold("gang", "would not fit even if")
+	w.expectMessage("single", "No preemption victims found")
+	w.expectMessage("gang", "would not fit even if")
 	w.must(cluster.Get(t.Context(), client.ObjectKeyFromObject(system), system))
 	if system.DeletionTimestamp != nil {
 		t.Error("the pod of kube-system was evicted")
@@ -170,12 +170,12 @@ func TestLargeGangIsNotStarved(t *testing.T) {
 		}
 		w.expectBound("small:4")
 		w.gang(kind, "urgent", 4, w.priority(100, corev1.PreemptLowerPriority))
-		w.expectTold("urgent", "Capacity is reserved until")
+		w.expectMessage("urgent", "Capacity is reserved until")
 		for i := range 3 {
 			w.end(fmt.Sprint("small-", i), 0)
 			small(4 + i)
-			w.expectTold("urgent", fmt.Sprint(i+1, " of 4 pods fit"))
-			w.expectTold("small", "have capacity reserved for gang "+w.namespace+"/urgent")
+			w.expectMessage("urgent", fmt.Sprint(i+1, " of 4 pods fit"))
+			w.expectMessage("small", "have capacity reserved for gang "+w.namespace+"/urgent")
 			w.must(w.hasBound(fmt.Sprint("small:", 3-i)))
 		}
 		w.end("small-3", 0)
@@ -191,9 +191,9 @@ func TestAnUrgentGangOfOneIsNotStarved(t *testing.T) {
 	w.gang(kube.Volcano, "old", 1)
 	w.expectBound("old:1")
 	w.gang(kube.Volcano, "urgent", 1, w.priority(100, corev1.PreemptLowerPriority), requesting("2"))
-	w.expectTold("urgent", "Capacity is reserved until")
+	w.expectMessage("urgent", "Capacity is reserved until")
 	w.gang(kube.Volcano, "new", 1)
-	w.expectTold("new", "have capacity reserved")
+	w.expectMessage("new", "have capacity reserved")
 	w.end("old-0", 0)
 	w.expectBound("urgent:1")
 }
@@ -204,9 +204,9 @@ func TestRoomIsFreeAgainWhenItsGangGoes(t *testing.T) {
 	w.plainPods("old", 1)
 	w.expectBound("old:1")
 	w.gang(kube.Coscheduling, "polite", 2, w.priority(100, corev1.PreemptNever))
-	w.expectTold("polite", "Capacity is reserved until")
+	w.expectMessage("polite", "Capacity is reserved until")
 	w.plainPods("new", 1)
-	w.expectTold("new", "have capacity reserved")
+	w.expectMessage("new", "have capacity reserved")
 	w.remove("app=polite")
 	w.expectBound("new:1 old:1")
 }
@@ -224,7 +224,7 @@ func TestGangFollowsItsPolicy(t *testing.T) {
 		w.plainPods("filler", 1, onNode(b))
 		w.expectBound("filler:1")
 		w.members(kind, "web", 9)
-		w.expectTold("web", "8 of 9 pods fit", "zone b has 0 of 1")
+		w.expectMessage("web", "8 of 9 pods fit", "zone b has 0 of 1")
 		w.must(w.hasShape(web, "0/0/0 +9 pending"))
 		w.remove("app=filler")
 		w.expect(web, "6/1/2")
@@ -235,9 +235,9 @@ func TestWhoCountsForAGang(t *testing.T) {
 	eachKind(t, func(w *batchWorld, kind kube.GroupKind) {
 		w.addNode("a", 8)
 		w.members(kind, "gang", 2, annotated(localcluster.StopAfter, "1h"))
-		w.expectTold("gang", "has no PodGroup \"gang\"")
+		w.expectMessage("gang", "has no PodGroup \"gang\"")
 		w.create(kind.PodGroup(w.namespace, "gang", 3))
-		w.expectTold("gang", "needs 3 pods, and has 2")
+		w.expectMessage("gang", "needs 3 pods, and has 2")
 
 		// A group of the same name elsewhere is another.
 		elsewhere := kind.Join(w.batchPod("gang", 0), "gang")
@@ -254,7 +254,7 @@ func TestWhoCountsForAGang(t *testing.T) {
 		w.end("gang-2", 0)
 		w.delete(w.batchPod("gang", 0), w.batchPod("gang", 1))
 		w.create(kind.Join(w.batchPod("gang", 3), "gang"))
-		w.expectTold("gang", "needs 3 pods, and has 2")
+		w.expectMessage("gang", "needs 3 pods, and has 2")
 		w.create(kind.Join(w.batchPod("gang", 4), "gang"))
 		w.expectBound("gang:2")
 	})
@@ -265,7 +265,7 @@ func TestUnlikePodsOfAGangAreFitted(t *testing.T) {
 	w.addNode("a", 4)
 	w.addNode("b", 3)
 	w.addNode("c", 3)
-	// Packed first, the small pod would take room that only the larger can use. The last two must be beside it, and apart.
+	// Packed first, the small pod would take capacity that only the larger can use. The last two must be beside it, and apart.
 	beside := func(t *corev1.PodTemplateSpec) {
 		term := func(role string) []corev1.PodAffinityTerm {
 			return []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"role": role}}}}
@@ -296,8 +296,8 @@ func TestAWaitingGangMissesNothingInABusyScheduler(t *testing.T) {
 		elsewhere := policy().Obj()
 		w.create(elsewhere)
 		w.gang(kind, "web", 7)
-		w.expectTold("friendly", "pod affinity")
-		w.expectTold("web", "6 of 7 pods fit")
+		w.expectMessage("friendly", "pod affinity")
+		w.expectMessage("web", "6 of 7 pods fit")
 
 		// Only another plugin hears of a policy's end.
 		w.plainPods("passing", 3, bestEffort)
@@ -319,9 +319,9 @@ func TestAWaitingPodStaysUnboundWhenItsGangLosesAnother(t *testing.T) {
 		w.expectGroup(kind, "gang", "Phase:Running")
 		w.loseNode(first.Name)
 		w.create(kind.Join(w.batchPod("gang", 2), "gang"))
-		w.expectTold("gang", "has 1 of its minimum of 2")
+		w.expectMessage("gang", "has 1 of its minimum of 2")
 		w.loseNode(second.Name)
-		w.expectTold("gang", "needs 2 pods, and has 1")
+		w.expectMessage("gang", "needs 2 pods, and has 1")
 
 		w.addNode("d", 3)
 		w.plainPods("later", 1)
@@ -340,11 +340,11 @@ func TestAShortGangComesBeforeNewWork(t *testing.T) {
 		w.expectGroup(kind, "gang", "Phase:Running")
 		w.loseNode(lost.Name)
 		w.create(kind.Join(w.batchPod("gang", 3), "gang"), kind.Join(w.batchPod("gang", 4), "gang"))
-		w.expectTold("gang", "has 1 of its minimum of 3", "Capacity is reserved")
+		w.expectMessage("gang", "has 1 of its minimum of 3", "Capacity is reserved")
 		w.expectGroup(kind, "gang", "Phase:Unknown")
 		w.plainPods("new", 1)
 		w.end("old-0", 0)
-		w.expectTold("new", "have capacity reserved")
+		w.expectMessage("new", "have capacity reserved")
 		w.end("old-1", 0)
 		w.expectBound("gang:3")
 	})
@@ -435,8 +435,8 @@ func TestBatchNeedsItsCRDs(t *testing.T) {
 	w.must(server.InstallCRDs())
 	flags := []string{"--kubeconfig=" + server.Kubeconfig, "--secure-port=0", "--leader-elect=false"}
 	const fix = "is not installed: run `kubectl apply --server-side -f manifests/crds/batch`"
-	w.expectRefusal(w.run("scheduler", append(flags, "--config="+cluster.Path("manifests/batch/scheduler-config.yaml"))...), "queues.scheduling.volcano.sh "+fix)
-	w.expectRefusal(w.run("controller", append(flags, "--batch")...), "jobs.batch.volcano.sh "+fix)
+	w.expectStartFailure(w.run("scheduler", append(flags, "--config="+cluster.Path("manifests/batch/scheduler-config.yaml"))...), "queues.scheduling.volcano.sh "+fix)
+	w.expectStartFailure(w.run("controller", append(flags, "--batch")...), "jobs.batch.volcano.sh "+fix)
 }
 
 func TestOnePodsLabelsDoNotHideItsSiblings(t *testing.T) {

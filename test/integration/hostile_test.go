@@ -255,7 +255,7 @@ func TestABrokenPodGroupIsNotAbsent(t *testing.T) {
 		return nil
 	})
 	w.members(kube.Volcano, "long", 1)
-	w.expectTold("long", "PodGroup long cannot be read", "spec.minResources.cpu", "at most 64 digits")
+	w.expectMessage("long", "PodGroup long cannot be read", "spec.minResources.cpu", "at most 64 digits")
 	w.gang(kube.Volcano, "fine", 2)
 	w.expectBound("fine:2")
 	w.kubectl("patch", "podgroups.scheduling.volcano.sh", "long", "--type=merge", "-p", `{"spec": {"minResources": {"cpu": "1"}}}`)

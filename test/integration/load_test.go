@@ -33,11 +33,11 @@ func TestRisingLoadTaintsThenEvicts(t *testing.T) {
 		w.must(w.tainted(step.tainted...)())
 		w.evicted.are(0)
 	}
-	w.must(w.told("a", "LoadTaintAdded", "5-minute load is 1.25 per CPU (threshold 1)")())
+	w.must(w.nodeEvent("a", "LoadTaintAdded", "5-minute load is 1.25 per CPU (threshold 1)")())
 
 	w.setLoad("a", 20)
 	w.until(time.Minute, w.layout("a 2, b 1"))
-	w.must(w.told("a", "Moving", "15-minute load is 5.00 per CPU (threshold 4)")())
+	w.must(w.nodeEvent("a", "Moving", "15-minute load is 5.00 per CPU (threshold 4)")())
 	w.expectEvent("Moving", "node "+w.node("b")+" can take the pod")
 	for i, layout := range []string{"a 1, b 2", "b 3"} {
 		w.pass(nodeBackoff - time.Second)
@@ -57,7 +57,7 @@ func TestProtectedPodsStay(t *testing.T) {
 	w.eventually(w.layout("a 5"))
 	w.addNode("b")
 	w.watch("")
-	w.until(0, w.told("a", "MoveBlocked", "it has no pod that may be evicted"))
+	w.until(0, w.nodeEvent("a", "MoveBlocked", "it has no pod that may be evicted"))
 	w.evicted.are(0)
 }
 
@@ -76,7 +76,7 @@ func TestRealUsageBeatsRequests(t *testing.T) {
 	}
 	w.until(0, w.layout("a 1, b 2"))
 	w.must(w.tainted("a")())
-	w.must(w.told("a", "Moving", "/busy-", "CPU use is 100%")())
+	w.must(w.nodeEvent("a", "Moving", "/busy-", "CPU use is 100%")())
 	w.evicted.are(1)
 }
 
@@ -88,14 +88,14 @@ func TestBlockedCandidateIsSkipped(t *testing.T) {
 	w.addNode("b")
 	w.watch("")
 	w.until(0, w.layout("a 1, b 1"))
-	w.must(w.told("a", "Moving", "/next-")())
+	w.must(w.nodeEvent("a", "Moving", "/next-")())
 	w.evicted.are(1)
 }
 
 func TestRoomIsPromisedOnce(t *testing.T) {
 	for name, tc := range map[string]struct{ request, reason string }{
-		"room for requests": {"2", "Insufficient cpu"},
-		"room below hot":    {"100m", "no node would stay below hot"},
+		"capacity for requests": {"2", "Insufficient cpu"},
+		"capacity below hot":    {"100m", "no node would stay below hot"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newLoadWorld(t)
@@ -122,7 +122,7 @@ func TestRoomIsPromisedOnce(t *testing.T) {
 				t.Errorf("the dry run shows %d evictions, and wrote %d taints", got, w.taintWrites.Load())
 			}
 			w.watch("")
-			w.until(0, w.told("a9", "MoveBlocked", tc.reason))
+			w.until(0, w.nodeEvent("a9", "MoveBlocked", tc.reason))
 			w.pass(time.Minute)
 			w.evicted.are(1)
 		})
@@ -142,7 +142,7 @@ func TestAllNodesHot(t *testing.T) {
 	w.addNode("b")
 	w.setLoad("b", 5)
 	w.watch("")
-	w.until(0, w.told("a", "MoveBlocked", "no other node is Ready and known to be below hot"))
+	w.until(0, w.nodeEvent("a", "MoveBlocked", "no other node is Ready and known to be below hot"))
 	w.must(w.tainted("a", "b")())
 	w.evicted.are(0)
 }
@@ -152,7 +152,7 @@ func TestIdleNodeIsTainted(t *testing.T) {
 	w.crowd(deployment("web", 2))
 	w.addNode("control-plane", corev1.Taint{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule})
 	w.watch("")
-	w.until(0, w.told("a", "MoveBlocked", "node-role.kubernetes.io/control-plane:NoSchedule"))
+	w.until(0, w.nodeEvent("a", "MoveBlocked", "node-role.kubernetes.io/control-plane:NoSchedule"))
 	w.evicted.are(0)
 }
 
@@ -163,14 +163,14 @@ func TestOneNodeWithoutSamples(t *testing.T) {
 	w.addNode("c")
 	delete(w.agents, "c")
 	w.watch("")
-	w.until(0, w.told("a", "Moving", "node "+w.node("b")+" can take the pod"))
+	w.until(0, w.nodeEvent("a", "Moving", "node "+w.node("b")+" can take the pod"))
 	w.must(w.tainted("a")())
 	w.evicted.are(1)
 
 	// The silent node is no destination, even as the last one.
 	w.eventually(func() error { return cluster.RolledOut(t.Context(), w.namespace, "web") })
 	w.setLoad("b", 5)
-	w.until(nodeBackoff, w.told("a", "MoveBlocked", "no other node is Ready and known to be below hot"))
+	w.until(nodeBackoff, w.nodeEvent("a", "MoveBlocked", "no other node is Ready and known to be below hot"))
 	w.evicted.are(1)
 }
 
@@ -181,7 +181,7 @@ func TestStaleSampleEvictsNothing(t *testing.T) {
 	w.until(0, w.tainted("a"))
 	delete(w.agents, "a")
 	w.addNode("b")
-	w.until(10*time.Minute, w.told("a", "LoadTaintRemoved", "the node is unknown"))
+	w.until(10*time.Minute, w.nodeEvent("a", "LoadTaintRemoved", "the node is unknown"))
 	w.watch("")
 	w.pass(0)
 	w.must(w.tainted()())
@@ -228,7 +228,7 @@ func TestSingleNodeCluster(t *testing.T) {
 		w.addNode(node)
 	}
 	w.setLoad("a", 20)
-	w.until(time.Minute, w.told("a", "Moving"))
+	w.until(time.Minute, w.nodeEvent("a", "Moving"))
 	w.evicted.are(1)
 }
 
@@ -240,7 +240,7 @@ func TestLoadMoveRespectsThePolicy(t *testing.T) {
 	w.start(policy().Fallback(time.Second), deployment("web", 9), "6/1/2")
 	w.setLoad("a", 20)
 	w.watch("")
-	w.until(0, w.told("a", "MoveBlocked", "policy web wants its pods in zone a"))
+	w.until(0, w.nodeEvent("a", "MoveBlocked", "policy web wants its pods in zone a"))
 	w.evicted.are(0)
 
 	w.addNode("a2")
@@ -257,14 +257,14 @@ func TestBackOffsSurviveARestart(t *testing.T) {
 	w.until(0, w.layout("a 1, b 1"))
 	w.watch("")
 	w.pass(nodeBackoff - time.Second)
-	w.must(w.told("a", "MoveDelayed", backingOff)())
+	w.must(w.nodeEvent("a", "MoveDelayed", backingOff)())
 	w.evicted.are(1)
 
 	// The load has gone with the pod.
 	w.setLoad("a", 0)
 	w.setLoad("b", 20)
 	w.watch("")
-	w.until(time.Hour, w.told("b", "MoveBlocked", "stay for podBackoff"))
+	w.until(time.Hour, w.nodeEvent("b", "MoveBlocked", "stay for podBackoff"))
 	w.evicted.are(1)
 	w.until(24*time.Hour, w.layout("a 2"))
 }
@@ -277,11 +277,11 @@ func TestReplacementsThatReturnStopTheMoves(t *testing.T) {
 	w.addNode("b")
 	for miss := 1; miss <= 3; miss++ {
 		w.watch("")
-		w.until(nodeBackoff, w.told("a", "MoveMissed", fmt.Sprintf("failed move %d of 3", miss), "went to a hot node"))
+		w.until(nodeBackoff, w.nodeEvent("a", "MoveMissed", fmt.Sprintf("failed move %d of 3", miss), "went to a hot node"))
 		w.eventually(w.layout("a 1"))
 	}
 	w.watch("")
-	w.until(48*time.Hour, w.told("a", "MoveBlocked", "stopped after 3 failed moves"))
+	w.until(48*time.Hour, w.nodeEvent("a", "MoveBlocked", "stopped after 3 failed moves"))
 	w.evicted.are(3)
 }
 
@@ -291,7 +291,7 @@ func TestYoungPodsStay(t *testing.T) {
 	w.clock.SetTime(w.pods(web)[0].Status.StartTime.Time)
 	w.addNode("b")
 	w.watch("")
-	w.until(5*time.Minute-time.Second, w.told("a", "MoveDelayed", "younger than minPodAge"))
+	w.until(5*time.Minute-time.Second, w.nodeEvent("a", "MoveDelayed", "younger than minPodAge"))
 	w.evicted.are(0)
 	w.until(time.Second, w.layout("b 1"))
 }
@@ -315,10 +315,10 @@ func TestALoadMoveObeysABudget(t *testing.T) {
 	w.addNode("b")
 	w.create(pt.Policy("web", "1/1").Edit(func(spec *v1alpha1.TopologySchedulingPolicySpec) { spec.Rebalance = v1alpha1.RebalanceNever }).Obj())
 	w.watch("")
-	w.until(0, w.told("a", "MoveBlocked", "would put a replacement in zone b, and has rebalance: Never"))
+	w.until(0, w.nodeEvent("a", "MoveBlocked", "would put a replacement in zone b, and has rebalance: Never"))
 	w.budget("web", map[string]string{"app": "web"}, 0)
 	w.delete(w.policy("web"))
-	w.until(0, w.told("a", "MoveBlocked", "a disruption budget rejects the eviction"))
+	w.until(0, w.nodeEvent("a", "MoveBlocked", "a disruption budget rejects the eviction"))
 	w.evicted.are(0)
 	w.kubectl("delete", "pdb", "web")
 	w.until(0, w.layout("a 1, b 1"))

@@ -97,7 +97,7 @@ func TestTheAgentRefusesToStart(t *testing.T) {
 		"--namespace=missing":        "the namespace missing does not exist",
 		"--kubeconfig=" + nobody:     "the agent needs create and patch on leases",
 	} {
-		w.expectRefusal(w.run("loadwatcher", "--secure-port=0", "--node-name=a", "--proc-root="+proc, "--kubeconfig="+cluster.Kubeconfig, flag), want)
+		w.expectStartFailure(w.run("loadwatcher", "--secure-port=0", "--node-name=a", "--proc-root="+proc, "--kubeconfig="+cluster.Kubeconfig, flag), want)
 	}
 }
 
@@ -108,7 +108,7 @@ func TestThresholdsThatMakeNoSenseStopStartUp(t *testing.T) {
 		"thresholds: {cpu: {hot: 120}}":               "thresholds.cpu.hot: Invalid value: 120: is a percentage, and must not be above 100",
 		"thresholds: {cpu: {taint: 50}}":              `unknown field "thresholds.cpu.taint"`,
 	} {
-		w.expectRefusal(w.run("descheduler", "--secure-port=0", "--kubeconfig="+cluster.Kubeconfig, w.policyFlag(bothPlugins(args))), "policy.yaml", loadPlugin, want)
+		w.expectStartFailure(w.run("descheduler", "--secure-port=0", "--kubeconfig="+cluster.Kubeconfig, w.policyFlag(bothPlugins(args))), "policy.yaml", loadPlugin, want)
 	}
 }
 

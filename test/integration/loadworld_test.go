@@ -261,8 +261,8 @@ func (w *loadWorld) tainted(want ...string) func() error {
 	}
 }
 
-// told checks that a node has an event with a reason and all the parts.
-func (w *loadWorld) told(node, reason string, parts ...string) func() error {
+// nodeEvent checks that a node has an event with a reason and all the parts.
+func (w *loadWorld) nodeEvent(node, reason string, parts ...string) func() error {
 	return func() error {
 		return w.hasEvent(metav1.NamespaceDefault, "involvedObject.name="+w.node(node)+",reason="+reason, parts...)
 	}

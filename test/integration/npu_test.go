@@ -82,13 +82,13 @@ func TestChipsStayInOneRing(t *testing.T) {
 	w.plainPods("one", 1, chips(1))
 	w.expectChips("one-0", "whole", "3")
 	w.plainPods("more", 1, chips(4))
-	w.expectTold("more", "no ring with 4 free chip")
+	w.expectMessage("more", "no ring with 4 free chip")
 	w.plainPods("three", 1, chips(3))
-	w.expectTold("three", "must ask for 1, 2, 4 or 8")
+	w.expectMessage("three", "must ask for 1, 2, 4 or 8")
 
 	// Six chips are free, and still a gang that needs them as three pairs does not start.
 	w.gang(kube.Volcano, "pairs", 3, chips(2))
-	w.expectTold("pairs", "2 of 3 pods fit")
+	w.expectMessage("pairs", "2 of 3 pods fit")
 	edit(w.world, w.nodeName("split", 0), listing(chipList("0124567")))
 	w.eventually(func() error {
 		if bound := w.bound(); bound["pairs"] != 3 && bound["more"] != 1 {
@@ -116,7 +116,7 @@ func TestNoChipIsGivenTwice(t *testing.T) {
 	w.startScheduler()
 	w.expectChipsHeld(48)
 	w.eventually(func() error { return checkChips(w.pods("")) })
-	w.expectTold("one", "no ring")
+	w.expectMessage("one", "no ring")
 	w.must(checkChips(w.pods("")))
 }
 
@@ -135,7 +135,7 @@ func TestChipListsInEachForm(t *testing.T) {
 	w.addNode("bad", 32, listing("Ascend910-0,Ascend910-19"))
 	w.addNode("new", 32, offeringChips)
 	w.plainPods("pod", 1, chips(2))
-	w.expectTold("pod", "node "+w.nodeName("bad", 0)+" has a malformed annotation", `"Ascend910-19" is not a chip`, "list no chips")
+	w.expectMessage("pod", "node "+w.nodeName("bad", 0)+" has a malformed annotation", `"Ascend910-19" is not a chip`, "list no chips")
 	w.plainPods("plain", 1, func(t *corev1.PodTemplateSpec) {
 		t.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "b"}
 	})
@@ -146,7 +146,7 @@ func TestChipListsInEachForm(t *testing.T) {
 		Data:       map[string]string{"DeviceInfoCfg": "{"},
 	}
 	w.createGlobal(info)
-	w.expectTold("pod", "ConfigMap "+info.Name+" has no JSON")
+	w.expectMessage("pod", "ConfigMap "+info.Name+" has no JSON")
 	info.Data["DeviceInfoCfg"] = fmt.Sprintf(`{"DeviceInfo": {"DeviceList": {%q: %q, "%[1]s-Unhealthy": "Ascend910-3"}, "UpdateTime": 1}, "CheckCode": "x"}`, ascend, chipList("01267"))
 	w.must(cluster.Update(t.Context(), info))
 	w.expectChips("pod-0", "new", "67")
@@ -159,7 +159,7 @@ func TestPreemptionFreesChips(t *testing.T) {
 	w.expectBound("low:2")
 	edit(w.world, node.Name, listing(""))
 	w.plainPods("high", 1, chips(4), w.priority(100, corev1.PreemptLowerPriority))
-	w.expectTold("high", "to list the chips of preempted pods as free")
+	w.expectMessage("high", "to list the chips of preempted pods as free")
 	w.must(w.hasBound("low:1"))
 	edit(w.world, node.Name, listing(chipList("01234567")))
 	w.expectBound("high:1 low:1")
@@ -190,7 +190,7 @@ func TestAGangGetsNoChipWhoseNetworkIsUnhealthy(t *testing.T) {
 	w.gang(kube.Volcano, "first", 1, chips(4))
 	w.expectChips("first-0", "a", "4567")
 	w.gang(kube.Volcano, "second", 1, chips(4))
-	w.expectTold("second", "whose network is unhealthy")
+	w.expectMessage("second", "whose network is unhealthy")
 	w.plainPods("alone", 1, chips(4))
 	w.expectChips("alone-0", "a", "0123")
 }
@@ -215,5 +215,5 @@ func TestProfilesMustAgreeOnTheDeviceInfoNamespace(t *testing.T) {
 	w := idleBatchWorld(t)
 	flags := w.schedulerFlags("{schedulerName: volcano, plugins: *plugins, pluginConfig: *pluginConfig}",
 		"{schedulerName: volcano, plugins: *plugins, pluginConfig: [{name: NPUTopology, args: {deviceInfoNamespace: other}}]}")
-	w.expectRefusal(w.runAsShipped("scheduler", flags...), "deviceInfoNamespace", "give them the same")
+	w.expectStartFailure(w.runAsShipped("scheduler", flags...), "deviceInfoNamespace", "give them the same")
 }

@@ -127,7 +127,7 @@ func TestStatusWatches(t *testing.T) {
 	w.scale("web", 3)
 	w.eventually(func() error { return containsAll(watch.Output(), "3 of 3 pods") })
 	network.set(refuses)
-	w.expectRefusal(watch, "error: cannot reach the cluster")
+	w.expectStartFailure(watch, "error: cannot reach the cluster")
 }
 
 func TestExplainSaysWhyAPodIsPending(t *testing.T) {
@@ -340,7 +340,7 @@ func TestAUserOfOneNamespaceGetsWhatCanBeShown(t *testing.T) {
 	w.shows("init deployment/web"+as, "name: a replicas: 6")
 	w.topologyFails("you may not list nodes", "nodes", as[1:])
 
-	// With nodes but not the other namespaces' pods, any word on room would be a guess.
+	// With nodes but not the other namespaces' pods, any word on capacity would be a guess.
 	w.kubectl("create", "clusterrole", w.namespace, "--verb=list", "--resource=nodes")
 	w.kubectl("create", "clusterrolebinding", w.namespace+"-nodes", "--clusterrole="+w.namespace, "--user="+w.namespace)
 	w.shows("explain "+w.pendingPod()+as, "may zone b: it has 0 of 1", "may not list the pods of all namespaces")

@@ -51,8 +51,8 @@ func TestLoadReliefObeysWhatHoldsAPod(t *testing.T) {
 	for name, tc := range map[string]struct {
 		pods  int
 		edits []templateEdit
-		// told is empty if a pod moves.
-		told []string
+		// message is empty if a pod moves.
+		message []string
 	}{
 		"the only pod":        {1, nil, []string{"has no other Ready pod", evictAnnotation}},
 		"do not disrupt":      {2, []templateEdit{annotated("karpenter.sh/do-not-disrupt", "true"), expendable}, []string{"karpenter.sh/do-not-disrupt"}},
@@ -70,11 +70,11 @@ func TestLoadReliefObeysWhatHoldsAPod(t *testing.T) {
 			w.crowd(deployment("web", tc.pods, tc.edits...))
 			w.addNode("b")
 			w.watch("")
-			if tc.told == nil {
+			if tc.message == nil {
 				w.until(0, w.layout("a 1, b 1"))
 				return
 			}
-			w.until(0, w.told("a", "MoveBlocked", tc.told...))
+			w.until(0, w.nodeEvent("a", "MoveBlocked", tc.message...))
 			w.evicted.are(0)
 		})
 	}
@@ -211,7 +211,7 @@ func TestADeniedEvictionBacksOff(t *testing.T) {
 		return "the operator will restart it"
 	})
 	w.watch("")
-	w.until(0, w.told("a", "MoveBlocked", "the eviction is denied", "the operator will restart it"))
+	w.until(0, w.nodeEvent("a", "MoveBlocked", "the eviction is denied", "the operator will restart it"))
 	for _, step := range []struct {
 		later time.Duration
 		want  int32
@@ -232,7 +232,7 @@ func TestMovesThatDoNotLowerTheLoadStop(t *testing.T) {
 		w.until(nodeBackoff, w.layout(fmt.Sprintf("a %d, b %d", 8-moved, moved)))
 	}
 	w.watch("")
-	w.until(48*time.Hour, w.told("a", "MoveBlocked", "3 moves have not lowered its load"))
+	w.until(48*time.Hour, w.nodeEvent("a", "MoveBlocked", "3 moves have not lowered its load"))
 	w.evicted.are(3)
 	w.setLoad("a", 17)
 	w.until(time.Minute, w.layout("a 4, b 4"))

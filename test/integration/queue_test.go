@@ -34,23 +34,23 @@ func (w *batchWorld) team(name string, weight int32, pods int) {
 	w.Helper()
 	w.queue(name, weight, nil)
 	w.queued(name, name, 1, cpus(0))
-	w.expectGroup(kube.Volcano, name, "Phase:Inqueue") // With pods that find room, it would go on to Running.
+	w.expectGroup(kube.Volcano, name, "Phase:Inqueue") // With pods that find capacity, it would go on to Running.
 	w.members(kube.Volcano, name, pods)
 }
 
 func TestWeightsDivideTheCluster(t *testing.T) {
-	for _, last := range []string{"the scheduler", "the room"} {
+	for _, last := range []string{"the scheduler", "the capacity"} {
 		t.Run(last+" comes last", func(t *testing.T) {
 			w := idleBatchWorld(t)
 			w.startController()
 			w.addNode("empty", 0)
-			if last == "the room" {
+			if last == "the capacity" {
 				w.startScheduler()
 			}
 			w.team("c", 2, 80)
 			w.team("b", 1, 60)
 			w.team("a", 1, 10)
-			if last == "the room" {
+			if last == "the capacity" {
 				w.expectWaiting(150, "Insufficient cpu")
 			}
 			for i := range 4 {
@@ -124,15 +124,15 @@ func TestDriversCannotDeadlockAQueue(t *testing.T) {
 		w.members(kube.Volcano, name, 1)
 	}
 	w.expectBound("first:1")
-	w.expectTold("second", "PodGroup second is not admitted", "queue spark's capability of 2 cpu")
+	w.expectMessage("second", "PodGroup second is not admitted", "queue spark's capability of 2 cpu")
 	w.expectGroup(kube.Volcano, "second", "Phase:Pending", "Reason:NotAdmitted")
 	w.expectQueue("spark", "Pending:1", "Running:1", "cpu:1;")
 	w.shows("explain second-0", "Queue: spark", "Open", "cpu 1 of 2", "not admitted")
 
-	// The driver's executors have their room, and no more.
+	// The driver's executors have their capacity, and no more.
 	w.create(kube.Volcano.Join(w.batchPod("first", 1), "first"), kube.Volcano.Join(w.batchPod("first", 2), "first"))
 	w.expectBound("first:2")
-	w.expectTold("first", "queue spark cannot fit 1 cpu more within its capability of 2 cpu")
+	w.expectMessage("first", "queue spark cannot fit 1 cpu more within its capability of 2 cpu")
 	w.end("first-1", 0)
 	w.end("first-2", 0)
 	w.end("first-0", 0)
@@ -146,7 +146,7 @@ func TestACapabilityHoldsForAWholeGang(t *testing.T) {
 	w.queue("small", 1, cpus(2))
 	w.queued("small", "gang", 3, cpus(0))
 	w.members(kube.Volcano, "gang", 3)
-	w.expectTold("gang", "cannot fit 3 cpu more")
+	w.expectMessage("gang", "cannot fit 3 cpu more")
 	w.must(w.hasBound(""))
 	edit(w.world, "small", func(q *volcano.Queue) { q.Spec.Capability = cpus(3) })
 	w.expectBound("gang:3")
@@ -164,7 +164,7 @@ func TestClosingLetsRunningGroupsFinish(t *testing.T) {
 	w.expectQueue("default", "State:Closing")
 	w.gang(kube.Volcano, "late", 1)
 	w.create(kube.Volcano.Join(w.batchPod("running", 1), "running"))
-	w.expectTold("late", "queue default is closed")
+	w.expectMessage("late", "queue default is closed")
 	w.end("running-0", 0)
 	w.end("running-1", 0)
 	w.expectQueue("default", "State:Closed", "Pending:1", "Completed:1")
@@ -179,8 +179,8 @@ func TestBadQueuesHarmNothingElse(t *testing.T) {
 	w.members(kube.Volcano, "lost", 1)
 	w.create(kube.Volcano.Join(w.batchPod("odd", 0), "100%s of\nit"))
 	w.gang(kube.Volcano, "fine", 2)
-	w.expectTold("lost", "there is no Queue nowhere")
-	w.expectTold("odd", `has no PodGroup "100％s of\nit"`)
+	w.expectMessage("lost", "there is no Queue nowhere")
+	w.expectMessage("odd", `has no PodGroup "100％s of\nit"`)
 	w.expectBound("fine:2")
 
 	for spec, want := range map[string]string{"weight": "greater than or equal to 1", "capability": "should match"} {
@@ -208,10 +208,10 @@ func TestACapabilityDoesNotStarveAnUrgentGang(t *testing.T) {
 			w.expectBound("small:2")
 			w.queued("q", "urgent", 2, cpus(2*promised))
 			w.members(kube.Volcano, "urgent", 2, w.priority(100, corev1.PreemptLowerPriority))
-			w.expectTold("urgent", "capability of 2 cpu")
+			w.expectMessage("urgent", "capability of 2 cpu")
 			w.end("small-0", 0)
 			small(2)
-			w.expectTold("small", w.namespace+"/urgent")
+			w.expectMessage("small", w.namespace+"/urgent")
 			w.end("small-1", 0)
 			w.expectBound("urgent:2")
 			// Had they been deleted, their group would still be owed its minResources.
@@ -230,9 +230,9 @@ func TestAGangThatLosesItsQueueKeepsNoRoom(t *testing.T) {
 	w.queue("q", 1, nil)
 	w.queued("q", "polite", 2, cpus(0))
 	w.members(kube.Volcano, "polite", 2, w.priority(100, corev1.PreemptNever))
-	w.expectTold("polite", "Capacity is reserved until")
+	w.expectMessage("polite", "Capacity is reserved until")
 	w.plainPods("new", 1)
-	w.expectTold("new", "have capacity reserved")
+	w.expectMessage("new", "have capacity reserved")
 	w.delete(&volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: "q"}})
 	w.expectBound("new:1 old:1")
 }
@@ -255,11 +255,11 @@ func TestADriverGetsExecutorsPastTheGangThatWaitsForIt(t *testing.T) {
 			w.expectBound("spark:1")
 			w.queued("q", "urgent", 4, cpus(0))
 			w.members(kube.Volcano, "urgent", 4, w.priority(100, corev1.PreemptLowerPriority))
-			w.expectTold("urgent", map[bool]string{true: "Capacity is reserved", false: "capability of 4 cpu"}[tc.slots == 4])
+			w.expectMessage("urgent", map[bool]string{true: "Capacity is reserved", false: "capability of 4 cpu"}[tc.slots == 4])
 			for i := range 3 {
 				w.create(kube.Volcano.Join(w.batchPod("spark", 1+i), "spark"))
 			}
-			w.expectTold("spark", w.namespace+"/urgent")
+			w.expectMessage("spark", w.namespace+"/urgent")
 			w.must(w.hasBound(tc.want))
 			w.remove("app=spark")
 			w.delete(kube.Volcano.PodGroup(w.namespace, "spark", 0))
@@ -278,7 +278,7 @@ func TestGangsDoNotPreemptPastTheirCapability(t *testing.T) {
 	for _, gang := range [][2]string{{"first", "It has preempted pods"}, {"second", "cannot fit 4 cpu more"}} {
 		w.queued("q", gang[0], 2, cpus(0))
 		w.members(kube.Volcano, gang[0], 2, urgent, requesting("2"))
-		w.expectTold(gang[0], gang[1])
+		w.expectMessage(gang[0], gang[1])
 	}
 	w.eventually(func() error {
 		low, err := cluster.Core.CoreV1().Pods(w.namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "app=low"})

@@ -15,8 +15,8 @@ import (
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
-// expectRefusal wants a binary to exit with an error that has all the parts, and not to hang.
-func (w *world) expectRefusal(process *localcluster.Process, parts ...string) {
+// expectStartFailure wants a binary to exit with an error that has all the parts, and not to hang.
+func (w *world) expectStartFailure(process *localcluster.Process, parts ...string) {
 	w.Helper()
 	code, err := process.Wait(20 * time.Second)
 	w.must(err)
@@ -34,7 +34,7 @@ func TestStartUpWithoutTheCRD(t *testing.T) {
 	w := emptyWorld(t)
 	t.Cleanup(func() { w.must(bare.Stop()) })
 	for _, binary := range []string{"scheduler", "controller", "descheduler"} {
-		w.expectRefusal(w.run(binary, "--secure-port=0", "--kubeconfig="+bare.Kubeconfig),
+		w.expectStartFailure(w.run(binary, "--secure-port=0", "--kubeconfig="+bare.Kubeconfig),
 			"the CRD topologyschedulingpolicies.scheduling.sigs.k8s.io is not installed", "kubectl apply -f manifests/crds")
 	}
 	// Upstream's plugins need no CRD.
@@ -46,17 +46,17 @@ func TestStartUpWithoutPermission(t *testing.T) {
 	// Kubernetes gives this user all that kube-scheduler needs, and so nothing on policies.
 	_, stock, err := cluster.AddUser("system:kube-scheduler")
 	w.must(err)
-	w.expectRefusal(w.run("scheduler", "--secure-port=0", "--leader-elect=false", "--kubeconfig="+stock),
+	w.expectStartFailure(w.run("scheduler", "--secure-port=0", "--leader-elect=false", "--kubeconfig="+stock),
 		"grant list and watch on topologyschedulingpolicies.scheduling.sigs.k8s.io", "system:kube-scheduler")
-	w.expectRefusal(w.run("scheduler", "--secure-port=0", "--kubeconfig="+stock),
+	w.expectStartFailure(w.run("scheduler", "--secure-port=0", "--kubeconfig="+stock),
 		"update leases.coordination.k8s.io super-scheduler in namespace super-scheduling")
 
 	_, reader, err := cluster.AddUser(w.namespace)
 	w.must(err)
 	w.kubectl("create", "clusterrole", w.namespace, "--verb=list,watch", "--resource=topologyschedulingpolicies,nodes")
 	w.kubectl("create", "clusterrolebinding", w.namespace, "--clusterrole="+w.namespace, "--user="+w.namespace)
-	w.expectRefusal(w.run("scheduler", "--secure-port=0", "--kubeconfig="+reader), "missing permissions", "list pods", "create pods/binding")
-	w.expectRefusal(w.run("controller", "--secure-port=0", "--kubeconfig="+reader), "missing permissions", "patch pods")
+	w.expectStartFailure(w.run("scheduler", "--secure-port=0", "--kubeconfig="+reader), "missing permissions", "list pods", "create pods/binding")
+	w.expectStartFailure(w.run("controller", "--secure-port=0", "--kubeconfig="+reader), "missing permissions", "patch pods")
 }
 
 func TestStartUpWithBadConfiguration(t *testing.T) {
@@ -71,7 +71,7 @@ func TestStartUpWithBadConfiguration(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := emptyWorld(t)
 			config := w.fillIn("existing-wiring.yaml", tc.old, tc.new, "KUBECONFIG_PATH", cluster.Kubeconfig)
-			w.expectRefusal(w.run("scheduler", "--secure-port=0", "--config="+config), tc.want...)
+			w.expectStartFailure(w.run("scheduler", "--secure-port=0", "--config="+config), tc.want...)
 		})
 	}
 }
@@ -151,7 +151,7 @@ func TestEndpointsOfAStandbyReplica(t *testing.T) {
 func TestStartUpWithoutTheLeasesNamespace(t *testing.T) {
 	w := emptyWorld(t)
 	for _, binary := range []string{"scheduler", "controller"} {
-		w.expectRefusal(w.run(binary, "--secure-port=0", "--kubeconfig="+cluster.Kubeconfig, "--leader-elect-resource-namespace=missing"),
+		w.expectStartFailure(w.run(binary, "--secure-port=0", "--kubeconfig="+cluster.Kubeconfig, "--leader-elect-resource-namespace=missing"),
 			"the namespace missing of the lease does not exist")
 	}
 }
@@ -160,6 +160,6 @@ func TestStartUpWithoutTheDeviceAPI(t *testing.T) {
 	w, old := installWorld(t, "runtime-config=resource.k8s.io/v1=false")
 	w.must(old.InstallCRDs())
 	for _, binary := range []string{"scheduler", "descheduler"} {
-		w.expectRefusal(w.run(binary, "--secure-port=0", "--leader-elect=false", "--kubeconfig="+old.Kubeconfig), "does not serve resource.k8s.io/v1")
+		w.expectStartFailure(w.run(binary, "--secure-port=0", "--leader-elect=false", "--kubeconfig="+old.Kubeconfig), "does not serve resource.k8s.io/v1")
 	}
 }

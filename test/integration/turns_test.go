@@ -81,7 +81,7 @@ func TestAPodThatGoesLastStillPreempts(t *testing.T) {
 	w.plainPods("low", 1)
 	w.expectBound("equal:1 low:1 team:1")
 	w.create(kube.Volcano.Join(w.batchPod("large", 0, urgent, requesting("2")), "team"))
-	w.expectTold("large", "Insufficient cpu")
+	w.expectMessage("large", "Insufficient cpu")
 	w.remove("app=equal")
 	w.expectBound("large:1 team:1")
 }
@@ -102,7 +102,7 @@ func TestPodsThatLoseTheirClaimHoldUpNoQueue(t *testing.T) {
 	w.expectWaiting(60, "Insufficient cpu")
 	w.delete(claim)
 	w.create(kube.Volcano.Join(w.batchPod("plain", 1), "plain"))
-	w.expectTold("plain", "Insufficient cpu")
+	w.expectMessage("plain", "Insufficient cpu")
 	w.remove("app=filler")
 	w.expectBound("plain:2")
 }

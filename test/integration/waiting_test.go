@@ -198,7 +198,7 @@ func TestTwoPodsDoNotPreemptForOneSlot(t *testing.T) {
 		for _, filler := range w.fill("b") {
 			edit(w, filler.GetName(), func(pod *corev1.Pod) { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, localcluster.StopAfter, "3s") })
 		}
-		// Each pod needs a whole node, so the first victim's node has no room for the second.
+		// Each pod needs a whole node, so the first victim's node has no capacity for the second.
 		large := func(t *corev1.PodTemplateSpec) {
 			t.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = *resource.NewQuantity(localcluster.NodeCPUs, resource.DecimalSI)
 		}

@@ -24,7 +24,7 @@ const NodeCPUs = 32
 
 // Node returns a node for kwok to simulate, which has been Ready for an hour.
 func Node(name string, labels map[string]string) *corev1.Node {
-	room := corev1.ResourceList{
+	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:    *resource.NewQuantity(NodeCPUs, resource.DecimalSI),
 		corev1.ResourceMemory: resource.MustParse("128Gi"),
 		corev1.ResourcePods:   resource.MustParse("110"),
@@ -32,8 +32,8 @@ func Node(name string, labels map[string]string) *corev1.Node {
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
 		Status: corev1.NodeStatus{
-			Capacity:    room,
-			Allocatable: room.DeepCopy(),
+			Capacity:    capacity,
+			Allocatable: capacity.DeepCopy(),
 			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Hour))}},
 		},
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // judge checks each bind and each eviction. No component can know of a change at once, so an act
-// is right if it was right under any shape, size and zone that has held since the last quiet spell.
+// is right if it was right under any shape, size and zone that has held since the last pause.
 type judge struct {
 	mu    sync.Mutex
 	pods  map[string]*corev1.Pod
@@ -36,7 +36,7 @@ type judge struct {
 	findings         []error
 }
 
-// recent is a value, and those that it has had since the last quiet spell.
+// recent is a value, and those that it has had since the last pause.
 type recent[T comparable] struct {
 	now  T
 	seen sets.Set[T]
@@ -196,7 +196,7 @@ func (j *judge) accuse(format string, args ...any) {
 	j.find(format, args...)
 }
 
-func (j *judge) verdict() error {
+func (j *judge) result() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	errs := slices.Clone(j.findings)

@@ -1,6 +1,6 @@
 // Soak runs two replicas of each of our binaries under a seeded stream of changes and faults. Run it with `make soak`.
 //
-// A run is made of episodes: some changes, at most one fault among them, and then a quiet spell in which the
+// A run is made of episodes: some changes, at most one fault among them, and then a pause in which the
 // cluster must become exact and stay still. A judge reads etcd's own history throughout.
 package main
 

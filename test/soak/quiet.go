@@ -23,7 +23,7 @@ func (s *soak) quiet(ctx context.Context) error {
 	s.world.cool()
 	err := kube.Eventually(ctx, recovery, func() error {
 		time.Sleep(200 * time.Millisecond)
-		if err := errors.Join(s.judge.verdict(), s.Failure(), s.fleet.failure()); err != nil {
+		if err := errors.Join(s.judge.result(), s.Failure(), s.fleet.failure()); err != nil {
 			return kube.Final(err)
 		}
 		if err := s.world.collectOrphans(ctx); err != nil {
@@ -46,14 +46,14 @@ func (s *soak) quiet(ctx context.Context) error {
 	return err
 }
 
-// linger follows the last quiet spell, to see what a back-off may have hidden from it.
+// linger follows the last pause, to see what a back-off may have hidden from it.
 func (s *soak) linger(ctx context.Context) error {
 	_, before := s.judge.counts()
 	time.Sleep(lingering)
 	if _, after := s.judge.counts(); after != before {
-		return fmt.Errorf("%d pods were evicted after the last quiet spell", after-before)
+		return fmt.Errorf("%d pods were evicted after the last pause", after-before)
 	}
-	return errors.Join(s.judge.verdict(), s.judge.stillGated(), s.exact(ctx))
+	return errors.Join(s.judge.result(), s.judge.stillGated(), s.exact(ctx))
 }
 
 func (s *soak) exact(ctx context.Context) error {

@@ -27,8 +27,9 @@ const Timeout = 15 * time.Second
 
 // The error of Check wraps these.
 var (
-	ErrNoCRD     = errors.New("not installed")
-	ErrForbidden = errors.New("missing permissions")
+	ErrNoCRD       = errors.New("not installed")
+	ErrUnreachable = errors.New("cannot use the API server")
+	ErrForbidden   = errors.New("missing permissions")
 )
 
 // Permission is one thing that a component must be allowed to do.
@@ -106,7 +107,7 @@ func CheckWith(ctx context.Context, client kubernetes.Interface, permissions ...
 		})
 	}
 	if err := reviews.Wait(); err != nil {
-		return fmt.Errorf("cannot use the API server at %s; check the kubeconfig: %w", client.Discovery().RESTClient().Get().URL().Host, err)
+		return fmt.Errorf("%w at %s; check the kubeconfig: %w", ErrUnreachable, client.Discovery().RESTClient().Get().URL().Host, err)
 	}
 	var missing []Permission
 	for i, permission := range permissions {

@@ -46,15 +46,15 @@ type decision struct {
 // log records a decision that has taken effect: a replacement at V(2), the removal of a gate at V(3), and a wait at V(4).
 func (d decision) log(logger klog.Logger) {
 	pod := klog.KObj(d.pod)
-	switch {
-	case d.action == replace:
+	switch d.action {
+	case replace:
 		logger.V(2).Info("Evicted a pod that has no node", "pod", pod, "cause", d.cause, "reason", d.message)
-	case d.action == assign:
+	case assign:
 		logger.V(3).Info("Assigned a pod", "pod", pod, "domain", placement.AssignmentOf(d.updated).Domain, "step", d.cause,
 			"bookedNode", d.node, "deletionCost", d.updated.Annotations[corev1.PodDeletionCost], "reason", d.message)
-	case d.action == ungate:
+	case ungate:
 		logger.V(3).Info("Ungated a pod without assigning it", "pod", pod, "reason", d.message)
-	case d.action == keep:
+	case keep:
 		logger.V(4).Info("Pod waits for a node", "pod", pod, "reason", d.message+d.nextStep)
 	default:
 		logger.V(4).Info("Pod stays gated", "pod", pod, "waitingFor", d.eventReason, "reason", d.message)

@@ -10,7 +10,7 @@ profiles:
 - schedulerName: super-scheduler
   plugins: &plugins
     multiPoint:
-      # In this order, a queue refuses a pod before its gang is planned, and Gang preempts last.
+      # In this order, FairQueue rejects a pod before its gang is planned, and Gang preempts last.
       enabled:
       - name: FairQueue
       - name: TopologyScheduling

@@ -1,4 +1,4 @@
-# The shipped profile with MultiClusterScheduling added. Replace the members with your own.
+# The shipped profile with MultiClusterScheduling added. Replace the member clusters with your own.
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 leaderElection:
@@ -15,7 +15,7 @@ profiles:
     filter:
       enabled:
       - name: TopologyScheduling
-      # These would take a whole member for one host. MultiClusterScheduling runs them in their place.
+      # These would treat a whole member cluster as one node. MultiClusterScheduling runs them in their place.
       disabled:
       - name: NodePorts
       - name: PodTopologySpread

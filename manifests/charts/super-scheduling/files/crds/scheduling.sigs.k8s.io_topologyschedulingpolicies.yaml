@@ -70,7 +70,7 @@ spec:
                   properties:
                     maxReplicas:
                       description: |-
-                        maxReplicas is the most pods that the scheduler puts in the domain, counting each
+                        maxReplicas is the most pods that are placed in the domain, counting each
                         revision of a workload on its own. If it is omitted there is no cap.
                       format: int32
                       maximum: 1000000
@@ -208,7 +208,7 @@ spec:
                         && duration(self) >= duration('0s')
                   domains:
                     description: |-
-                      domains are the domains that may take such pods. A name that deployPlacement does not list is
+                      domains are the domains that pods may fall back to. A name that deployPlacement does not list is
                       a value of topologyKey that is used only as a fallback. The default is every domain that has a slot.
                     items:
                       description: DomainName is a label value that is not empty.
@@ -221,7 +221,7 @@ spec:
                     x-kubernetes-list-type: set
                   newVolumes:
                     description: |-
-                      newVolumes says whether a pod may fall back while one of its persistent claims has no volume yet.
+                      newVolumes says whether a pod may fall back while one of its PersistentVolumeClaims has no volume yet.
                       A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny.
                     enum:
                     - Allow
@@ -345,7 +345,7 @@ spec:
               rule: has(self.topologyKey) || !has(self.fallback) || !has(self.fallback.domains)
                 || sets.contains(self.deployPlacement.map(d, d.name), self.fallback.domains)
           status:
-            description: status says where they are.
+            description: status says where the pods are.
             properties:
               conditions:
                 description: conditions are Satisfied, DomainsFound and Overlapping.
@@ -416,36 +416,37 @@ spec:
                 type: integer
               moves:
                 description: moves is written by the descheduler, for the workloads
-                  that have a move in flight or a miss.
+                  that have a move in flight or a failed move.
                 items:
                   description: WorkloadMoves is what the descheduler must remember
                     about one workload across restarts.
                   properties:
                     inFlight:
-                      description: inFlight are the moves whose replacements have
-                        not landed yet.
+                      description: inFlight are the moves that have neither succeeded
+                        nor failed yet.
                       items:
                         description: Move is an eviction. It is recorded just before
                           it is made.
                         properties:
                           deadline:
-                            description: deadline is when a replacement that has no
-                              node yet counts as a miss.
+                            description: deadline is when the move fails if the replacement
+                              still has no node.
                             format: date-time
                             type: string
                           elsewhereAfter:
                             description: elsewhereAfter is how many of the workload's
-                              pods should be bound outside that member once the replacement
-                              has landed.
+                              pods should be bound outside the stuckIn cluster once
+                              the move has succeeded.
                             format: int32
                             type: integer
                           node:
-                            description: node is where room is booked for the replacement.
+                            description: node is where capacity is reserved for the
+                              replacement.
                             maxLength: 253
                             type: string
                           openAfter:
                             description: openAfter is how many of the target's slots
-                              should still be open once the replacement has landed.
+                              should still be open once the replacement is bound.
                             format: int32
                             type: integer
                           pod:
@@ -454,18 +455,18 @@ spec:
                             type: string
                           pods:
                             description: |-
-                              pods is how many the workload had before the eviction, if its controller does not tell how many it wants.
-                              The move has not landed until as many have a node again.
+                              pods is the workload's number of pods before the eviction. It is set if the workload's desired size is unknown.
+                              The move has not succeeded until that many pods have a node again.
                             format: int32
                             type: integer
                           stuckIn:
                             description: |-
                               stuckIn names the member cluster in which the pod found no node, if that is why it was evicted.
-                              Such a move may fill no open slot, so elsewhereAfter judges it.
+                              Such a move may fill no open slot, so elsewhereAfter decides whether it succeeded.
                             maxLength: 63
                             type: string
                           uid:
-                            description: uid is that of the evicted pod.
+                            description: uid is the UID of the evicted pod.
                             maxLength: 128
                             type: string
                         required:
@@ -480,23 +481,23 @@ spec:
                       x-kubernetes-list-type: atomic
                     misses:
                       description: |-
-                        misses counts the evictions in a row whose replacement did not land where it should.
-                        At three, the workload is left alone.
+                        misses counts consecutive failed moves: evictions whose replacement was not bound where it should be.
+                        At three, the descheduler stops rebalancing the workload.
                       format: int32
                       type: integer
                     retryAfter:
                       description: retryAfter is when the workload may be tried again
-                        after a miss.
+                        after a failed move.
                       format: date-time
                       type: string
                     uid:
-                      description: uid is that of the controller of the workload's
-                        pods.
+                      description: uid is the UID of the controller that owns the
+                        workload's pods.
                       maxLength: 128
                       type: string
                     version:
                       description: version identifies the policy's spec and the pod
-                        template. A change of it forgives the misses.
+                        template. When it changes, misses is reset.
                       maxLength: 320
                       type: string
                     workload:
@@ -520,12 +521,12 @@ spec:
                 type: integer
               older:
                 description: older is the number of pods of older revisions, which
-                  no other field counts.
+                  only placement[].olderReady also counts.
                 format: int32
                 type: integer
               outages:
-                description: outages are the domains that pods have waited for in
-                  vain. Later pods do not wait for them again.
+                description: outages are the domains that pods have fallen back from.
+                  Later pods fall back without waiting.
                 items:
                   description: Outage records that a domain had no node for a pod
                     throughout the fallback's wait.
@@ -542,8 +543,8 @@ spec:
                       format: int64
                       type: integer
                     time:
-                      description: time is when a pod last gave up on the domain,
-                        to within a minute. The outage is forgotten an hour later.
+                      description: time is when a pod last fell back from the domain,
+                        to within a minute. The outage expires an hour later.
                       format: date-time
                       type: string
                     workload:
@@ -581,8 +582,8 @@ spec:
                       format: int32
                       type: integer
                     desired:
-                      description: desired is the number that the policy wants there,
-                        at the workloads' current size.
+                      description: desired is the number of pods that the policy wants
+                        there, at the workloads' current size.
                       format: int32
                       type: integer
                     name:
@@ -602,7 +603,8 @@ spec:
                       format: int32
                       type: integer
                     ready:
-                      description: ready is the number of those pods that are Ready.
+                      description: ready is the number of the domain's pods that are
+                        Ready.
                       format: int32
                       type: integer
                     replicas:
@@ -622,8 +624,8 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               shape:
-                description: shape is placement in one line, such as "a 6/6, b 0/1,
-                  c 2/2". A long one is cut short.
+                description: shape summarizes each domain's current and desired pods,
+                  such as "a 6/6, b 0/1, c 2/2". A long one is truncated.
                 maxLength: 1024
                 type: string
             type: object

@@ -46,7 +46,7 @@ func (r *Index) add(groups ...*PodGroup) {
 
 func (r *Index) named(name string) *Group { return r.Group(Key{Volcano, "", name}) }
 
-// totals are all that a roster keeps up event by event.
+// totals are all that an index keeps up event by event.
 func (r *Index) totals() map[string]string {
 	totals := map[string]string{"used": fmt.Sprint(r.used)}
 	for key, g := range r.groups {
@@ -192,10 +192,10 @@ func TestAQueueKeepsItsPromises(t *testing.T) {
 			g, pod := r.named(name), member(fmt.Sprint("p", i), name, "", 1)
 			r.SetPod(nil, pod)
 			reservedFor := g.Admitted() && g.unused()[corev1.ResourceCPU] > 0
-			if refusal := r.Rejection(g, pod); refusal == "" {
+			if rejection := r.Rejection(g, pod); rejection == "" {
 				r.Assume(pod, true)
 			} else if reservedFor {
-				t.Fatalf("a pod within its group's minResources is refused: %s", refusal)
+				t.Fatalf("a pod within its group's minResources is rejected: %s", rejection)
 			}
 			if held := r.Queue("q").Allocated[corev1.ResourceCPU]; held > int64(capability)*1000 {
 				t.Fatalf("the queue holds %dm", held)
@@ -205,7 +205,7 @@ func TestAQueueKeepsItsPromises(t *testing.T) {
 }
 
 // The controller admits a group before it hears of binds that are under way, and a capability can be lowered. So a queue can have promised too much.
-func TestAGangBoundInPartLeavesRoomForNobody(t *testing.T) {
+func TestAGangBoundInPartYieldsToNobody(t *testing.T) {
 	for name, rival := range map[string]*PodGroup{
 		"a promise":               podGroup("rival", "q", 1, 6, volcano.PodGroupInqueue),
 		"a gang of more priority": podGroup("rival", "q", 1, 0, volcano.PodGroupInqueue),
@@ -220,8 +220,8 @@ func TestAGangBoundInPartLeavesRoomForNobody(t *testing.T) {
 		for _, pod := range []*corev1.Pod{member("left", "short", "n", 2), missing, fresh, member("large", "rival", "", 6)} {
 			r.SetPod(nil, pod)
 		}
-		if refusal := r.Rejection(r.named("short"), missing); refusal != "" {
-			t.Errorf("beside %s, the gang cannot be completed: %s", name, refusal)
+		if rejection := r.Rejection(r.named("short"), missing); rejection != "" {
+			t.Errorf("beside %s, the gang cannot be completed: %s", name, rejection)
 		}
 		if r.Rejection(r.named("new"), fresh) == "" {
 			t.Errorf("beside %s, new work is let in", name)
@@ -255,7 +255,7 @@ func TestAWeightOfZeroIsNamed(t *testing.T) {
 	pod := member("p", "g", "", 1)
 	r.SetPod(nil, pod)
 	if !strings.Contains(r.Rejection(r.named("g"), pod), "queue q has a weight of 0") || len(r.ShareRatios()) > 0 {
-		t.Errorf("the refusal is %q, and the shares %v", r.Rejection(r.named("g"), pod), r.ShareRatios())
+		t.Errorf("the rejection is %q, and the shares %v", r.Rejection(r.named("g"), pod), r.ShareRatios())
 	}
 }
 
