@@ -24,8 +24,8 @@ type Group struct {
 	members    map[types.UID]*Member
 	counts     [stateCount]int
 	priorities map[int32]int // of the waiting members
-	// granted and reached are what its status will say once the controller has written it.
-	granted, reached bool
+	// admittedHere and reachedMinimum are what its status will say once the controller has written it.
+	admittedHere, reachedMinimum bool
 	// behind names the group whose admission this one waits for.
 	behind string
 	// afterPreemption is what it will hold once it has the capacity that it has preempted for.
@@ -103,19 +103,19 @@ func (g *Group) NeedsPlan() bool {
 	return g.Spec == nil || g.Spec.Defect != "" || (g.Need() > 0 && (g.Spec.MinMember > 1 || g.PodPriority() > 0))
 }
 
-// Starting tells whether the scheduler is part of the way through placing the gang. It may be called on nil.
-func (g *Group) Starting() bool { return g != nil && g.Count(Assumed) > 0 && g.Need() > 0 }
+// PartlyAssumed tells whether the scheduler is part of the way through placing the gang. It may be called on nil.
+func (g *Group) PartlyAssumed() bool { return g != nil && g.Count(Assumed) > 0 && g.Need() > 0 }
 
 // PartiallyBound tells whether some members are bound, but too few.
 func (g *Group) PartiallyBound() bool { return g.Count(Bound) > 0 && g.Spare() < g.Count(Assumed) }
 
-// Started tells whether the members that are bound have been enough at some time.
-func (g *Group) Started() bool {
-	return g.Count(Bound) > 0 && (g.reached || (g.Spec != nil && g.Spec.started))
+// HasReachedMinimum tells whether the members that are bound have been enough at some time.
+func (g *Group) HasReachedMinimum() bool {
+	return g.Count(Bound) > 0 && (g.reachedMinimum || (g.Spec != nil && g.Spec.started))
 }
 
 // Admitted tells whether its queue has let it in. A group that is in no queue is always admitted.
-func (g *Group) Admitted() bool { return g.Spec != nil && (g.Spec.admitted || g.granted) }
+func (g *Group) Admitted() bool { return g.Spec != nil && (g.Spec.admitted || g.admittedHere) }
 
 // Ended tells whether the group has had members, and none is left to run.
 func (g *Group) Ended() bool {

@@ -68,7 +68,7 @@ func (r *Index) edit(key Key, change func(*Group)) {
 	}
 	before := r.book(g, -1)
 	change(g)
-	g.reached = g.Count(Bound) > 0 && (g.reached || (g.Spec != nil && !g.PartiallyBound()))
+	g.reachedMinimum = g.Count(Bound) > 0 && (g.reachedMinimum || (g.Spec != nil && !g.PartiallyBound()))
 	g.reserved = r.reservationFor(g)
 	after := r.book(g, 1)
 	if g.Spec == nil && len(g.members) == 0 {
@@ -105,7 +105,7 @@ func (r *Index) queueChanged(q *Queue) {
 	if q == nil {
 		return
 	}
-	if q.capacityFreed() {
+	if q.capabilityFreed() {
 		q.Version = r.nextVersion()
 	}
 	if q.Object == nil && len(q.groups) == 0 {
@@ -224,7 +224,7 @@ func (r *Index) SetPodGroup(key Key, spec *PodGroup) {
 			g.Spec.admitted != spec.admitted || g.Spec.whyNotAdmitted != spec.whyNotAdmitted || !maps.Equal(g.Spec.MinResources, spec.MinResources) {
 			g.Version = r.nextVersion()
 		}
-		g.granted = g.granted && same && g.Spec.Queue == spec.Queue && !spec.admitted
+		g.admittedHere = g.admittedHere && same && g.Spec.Queue == spec.Queue && !spec.admitted
 		g.Spec = spec
 	})
 }
@@ -240,9 +240,9 @@ func (r *Index) SetQueue(name string, object *volcano.Queue) {
 			return amount == 0 && (name == corev1.ResourceCPU || name == corev1.ResourceMemory)
 		})
 	}
-	closed := q.closure()
+	closed := q.whyClosed()
 	q.Object = object
-	if closed != q.closure() || !maps.Equal(q.capability, capability) {
+	if closed != q.whyClosed() || !maps.Equal(q.capability, capability) {
 		q.capability, q.Version, q.reservedForKnown = capability, r.nextVersion(), false
 	}
 	r.queueChanged(q)

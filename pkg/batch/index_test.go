@@ -192,7 +192,7 @@ func TestAQueueKeepsItsPromises(t *testing.T) {
 			g, pod := r.named(name), member(fmt.Sprint("p", i), name, "", 1)
 			r.SetPod(nil, pod)
 			reservedFor := g.Admitted() && g.unused()[corev1.ResourceCPU] > 0
-			if rejection := r.Rejection(g, pod); rejection == "" {
+			if rejection := r.WhyNotPlace(g, pod); rejection == "" {
 				r.Assume(pod, true)
 			} else if reservedFor {
 				t.Fatalf("a pod within its group's minResources is rejected: %s", rejection)
@@ -220,10 +220,10 @@ func TestAGangBoundInPartYieldsToNobody(t *testing.T) {
 		for _, pod := range []*corev1.Pod{member("left", "short", "n", 2), missing, fresh, member("large", "rival", "", 6)} {
 			r.SetPod(nil, pod)
 		}
-		if rejection := r.Rejection(r.named("short"), missing); rejection != "" {
+		if rejection := r.WhyNotPlace(r.named("short"), missing); rejection != "" {
 			t.Errorf("beside %s, the gang cannot be completed: %s", name, rejection)
 		}
-		if r.Rejection(r.named("new"), fresh) == "" {
+		if r.WhyNotPlace(r.named("new"), fresh) == "" {
 			t.Errorf("beside %s, new work is let in", name)
 		}
 	}
@@ -254,8 +254,8 @@ func TestAWeightOfZeroIsNamed(t *testing.T) {
 	r.add(podGroup("g", "q", 1, 0, volcano.PodGroupInqueue))
 	pod := member("p", "g", "", 1)
 	r.SetPod(nil, pod)
-	if !strings.Contains(r.Rejection(r.named("g"), pod), "queue q has a weight of 0") || len(r.ShareRatios()) > 0 {
-		t.Errorf("the rejection is %q, and the shares %v", r.Rejection(r.named("g"), pod), r.ShareRatios())
+	if !strings.Contains(r.WhyNotPlace(r.named("g"), pod), "queue q has a weight of 0") || len(r.ShareRatios()) > 0 {
+		t.Errorf("the rejection is %q, and the shares %v", r.WhyNotPlace(r.named("g"), pod), r.ShareRatios())
 	}
 }
 

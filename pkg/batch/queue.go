@@ -55,13 +55,13 @@ func (q *Queue) book(g *Group, sign int64) {
 	}
 }
 
-// capacityFreed tells whether a part of the capability has been freed since the last call.
-func (q *Queue) capacityFreed() (capacityFreed bool) {
+// capabilityFreed tells whether a part of the capability has been freed since the last call.
+func (q *Queue) capabilityFreed() (capabilityFreed bool) {
 	for name := range q.capability {
-		capacityFreed = capacityFreed || q.Allocated[name] < q.lastAllocated[name] || q.Allocated[name]+q.Reserved[name] < q.lastAllocated[name]+q.lastReserved[name]
+		capabilityFreed = capabilityFreed || q.Allocated[name] < q.lastAllocated[name] || q.Allocated[name]+q.Reserved[name] < q.lastAllocated[name]+q.lastReserved[name]
 		q.lastAllocated[name], q.lastReserved[name] = q.Allocated[name], q.Reserved[name]
 	}
-	return capacityFreed
+	return capabilityFreed
 }
 
 // Groups returns its groups, in no order.
@@ -80,8 +80,8 @@ func (q *Queue) defect() string {
 	return ""
 }
 
-// closure says why the queue admits no group, if that is so.
-func (q *Queue) closure() string {
+// whyClosed says why the queue admits no group, if that is so.
+func (q *Queue) whyClosed() string {
 	if defect := q.defect(); defect != "" {
 		return defect
 	}
@@ -97,11 +97,11 @@ func (q *Queue) WhyNotAdmit(g *Group) string {
 		return g.Spec.Defect
 	}
 	// A group whose pods have all ended gives up its admission. If its owner retries, it is still one that a closed queue lets finish.
-	if closure := q.closure(); closure != "" && (q.defect() != "" || g.Count(Succeeded, Failed) == 0) {
-		return closure
+	if whyClosed := q.whyClosed(); whyClosed != "" && (q.defect() != "" || g.Count(Succeeded, Failed) == 0) {
+		return whyClosed
 	}
 	if g.behind != "" {
-		return fmt.Sprintf("PodGroup %s has a higher priority, and waits for free capacity in queue %s", g.behind, q.Name)
+		return fmt.Sprintf("PodGroup %s has a higher priority, and waits for the capability of queue %s", g.behind, q.Name)
 	}
 	unused := g.unused()
 	for _, name := range unused.names() {
@@ -134,20 +134,20 @@ func (r *Index) Admit(q *Queue) (admitted []*Group) {
 			g.behind = waiting.Key.Namespace + "/" + waiting.Key.Name
 		}
 		if q.WhyNotAdmit(g) != "" {
-			if waiting == nil && q.closure() == "" && g.Spec.Defect == "" && r.couldHold(q, g.Spec.MinResources) {
+			if waiting == nil && q.whyClosed() == "" && g.Spec.Defect == "" && r.couldHold(q, g.Spec.MinResources) {
 				waiting = g
 			}
 		} else {
-			r.edit(g.Key, func(g *Group) { g.granted = true })
+			r.edit(g.Key, func(g *Group) { g.admittedHere = true })
 			admitted = append(admitted, g)
 		}
 	}
 	return admitted
 }
 
-// Rejection says why the queue of a group does not let a waiting member be placed now, if that is so.
+// WhyNotPlace says why the queue of a group does not let a waiting member be placed now, if that is so.
 // It has no figure that changes with every pod, so that a pod's condition is not rewritten in vain.
-func (r *Index) Rejection(g *Group, pod *corev1.Pod) string {
+func (r *Index) WhyNotPlace(g *Group, pod *corev1.Pod) string {
 	q := r.QueueOf(g)
 	switch {
 	case g.Spec == nil:
@@ -173,7 +173,7 @@ func (r *Index) Rejection(g *Group, pod *corev1.Pod) string {
 			return fmt.Sprintf("queue %s cannot fit %s more within its capability of %s", q.Name, describe(name, want[name]), describe(name, limit))
 		}
 	}
-	if reservedFor := r.firstBlockedGang(q); reservedFor != nil && reservedFor != g && !partiallyBound && !g.Starting() && r.yields(g, reservedFor) && !g.MayGrowPast(reservedFor, OccupiesNode) {
+	if reservedFor := r.firstBlockedGang(q); reservedFor != nil && reservedFor != g && !partiallyBound && !g.PartlyAssumed() && r.yields(g, reservedFor) && !g.MayGrowPast(reservedFor, OccupiesNode) {
 		for name, amount := range reservedFor.nextRequest(nil) {
 			if limit, limited := q.capability[name]; limited && want[name] > own[name] && q.Allocated[name]+amount+want[name] > limit {
 				return fmt.Sprintf("queue %s reserves its capability for gang %s/%s", q.Name, reservedFor.Key.Namespace, reservedFor.Key.Name)
@@ -233,7 +233,7 @@ func (r *Index) firstBlockedGang(q *Queue) *Group {
 	}
 	q.reservedFor, q.reservedForKnown = nil, true
 	for _, g := range q.groups {
-		if !g.Admitted() || g.Spec.Defect != "" || g.Need() == 0 || g.Starting() || g.Count(Waiting) < g.Need() || (q.reservedFor != nil && !r.yields(q.reservedFor, g)) {
+		if !g.Admitted() || g.Spec.Defect != "" || g.Need() == 0 || g.PartlyAssumed() || g.Count(Waiting) < g.Need() || (q.reservedFor != nil && !r.yields(q.reservedFor, g)) {
 			continue
 		}
 		want := g.nextRequest(nil)
@@ -250,7 +250,7 @@ func (r *Index) firstBlockedGang(q *Queue) *Group {
 // Without a pod, it takes the first.
 func (g *Group) nextRequest(pod *corev1.Pod) Resources {
 	switch need := g.Need(); {
-	case pod != nil && (need <= 1 || g.Starting()):
+	case pod != nil && (need <= 1 || g.PartlyAssumed()):
 		return Request(pod)
 	case need >= g.Count(Waiting):
 		return g.Wanted

@@ -53,7 +53,7 @@ func (s *preFilterState) optionFor(node *corev1.Node) (placement.Option, bool) {
 	return placement.Option{}, false
 }
 
-// readState returns nil for a pod that PreFilter skipped or rejectd.
+// readState returns nil for a pod that PreFilter skipped or rejected.
 func readState(state fwk.CycleState) *preFilterState {
 	data, _ := state.Read(stateKey)
 	s, _ := data.(*preFilterState)
@@ -81,7 +81,7 @@ func (*TopologyScheduling) Filter(_ context.Context, state fwk.CycleState, _ *co
 	return reject(s.reason)
 }
 
-// PostFilter adds our reason to the pod's message if other filters rejectd every node before ours could.
+// PostFilter adds our reason to the pod's message if other filters rejected every node before ours could.
 func (*TopologyScheduling) PostFilter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	if s := readState(state); s != nil && !s.reported.Load() {
 		return nil, fwk.NewStatus(fwk.Unschedulable, s.reason)

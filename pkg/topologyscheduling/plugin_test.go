@@ -208,12 +208,12 @@ func TestASlotStaysTakenWhileItsBindIsInDoubt(t *testing.T) {
 }
 
 func TestOnlyTheFirstPodsOfANewWorkloadAreGated(t *testing.T) {
-	for age, gated := range map[time.Duration]bool{time.Second: true, time.Hour: false} {
+	for ready, gated := range map[int32]bool{0: true, 1: false} {
 		rs := pt.Revision("web", 1, 1)
-		rs.CreationTimestamp = metav1.NewTime(epoch.Add(-age))
+		rs.Status.ReadyReplicas = ready
 		p := newProfile(t, pt.Policy("web", "1"), rs)
 		if status := p.plugin.PreEnqueue(t.Context(), p.newPod("first", rs)); status.IsRejected() != gated {
-			t.Errorf("the first pod of a workload that is %s old: got %v, want gated: %t", age, status, gated)
+			t.Errorf("a pod of a workload with %d Ready: got %v, want gated: %t", ready, status, gated)
 		}
 	}
 }

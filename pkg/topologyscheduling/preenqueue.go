@@ -17,13 +17,11 @@ import (
 const (
 	// catchUpTimeout bounds the time for which pods are gated. After it, they are scheduled with the policies that we have.
 	catchUpTimeout = 2 * time.Second
-	// newFor is how long a workload counts as new. A policy that was applied with an older one has long been seen.
-	newFor = time.Minute
 	// rememberedOwners bounds memory. Forgetting an owner costs one more request.
 	rememberedOwners = 10_000
 )
 
-// newWorkloads has the first pods of new ReplicaSets and StatefulSets. A policy and its workload are usually applied
+// newWorkloads has the first pods of ReplicaSets and StatefulSets that have none Ready. A policy and its workload are usually applied
 // together, and their watches are independent. A pod that arrived before its policy would be placed as if
 // it had none, so it stays out of the scheduling queue until we have the policies that the API server has.
 type newWorkloads struct {
@@ -60,10 +58,10 @@ func (s *shared) mayOutrunPolicy(pod *corev1.Pod) bool {
 		return false
 	}
 	if rs := s.policies.ReplicaSet(pod.Namespace, owner); rs != nil {
-		return s.clock.Since(rs.CreationTimestamp.Time) < newFor
+		return rs.Status.ReadyReplicas == 0
 	}
 	set := s.policies.StatefulSet(pod.Namespace, owner)
-	return set == nil || s.clock.Since(set.CreationTimestamp.Time) < newFor
+	return set == nil || set.Status.ReadyReplicas == 0
 }
 
 // readPolicies runs until no pod of a namespace is gated. Each read serves the pods that were gated before it began.

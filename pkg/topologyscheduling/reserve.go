@@ -2,6 +2,7 @@ package topologyscheduling
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -12,6 +13,9 @@ import (
 
 // ReasonOffTarget is the reason of the event on a pod that is placed above a domain's target.
 const ReasonOffTarget = "PlacedOffTarget"
+
+// snapshotAge is how long a scheduling cycle may go on counting from a snapshot that lacks a pod which is now bound.
+const snapshotAge = 5 * time.Second
 
 // Reserve says why, if a pod goes off target. It records no count: the next snapshot has the assumed pod.
 func (pl *TopologyScheduling) Reserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
@@ -39,8 +43,10 @@ func (pl *TopologyScheduling) Unreserve(ctx context.Context, state fwk.CycleStat
 	}
 	pl.pods.HoldSlot(pod, s.node, pl.clock.Now())
 	go func() {
-		framework.WaitForBindOutcome(context.WithoutCancel(ctx), pl.profile, pod)
+		if framework.WaitForBindOutcome(context.WithoutCancel(ctx), pl.profile, pod) {
+			time.Sleep(snapshotAge)
+		}
 		pl.pods.ReleaseSlot(pod, pl.podLister)
-		pl.activateAfter(s.distribution.Policy, 0)
+		pl.activator.Add(trigger{namespace: pod.Namespace})
 	}()
 }

@@ -25,8 +25,8 @@ const (
 	permitLag = 50 * time.Millisecond
 )
 
-// group is what the scheduler knows of a group beyond the index. Losing it costs a plan, and restarts the timeout.
-type group struct {
+// groupState is what the scheduler knows of a group beyond the index. Losing it costs a plan, and restarts the timeout.
+type groupState struct {
 	key   batch.Key
 	state state
 	// start is set while the gang is starting. unreserving has its members while it is aborting.
@@ -69,17 +69,17 @@ type partialBind struct {
 }
 
 // group returns a group's entry, and adds one if there is none. sync removes it again.
-func (m *machine) group(key batch.Key) *group {
+func (m *machine) group(key batch.Key) *groupState {
 	if m.groups[key] == nil {
-		m.groups[key] = &group{key: key, arrivals: arrivals{seen: sets.New[types.UID](), gated: framework.PodSet{}}, parked: framework.PodSet{}, pods: newPodQueue()}
+		m.groups[key] = &groupState{key: key, arrivals: arrivals{seen: sets.New[types.UID](), gated: framework.PodSet{}}, parked: framework.PodSet{}, pods: newPodQueue()}
 		m.syncAfter(key, 0)
 	}
 	return m.groups[key]
 }
 
-func (g *group) ref() klog.ObjectRef { return klog.KRef(g.key.Namespace, g.key.Name) }
+func (g *groupState) ref() klog.ObjectRef { return klog.KRef(g.key.Namespace, g.key.Name) }
 
-func (g *group) timeoutOf(members *batch.Group) time.Duration {
+func (g *groupState) timeoutOf(members *batch.Group) time.Duration {
 	if members.Spec != nil && members.Spec.Timeout > 0 {
 		return members.Spec.Timeout
 	}
@@ -87,7 +87,7 @@ func (g *group) timeoutOf(members *batch.Group) time.Duration {
 }
 
 // sync follows up on a change to a group, and on the passing of time. It adds the pods that should be tried to a set.
-func (m *machine) sync(ctx context.Context, g *group, activate framework.PodSet) {
+func (m *machine) sync(ctx context.Context, g *groupState, activate framework.PodSet) {
 	members, now := m.index.Group(g.key), m.clock.Now()
 	g.pods.pruneUnfit(members)
 	m.syncArrivals(g, members, now, activate)
@@ -100,21 +100,21 @@ func (m *machine) sync(ctx context.Context, g *group, activate framework.PodSet)
 		activate.Take(g.parked)
 		m.syncRejection(g, members, now, activate)
 		// A gang that its queue rejects is not planned, and so would never give up its reservation.
-		if r := m.reservations[g.key]; r != nil && m.enforcesQueues && len(r.pods) > 0 && members.Count(batch.Assumed) == 0 && m.index.Rejection(members, r.all()[0]) != "" {
+		if r := m.reservations[g.key]; r != nil && m.enforcesQueues && len(r.pods) > 0 && members.Count(batch.Assumed) == 0 && m.index.WhyNotPlace(members, r.all()[0]) != "" {
 			m.setReservation(g.key, nil)
 		}
 	}
 	if members == nil || members.Count(batch.Waiting, batch.Gated, batch.Assumed) == 0 {
 		m.reset(g, "no member waits")
 		delete(m.partiallyBound, g.key)
-		if len(g.arrivals.gated) == 0 && m.queue.groups[g.key] == nil {
+		if len(g.arrivals.gated) == 0 && m.queue.forHead[g.key] == nil {
 			delete(m.groups, g.key)
 		}
 	}
 }
 
 // syncArrivals activates the members that PreEnqueue would now let in, and forgets those that are gone.
-func (m *machine) syncArrivals(g *group, members *batch.Group, now time.Time, activate framework.PodSet) {
+func (m *machine) syncArrivals(g *groupState, members *batch.Group, now time.Time, activate framework.PodSet) {
 	a := &g.arrivals
 	for _, pod := range a.gated {
 		// If the index lacks the pod, either it lags, or the pod has left. It may have gone to another group.
@@ -152,7 +152,7 @@ func (m *machine) cachedMember(key batch.Key, pod *corev1.Pod) *corev1.Pod {
 }
 
 // syncStart aborts a start that cannot succeed, and rejects the members of an aborted one at Permit.
-func (m *machine) syncStart(g *group, members *batch.Group, now time.Time) {
+func (m *machine) syncStart(g *groupState, members *batch.Group, now time.Time) {
 	switch s := g.start; {
 	case g.state != starting:
 	case members != nil && !members.NeedsPlan() && s.allWait(members, m.scheduler):
@@ -181,7 +181,7 @@ func (m *machine) syncStart(g *group, members *batch.Group, now time.Time) {
 
 // syncPartialBind times a partially bound gang that has the pods to be whole. If it has never been whole, its start
 // was cut off, and at the timeout its bound pods are deleted. Otherwise it then counts as stuck.
-func (m *machine) syncPartialBind(ctx context.Context, g *group, members *batch.Group, now time.Time) {
+func (m *machine) syncPartialBind(ctx context.Context, g *groupState, members *batch.Group, now time.Time) {
 	if g.timeout == 0 || !members.PartiallyBound() || members.Incomplete() != "" {
 		delete(m.partiallyBound, g.key)
 		return
@@ -195,11 +195,11 @@ func (m *machine) syncPartialBind(ctx context.Context, g *group, members *batch.
 	switch left := p.since.Add(g.timeoutOf(members)).Sub(now); {
 	case left > 0:
 		m.syncAfter(g.key, left)
-	case !members.Started() && members.Count(batch.Assumed) == 0:
+	case !members.HasReachedMinimum() && members.Count(batch.Assumed) == 0:
 		delete(m.partiallyBound, g.key)
 		m.evict(ctx, members.Pods(batch.Bound), evictedAtTimeout,
 			fmt.Sprintf("the pods of gang %s are deleted: it had bound only %d of %d pods after %s", g.key.Name, bound, members.Spec.MinMember, g.timeoutOf(members)))
-	case members.Started() && !p.stuck:
+	case members.HasReachedMinimum() && !p.stuck:
 		p.stuck = true
 		m.logger.V(2).Info("Gang is stuck below its minimum, so its pods may be deleted for other work", "gang", g.ref(), "bound", bound)
 		m.retryBlockedSoon()
@@ -207,13 +207,13 @@ func (m *machine) syncPartialBind(ctx context.Context, g *group, members *batch.
 }
 
 // startTimedOut tells whether a gang's start was cut off and has not been completed in time, so that its pods are about to be deleted.
-func (m *machine) startTimedOut(g *group, members *batch.Group) bool {
+func (m *machine) startTimedOut(g *groupState, members *batch.Group) bool {
 	p := m.partiallyBound[g.key]
-	return p != nil && m.clock.Since(p.since) >= g.timeoutOf(members) && members.PartiallyBound() && !members.Started()
+	return p != nil && m.clock.Since(p.since) >= g.timeoutOf(members) && members.PartiallyBound() && !members.HasReachedMinimum()
 }
 
 // syncRejection activates one member once a gang is to be planned again, and all of them once it needs no plan.
-func (m *machine) syncRejection(g *group, members *batch.Group, now time.Time, activate framework.PodSet) {
+func (m *machine) syncRejection(g *groupState, members *batch.Group, now time.Time, activate framework.PodSet) {
 	if !members.NeedsPlan() {
 		if g.wasRejected {
 			activate.Add(members.Pods(batch.Waiting)...)
@@ -242,7 +242,7 @@ func (m *machine) syncRejection(g *group, members *batch.Group, now time.Time, a
 	}
 }
 
-func (m *machine) activateOne(g *group, members *batch.Group, activate framework.PodSet) {
+func (m *machine) activateOne(g *groupState, members *batch.Group, activate framework.PodSet) {
 	for _, pod := range members.Pods(batch.Waiting) {
 		if m.hasGang(pod) && !slices.Contains(g.next.passedOver, pod.UID) {
 			activate.Add(pod)

@@ -36,7 +36,7 @@ type head struct {
 // headHeldFor returns for how much longer the head stays with its pod or gang.
 func (m *machine) headHeldFor(now time.Time) time.Duration {
 	h := m.queue.head
-	if members := m.index.Group(h.group); members.Starting() || members.Member(h.pod).State() == batch.Waiting {
+	if members := m.index.Group(h.group); members.PartlyAssumed() || members.Member(h.pod).State() == batch.Waiting {
 		return h.since.Add(headTimeout).Sub(now)
 	}
 	return 0
@@ -60,7 +60,7 @@ func (m *machine) JoinQueue(key batch.Key, pod *corev1.Pod, gatedElsewhere bool)
 		}
 		return nil
 	}
-	if isHead || m.index.Group(key).Starting() {
+	if isHead || m.index.Group(key).PartlyAssumed() {
 		return nil
 	}
 	g := m.enqueue(key)
@@ -91,7 +91,7 @@ func (m *machine) CheckHead(ctx context.Context, key batch.Key, pod *corev1.Pod)
 		g.pods.add(pod)
 		return notTheHead
 	}
-	if why := m.index.Rejection(members, pod); why != "" {
+	if why := m.index.WhyNotPlace(members, pod); why != "" {
 		g.pods.reject(pod, why)
 		if isHead {
 			*h = head{}
@@ -99,7 +99,7 @@ func (m *machine) CheckHead(ctx context.Context, key batch.Key, pod *corev1.Pod)
 		return why
 	}
 	delete(g.pods.reported, pod.UID)
-	if !isHead && !members.Starting() {
+	if !isHead && !members.PartlyAssumed() {
 		g.pods.add(pod)
 		if m.headHeldFor(now) > 0 || m.first(now) != g {
 			return notTheHead
@@ -142,7 +142,7 @@ func (m *machine) Charge(key batch.Key, pod *corev1.Pod) []*corev1.Pod {
 	m.assume(pod)
 	m.queue.head = head{group: key, since: m.clock.Now()}
 	switch g, members := m.enqueue(key), m.index.Group(key); {
-	case !members.Starting():
+	case !members.PartlyAssumed():
 		return m.chooseHead()
 	case members.Count(batch.Assumed) == 1:
 		return slices.Concat(g.pods.ready, g.pods.deferred)

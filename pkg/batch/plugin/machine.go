@@ -43,7 +43,7 @@ type machine struct {
 	mu    sync.Mutex
 	index *batch.Index
 	// groups has an entry once the scheduler has shown us a pod of the group, until none waits.
-	groups       map[batch.Key]*group
+	groups       map[batch.Key]*groupState
 	queue        waitingQueue
 	reservations map[batch.Key]*reservation
 	// partiallyBound has the gangs that are bound in part, and have the pods to be whole.
@@ -76,7 +76,8 @@ func newMachine(ctx context.Context, handle fwk.Handle, clock clock.WithTicker) 
 	m := &machine{
 		scheduler: handle, clock: clock, logger: klog.FromContext(ctx).WithName("Batch"), feed: &batchcache.Feed{}, work: framework.NewActivator[workItem](ctx, clock),
 		gangTimeouts: map[string]time.Duration{}, created: creationTimes{byGroup: map[batch.Key]time.Time{}},
-		index: batch.NewIndex(), groups: map[batch.Key]*group{}, queue: waitingQueue{groups: map[batch.Key]*group{}, nodes: newFreeCapacity()},
+		index: batch.NewIndex(), groups: map[batch.Key]*groupState{},
+		queue:        waitingQueue{forHead: map[batch.Key]*groupState{}, forPlan: map[batch.Key]*groupState{}, nodes: newFreeCapacity()},
 		reservations: map[batch.Key]*reservation{}, partiallyBound: map[batch.Key]*partialBind{}, blocked: framework.PodSet{}, awaitingBind: sets.New[batch.Key](),
 	}
 	m.index.Changed = m.indexChanged
@@ -108,7 +109,7 @@ func (m *machine) Update(change func(*batch.Index)) {
 }
 
 func (m *machine) indexChanged(key batch.Key, queue string) {
-	if len(m.queue.groups) > 0 {
+	if len(m.queue.forHead) > 0 {
 		m.advanceAfter(0)
 	}
 	if queue == "" {

@@ -109,14 +109,14 @@ func (m *machine) Decide(ctx context.Context, pod *corev1.Pod) decision {
 }
 
 // triedGroup returns the group of a member that is in a scheduling cycle, and its members, which may be nil.
-func (m *machine) triedGroup(pod *corev1.Pod) (*group, *batch.Group) {
+func (m *machine) triedGroup(pod *corev1.Pod) (*groupState, *batch.Group) {
 	key, _ := batch.KeyOf(pod)
 	g := m.group(key)
 	g.timeout = m.gangTimeouts[pod.Spec.SchedulerName]
 	return g, m.index.Group(key)
 }
 
-func (m *machine) park(g *group, pod *corev1.Pod) {
+func (m *machine) park(g *groupState, pod *corev1.Pod) {
 	g.parked.Add(pod)
 	m.syncAfter(g.key, 0)
 }
@@ -260,7 +260,7 @@ func (m *machine) BindFailed(pod *corev1.Pod, node string) {
 }
 
 // unassume takes back a member's place after an error.
-func (m *machine) unassume(g *group, pod *corev1.Pod) {
+func (m *machine) unassume(g *groupState, pod *corev1.Pod) {
 	m.index.Assume(pod, false)
 	g.backoff.fail(m.clock.Now())
 	m.syncAfter(g.key, 0)

@@ -23,12 +23,12 @@ const (
 // waitingQueue has the groups that wait for us: for the plan budget, or for one of their pods to be let into the scheduling queue.
 // Shares change with every pod, so it keeps no order. Each choice sorts by [batch.SortKey] anew.
 type waitingQueue struct {
-	groups map[batch.Key]*group
+	// forHead are the groups whose pods FairQueue holds back, and forPlan the gangs in the state awaitingBudget.
+	forHead, forPlan map[batch.Key]*groupState
 
-	// budget spaces plans. awaitingBudget counts the gangs in the state queued, and round is that of the last one granted.
-	budget         budget
-	awaitingBudget int
-	round          int
+	// budget spaces plans, and round is that of the last one granted.
+	budget budget
+	round  int
 
 	head  head
 	nodes *freeCapacity
@@ -39,18 +39,18 @@ type waitingQueue struct {
 }
 
 // enqueue returns a group's entry, and makes sure that the queue has it. first removes it again.
-func (m *machine) enqueue(key batch.Key) *group {
+func (m *machine) enqueue(key batch.Key) *groupState {
 	g := m.group(key)
-	if m.queue.groups[key] == nil {
-		m.queue.groups[key], g.pods.queuedSince = g, m.clock.Now()
+	if m.queue.forHead[key] == nil {
+		m.queue.forHead[key], g.pods.queuedSince = g, m.clock.Now()
 	}
 	return g
 }
 
-// sortKeys returns the keys of the queue's groups that a function picks, in no order.
-func (m *machine) sortKeys(pick func(*group, *batch.Group) bool) (keys []batch.SortKey) {
+// sortKeys returns the keys of those groups that a function picks, in no order.
+func (m *machine) sortKeys(groups map[batch.Key]*groupState, pick func(*groupState, *batch.Group) bool) (keys []batch.SortKey) {
 	var shareRatios map[*batch.Queue]float64
-	for key, g := range m.queue.groups {
+	for key, g := range groups {
 		if members := m.index.Group(key); pick(g, members) && members != nil {
 			if shareRatios == nil {
 				shareRatios = m.index.ShareRatios()
@@ -65,21 +65,21 @@ func (m *machine) sortKeys(pick func(*group, *batch.Group) bool) (keys []batch.S
 // A gang that has had its plan joins the next round, so the first cannot keep the last from ever being planned.
 func (m *machine) grantNextPlan() {
 	q := &m.queue
-	for q.awaitingBudget > 0 {
+	for len(q.forPlan) > 0 {
 		if debt := q.budget.debt(m.clock.Now()); debt > 0 {
 			m.advanceAfter(debt)
 			return
 		}
-		keys := m.sortKeys(func(g *group, _ *batch.Group) bool { return g.state == queued })
+		keys := m.sortKeys(q.forPlan, func(*groupState, *batch.Group) bool { return true })
 		if len(keys) == 0 {
 			return // They have been deleted, and sync will reset them.
 		}
 		first := slices.MinFunc(keys, func(a, b batch.SortKey) int {
 			return cmp.Or(
-				cmp.Compare(q.groups[a.Group.Key].next.round, q.groups[b.Group.Key].next.round),
+				cmp.Compare(q.forPlan[a.Group.Key].next.round, q.forPlan[b.Group.Key].next.round),
 				cmp.Compare(b.Group.PodPriority(), a.Group.PodPriority()), a.Compare(b))
 		})
-		g := q.groups[first.Group.Key]
+		g := q.forPlan[first.Group.Key]
 		q.round = g.next.round
 		m.grant(g)
 	}
@@ -104,21 +104,21 @@ func (m *machine) chooseHead() []*corev1.Pod {
 	pod := g.pods.ready[0]
 	g.pods.remove(pod)
 	m.queue.head = head{group: g.key, pod: pod.UID, since: now}
-	m.logger.V(4).Info("Pod is the head of the queue", "pod", klog.KObj(pod), "group", g.ref(), "waitingGroups", len(m.queue.groups))
+	m.logger.V(4).Info("Pod is the head of the queue", "pod", klog.KObj(pod), "gang", g.ref(), "waitingGroups", len(m.queue.forHead))
 	m.advanceAfter(headTimeout)
 	return []*corev1.Pod{pod}
 }
 
 // first returns the group whose first pod is to be tried next, or nil. It drops the groups that no longer wait.
-func (m *machine) first(now time.Time) *group {
-	keys := m.sortKeys(func(g *group, members *batch.Group) bool {
+func (m *machine) first(now time.Time) *groupState {
+	keys := m.sortKeys(m.queue.forHead, func(g *groupState, members *batch.Group) bool {
 		m.recheckRejected(g, members)
 		for len(g.pods.deferred) > 0 && members.Member(g.pods.deferred[0].UID).State() != batch.Waiting {
 			g.pods.forget(g.pods.deferred[0])
 		}
 		mayGo := m.mayGo(g, members, now)
-		if g.pods.isEmpty() && g.state != queued && g.key != m.queue.head.group {
-			delete(m.queue.groups, g.key)
+		if g.pods.isEmpty() && g.key != m.queue.head.group {
+			delete(m.queue.forHead, g.key)
 			m.syncAfter(g.key, 0)
 		}
 		return mayGo
@@ -140,7 +140,7 @@ func (m *machine) first(now time.Time) *group {
 }
 
 // recheckRejected makes those pods ready again for which their Queue's answer has changed.
-func (m *machine) recheckRejected(g *group, members *batch.Group) {
+func (m *machine) recheckRejected(g *groupState, members *batch.Group) {
 	if len(g.pods.rejected) == 0 {
 		return
 	}
@@ -158,14 +158,14 @@ func (m *machine) recheckRejected(g *group, members *batch.Group) {
 	for _, pod := range g.pods.rejected {
 		if members.Member(pod.UID).State() != batch.Waiting {
 			g.pods.forget(pod)
-		} else if m.index.Rejection(members, pod) != g.pods.reported[pod.UID] {
+		} else if m.index.WhyNotPlace(members, pod) != g.pods.reported[pod.UID] {
 			g.pods.add(pod)
 		}
 	}
 }
 
 // mayGo tells whether a group has a pod that can be the head now.
-func (m *machine) mayGo(g *group, members *batch.Group, now time.Time) bool {
+func (m *machine) mayGo(g *groupState, members *batch.Group, now time.Time) bool {
 	if !m.hasReadyPod(g, members) {
 		return false
 	}
@@ -180,7 +180,7 @@ func (m *machine) mayGo(g *group, members *batch.Group, now time.Time) bool {
 }
 
 // hasReadyPod drops a group's first pods if they no longer wait, and tells whether one is left.
-func (m *machine) hasReadyPod(g *group, members *batch.Group) bool {
+func (m *machine) hasReadyPod(g *groupState, members *batch.Group) bool {
 	for len(g.pods.ready) > 0 {
 		pod := g.pods.ready[0]
 		switch members.Member(pod.UID).State() {
@@ -197,12 +197,12 @@ func (m *machine) hasReadyPod(g *group, members *batch.Group) bool {
 }
 
 // hasPodWorthTrying sets aside a group's first pods if they would only be rejected as before or find no free capacity, and tells whether one is left.
-func (m *machine) hasPodWorthTrying(g *group, now time.Time) bool {
+func (m *machine) hasPodWorthTrying(g *groupState, now time.Time) bool {
 	members := m.index.Group(g.key)
 	for m.hasReadyPod(g, members) {
 		pod := g.pods.ready[0]
 		switch reported, unfit := g.pods.reported[pod.UID], g.pods.unfit[pod.UID]; {
-		case reported != "" && m.index.Rejection(members, pod) == reported:
+		case reported != "" && m.index.WhyNotPlace(members, pod) == reported:
 			g.pods.reject(pod, reported)
 		case unfit != nil && !members.NeedsPlan() && !unfit.hasChance(m.queue.nodes):
 			m.logger.V(4).Info("Pod is deferred, since no node has freed enough for it", "pod", klog.KObj(pod))
@@ -216,7 +216,7 @@ func (m *machine) hasPodWorthTrying(g *group, now time.Time) bool {
 
 // undeferFirst is for when no group has a pod to try. It picks in the fair order, and tells whether any pod was deferred.
 func (m *machine) undeferFirst(now time.Time) bool {
-	keys := m.sortKeys(func(g *group, _ *batch.Group) bool { return len(g.pods.ready) == 0 && len(g.pods.deferred) > 0 })
+	keys := m.sortKeys(m.queue.forHead, func(g *groupState, _ *batch.Group) bool { return len(g.pods.ready) == 0 && len(g.pods.deferred) > 0 })
 	if len(keys) > 0 {
 		m.groups[slices.MinFunc(keys, batch.SortKey.Compare).Group.Key].pods.undefer(now)
 	}
@@ -230,7 +230,7 @@ func (m *machine) undeferOverdue(now time.Time) {
 	}
 	m.queue.deferralsChecked = now
 	var oldest *podQueue
-	for _, g := range m.queue.groups {
+	for _, g := range m.queue.forHead {
 		if len(g.pods.deferred) > 0 && (oldest == nil || g.pods.deferredSince.Before(oldest.deferredSince)) {
 			oldest = &g.pods
 		}

@@ -74,7 +74,7 @@ func (r *rejection) interval(podChanged bool) time.Duration {
 }
 
 // rejectionHolds tells whether a member is rejected without a new plan.
-func (g *group) rejectionHolds(members *batch.Group, pod *corev1.Pod, cycle framework.CycleID) bool {
+func (g *groupState) rejectionHolds(members *batch.Group, pod *corev1.Pod, cycle framework.CycleID) bool {
 	r := g.rejection
 	if r == nil || r.cycle == cycle {
 		return r != nil
@@ -86,7 +86,7 @@ func (g *group) rejectionHolds(members *batch.Group, pod *corev1.Pod, cycle fram
 //
 // At each bind, the scheduler runs the hints of every unschedulable pod that PreEnqueue does not hold back. That takes about 5 µs
 // a pod, with its queue locked. Gating loses no event, since a gang is gated only while its next plan is sure to come.
-func (g *group) gatesUntilNextPlan(members *batch.Group, pod *corev1.Pod) bool {
+func (g *groupState) gatesUntilNextPlan(members *batch.Group, pod *corev1.Pod) bool {
 	r := g.rejection
 	if r == nil || !g.next.gated || g.state.mayPlan() || members == nil || r.version != members.Version {
 		return false

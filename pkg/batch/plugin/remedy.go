@@ -102,6 +102,8 @@ func (m *machine) ApplyRemedy(ctx context.Context, a *attempt, r remedy, began t
 	switch {
 	case awaitsVictims:
 		note = "It has preempted pods, and waits for them to stop"
+	case len(r.reserve) > 0 && r.kind == forFreeCapacity:
+		note = "Capacity is reserved until terminating pods are gone"
 	case len(r.reserve) > 0 || lingers:
 		note = "Capacity is reserved until lower-priority pods finish"
 	case r.unresolvable:

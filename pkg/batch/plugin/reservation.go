@@ -13,7 +13,8 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 )
 
-// rank decides who must leave capacity for whom. It is a total order, so two gangs never hold each other up.
+// rank decides who must leave capacity for whom. The order has no cycles, so gangs never hold each other up.
+// Two of the same priority that are not senior leave nothing for each other.
 type rank struct {
 	priority int32
 	// senior is set for a gang that is partially bound, or has preempted. It comes before others of its priority.

@@ -51,7 +51,7 @@ func volcanoPhase(g *batch.Group) volcano.PodGroupPhase {
 		return volcano.PodGroupPending
 	case g.Count(batch.Bound) > 0 && !g.PartiallyBound():
 		return volcano.PodGroupRunning
-	case g.Started():
+	case g.HasReachedMinimum():
 		return volcano.PodGroupUnknown
 	}
 	return volcano.PodGroupInqueue
@@ -99,7 +99,7 @@ func coschedulingStatus(g *batch.Group, old cosched.PodGroupStatus, now metav1.T
 		status.Phase = cosched.PodGroupRunning
 	case g.Count(batch.Bound) > 0 && !g.PartiallyBound():
 		status.Phase = cosched.PodGroupScheduling
-	case g.Started():
+	case g.HasReachedMinimum():
 		status.Phase = cosched.PodGroupUnknown
 	default:
 		status.Phase = cosched.PodGroupPending
