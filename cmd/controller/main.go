@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apiserver/pkg/server"
@@ -21,6 +22,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/job"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/podgroup"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/preemption"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers/selectorcopy"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
@@ -88,7 +90,7 @@ func unmark(cmd *cobra.Command, connection *rest.Config) error {
 
 // podLoop returns the controllers that share a cache of pods.
 func podLoop(connection *rest.Config, assigns bool) (app.Loop, error) {
-	permissions := append(topologypolicy.Permissions(), assignment.Permissions(assigns)...)
+	permissions := slices.Concat(topologypolicy.Permissions(), assignment.Permissions(assigns), selectorcopy.Permissions())
 	return podcache.New(connection, permissions, func(ctx context.Context, shared *podcache.Cache) ([]podcache.Controller, error) {
 		assignments, err := assignment.New(ctx, shared, assigns)
 		if err != nil {
@@ -96,7 +98,8 @@ func podLoop(connection *rest.Config, assigns bool) (app.Loop, error) {
 		}
 		policies, policyErr := topologypolicy.New(shared, assignments.Pods)
 		preemptions, preemptionErr := preemption.New(shared)
-		return []podcache.Controller{assignments, policies, preemptions}, errors.Join(policyErr, preemptionErr)
+		copies, copyErr := selectorcopy.New(shared)
+		return []podcache.Controller{assignments, policies, preemptions, copies}, errors.Join(policyErr, preemptionErr, copyErr)
 	})
 }
 

@@ -1140,6 +1140,11 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]
+# The copy of each namespace's selectors. It is created by server-side apply, to which resourceNames applies.
+- apiGroups: [""]
+  resources: [podtemplates]
+  resourceNames: [super-scheduling-selectors]
+  verbs: [list, watch, create, patch, delete]
 # mastersSchedulable, and the taint of a node on which our scheduler has preempted.
 - apiGroups: [""]
   resources: [nodes]
@@ -2125,6 +2130,52 @@ spec:
         [JSONPatch{op: 'add', path: '/spec/schedulerName', value: 'super-scheduler'}]
 
 ---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: super-scheduling-route-by-selector-copy
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: routing
+spec:
+  failurePolicy: Ignore
+  # A webhook may add the labels after this policy first ran.
+  reinvocationPolicy: IfNeeded
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    # Our own pods must never wait for our scheduler or our controller.
+    namespaceSelector:
+      matchExpressions:
+      - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["super-scheduling"]}
+  paramKind: {apiVersion: v1, kind: PodTemplate}
+  # The API server evaluates every condition, for each parameter. In one expression, the first part that is false ends the work.
+  matchConditions:
+  - name: applies
+    expression: >-
+      params.template.spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution.exists(term,
+        term.?labelSelector.?matchLabels.orValue({}).all(key,
+          object.metadata.?labels[?key] == optional.of(term.labelSelector.matchLabels[key])) &&
+        term.?labelSelector.?matchExpressions.orValue([]).all(e,
+          (e.operator in ['In', 'Exists']) ==
+          (object.metadata.?labels[?e.key].hasValue() &&
+            (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values))) &&
+        size(term.?labelSelector.?matchLabels.orValue({})) + size(term.?labelSelector.?matchExpressions.orValue([])) > 0) &&
+      !object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind in ['DaemonSet', 'Job']) &&
+      object.spec.?schedulerName.orValue('default-scheduler') in ['default-scheduler', 'super-scheduler'] &&
+      object.spec.?nodeName.orValue('') == ''
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch:
+      expression: >-
+        (object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'scheduling.sigs.k8s.io/preemption') ? [] :
+          (has(object.spec.tolerations) ? [] : [JSONPatch{op: 'add', path: '/spec/tolerations', value: []}]) +
+          [JSONPatch{op: 'add', path: '/spec/tolerations/-', value: {'key': 'scheduling.sigs.k8s.io/preemption', 'operator': 'Exists', 'effect': 'NoSchedule'}}]) +
+        [JSONPatch{op: 'add', path: '/spec/schedulerName', value: 'super-scheduler'}]
+
+---
 # Source: super-scheduling/templates/default-node-selector.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
@@ -2190,6 +2241,65 @@ spec:
       matchExpressions: [{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"In","values":[""]}]
   paramRef:
     selector: {}
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-selector-copy
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: routing
+spec:
+  policyName: super-scheduling-route-by-selector-copy
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"DoesNotExist"}]
+  paramRef:
+    name: super-scheduling-selectors
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-selector-copy-empty-label
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: routing
+spec:
+  policyName: super-scheduling-route-by-selector-copy
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"In","values":[""]}]
+  paramRef:
+    name: super-scheduling-selectors
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-selector-copy-keep-watch
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: routing
+spec:
+  policyName: super-scheduling-route-by-selector-copy
+  matchResources:
+    objectSelector:
+      matchExpressions:
+      - {key: topology-scheduling-policy.scheduling.sigs.k8s.io, operator: Exists}
+      - {key: topology-scheduling-policy.scheduling.sigs.k8s.io, operator: DoesNotExist}
+  paramRef:
+    name: super-scheduling-selectors
     parameterNotFoundAction: Allow
 
 ---

@@ -1132,6 +1132,11 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]
+# The copy of each namespace's selectors. It is created by server-side apply, to which resourceNames applies.
+- apiGroups: [""]
+  resources: [podtemplates]
+  resourceNames: [super-scheduling-selectors]
+  verbs: [list, watch, create, patch, delete]
 # What the scheduler's filters read, to tell whether a pod fits in a domain.
 - apiGroups: [""]
   resources: [namespaces, replicationcontrollers, services]
@@ -2139,6 +2144,53 @@ spec:
         [JSONPatch{op: 'add', path: '/metadata/labels/scheduling.sigs.k8s.io~1waiting-for', value: 'controller'}]
 
 ---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: super-scheduling-route-by-selector-copy
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
+spec:
+  failurePolicy: Ignore
+  # A webhook may add the labels after this policy first ran.
+  reinvocationPolicy: IfNeeded
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    # Our own pods must never wait for our scheduler or our controller.
+    namespaceSelector:
+      matchExpressions:
+      - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["super-scheduling"]}
+  paramKind: {apiVersion: v1, kind: PodTemplate}
+  # The API server evaluates every condition, for each parameter. In one expression, the first part that is false ends the work.
+  matchConditions:
+  - name: applies
+    expression: >-
+      params.template.spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution.exists(term,
+        term.?labelSelector.?matchLabels.orValue({}).all(key,
+          object.metadata.?labels[?key] == optional.of(term.labelSelector.matchLabels[key])) &&
+        term.?labelSelector.?matchExpressions.orValue([]).all(e,
+          (e.operator in ['In', 'Exists']) ==
+          (object.metadata.?labels[?e.key].hasValue() &&
+            (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values))) &&
+        size(term.?labelSelector.?matchLabels.orValue({})) + size(term.?labelSelector.?matchExpressions.orValue([])) > 0) &&
+      !object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind in ['DaemonSet', 'Job']) &&
+      !(object.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' || ['scheduling.k8s.io/group-name', 'scheduling.volcano.sh/group-name'].exists(key, object.metadata.?annotations[?key].orValue('') != '') || has(dyn(object.spec).schedulingGroup)) &&
+      object.spec.?nodeName.orValue('') == ''
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch:
+      expression: >-
+        (object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'scheduling.sigs.k8s.io/topology') ? [] :
+          (has(object.spec.schedulingGates) ? [] : [JSONPatch{op: 'add', path: '/spec/schedulingGates', value: []}]) +
+          [JSONPatch{op: 'add', path: '/spec/schedulingGates/-', value: {'name': 'scheduling.sigs.k8s.io/topology'}}]) +
+        (has(object.metadata.labels) ? [] : [JSONPatch{op: 'add', path: '/metadata/labels', value: {}}]) +
+        [JSONPatch{op: 'add', path: '/metadata/labels/scheduling.sigs.k8s.io~1waiting-for', value: 'controller'}]
+
+---
 # Source: super-scheduling/templates/default-node-selector.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
@@ -2204,6 +2256,65 @@ spec:
       matchExpressions: [{"key":"scheduling.sigs.k8s.io/waiting-for","operator":"DoesNotExist"},{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"In","values":[""]}]
   paramRef:
     selector: {}
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-selector-copy
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
+spec:
+  policyName: super-scheduling-route-by-selector-copy
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"scheduling.sigs.k8s.io/waiting-for","operator":"DoesNotExist"},{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"DoesNotExist"}]
+  paramRef:
+    name: super-scheduling-selectors
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-selector-copy-empty-label
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
+spec:
+  policyName: super-scheduling-route-by-selector-copy
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"scheduling.sigs.k8s.io/waiting-for","operator":"DoesNotExist"},{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"In","values":[""]}]
+  paramRef:
+    name: super-scheduling-selectors
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-selector-copy-keep-watch
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: routing
+spec:
+  policyName: super-scheduling-route-by-selector-copy
+  matchResources:
+    objectSelector:
+      matchExpressions:
+      - {key: topology-scheduling-policy.scheduling.sigs.k8s.io, operator: Exists}
+      - {key: topology-scheduling-policy.scheduling.sigs.k8s.io, operator: DoesNotExist}
+  paramRef:
+    name: super-scheduling-selectors
     parameterNotFoundAction: Allow
 
 ---

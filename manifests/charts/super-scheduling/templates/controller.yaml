@@ -30,6 +30,11 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]
+# The copy of each namespace's selectors. It is created by server-side apply, to which resourceNames applies.
+- apiGroups: [""]
+  resources: [podtemplates]
+  resourceNames: [super-scheduling-selectors]
+  verbs: [list, watch, create, patch, delete]
 {{- if eq $method "NodeAffinity" }}
 # What the scheduler's filters read, to tell whether a pod fits in a domain.
 - apiGroups: [""]

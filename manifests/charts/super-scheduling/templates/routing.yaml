@@ -2,17 +2,33 @@
 Two admission policies find the pods that belong to a policy: by its label, and by its selector. Together they repeat the
 rule of placement.Policies.Of, and a test compares the two. They gate those pods, or with routing.method=Scheduler send them
 to our scheduler. Further policies may send it gangs, or all pods. If one fails, the pod is admitted unchanged.
+
+An API server that has just started may not resolve our CRD as a paramKind, and then skips the "selector" policy.
+So "selector-copy" does the same from a PodTemplate, into which the controller copies a namespace's selectors.
 */}}
+
+{{- /* CEL that tells whether a selector matches the pod. Takes the CEL of an object that has the field labelSelector. */}}
+{{- define "super-scheduling.selectsPod" -}}
+{{ . }}.?labelSelector.?matchLabels.orValue({}).all(key,
+  object.metadata.?labels[?key] == optional.of({{ . }}.labelSelector.matchLabels[key])) &&
+{{ . }}.?labelSelector.?matchExpressions.orValue([]).all(e,
+  (e.operator in ['In', 'Exists']) ==
+  (object.metadata.?labels[?e.key].hasValue() &&
+    (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values))) &&
+size({{ . }}.?labelSelector.?matchLabels.orValue({})) + size({{ . }}.?labelSelector.?matchExpressions.orValue([])) > 0
+{{- end }}
+
 {{- $method := include "super-scheduling.method" . }}
 {{- $routes := include "super-scheduling.routes" . }}
 {{- if and .Values.routing.allPods (include "super-scheduling.runsScheduler" .) (not $routes) }}
 {{- fail "routing.allPods needs routing.enabled, and a cluster with MutatingAdmissionPolicy (Kubernetes 1.36)" }}
 {{- end }}
-{{- $ways := empty $method | ternary list (list "label" "selector") }}
+{{- $ways := empty $method | ternary list (list "label" "selector" "selector-copy") }}
 {{- if and $routes .Values.routing.allPods }}{{ $ways = append $ways "default" }}{{ end }}
 {{- if and $routes (include "super-scheduling.batch" .) }}{{ $ways = append $ways "gang" }}{{ end }}
 
 {{- $policyLabel := "topology-scheduling-policy.scheduling.sigs.k8s.io" }}
+{{- $copyName := "super-scheduling-selectors" }}
 {{- $gate := "scheduling.sigs.k8s.io/topology" }}
 {{- $waitingFor := "scheduling.sigs.k8s.io/waiting-for" }}
 {{- $preemptionTaint := "scheduling.sigs.k8s.io/preemption" }}
@@ -20,7 +36,8 @@ to our scheduler. Further policies may send it gangs, or all pods. If one fails,
 
 {{- range $way := $ways }}
 {{- $name := printf "%s-route-by-%s" (include "super-scheduling.name" $) $way }}
-{{- $gates := and (eq $method "NodeAffinity") (has $way (list "label" "selector")) }}
+{{- $bySelector := has $way (list "selector" "selector-copy") }}
+{{- $gates := and (eq $method "NodeAffinity") (or (eq $way "label") $bySelector) }}
 {{- $tolerates := and (eq $method "Scheduler") (ne $way "gang") }}
 {{- $labels := include "super-scheduling.componentLabels" (dict "root" $ "component" (ternary "gate" "routing" $gates)) }}
 ---
@@ -43,19 +60,20 @@ spec:
       - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ $.Release.Namespace | quote }}{{ if eq $way "default" }}, kube-system{{ end }}]}
   {{- if eq $way "selector" }}
   paramKind: {apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: TopologySchedulingPolicy}
+  {{- else if eq $way "selector-copy" }}
+  paramKind: {apiVersion: v1, kind: PodTemplate}
   {{- end }}
   # The API server evaluates every condition, for each parameter. In one expression, the first part that is false ends the work.
   matchConditions:
   - name: applies
     expression: >-
+      {{- if $bySelector }}
       {{- if eq $way "selector" }}
-      params.spec.?labelSelector.?matchLabels.orValue({}).all(key,
-        object.metadata.?labels[?key] == optional.of(params.spec.labelSelector.matchLabels[key])) &&
-      params.spec.?labelSelector.?matchExpressions.orValue([]).all(e,
-        (e.operator in ['In', 'Exists']) ==
-        (object.metadata.?labels[?e.key].hasValue() &&
-          (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values))) &&
-      size(params.spec.?labelSelector.?matchLabels.orValue({})) + size(params.spec.?labelSelector.?matchExpressions.orValue([])) > 0 &&
+      {{- include "super-scheduling.selectsPod" "params.spec" | nindent 6 }} &&
+      {{- else }}
+      params.template.spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution.exists(term,
+        {{- include "super-scheduling.selectsPod" "term" | nindent 8 }}) &&
+      {{- end }}
       !object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind in ['DaemonSet', 'Job']) &&
       {{- else if eq $way "gang" }}
       ({{ $inGang }}) &&
@@ -97,7 +115,7 @@ for a pod that names its policy, and on reinvocation for a pod that has been gat
 {{- $bindings := dict $name list }}
 {{- if eq $way "label" }}
 {{- $bindings = dict $name (list (dict "key" $policyLabel "operator" "Exists")) }}
-{{- else if eq $way "selector" }}
+{{- else if $bySelector }}
 {{- $notGated := $gates | ternary (list (dict "key" $waitingFor "operator" "DoesNotExist")) list }}
 {{- $bindings = dict
   $name (append $notGated (dict "key" $policyLabel "operator" "DoesNotExist"))
@@ -118,10 +136,38 @@ spec:
     objectSelector:
       matchExpressions: {{ toJson . }}
   {{- end }}
-  {{- if eq $way "selector" }}
+  {{- if $bySelector }}
   paramRef:
+    {{- if eq $way "selector" }}
     selector: {}
+    {{- else }}
+    name: {{ $copyName }}
+    {{- end }}
     parameterNotFoundAction: Allow
   {{- end }}
+{{- end }}
+
+{{- /*
+When the last binding that uses a built-in paramKind is deleted, the API server stops watching that kind until it restarts,
+and later bindings get stale parameters. This binding keeps the watch: it matches no pod, and `kubectl topology bypass` leaves it.
+*/}}
+{{- if eq $way "selector-copy" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}-keep-watch
+  labels:
+    {{- include "super-scheduling.componentLabels" (dict "root" $ "component" "routing") | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  matchResources:
+    objectSelector:
+      matchExpressions:
+      - {key: {{ $policyLabel }}, operator: Exists}
+      - {key: {{ $policyLabel }}, operator: DoesNotExist}
+  paramRef:
+    name: {{ $copyName }}
+    parameterNotFoundAction: Allow
 {{- end }}
 {{- end }}

@@ -1,0 +1,64 @@
+package selectorcopy
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+const (
+	descriptionAnnotation = "kubernetes.io/description"
+	description           = "A copy of the label selectors of this namespace's TopologySchedulingPolicies, kept by the super-scheduling controller. " +
+		"Admission reads it to find their pods just after an API server starts. No pod is made from it."
+)
+
+// copyOf returns the PodTemplate for a namespace's policies, or nil if none of them has a usable selector.
+// Each policy that has one is an owner, so the garbage collector deletes the PodTemplate with the last of them.
+func copyOf(policies []*placement.Policy) *corev1.PodTemplate {
+	var owners []metav1.OwnerReference
+	var terms []corev1.PodAffinityTerm
+	for _, policy := range policies {
+		selector := policy.Object.Spec.LabelSelector
+		parsed, err := selector.AsSelector()
+		if selector == nil || err != nil || parsed.Empty() {
+			continue
+		}
+		owners = append(owners, metav1.OwnerReference{
+			APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "TopologySchedulingPolicy", Name: policy.Name(), UID: policy.Object.UID,
+		})
+		terms = append(terms, corev1.PodAffinityTerm{LabelSelector: standardSelector(selector), TopologyKey: "unused"})
+	}
+	if len(terms) == 0 {
+		return nil
+	}
+	return &corev1.PodTemplate{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "PodTemplate"},
+		ObjectMeta: metav1.ObjectMeta{Name: Name, Annotations: map[string]string{descriptionAnnotation: description}, OwnerReferences: owners},
+		Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
+			Affinity: &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}},
+			// Validation requires a container. Pod Security admission would warn of one without these settings.
+			Containers: []corev1.Container{{Name: "unused", Image: "registry.k8s.io/pause:3.10", SecurityContext: &corev1.SecurityContext{
+				RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
+				Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			}}},
+		}},
+	}
+}
+
+func standardSelector(selector *v1alpha1.LabelSelector) *metav1.LabelSelector {
+	standard := &metav1.LabelSelector{}
+	for key, value := range selector.MatchLabels {
+		metav1.AddLabelToSelector(standard, key, string(value))
+	}
+	for _, expression := range selector.MatchExpressions {
+		requirement := metav1.LabelSelectorRequirement{Key: expression.Key, Operator: expression.Operator}
+		for _, value := range expression.Values {
+			requirement.Values = append(requirement.Values, string(value))
+		}
+		standard.MatchExpressions = append(standard.MatchExpressions, requirement)
+	}
+	return standard
+}
