@@ -113,6 +113,10 @@ func decide(in inputs) decision {
 
 	// 3. Choose the pods to create and delete.
 	l := d.lifecycle()
+	if invalid != nil && l.active() { // A restart has just ended. Nothing may be created from the empty spec.
+		d.status.State.Reason, d.status.State.Message = "Invalid", invalid.Error()
+		return d
+	}
 	d.remove, d.group = pods.unwanted(l.active()), deleteGroup
 	if l.active() {
 		d.group, d.minMember = ensureGroup, max(job.Spec.MinAvailable-int32(pods.deletedSucceeded), 1)

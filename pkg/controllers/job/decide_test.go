@@ -338,10 +338,13 @@ func TestDecideExpiresFinishedJobs(t *testing.T) {
 
 func TestDecideOnInvalidJobs(t *testing.T) {
 	decideCases{
-		"its pods are not touched": {jobIn(volcano.Running, "RF").invalid().policy(on(bus.AnyEvent, bus.AbortJobAction)), "Running (Invalid)"},
-		"it can be aborted":        {jobIn(volcano.Running, "RF").invalid().commanded(bus.AbortJobAction), "Aborting (CommandIssued) delete=a0 no-group"},
-		"it can be corrected":      {jobIn(volcano.Running, "RR").invalid().then(0, "RR").minAvailable(3), "Running create=b1 group=3"},
-		"it expires":               {jobIn(volcano.Completed, "R").invalid().ttl(0), "Completed expired"},
+		"its pods are not touched":          {jobIn(volcano.Running, "RF").invalid().policy(on(bus.AnyEvent, bus.AbortJobAction)), "Running (Invalid)"},
+		"it can be aborted":                 {jobIn(volcano.Running, "RF").invalid().commanded(bus.AbortJobAction), "Aborting (CommandIssued) delete=a0 no-group"},
+		"it can be corrected":               {jobIn(volcano.Running, "RR").invalid().then(0, "RR").minAvailable(3), "Running create=b1 group=3"},
+		"a restart deletes pods":            {jobIn(volcano.Restarting, "O").invalid(), "Restarting delete=a0 no-group"},
+		"a restart ends without a PodGroup": {jobIn(volcano.Restarting, "").invalid().noGroup(), "Pending (Invalid)"},
+		"a restart goes on once corrected":  {jobIn(volcano.Restarting, "").invalid().noGroup().then(0, "").minAvailable(3), "Pending group=3"},
+		"it expires":                        {jobIn(volcano.Completed, "R").invalid().ttl(0), "Completed expired"},
 	}.run(t)
 }
 
