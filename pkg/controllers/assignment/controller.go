@@ -14,6 +14,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -39,7 +40,6 @@ type Controller struct {
 	cache *podcache.Cache
 	// enabled is false with --routing-method=Scheduler. The controller then only removes gates.
 	enabled bool
-	clock   clock.Clock
 	pods    cache.Indexer
 	queue   *controllers.Reconciler[key]
 
@@ -78,14 +78,13 @@ func New(ctx context.Context, shared *podcache.Cache, enabled bool) (*Controller
 	if err != nil {
 		return nil, err
 	}
-	realClock := clock.RealClock{}
 	c := &Controller{
-		cache: shared, enabled: enabled, clock: realClock,
+		cache: shared, enabled: enabled,
 		pods:          shared.Factory.Core().V1().Pods().Informer().GetIndexer(),
 		writes:        newWrites(podClient),
-		gates:         newGateTimes(realClock),
+		gates:         &gateTimes{byPod: map[types.UID]time.Time{}},
 		outages:       placementcache.NewOutageStore(shared.Factory, shared.Client),
-		owners:        shared.Placement.NewOwnerWaiter(podClient, realClock),
+		owners:        shared.Placement.NewOwnerWaiter(podClient, clock.RealClock{}),
 		checkedOwners: lru.New(10_000),
 		waiting:       map[key]time.Time{},
 	}
@@ -95,7 +94,7 @@ func New(ctx context.Context, shared *podcache.Cache, enabled bool) (*Controller
 		}
 		return c.syncPolicy(ctx, k)
 	})
-	c.reporter, err = newReporter(ctx, shared.Connection, realClock)
+	c.reporter, err = newReporter(ctx, shared.Connection)
 	if err != nil {
 		return nil, err
 	}

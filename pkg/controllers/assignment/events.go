@@ -13,7 +13,6 @@ import (
 	eventsclient "k8s.io/client-go/kubernetes/typed/events/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/utils/clock"
 
 	"github.com/super-scheduling/super-scheduling/internal/app/command"
 )
@@ -24,7 +23,6 @@ const eventRepeatInterval = 30 * time.Minute
 // reporter records events on pods. A waiting pod gets a new event when its reason or next step changes, but not when only a count does.
 type reporter struct {
 	recorder events.EventRecorder
-	clock    clock.PassiveClock
 
 	// mu guards last.
 	mu   sync.Mutex
@@ -36,14 +34,14 @@ type reported struct {
 	time             time.Time
 }
 
-func newReporter(ctx context.Context, connection *rest.Config, clock clock.PassiveClock) (*reporter, error) {
+func newReporter(ctx context.Context, connection *rest.Config) (*reporter, error) {
 	client, err := eventsclient.NewForConfig(connection)
 	if err != nil {
 		return nil, err
 	}
 	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: client})
 	context.AfterFunc(ctx, broadcaster.Shutdown)
-	r := &reporter{recorder: broadcaster.NewRecorder(scheme.Scheme, command.ControllerName), clock: clock, last: map[types.UID]reported{}}
+	r := &reporter{recorder: broadcaster.NewRecorder(scheme.Scheme, command.ControllerName), last: map[types.UID]reported{}}
 	return r, broadcaster.StartRecordingToSinkWithContext(ctx)
 }
 
@@ -73,8 +71,8 @@ func (r *reporter) reportFailure(d decision, err error) {
 func (r *reporter) recordOnce(pod *corev1.Pod, reason, message, nextStep string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if last := r.last[pod.UID]; last.reason != reason || last.nextStep != nextStep || r.clock.Since(last.time) >= eventRepeatInterval {
-		r.last[pod.UID] = reported{reason, nextStep, r.clock.Now()}
+	if last := r.last[pod.UID]; last.reason != reason || last.nextStep != nextStep || time.Since(last.time) >= eventRepeatInterval {
+		r.last[pod.UID] = reported{reason, nextStep, time.Now()}
 		r.record(pod, corev1.EventTypeWarning, reason, message+nextStep)
 	}
 }

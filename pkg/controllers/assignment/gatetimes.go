@@ -6,22 +6,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/clock"
 
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
 // gateTimes records when our gate became each pod's only gate. Time behind other gates does not count as waiting for a domain.
 type gateTimes struct {
-	clock clock.PassiveClock
-
 	// mu guards byPod.
 	mu    sync.Mutex
 	byPod map[types.UID]time.Time
-}
-
-func newGateTimes(clock clock.PassiveClock) *gateTimes {
-	return &gateTimes{clock: clock, byPod: map[types.UID]time.Time{}}
 }
 
 func hasOnlyOurGate(pod *corev1.Pod) bool {
@@ -56,8 +49,8 @@ func (g *gateTimes) lookUp(pod *corev1.Pod) time.Time {
 	}
 	// A pod whose spec never changed had no other gate, so it has waited since its creation, even across a controller restart.
 	// Creation times are truncated to seconds. Adding one keeps the wait from being overstated.
-	if created := pod.CreationTimestamp.Add(time.Second); pod.Generation <= 1 && created.Before(g.clock.Now()) {
+	if created := pod.CreationTimestamp.Add(time.Second); pod.Generation <= 1 && created.Before(time.Now()) {
 		return created
 	}
-	return g.clock.Now()
+	return time.Now()
 }

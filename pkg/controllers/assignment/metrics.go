@@ -44,11 +44,11 @@ func publishMetrics(c *Controller) (withdraw func()) {
 }
 
 // recordMetrics adds a decision that has been carried out to the metrics.
-func recordMetrics(d decision, now time.Time) {
+func recordMetrics(d decision) {
 	switch d.action {
 	case assign:
 		assignments.WithLabelValues(d.cause).Inc()
-		assignmentDuration.Observe(now.Sub(d.gatedSince).Seconds())
+		assignmentDuration.Observe(time.Since(d.gatedSince).Seconds())
 	case replace:
 		replacements.WithLabelValues(d.cause).Inc()
 	}
@@ -70,7 +70,7 @@ func (*overdueCollector) CollectWithStability(series chan<- metrics.Metric) {
 	overdue := 0
 	for _, namespace := range c.pods.ListIndexFuncValues(trackedIndex) {
 		for _, pod := range podsByIndex(c.pods, trackedIndex, namespace) {
-			if placement.WaitsForController(pod) && c.clock.Since(c.gates.since(pod)) > overdueAfter {
+			if placement.WaitsForController(pod) && time.Since(c.gates.since(pod)) > overdueAfter {
 				overdue++
 			}
 		}

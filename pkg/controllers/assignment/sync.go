@@ -46,7 +46,7 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 
 	p := &planner{
 		policy: policy, outages: c.outages.Get(policy), sources: c.cache.Placement,
-		now: c.clock.Now(), lastReplacement: lastReplacement, gatedSince: c.gates.since,
+		now: time.Now(), lastReplacement: lastReplacement, gatedSince: c.gates.since,
 		unboundPVC: c.capacity.unboundPVC, unknownOwners: c.unknownOwners(ctx, matching),
 	}
 	var decisions []decision
@@ -80,7 +80,7 @@ func (c *Controller) unknownOwners(ctx context.Context, pods []*corev1.Pod) map[
 	for _, pod := range pods {
 		owner := placement.OwnerOf(pod)
 		if placement.IsGated(pod) && unknown[owner] == 0 {
-			unknown[owner] = c.owners.DueIn(ctx, pod.Namespace, owner, c.clock.Since(pod.CreationTimestamp.Time))
+			unknown[owner] = c.owners.DueIn(ctx, pod.Namespace, owner, time.Since(pod.CreationTimestamp.Time))
 		}
 	}
 	return unknown
@@ -165,7 +165,7 @@ func (c *Controller) apply(ctx context.Context, k key, decisions []decision) err
 			return
 		}
 		d.log(klog.FromContext(ctx))
-		recordMetrics(d, c.clock.Now())
+		recordMetrics(d)
 		c.reporter.report(d)
 	})
 }

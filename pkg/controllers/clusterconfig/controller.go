@@ -17,7 +17,6 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/clock"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
@@ -39,7 +38,6 @@ type Controller struct {
 	kube     kubernetes.Interface
 	client   versioned.Interface
 	metadata metadata.Interface
-	clock    clock.PassiveClock
 	// A label selector has no "or", so each control-plane role has a factory and a lister.
 	factories []informers.SharedInformerFactory
 	nodes     []corelisters.NodeLister
@@ -51,7 +49,7 @@ type Controller struct {
 
 // New returns the controller. The object is optional, so it needs neither the CRD nor a permission on it to start.
 func New(connection *rest.Config) (*Controller, error) {
-	c := &Controller{clock: clock.RealClock{}}
+	c := &Controller{}
 	c.queue = controllers.NewReconciler("clusterconfig", c.reconcile)
 	var kubeErr, clientErr, metadataErr error
 	c.kube, kubeErr = kubernetes.NewForConfig(connection)
@@ -109,7 +107,7 @@ func (c *Controller) sync(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	updated := object.DeepCopy()
-	updated.Status.Schedulers = c.renewals.dropExpired(updated.Status.Schedulers, c.clock.Now())
+	updated.Status.Schedulers = c.renewals.dropExpired(updated.Status.Schedulers, time.Now())
 	setConditions(updated,
 		profileCondition(updated),
 		c.selectorCondition(ctx, object.Spec.DefaultNodeSelector),

@@ -30,7 +30,7 @@ func (c *Controller) selectorCondition(ctx context.Context, selector string) met
 		return metav1.Condition{Type: string(applied), Status: metav1.ConditionUnknown, Reason: "CannotCheck", Message: err.Error()}
 	case err != nil:
 		return applied.isFalse("NotInstalled", err.Error())
-	case c.clock.Since(since) < admissionDelay:
+	case time.Since(since) < admissionDelay:
 		return applied.isFalse("Starting", "the API server may take 30 seconds to start on newly installed admission policies")
 	}
 	return applied.isTrue("InForce", "new pods get the node selector "+selector)

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/clock"
 	volcano "volcano.sh/apis/pkg/apis/batch/v1alpha1"
 	bus "volcano.sh/apis/pkg/apis/bus/v1alpha1"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
@@ -45,7 +44,6 @@ type Options struct {
 type Controller struct {
 	*batchcache.Cluster
 	options        Options
-	clock          clock.PassiveClock
 	jobs           joblisters.JobLister
 	groups         grouplisters.PodGroupLister
 	pods, commands cache.Indexer
@@ -69,7 +67,7 @@ func New(cluster *batchcache.Cluster, options Options) (*Controller, error) {
 		})
 	})
 	c := &Controller{
-		Cluster: cluster, options: options, clock: clock.RealClock{}, states: map[cache.ObjectName]*syncState{},
+		Cluster: cluster, options: options, states: map[cache.ObjectName]*syncState{},
 		jobs: joblisters.NewJobLister(jobs.GetIndexer()), groups: grouplisters.NewPodGroupLister(groups.GetIndexer()),
 		pods: pods.GetIndexer(), commands: commands.GetIndexer(),
 	}

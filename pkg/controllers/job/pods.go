@@ -92,7 +92,7 @@ func slowStart[T any](c *Controller, job cache.ObjectName, state *syncState, pod
 		var writing errgroup.Group
 		for end := sent + batchSize; sent < end && len(pods) > 0; pods = pods[1:] {
 			if pod := pods[0]; !state.inFlight.Has(nameOf(pod)) {
-				state.expectations.expect(nameOf(pod), c.clock.Now())
+				state.expectations.expect(nameOf(pod), time.Now())
 				sent++
 				writing.Go(func() error {
 					err := write(pod)

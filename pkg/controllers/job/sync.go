@@ -50,8 +50,8 @@ func (c *Controller) syncJob(ctx context.Context, name cache.ObjectName) error {
 		c.Recorder.Eventf(stored, nil, corev1.EventTypeWarning, "Invalid", "Sync", "%s", batchcache.Note("the Job is left as it is until this is corrected: "+defect.Error()))
 		return nil //nolint:nilerr // No retry helps, and an edit brings another sync.
 	}
-	state.inFlight = state.expectations.pending(c.clock.Now())
-	in := inputs{job: withDefaults(stored, c.options.SchedulerName), pods: c.podsOf(stored), createError: state.createError, now: c.clock.Now()}
+	state.inFlight = state.expectations.pending(time.Now())
+	in := inputs{job: withDefaults(stored, c.options.SchedulerName), pods: c.podsOf(stored), createError: state.createError, now: time.Now()}
 	in.group, _ = c.groups.PodGroups(name.Namespace).Get(groupName(stored))
 	in.command = c.firstCommand(name)
 	if in.command != nil && !matchesUID(in.command, stored) {
@@ -89,7 +89,7 @@ func (c *Controller) syncJob(ctx context.Context, name cache.ObjectName) error {
 		state.createError, state.backoff = "", 0
 	} else {
 		state.createError, state.backoff = batchcache.Note(createError.Error()), min(max(2*state.backoff, 200*time.Millisecond), 30*time.Second)
-		state.retryAt = c.clock.Now().Add(state.backoff)
+		state.retryAt = time.Now().Add(state.backoff)
 	}
 	if state.createError != in.createError {
 		c.queue.Add(name)

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/clock"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
@@ -25,7 +24,6 @@ const statusDelay = 500 * time.Millisecond
 type Controller struct {
 	*batchcache.Cluster
 	cache *batchcache.Cache
-	clock clock.PassiveClock
 	// admissions and queues have the names of queues.
 	admissions, queues *controllers.Reconciler[string]
 	groups             *controllers.Reconciler[batch.Key]
@@ -35,7 +33,7 @@ type Controller struct {
 
 // New adds its informers to the cluster's factory.
 func New(cluster *batchcache.Cluster) (*Controller, error) {
-	c := &Controller{Cluster: cluster, clock: clock.RealClock{}, reported: map[batch.Key]string{}}
+	c := &Controller{Cluster: cluster, reported: map[batch.Key]string{}}
 	c.admissions, c.queues = controllers.NewReconciler("admission", c.admit), controllers.NewReconciler("queue", c.syncQueue)
 	c.groups = controllers.NewReconciler("podgroup", c.syncGroup)
 	var err error

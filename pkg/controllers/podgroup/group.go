@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -35,7 +36,7 @@ func (c *Controller) review(logger klog.Logger, index *batch.Index, key batch.Ke
 		delete(c.reported, key)
 		return nil
 	}
-	w, now := whyWaiting(g, index.QueueOf(g)), metav1.NewTime(c.clock.Now())
+	w, now := whyWaiting(g, index.QueueOf(g)), metav1.NewTime(time.Now())
 	// A group that has no pods yet is most likely about to get them.
 	if w.message != "" && w.message != c.reported[key] && (!g.Admitted() || g.Count(batch.Waiting) > 0) {
 		logger.V(4).Info("PodGroup waits", "podGroup", klog.KObj(g.Spec.Object), "why", w.message)

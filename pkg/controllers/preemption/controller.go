@@ -20,7 +20,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/clock"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
@@ -40,7 +39,6 @@ const (
 // Controller sets and removes the preemption taint. It implements [podcache.Controller].
 type Controller struct {
 	client kubernetes.Interface
-	clock  clock.PassiveClock
 	pods   cache.Indexer
 	nodes  corelisters.NodeLister
 	queue  *controllers.Reconciler[string]
@@ -58,7 +56,7 @@ func New(shared *podcache.Cache) (*Controller, error) {
 		return nil, err
 	}
 	pods, nodes := shared.Factory.Core().V1().Pods().Informer(), shared.Factory.Core().V1().Nodes()
-	c := &Controller{client: client, clock: clock.RealClock{}, pods: pods.GetIndexer(), nodes: nodes.Lister(), nominatedAt: map[string]time.Time{}}
+	c := &Controller{client: client, pods: pods.GetIndexer(), nodes: nodes.Lister(), nominatedAt: map[string]time.Time{}}
 	c.queue = controllers.NewReconciler("preemption", c.sync)
 	indexErr := pods.AddIndexers(cache.Indexers{byNominationIndex: func(object any) ([]string, error) {
 		if node := preemptedNode(object.(*corev1.Pod)); node != "" {
@@ -101,7 +99,7 @@ func (c *Controller) podChanged(before, after *corev1.Pod) {
 	}
 	if to != "" {
 		c.mu.Lock()
-		c.nominatedAt[to] = c.clock.Now()
+		c.nominatedAt[to] = time.Now()
 		c.mu.Unlock()
 		c.queue.Add(to)
 	}
@@ -130,9 +128,9 @@ func (c *Controller) taintTimeLeft(node string) time.Duration {
 		return 0
 	}
 	if _, known := c.nominatedAt[node]; !known {
-		c.nominatedAt[node] = c.clock.Now() // The handler is behind the cache.
+		c.nominatedAt[node] = time.Now() // The handler is behind the cache.
 	}
-	return maxTaintDuration - c.clock.Since(c.nominatedAt[node])
+	return maxTaintDuration - time.Since(c.nominatedAt[node])
 }
 
 func isOurs(taint corev1.Taint) bool { return taint.Key == v1alpha1.PreemptionTaint }

@@ -11,7 +11,6 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/clock"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
@@ -27,7 +26,6 @@ type key = cache.ObjectName
 // Controller writes deletion costs and policy status. It implements [podcache.Controller].
 type Controller struct {
 	cache   *podcache.Cache
-	clock   clock.PassiveClock
 	objects policylisters.TopologySchedulingPolicyLister
 	pods    PodSource
 	nodes   corelisters.NodeLister
@@ -52,7 +50,6 @@ type PodSource func(namespace string) []*corev1.Pod
 func New(shared *podcache.Cache, pods PodSource) (*Controller, error) {
 	c := &Controller{
 		cache:   shared,
-		clock:   clock.RealClock{},
 		objects: policylisters.NewTopologySchedulingPolicyLister(placementcache.PolicyInformer(shared.Factory, shared.Client).GetIndexer()),
 		pods:    pods,
 		nodes:   shared.Factory.Core().V1().Nodes().Lister(),

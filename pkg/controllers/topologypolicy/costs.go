@@ -36,9 +36,9 @@ func managesCosts(policy *placement.Policy) bool {
 func (c *Controller) writeCosts(ctx context.Context, k key, state *syncState, changes []placement.CostChange, edited bool) error {
 	closesHole := func(change placement.CostChange) bool { return change.ClosesHole }
 	if state.holesSince.IsZero() {
-		state.holesSince = c.clock.Now()
+		state.holesSince = time.Now()
 	}
-	if wait := holeGrace - c.clock.Since(state.holesSince); wait > 0 && !edited && slices.ContainsFunc(changes, closesHole) {
+	if wait := holeGrace - time.Since(state.holesSince); wait > 0 && !edited && slices.ContainsFunc(changes, closesHole) {
 		klog.FromContext(ctx).V(4).Info("Delaying deletion costs, in case a replacement pod takes the free slot", "delay", wait)
 		changes = slices.DeleteFunc(changes, closesHole)
 		c.queue.AddAfter(k, wait)

@@ -48,8 +48,8 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 		edited := object.Status.ObservedGeneration != object.Generation
 		costErr = c.writeCosts(ctx, k, state, observed.distribution.WithAssignments(c.cache.Placement).CostChanges(), edited)
 	}
-	observed.outages = observed.distribution.CurrentOutages(object.Status.Outages, c.clock.Now()).List
-	status := observed.status(object.Status.Conditions, c.clock.Now())
+	observed.outages = observed.distribution.CurrentOutages(object.Status.Outages, time.Now()).List
+	status := observed.status(object.Status.Conditions, time.Now())
 	// The descheduler and the assignment controller write these two fields, and the resource version protects them. Only expired outages are dropped here.
 	status.Moves, status.Outages = object.Status.Moves, observed.outages
 	if len(status.Outages) > 0 {
@@ -94,14 +94,14 @@ func (c *Controller) writeStatus(ctx context.Context, k key, state *syncState, o
 	if equality.Semantic.DeepEqual(status, object.Status) {
 		return nil
 	}
-	if wait := statusInterval - c.clock.Since(state.statusUpdate); wait > 0 && status.ObservedGeneration == object.Status.ObservedGeneration {
+	if wait := statusInterval - time.Since(state.statusUpdate); wait > 0 && status.ObservedGeneration == object.Status.ObservedGeneration {
 		c.queue.AddAfter(k, wait)
 		return nil
 	}
 	object = object.DeepCopy()
 	object.Status = status
 	_, err := c.cache.Client.SchedulingV1alpha1().TopologySchedulingPolicies(k.Namespace).UpdateStatus(ctx, object, metav1.UpdateOptions{})
-	state.statusUpdate = c.clock.Now()
+	state.statusUpdate = time.Now()
 	return informer.IgnoreOutdated(err) // If our copy was behind, the event that updates it brings another sync.
 }
 
