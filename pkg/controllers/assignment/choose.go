@@ -48,7 +48,7 @@ func (p *planner) choose(ctx context.Context, pod *corev1.Pod, owner placement.O
 	}
 	var found searchResult
 	option, fits := placement.Choose(open.options, func() bool { return open.mayFallBack }, func(o placement.Option) bool {
-		found = p.simulation.find(ctx, pod, p.policy, o.Domain)
+		found = p.simulation.search(ctx, pod, p.simulation.affinities(pod, p.policy, o.Domain))
 		return found.node != ""
 	})
 	if fits {

@@ -109,7 +109,9 @@ func New(ctx context.Context, shared *podcache.Cache, enabled bool) (*Controller
 
 // Run implements [podcache.Controller].
 func (c *Controller) Run(ctx context.Context) error {
-	defer publishMetrics(c)()
+	registerMetrics()
+	published.Store(c)
+	defer published.Store(nil)
 	if c.capacity != nil {
 		// Keep the simulated cluster current, so that the first pod after an idle hour does not wait for an hour's changes to be applied.
 		go wait.UntilWithContext(ctx, func(context.Context) { c.capacity.use(func(*simulation) {}) }, time.Second)

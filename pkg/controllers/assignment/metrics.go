@@ -28,20 +28,13 @@ var (
 	overduePods = metrics.NewDesc("super_scheduling_assignment_overdue_pods",
 		"The gated pods that have waited for the controller for over 30 seconds. Only a leader that works has this series.", nil, nil, metrics.ALPHA, "")
 
-	// published is the running controller, or nil.
+	// published is the running controller, which is the one that is scraped, or nil.
 	published       atomic.Pointer[Controller]
 	registerMetrics = sync.OnceFunc(func() {
 		legacyregistry.MustRegister(assignments, replacements, assignmentDuration)
 		legacyregistry.CustomMustRegister(&overdueCollector{})
 	})
 )
-
-// publishMetrics makes a controller the one that is scraped, until the function that it returns is called.
-func publishMetrics(c *Controller) (withdraw func()) {
-	registerMetrics()
-	published.Store(c)
-	return func() { published.Store(nil) }
-}
 
 // recordMetrics adds a decision that has been carried out to the metrics.
 func recordMetrics(d decision) {

@@ -49,7 +49,7 @@ func (p *planner) bookAssigned(ctx context.Context, assigned []*placement.Matchi
 		if p.simulation.isBooked(m.Pod) {
 			continue
 		}
-		found := p.simulation.findAssigned(ctx, m.Pod)
+		found := p.simulation.search(ctx, placement.WithoutAffinity(m.Pod), []placement.Requirements{placement.AssignmentOf(m.Pod).Affinity})
 		if found.node != "" {
 			p.simulation.book(m.Pod, found.node)
 		} else if nominated := m.Pod.Status.NominatedNodeName; nominated != "" {

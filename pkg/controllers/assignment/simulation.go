@@ -67,16 +67,7 @@ func (s *simulation) affinities(pod *corev1.Pod, policy *placement.Policy, domai
 	return slices.DeleteFunc(slices.Clone(all), func(affinity placement.Requirements) bool { return !affinity.CompatibleWith(pod) })
 }
 
-// find looks for a node in a domain for a pod that is not assigned. The domain must have an affinity for it.
-func (s *simulation) find(ctx context.Context, pod *corev1.Pod, policy *placement.Policy, domain int) searchResult {
-	return s.search(ctx, pod, s.affinities(pod, policy, domain))
-}
-
-// findAssigned looks for a node for a pod that is assigned.
-func (s *simulation) findAssigned(ctx context.Context, pod *corev1.Pod) searchResult {
-	return s.search(ctx, placement.WithoutAffinity(pod), []placement.Requirements{placement.AssignmentOf(pod).Affinity})
-}
-
+// search looks for a node that fits a pod that is not assigned, and matches one of the affinities, which must not be empty.
 func (s *simulation) search(ctx context.Context, pod *corev1.Pod, affinities []placement.Requirements) searchResult {
 	key := searchKeyFor(pod, affinities)
 	last, searched := s.results[key]

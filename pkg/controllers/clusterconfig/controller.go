@@ -14,7 +14,6 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
-	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
@@ -38,9 +37,8 @@ type Controller struct {
 	kube     kubernetes.Interface
 	client   versioned.Interface
 	metadata metadata.Interface
-	// A label selector has no "or", so each control-plane role has a factory and a lister.
+	// A label selector has no "or", so each control-plane role has a factory.
 	factories []informers.SharedInformerFactory
-	nodes     []corelisters.NodeLister
 
 	object   atomic.Pointer[v1alpha1.Scheduler]
 	queue    *controllers.Reconciler[string]
@@ -60,9 +58,8 @@ func New(connection *rest.Config) (*Controller, error) {
 	}
 	for _, role := range controlPlaneRoles {
 		factory := informers.NewSharedInformerFactoryWithOptions(c.kube, 0, informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = role }))
-		nodes := factory.Core().V1().Nodes()
-		c.factories, c.nodes = append(c.factories, factory), append(c.nodes, nodes.Lister())
-		if _, err := informer.Handle(nodes.Informer(), func(_, _ *corev1.Node) { c.queue.Add(v1alpha1.SchedulerObjectName) }); err != nil {
+		c.factories = append(c.factories, factory)
+		if _, err := informer.Handle(factory.Core().V1().Nodes().Informer(), func(_, _ *corev1.Node) { c.queue.Add(v1alpha1.SchedulerObjectName) }); err != nil {
 			return nil, err
 		}
 	}

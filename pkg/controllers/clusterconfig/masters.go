@@ -31,8 +31,8 @@ func (c *Controller) applyMasters(ctx context.Context, schedulable *bool) metav1
 		return masters.isTrue("Unset", "control-plane nodes are left as they are")
 	}
 	nodes := map[string]*corev1.Node{}
-	for _, lister := range c.nodes {
-		listed, _ := lister.List(labels.Everything()) // A cache does not fail.
+	for _, factory := range c.factories {
+		listed, _ := factory.Core().V1().Nodes().Lister().List(labels.Everything()) // A cache does not fail.
 		for _, node := range listed {
 			nodes[node.Name] = node
 		}

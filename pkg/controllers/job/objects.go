@@ -90,16 +90,6 @@ func pvcName(job *volcano.Job, index int) string {
 	return cmp.Or(job.Spec.Volumes[index].VolumeClaimName, fmt.Sprintf("%s-volume-%d", job.Name, index))
 }
 
-func newPVCs(job *volcano.Job) []*corev1.PersistentVolumeClaim {
-	var pvcs []*corev1.PersistentVolumeClaim
-	for i, volume := range job.Spec.Volumes {
-		if volume.VolumeClaim != nil {
-			pvcs = append(pvcs, &corev1.PersistentVolumeClaim{ObjectMeta: owned(job, pvcName(job, i)), Spec: *volume.VolumeClaim})
-		}
-	}
-	return pvcs
-}
-
 // newPod returns the pod of a replica. The Job must already have the status of the decision that creates the pod.
 func newPod(job *volcano.Job, p plugins, at replica) *corev1.Pod {
 	task := &job.Spec.Tasks[at.task]

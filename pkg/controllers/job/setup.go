@@ -19,9 +19,12 @@ import (
 func (c *Controller) setUp(ctx context.Context, job *volcano.Job, p plugins) error {
 	core, namespace := c.Kube.CoreV1(), job.Namespace
 	var errs []error
-	for _, pvc := range newPVCs(job) {
-		_, err := ensure(ctx, core.PersistentVolumeClaims(namespace), "PersistentVolumeClaim", job, pvc)
-		errs = append(errs, err)
+	for i, volume := range job.Spec.Volumes {
+		if volume.VolumeClaim != nil {
+			pvc := &corev1.PersistentVolumeClaim{ObjectMeta: owned(job, pvcName(job, i)), Spec: *volume.VolumeClaim}
+			_, err := ensure(ctx, core.PersistentVolumeClaims(namespace), "PersistentVolumeClaim", job, pvc)
+			errs = append(errs, err)
+		}
 	}
 	if p.svc {
 		_, err := ensure(ctx, core.Services(namespace), "Service", job, newService(job, p))

@@ -84,7 +84,8 @@ func (c *Controller) Run(ctx context.Context) error {
 		c.queue.ShutDown()
 		return nil
 	}
-	defer publishMetrics(c.objects)()
+	registeredCollector().objects.Store(&c.objects)
+	defer registeredCollector().objects.Store(nil)
 	return c.queue.Run(ctx)
 }
 

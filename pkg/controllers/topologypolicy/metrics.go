@@ -41,12 +41,6 @@ var registeredCollector = sync.OnceValue(func() *statusCollector {
 	return collector
 })
 
-// publishMetrics serves the metrics of a lister's policies, until the function that it returns is called.
-func publishMetrics(objects policylisters.TopologySchedulingPolicyLister) (withdraw func()) {
-	registeredCollector().objects.Store(&objects)
-	return func() { registeredCollector().objects.Store(nil) }
-}
-
 // DescribeWithStability implements [metrics.StableCollector].
 func (s *statusCollector) DescribeWithStability(descriptions chan<- *metrics.Desc) {
 	for _, description := range []*metrics.Desc{s.desired, s.actual, s.ready, s.assigned, s.waiting, s.gated, s.outside, s.satisfied} {
