@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -77,15 +78,10 @@ func (o *Options) lead(ctx context.Context, connection *rest.Config, watchdog *l
 	watchdog.SetLeaderElection(elector)
 
 	campaign, resign := context.WithCancel(context.WithoutCancel(ctx))
-	resigned := make(chan struct{})
-	go func() {
-		elector.Run(campaign)
-		close(resigned)
-	}()
-	defer func() {
-		resign()
-		<-resigned
-	}()
+	var campaigning sync.WaitGroup
+	campaigning.Go(func() { elector.Run(campaign) })
+	defer campaigning.Wait()
+	defer resign()
 
 	select {
 	case <-ctx.Done():

@@ -7,9 +7,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -38,20 +37,12 @@ func Follow(ctx context.Context, client versioned.Interface, changed func(*v1alp
 		changed(current)
 	}, cache.MetaNamespaceKeyFunc)
 
-	const selector = "metadata.name=" + v1alpha1.SchedulerObjectName
-	api := client.SchedulingV1alpha1().Schedulers()
-	reflector := cache.NewReflector(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.FieldSelector = selector
-			return api.List(ctx, options)
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.FieldSelector = selector
-			return api.Watch(ctx, options)
-		},
-	}, &v1alpha1.Scheduler{}, store, 0)
+	resource := v1alpha1.SchedulerResource.GroupResource()
+	source := cache.NewListWatchFromClient(client.SchedulingV1alpha1().RESTClient(), resource.Resource, metav1.NamespaceNone,
+		fields.OneTermEqualSelector(metav1.ObjectNameField, v1alpha1.SchedulerObjectName))
+	reflector := cache.NewReflector(source, &v1alpha1.Scheduler{}, store, 0)
 
-	logger, resource := klog.FromContext(ctx), v1alpha1.SchedulerResource.GroupResource()
+	logger := klog.FromContext(ctx)
 	var lastReason metav1.StatusReason
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		err := reflector.ListAndWatchWithContext(ctx)

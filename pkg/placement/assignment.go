@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
@@ -147,14 +148,9 @@ func requiredTerms(pod *corev1.Pod) []corev1.NodeSelectorTerm {
 
 // withRequiredTerms returns a shallow copy of a pod with its required node affinity replaced. Empty structs become nil.
 func withRequiredTerms(pod *corev1.Pod, terms []corev1.NodeSelectorTerm) *corev1.Pod {
-	var affinity corev1.Affinity
-	var node corev1.NodeAffinity
-	if pod.Spec.Affinity != nil {
-		affinity = *pod.Spec.Affinity
-	}
-	if affinity.NodeAffinity != nil {
-		node.PreferredDuringSchedulingIgnoredDuringExecution = affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
-	}
+	affinity := ptr.Deref(pod.Spec.Affinity, corev1.Affinity{})
+	node := ptr.Deref(affinity.NodeAffinity, corev1.NodeAffinity{})
+	node.RequiredDuringSchedulingIgnoredDuringExecution = nil
 	if len(terms) > 0 {
 		node.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: terms}
 	}

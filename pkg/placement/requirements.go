@@ -44,9 +44,7 @@ func (rs Requirements) CompatibleWith(pod *corev1.Pod) bool {
 	if len(terms) == 0 {
 		return all.satisfiable()
 	}
-	return slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool {
-		return slices.Concat(all, term.MatchExpressions).satisfiable()
-	})
+	return slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool { return all.overlap(term.MatchExpressions) })
 }
 
 // satisfiable tells whether any set of labels meets the requirements. It treats Gt and Lt as Exists.
