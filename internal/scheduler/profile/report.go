@@ -7,7 +7,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/utils/clock"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/clusterconfig"
@@ -15,21 +14,13 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 )
 
-// reporter writes one entry for each of this scheduler's profiles to the Scheduler object's status.
-type reporter struct {
-	client  versioned.Interface
-	clock   clock.WithTicker
-	names   []string
-	current func() *v1alpha1.Scheduler
-	changed informer.Signal
-}
-
-func (r *reporter) run(ctx context.Context) {
-	ticker := r.clock.NewTicker(clusterconfig.RenewInterval)
+// keepReporting writes one entry for each of the named profiles to the Scheduler object's status, until the context ends.
+func (s *switcher) keepReporting(ctx context.Context, client versioned.Interface, names []string) {
+	ticker := time.NewTicker(clusterconfig.RenewInterval)
 	defer ticker.Stop()
 	for renew := true; ; {
 		// After a conflict, the watch brings the newer object.
-		switch err := r.report(ctx, renew); {
+		switch err := report(ctx, client, s.object.Load().DeepCopy(), names, renew); {
 		case err == nil:
 			renew = false
 		case !informer.IsOutdated(err):
@@ -38,21 +29,20 @@ func (r *reporter) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-r.changed:
-		case <-ticker.C():
+		case <-s.changed:
+		case <-ticker.C:
 			renew = true
 		}
 	}
 }
 
-// report writes the entries if they are missing, out of date or due to be renewed.
-func (r *reporter) report(ctx context.Context, renew bool) error {
-	object := r.current().DeepCopy()
+// report writes the entries if they are missing, out of date or due to be renewed. It modifies the object, which may be nil.
+func report(ctx context.Context, client versioned.Interface, object *v1alpha1.Scheduler, names []string, renew bool) error {
 	if object == nil {
 		return nil
 	}
 	now, reports := settingsOf(object), &object.Status.Schedulers
-	for _, name := range r.names {
+	for _, name := range names {
 		i := slices.IndexFunc(*reports, func(report v1alpha1.SchedulerReport) bool { return report.Name == name })
 		if i < 0 {
 			i, *reports = len(*reports), append(*reports, v1alpha1.SchedulerReport{})
@@ -60,7 +50,7 @@ func (r *reporter) report(ctx context.Context, renew bool) error {
 		renew = renew || (*reports)[i].ObservedGeneration != object.Generation
 		(*reports)[i] = v1alpha1.SchedulerReport{
 			Name: name, Profile: now.profile, DynamicResourceAllocation: now.devices,
-			ObservedGeneration: object.Generation, RenewTime: metav1.NewTime(r.clock.Now()),
+			ObservedGeneration: object.Generation, RenewTime: metav1.Now(),
 		}
 	}
 	if !renew {
@@ -68,6 +58,6 @@ func (r *reporter) report(ctx context.Context, renew bool) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	_, err := r.client.SchedulingV1alpha1().Schedulers().UpdateStatus(ctx, object, metav1.UpdateOptions{})
+	_, err := client.SchedulingV1alpha1().Schedulers().UpdateStatus(ctx, object, metav1.UpdateOptions{})
 	return err
 }

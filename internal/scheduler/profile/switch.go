@@ -18,7 +18,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
-	"k8s.io/utils/clock"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/clusterconfig"
@@ -46,13 +45,14 @@ func settingsOf(object *v1alpha1.Scheduler) settings {
 type switcher struct {
 	// object is the current Scheduler object, or nil.
 	object  atomic.Pointer[v1alpha1.Scheduler]
+	changed informer.Signal    // raised for each version of the object
 	packers map[string]*packer // by scheduler name
 }
 
 // Attach makes a scheduler, built from profiles and not yet running, follow the Scheduler object. It returns the context to run the scheduler with.
 // It waits for the first read of the object, so that no pod is scheduled with the wrong settings after a restart.
 func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.KubeSchedulerProfile, client versioned.Interface) (context.Context, error) {
-	s := &switcher{packers: map[string]*packer{}}
+	s := &switcher{changed: informer.NewSignal(), packers: map[string]*packer{}}
 	for _, profile := range profiles {
 		var err error
 		s.packers[profile.SchedulerName], err = newPacker(ctx, profile, sched.Profiles[profile.SchedulerName])
@@ -60,12 +60,9 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.K
 			return nil, fmt.Errorf("profile %s: %w", profile.SchedulerName, err)
 		}
 	}
-	r := &reporter{
-		client: client, clock: clock.RealClock{}, names: slices.Sorted(maps.Keys(sched.Profiles)),
-		current: s.object.Load, changed: informer.NewSignal(),
-	}
+	names := slices.Sorted(maps.Keys(sched.Profiles))
 	// Only the leader reports, because only it schedules.
-	framework.OnLeading(sched, func() { r.run(ctx) })
+	framework.OnLeading(sched, func() { s.keepReporting(ctx, client, names) })
 	logger := klog.FromContext(ctx)
 	reading, hasRead := context.WithTimeout(ctx, firstReadTimeout)
 	defer hasRead()
@@ -77,7 +74,7 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.K
 		if before.devices != now.devices {
 			sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, kubeframework.EventForceActivate, nil, nil, nil)
 		}
-		r.changed.Raise()
+		s.changed.Raise()
 		hasRead()
 	})
 	<-reading.Done()

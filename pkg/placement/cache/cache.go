@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -25,13 +26,18 @@ const byController = "placement/controller"
 
 // Cache looks up policies, workloads and volumes. It is safe for concurrent use.
 type Cache struct {
-	*policyIndex
-
 	client       versioned.Interface
 	replicaSets  cache.Indexer
 	statefulSets appslisters.StatefulSetLister
 	pvcs         corelisters.PersistentVolumeClaimLister
 	volumes      corelisters.PersistentVolumeLister
+	// registration is that of policyChanged. It is nil if client is.
+	registration cache.ResourceEventHandlerRegistration
+
+	mu        sync.Mutex // guards the fields below
+	compiled  map[cache.ObjectName]*placement.Policy
+	index     *placement.Policies // nil after a change, until Policies rebuilds it
+	listeners []func(namespace string)
 }
 
 var _ placement.Sources = &Cache{}
@@ -45,22 +51,19 @@ func New(factory informers.SharedInformerFactory, client versioned.Interface) (*
 			return nil, fmt.Errorf("indexing ReplicaSets: %w", err)
 		}
 	}
-	policies := &policyIndex{compiled: map[cache.ObjectName]*placement.Policy{}}
-	if client != nil {
-		var err error
-		policies.registration, err = informer.Handle(PolicyInformer(factory, client), policies.update)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return &Cache{
-		policyIndex:  policies,
+	c := &Cache{
 		client:       client,
 		replicaSets:  replicaSets.GetIndexer(),
 		statefulSets: factory.Apps().V1().StatefulSets().Lister(),
 		pvcs:         factory.Core().V1().PersistentVolumeClaims().Lister(),
 		volumes:      factory.Core().V1().PersistentVolumes().Lister(),
-	}, nil
+		compiled:     map[cache.ObjectName]*placement.Policy{},
+	}
+	var err error
+	if client != nil {
+		c.registration, err = informer.Handle(PolicyInformer(factory, client), c.policyChanged)
+	}
+	return c, err
 }
 
 func controllerUID(object any) ([]string, error) {

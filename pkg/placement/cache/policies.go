@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,49 +56,40 @@ func (c *Cache) CatchUp(ctx context.Context, namespace string, timeout time.Dura
 	})
 }
 
-// policyIndex keeps the informer's policies compiled. It ignores updates of the status.
-type policyIndex struct {
-	registration cache.ResourceEventHandlerRegistration
-
-	mu        sync.Mutex // guards the fields below
-	compiled  map[cache.ObjectName]*placement.Policy
-	index     *placement.Policies // nil after a change, until Policies rebuilds it
-	listeners []func(namespace string)
-}
-
 // Policies returns the current policies. It returns the same pointer until one changes.
-func (x *policyIndex) Policies() *placement.Policies {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if x.index == nil {
-		x.index = placement.NewPolicies(slices.Collect(maps.Values(x.compiled))...)
+func (c *Cache) Policies() *placement.Policies {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.index == nil {
+		c.index = placement.NewPolicies(slices.Collect(maps.Values(c.compiled))...)
 	}
-	return x.index
+	return c.index
 }
 
 // OnPolicyChange registers a listener, which is called after a change in a namespace is visible in Policies.
-func (x *policyIndex) OnPolicyChange(listener func(namespace string)) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.listeners = append(x.listeners, listener)
+func (c *Cache) OnPolicyChange(listener func(namespace string)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.listeners = append(c.listeners, listener)
 }
 
-func (x *policyIndex) update(before, after *v1alpha1.TopologySchedulingPolicy) {
+// policyChanged keeps the informer's policies compiled. It ignores updates of the status.
+func (c *Cache) policyChanged(before, after *v1alpha1.TopologySchedulingPolicy) {
 	if before != nil && after != nil && before.UID == after.UID && before.Generation == after.Generation {
 		return
 	}
 	name := cache.MetaObjectToName(informer.Latest(before, after))
-	x.mu.Lock()
+	c.mu.Lock()
 	if after == nil {
-		delete(x.compiled, name)
+		delete(c.compiled, name)
 	} else if defect := informer.Defect(after); defect != nil {
-		x.compiled[name] = placement.Compile(after).Invalid(defect)
+		c.compiled[name] = placement.Compile(after).Invalid(defect)
 	} else {
-		x.compiled[name] = placement.Compile(after)
+		c.compiled[name] = placement.Compile(after)
 	}
-	x.index = nil
-	listeners := x.listeners
-	x.mu.Unlock()
+	c.index = nil
+	listeners := c.listeners
+	c.mu.Unlock()
 	for _, listener := range listeners {
 		listener(name.Namespace)
 	}
