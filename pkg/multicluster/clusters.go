@@ -39,8 +39,7 @@ func (ms *MemberClusters) watch(ctx context.Context, label, value string, settin
 		}
 		return w.Cluster, nil
 	}
-	m := member.New(settings)
-	m.Start(ctx)
+	m := member.Watch(ctx, settings)
 	ms.all = append(ms.all, watchedCluster{m, settings, label, value})
 	return m, nil
 }

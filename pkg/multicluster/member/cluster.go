@@ -35,7 +35,7 @@ type Cluster struct {
 	// tried is closed when the first attempt to connect has ended.
 	tried chan struct{}
 
-	// Only the goroutine of Start uses these.
+	// Only the goroutine of Watch uses these.
 	credentials *credentials
 	lastLogged  map[string]time.Time
 
@@ -43,11 +43,6 @@ type Cluster struct {
 	state     State
 	session   *session // nil unless the state is Ready
 	listeners []func()
-}
-
-// New returns a member cluster in the state Syncing. It does no I/O until Start.
-func New(settings config.MemberCluster) *Cluster {
-	return &Cluster{settings: settings, lastLogged: map[string]time.Time{}, tried: make(chan struct{}), state: Syncing}
 }
 
 // Name returns the name for messages.
@@ -69,17 +64,17 @@ func (c *Cluster) OnChange(changed func()) {
 	c.listeners = append(c.listeners, changed)
 }
 
-// Start watches the member cluster until the context ends. It returns at once.
-func (c *Cluster) Start(ctx context.Context) {
+// Watch returns a member cluster in the state Syncing at once, and watches it until the context ends.
+func Watch(ctx context.Context, settings config.MemberCluster) *Cluster {
+	c := &Cluster{settings: settings, lastLogged: map[string]time.Time{}, tried: make(chan struct{}), state: Syncing}
 	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithValues("memberCluster", c.Name()))
 	publish(c.Name(), Syncing)
-	go func() {
-		markTried := sync.OnceFunc(func() { close(c.tried) })
-		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			c.refresh(ctx)
-			markTried()
-		}, refreshInterval)
-	}()
+	markTried := sync.OnceFunc(func() { close(c.tried) })
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		c.refresh(ctx)
+		markTried()
+	}, refreshInterval)
+	return c
 }
 
 // refresh opens a session if there is none, or if the credentials have changed. The old session serves until the
