@@ -32,7 +32,6 @@ type chipCache struct {
 	namespace string
 	// handle belongs to the scheduler itself, not to a simulator.
 	handle     fwk.Handle
-	clock      clock.PassiveClock
 	deviceInfo cache.ResourceEventHandlerRegistration
 	activator  framework.Activator[struct{}]
 	// checksOnly is Factory.ChecksOnly. With it, a failure to read the ConfigMaps is kept in readErr, and does not stop start-up.
@@ -62,20 +61,23 @@ func parseListing(free, offline string) (listing, error) {
 	return listing{chipList: list, offline: offlineList.chips}, cmp.Or(listErr, offlineErr)
 }
 
-func newChipCache(ctx context.Context, args *config.NPUTopologyArgs, handle fwk.Handle, clock clock.WithTicker, checksOnly bool) (*chipCache, error) {
+func newChipCache(ctx context.Context, args *config.NPUTopologyArgs, handle fwk.Handle, checksOnly bool) (*chipCache, error) {
 	c := &chipCache{
-		resource: corev1.ResourceName(args.ResourceName), namespace: args.DeviceInfoNamespace, handle: handle, clock: clock, checksOnly: checksOnly,
-		activator: framework.NewActivator[struct{}](ctx, clock),
+		resource: corev1.ResourceName(args.ResourceName), namespace: args.DeviceInfoNamespace, handle: handle, checksOnly: checksOnly,
+		activator: framework.NewActivator[struct{}](ctx, clock.RealClock{}),
 		published: map[string]listing{}, reserved: map[types.UID]chipList{}, waiting: framework.PodSet{}, victimsGoneAt: map[types.UID]time.Time{},
 	}
 	go c.activator.Run(ctx, handle, c.unschedulablePods)
-	_, err := informer.Handle(handle.SharedInformerFactory().Core().V1().Pods().Informer(), c.podChanged)
-	if err == nil && args.DeviceInfoNamespace != "" {
-		if err := c.watchDeviceInfo(ctx, args.DeviceInfoNamespace); checksOnly {
-			c.readErr = err // It only affects the pods that ask for chips.
-		} else if err != nil {
-			return nil, err
-		}
+	if _, err := informer.Handle(handle.SharedInformerFactory().Core().V1().Pods().Informer(), c.podChanged); err != nil {
+		return nil, err
+	}
+	if c.namespace == "" {
+		return c, nil
+	}
+	err := c.watchDeviceInfo(ctx)
+	if checksOnly {
+		c.readErr = err // It only affects the pods that ask for chips.
+		return c, nil
 	}
 	return c, err
 }
@@ -106,9 +108,7 @@ func (c *chipCache) freeOn(info fwk.NodeInfo) (server, error) {
 			if held, known := c.chipsOf(pod.GetPod()); known {
 				realPods.Insert(pod.GetPod().UID)
 				free.chips |= held.chips
-				if free.prefix == "" {
-					free.prefix = held.prefix
-				}
+				free.prefix = cmp.Or(free.prefix, held.prefix)
 			}
 		}
 	}
@@ -231,7 +231,7 @@ func (c *chipCache) waitsForVictimChips(pod *corev1.Pod, node fwk.NodeInfo) bool
 	})
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	now := c.clock.Now()
+	now := time.Now()
 	since := cmp.Or(c.victimsGoneAt[pod.UID], now)
 	left := since.Add(listLag).Sub(now)
 	if terminating || left <= 0 || !c.waiting.Has(pod) {

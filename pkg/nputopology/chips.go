@@ -3,7 +3,6 @@ package nputopology
 import (
 	"fmt"
 	"math/bits"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -104,18 +103,4 @@ func (l chipList) String() string {
 		}
 	}
 	return strings.Join(items, ",")
-}
-
-// normalizeScores maps raw scores to 0 to 100. It puts the best far ahead of the next, so that other plugins only break ties.
-func normalizeScores(rawScores []int64) []int64 {
-	distinct := slices.Compact(slices.Sorted(slices.Values(rawScores)))
-	scores := make([]int64, len(rawScores))
-	for i, raw := range rawScores {
-		at, _ := slices.BinarySearch(distinct, raw)
-		scores[i] = 100
-		if at < len(distinct)-1 {
-			scores[i] = int64(50 * (at + 1) / len(distinct))
-		}
-	}
-	return scores
 }

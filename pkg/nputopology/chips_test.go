@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	fwk "k8s.io/kube-scheduler/framework"
 	"pgregory.net/rapid"
 
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
@@ -51,7 +52,17 @@ func TestServersInOrderOfScore(t *testing.T) {
 		return server{chipList: chipList{chips: free}, hasRings: true}.rawScore(healthy, demand{size: size})
 	}
 	rawScores := []int64{rawScore(8, 0x01, 1), rawScore(8, 0xf1, 1), rawScore(8, 0x07, 1), rawScore(8, 0x03, 1), rawScore(8, 0x0f, 1), rawScore(8, 0xff, 1), rawScore(7, 0x01, 1)}
-	scores := normalizeScores(rawScores)
+	var nodes fwk.NodeScoreList
+	for _, raw := range rawScores {
+		nodes = append(nodes, fwk.NodeScore{Score: raw})
+	}
+	if status := (NPUTopology{}).NormalizeScore(t.Context(), nil, nil, nodes); !status.IsSuccess() {
+		t.Fatal(status)
+	}
+	var scores []int64
+	for _, node := range nodes {
+		scores = append(scores, node.Score)
+	}
 	if scores[0] != 100 || scores[1] > 50 || !slices.IsSortedFunc(scores, func(a, b int64) int { return int(b - a) }) || len(slices.Compact(scores)) != len(rawScores) {
 		t.Errorf("the raw scores %v score %v", rawScores, scores)
 	}

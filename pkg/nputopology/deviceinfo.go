@@ -23,8 +23,8 @@ const (
 	offlineSuffix = "-NetworkUnhealthy"
 )
 
-func (c *chipCache) watchDeviceInfo(ctx context.Context, namespace string) error {
-	client := c.handle.ClientSet()
+func (c *chipCache) watchDeviceInfo(ctx context.Context) error {
+	client, namespace := c.handle.ClientSet(), c.namespace
 	needs := []preflight.Permission{{Verb: "list", Resource: "configmaps", Namespace: namespace}, {Verb: "watch", Resource: "configmaps", Namespace: namespace}}
 	if err := preflight.CheckWith(ctx, client, needs...); err != nil {
 		return fmt.Errorf("%w; or set args.deviceInfoNamespace to \"\"", err)

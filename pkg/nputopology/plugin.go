@@ -8,8 +8,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +20,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/utils/clock"
 
 	"github.com/super-scheduling/super-scheduling/apis/config"
 	"github.com/super-scheduling/super-scheduling/apis/config/validation"
@@ -70,7 +71,7 @@ func (f *Factory) New(ctx context.Context, object runtime.Object, handle fwk.Han
 	}
 	resource := corev1.ResourceName(args.ResourceName)
 	if f.caches[resource] == nil {
-		cache, err := newChipCache(ctx, args, framework.SchedulerOf(handle), clock.RealClock{}, f.ChecksOnly)
+		cache, err := newChipCache(ctx, args, framework.SchedulerOf(handle), f.ChecksOnly)
 		if err != nil {
 			return nil, err
 		}
@@ -134,10 +135,9 @@ func (NPUTopology) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 func (pl NPUTopology) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
 	s := stateOf(state)
 	free, err := pl.freeOn(info)
-	if err != nil {
-		return framework.Reject(fwk.UnschedulableAndUnresolvable, err.Error())
-	}
 	switch {
+	case err != nil:
+		return framework.Reject(fwk.UnschedulableAndUnresolvable, err.Error())
 	case free.fits(s.demand):
 		s.unavailable.Store(info.Node().Name, ^s.uncontested(info.Node().Name, free.chips))
 		return nil
@@ -181,14 +181,19 @@ func (pl NPUTopology) Score(_ context.Context, state fwk.CycleState, _ *corev1.P
 // ScoreExtensions implements [fwk.ScorePlugin].
 func (pl NPUTopology) ScoreExtensions() fwk.ScoreExtensions { return pl }
 
-// NormalizeScore implements [fwk.ScoreExtensions].
+// NormalizeScore maps raw scores to 0 to 100. It puts the best far ahead of the next, so that other plugins only break ties.
 func (NPUTopology) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, scores fwk.NodeScoreList) *fwk.Status {
 	rawScores := make([]int64, len(scores))
 	for i, score := range scores {
 		rawScores[i] = score.Score
 	}
-	for i, score := range normalizeScores(rawScores) {
-		scores[i].Score = score
+	distinct := slices.Compact(slices.Sorted(slices.Values(rawScores)))
+	for i, raw := range rawScores {
+		at, _ := slices.BinarySearch(distinct, raw)
+		scores[i].Score = 100
+		if at < len(distinct)-1 {
+			scores[i].Score = int64(50 * (at + 1) / len(distinct))
+		}
 	}
 	return nil
 }
@@ -248,7 +253,7 @@ func (pl NPUTopology) PreBind(ctx context.Context, state fwk.CycleState, pod *co
 		return fwk.AsStatus(fmt.Errorf("the pod has no chips reserved: it is gone, or %s is not enabled at reserve", Name))
 	}
 	data, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": {UID: pod.UID, Annotations: map[string]string{
-		string(pl.resource): list.String(), timeAnnotation: strconv.FormatInt(pl.clock.Now().UnixNano(), 10),
+		string(pl.resource): list.String(), timeAnnotation: strconv.FormatInt(time.Now().UnixNano(), 10),
 	}}})
 	if err == nil {
 		_, err = pl.handle.ClientSet().CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, data, metav1.PatchOptions{}, "status")
