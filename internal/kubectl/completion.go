@@ -20,21 +20,23 @@ import (
 // lister returns candidates for completion. On an error it returns none, because a shell cannot show the error.
 type lister func(context.Context) []string
 
+// complete completes a command's first argument.
 func complete(candidates lister) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
 		defer cancel()
 		return slices.DeleteFunc(candidates(ctx), func(c string) bool { return !strings.HasPrefix(c, typed) || c != terminal.Clean(c) }), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
-func completeOnly(candidates lister) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		if len(args) > 0 {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		return complete(candidates)(cmd, args, typed)
-	}
+// completeFlag completes a flag's value, whatever arguments the command already has.
+func completeFlag(cmd *cobra.Command, flag string, candidates lister) {
+	utilruntime.Must(cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return complete(candidates)(cmd, nil, typed)
+	}))
 }
 
 func (in *invocation) objects(ctx context.Context, resource schema.GroupVersionResource) []metav1.PartialObjectMetadata {
@@ -69,25 +71,20 @@ func (in *invocation) names(resource schema.GroupVersionResource, prefix string)
 
 func (in *invocation) addKeyFlag(cmd *cobra.Command, key *string) {
 	cmd.Flags().StringVar(key, "key", corev1.LabelTopologyZone, "The node label whose values are the domains.")
-	utilruntime.Must(cmd.RegisterFlagCompletionFunc("key", complete(func(ctx context.Context) []string {
+	completeFlag(cmd, "key", func(ctx context.Context) []string {
 		keys := map[string]string{}
 		for _, node := range in.objects(ctx, corev1.SchemeGroupVersion.WithResource("nodes")) {
 			maps.Copy(keys, node.Labels)
 		}
 		return slices.Sorted(maps.Keys(keys))
-	})))
+	})
 }
 
 func (in *invocation) completeFlags(root *cobra.Command) {
-	contexts := func(context.Context) []string {
+	completeFlag(root, "namespace", in.names(corev1.SchemeGroupVersion.WithResource("namespaces"), ""))
+	completeFlag(root, "output", func(context.Context) []string { return []string{string(formatJSON), string(formatYAML)} })
+	completeFlag(root, "context", func(context.Context) []string {
 		config, _ := in.kubectl.ToRawKubeConfigLoader().RawConfig()
 		return slices.Sorted(maps.Keys(config.Contexts))
-	}
-	for flag, candidates := range map[string]lister{
-		"namespace": in.names(corev1.SchemeGroupVersion.WithResource("namespaces"), ""),
-		"context":   contexts,
-		"output":    func(context.Context) []string { return []string{string(formatJSON), string(formatYAML)} },
-	} {
-		utilruntime.Must(root.RegisterFlagCompletionFunc(flag, complete(candidates)))
-	}
+	})
 }

@@ -22,7 +22,7 @@ func (in *invocation) newExplain() *cobra.Command {
 		Use:               "explain POD",
 		Short:             "Show a pod's slot and gang, and where it may or may not go",
 		Args:              argCount(1, 1),
-		ValidArgsFunction: completeOnly(in.names(corev1.SchemeGroupVersion.WithResource("pods"), "")),
+		ValidArgsFunction: complete(in.names(corev1.SchemeGroupVersion.WithResource("pods"), "")),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name := withoutType(args[0], "po", "pod", "pods")
 			return in.runOnce(cmd.Context(), func(ctx context.Context, s *source.Source) (report, error) { return explain(ctx, s, name) })

@@ -17,6 +17,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/manifest"
@@ -40,7 +44,7 @@ func (in *invocation) newInit() *cobra.Command {
 		Use:               "init TYPE/NAME",
 		Short:             "Print a policy that matches where a workload runs now",
 		Args:              argCount(1, 2),
-		ValidArgsFunction: completeOnly(workloads),
+		ValidArgsFunction: complete(workloads),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			s, err := in.connect()
 			if err != nil {
@@ -115,11 +119,9 @@ func draft(ctx context.Context, s *source.Source, workload, key string) (*draftP
 	for _, rule := range conflicts(template, key) {
 		s.Note("The pods have %s. Where it and the policy disagree, they fall back or stay Pending: remove the rule, and let the policy spread them.", rule)
 	}
-	data, err := json.Marshal(policy)
-	drafted := &unstructured.Unstructured{}
-	err = errors.Join(err, drafted.UnmarshalJSON(data))
+	drafted, err := runtime.DefaultUnstructuredConverter.ToUnstructured(policy)
 	if err == nil {
-		_, err = manifest.Admit(ctx, drafted)
+		_, err = manifest.Admit(ctx, &unstructured.Unstructured{Object: drafted})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("no valid policy describes %s: %w", workload, err)
@@ -208,4 +210,33 @@ func countByLabel(ctx context.Context, s *source.Source, pods []corev1.Pod, temp
 		s.Note("The counts leave out %s with no node, or on nodes without the label. Under the policy they would go to these domains.", placement.Pods(skipped))
 	}
 	return counts, nil
+}
+
+// mayRunOn reports whether a pod's node affinity and tolerations allow a node. It ignores Kubernetes' taints for temporary conditions.
+func mayRunOn(ctx context.Context, spec *corev1.PodSpec, node *corev1.Node) bool {
+	matches, _ := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec}).Match(node)
+	_, untolerated := corev1helpers.FindMatchingUntoleratedTaint(klog.FromContext(ctx), node.Spec.Taints, spec.Tolerations, func(taint *corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+	}, true)
+	return matches && !untolerated
+}
+
+// conflicts describes the pod's own rules that can contradict a policy on a key, and so leave the pod Pending.
+func conflicts(spec *corev1.PodSpec, key string) []string {
+	var found []string
+	for _, constraint := range spec.TopologySpreadConstraints {
+		if constraint.TopologyKey == key && constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
+			found = append(found, fmt.Sprintf("a topologySpreadConstraint on %s with maxSkew %d, which can forbid a less even shape", key, constraint.MaxSkew))
+		}
+	}
+	onKey := func(term corev1.PodAffinityTerm) bool { return term.TopologyKey == key }
+	if affinity := spec.Affinity; affinity != nil {
+		if affinity.PodAntiAffinity != nil && slices.ContainsFunc(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, onKey) {
+			found = append(found, "a required podAntiAffinity on "+key+", which may allow only one of them in each domain")
+		}
+		if affinity.PodAffinity != nil && slices.ContainsFunc(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, onKey) {
+			found = append(found, "a required podAffinity on "+key+", which ties them to the domains of other pods")
+		}
+	}
+	return found
 }

@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
 	"k8s.io/utils/ptr"
 	nodeutil "sigs.k8s.io/descheduler/pkg/descheduler/node"
@@ -40,7 +39,7 @@ func (in *invocation) newNodes() *cobra.Command {
 	cmd.Flags().StringVar(&q.policy, "policy", "", "Show the domains of this policy.")
 	cmd.Flags().StringVarP(&q.selector, "selector", "l", "", "Show only the nodes with these labels.")
 	cmd.MarkFlagsMutuallyExclusive("key", "policy")
-	utilruntime.Must(cmd.RegisterFlagCompletionFunc("policy", complete(in.names(v1alpha1.PolicyResource, ""))))
+	completeFlag(cmd, "policy", in.names(v1alpha1.PolicyResource, ""))
 	return cmd
 }
 

@@ -61,7 +61,7 @@ func (in *invocation) render(r report) (string, error) {
 
 func encode[T any](value T, as format) (string, error) {
 	data, err := json.MarshalIndent(value, "", "  ")
-	text := terminal.CleanJSON(string(data)) + "\n"
+	text := terminal.Escape(string(data)) + "\n"
 	if err == nil && as == formatYAML {
 		data, err = yaml.JSONToYAML([]byte(text)) // It escapes control characters itself.
 		text = string(data)

@@ -264,15 +264,15 @@ func (plan *policyPlan) fromStatus(policy, stored *placement.Policy) {
 
 // simulate scales the workloads, and then runs the descheduler's planner. sim keeps the result for the next policy.
 func (plan *policyPlan) simulate(ctx context.Context, s *source.Source, c *source.Cluster, sim *simulator.Simulation, scaled *scaling) {
-	policy := scaled.live.Policy
+	policy, sources := scaled.live.Policy, withoutReplicas{c}
 	for _, pod := range scaled.gone {
 		sim.Vacate(pod)
 	}
-	planner := &topologypolicy.Planner{PodDistribution: policy.PodDistribution(scaled.pods, c.Node, scaled.sources), Sources: scaled.sources, Simulation: sim}
+	planner := &topologypolicy.Planner{PodDistribution: policy.PodDistribution(scaled.pods, c.Node, sources), Sources: sources, Simulation: sim}
 	planned, blocked := s.Forecast(ctx, c, planner, scaled.matching)
 	plan.Moves = describeMoves(planned, policy, c)
 
-	after := policy.Distribution(planner.PodDistribution.CountsByOwner, scaled.sources)
+	after := policy.Distribution(planner.PodDistribution.CountsByOwner, sources)
 	for i, domain := range plan.Domains {
 		plan.Domains[i].After = new(after.Outside)
 		if d := slices.IndexFunc(policy.Domains, func(d placement.Domain) bool { return d.Name == domain.Name }); d >= 0 {

@@ -35,7 +35,6 @@ type scaling struct {
 	pods, gone []*corev1.Pod
 	// replaced counts the pods that rollouts replace. They count as neither created nor removed.
 	created, removed, replaced int
-	sources                    placement.Sources
 	// unknown says why the outcome cannot be predicted, if it cannot.
 	unknown string
 }
@@ -50,7 +49,7 @@ type workload struct {
 }
 
 func (p proposal) scale(c *source.Cluster, policies *placement.Policies, policy *placement.Policy) (*scaling, error) {
-	s := &scaling{matching: c.MatchingPods(policies, policy), sources: withoutReplicas{c}}
+	s := &scaling{matching: c.MatchingPods(policies, policy)}
 	s.live = policy.PodDistribution(s.matching, c.Node, c)
 	s.workloads = p.workloadsOf(c, policies, s.live)
 	switch {
@@ -129,11 +128,12 @@ func (s withoutReplicas) StatefulSet(namespace string, owner placement.Owner) *a
 
 // workloadsOf returns the files' workloads whose pods would belong to a policy, and then the cluster's others.
 func (p proposal) workloadsOf(c *source.Cluster, policies *placement.Policies, live *placement.PodDistribution) (all []*workload) {
-	var owners []placement.Owner
+	var inCluster []*workload
 	byOwner := map[placement.Owner]*workload{}
 	for _, m := range live.Counted() {
 		if byOwner[m.Owner] == nil {
-			owners, byOwner[m.Owner] = append(owners, m.Owner), &workload{example: m.Pod}
+			byOwner[m.Owner] = &workload{example: m.Pod}
+			inCluster = append(inCluster, byOwner[m.Owner])
 		}
 		w := byOwner[m.Owner]
 		w.current = append(w.current, m)
@@ -149,22 +149,19 @@ func (p proposal) workloadsOf(c *source.Cluster, policies *placement.Policies, l
 		if own, _ := policies.Of(w.example); own != live.Policy || err != nil {
 			continue
 		}
-		for _, owner := range owners {
-			if running := byOwner[owner]; running != nil && selector.Matches(labels.Set(running.example.Labels)) {
+		selected := func(running *workload) bool { return selector.Matches(labels.Set(running.example.Labels)) }
+		for _, running := range inCluster {
+			if selected(running) {
 				if _, template := ownerSpec(c, running.current[0]); template != nil && sameTemplate(written.Spec.Template, template) {
 					w.current = running.current
 				}
-				w.size, byOwner[owner] = running.size, nil
+				w.size = running.size
 			}
 		}
+		inCluster = slices.DeleteFunc(inCluster, selected)
 		w.size, all = max(int(ptr.Deref(written.Spec.Replicas, int32(w.size))), 0), append(all, w)
 	}
-	for _, owner := range owners {
-		if byOwner[owner] != nil {
-			all = append(all, byOwner[owner])
-		}
-	}
-	return all
+	return append(all, inCluster...)
 }
 
 // ownerSpec returns the replicas and the template of a pod's workload. The template is nil if the workload is unknown.

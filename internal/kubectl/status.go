@@ -29,7 +29,7 @@ func (in *invocation) newStatus() *cobra.Command {
 		Use:               "status [POLICY]",
 		Short:             "Show each domain's pods, and the reason for each gap",
 		Args:              argCount(0, 1),
-		ValidArgsFunction: completeOnly(in.names(v1alpha1.PolicyResource, "")),
+		ValidArgsFunction: complete(in.names(v1alpha1.PolicyResource, "")),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				if in.allNamespaces {

@@ -46,7 +46,11 @@ func (r *statusReport) draw(page *terminal.Page) {
 	drawStopped(page, r.Stopped)
 	switch {
 	case len(r.Policies) > 0:
-		drawLegend(page)
+		var legend []terminal.Span
+		for _, s := range segments {
+			legend = append(legend, terminal.Span{Style: s.style, Text: s.glyph}, terminal.Text(" %s   ", s.name))
+		}
+		page.Line(legend...)
 	case r.namespace == "":
 		page.Say("", "There is no policy. `kubectl topology init` writes one.")
 	default:
@@ -74,14 +78,6 @@ var segments = []segment{
 	{"starting", "▒", terminal.Yellow, func(d domainCount) int { return max(d.Starting-d.Surplus, 0) }},
 	{"missing", "·", terminal.Red, func(d domainCount) int { return d.Missing }},
 	{"surplus", "+", terminal.Magenta, func(d domainCount) int { return d.Surplus }},
-}
-
-func drawLegend(page *terminal.Page) {
-	var spans []terminal.Span
-	for _, s := range segments {
-		spans = append(spans, terminal.Span{Style: s.style, Text: s.glyph}, terminal.Text(" %s   ", s.name))
-	}
-	page.Line(spans...)
 }
 
 func label(name string) string { return cmp.Or(name, "(none)") }

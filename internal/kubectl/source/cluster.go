@@ -30,7 +30,6 @@ type Cluster struct {
 	allowed map[string]access
 	// failed is cancelled when a list or a watch fails.
 	failed context.Context
-	fail   context.CancelCauseFunc
 
 	// These are set only if the whole cluster was read, which simulation requires.
 	checker    *simulator.Checker
@@ -70,8 +69,8 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		}
 		return s.Local(ctx)
 	}
-	c := &Cluster{factory: informers.NewSharedInformerFactory(s.Kube, 0), allowed: allowed}
-	c.failed, c.fail = context.WithCancelCause(ctx)
+	failed, fail := context.WithCancelCause(ctx)
+	c := &Cluster{factory: informers.NewSharedInformerFactory(s.Kube, 0), allowed: allowed, failed: failed}
 	for _, k := range kinds {
 		// The factory keeps the first informer of a type, so every later caller gets ours.
 		objects := informer.Informer(c.factory, k.example, func() cache.SharedIndexInformer {
@@ -79,7 +78,7 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		})
 		err = errors.Join(err, objects.SetTransform(moves.ForPlanning), objects.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
 			if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-				c.fail(fmt.Errorf("reading %s: %w", k.resource, err))
+				fail(fmt.Errorf("reading %s: %w", k.resource, err))
 			}
 		}))
 		if s.OnChange != nil {
@@ -96,7 +95,7 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		err = s.setUpSimulation(ctx, c)
 	}
 	if err != nil {
-		c.fail(err)
+		fail(err)
 		return nil, err
 	}
 	c.factory.Start(c.failed.Done())

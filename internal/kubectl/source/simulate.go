@@ -81,11 +81,16 @@ func (s *Source) NewSimulation(c *Cluster) *simulator.Simulation {
 	if c.checker == nil {
 		return nil
 	}
-	nodes := c.Nodes()
+	nodes, pods := c.Nodes(), c.Pods(metav1.NamespaceAll)
 	if s.SchedulerConfig == "" && slices.ContainsFunc(nodes, multicluster.IsVirtual) {
 		s.Note("Member clusters are not asked whether they have free capacity, unless --scheduler-config names their kubeconfigs.")
 	}
-	return &simulator.Simulation{Checker: c.checker, Routing: c.Routing(), Cluster: simulator.NewCluster(nodes, c.Pods(metav1.NamespaceAll))}
+	// If the installed routing method is not known, the pods may show it.
+	usesAffinity := func(pod *corev1.Pod) bool { return placement.IsGated(pod) || placement.IsAssigned(pod) }
+	if c.forecaster.Routing == "" && slices.ContainsFunc(pods, usesAffinity) {
+		c.forecaster.Routing = placement.RouteByNodeAffinity
+	}
+	return &simulator.Simulation{Checker: c.checker, Routing: c.forecaster.Routing, Cluster: simulator.NewCluster(nodes, pods)}
 }
 
 // Forecast returns what the descheduler would do. It requires the whole cluster.
@@ -101,18 +106,6 @@ func (s *Source) Forecast(ctx context.Context, c *Cluster, planner *topologypoli
 		s.Note("No descheduler's settings can be read in namespace %s. The answer assumes that one runs with the defaults.", s.InstallNamespace)
 	}
 	return planned, blocked
-}
-
-// Routing returns the installed routing method, or else infers it from the pods. It is empty if unknown.
-func (c *Cluster) Routing() placement.RoutingMethod {
-	if c.forecaster == nil {
-		return ""
-	}
-	usesAffinity := func(pod *corev1.Pod) bool { return placement.IsGated(pod) || placement.IsAssigned(pod) }
-	if c.forecaster.Routing == "" && slices.ContainsFunc(c.Pods(metav1.NamespaceAll), usesAffinity) {
-		c.forecaster.Routing = placement.RouteByNodeAffinity
-	}
-	return c.forecaster.Routing
 }
 
 // Obeys is false only if a pod like this one is known to ignore its policy.

@@ -171,24 +171,16 @@ func runeWidth(r rune) int {
 
 // Clean turns line breaks and tabs into spaces, and escapes all other non-printing characters.
 func Clean(text string) string {
-	return escape(spaces.Replace(text))
+	return Escape(spaces.Replace(text))
 }
 
 var spaces = strings.NewReplacer("\n", " ", "\t", " ")
 
-// CleanJSON escapes the control characters that JSON allows unescaped. The decoded value stays the same.
-func CleanJSON(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = escape(line)
-	}
-	return strings.Join(lines, "\n")
-}
-
-func escape(text string) string {
+// Escape escapes all non-printing characters but line feeds. JSON allows some of them unescaped, and its decoded value stays the same.
+func Escape(text string) string {
 	var clean strings.Builder
 	for _, r := range text {
-		if unicode.IsGraphic(r) {
+		if r == '\n' || unicode.IsGraphic(r) {
 			clean.WriteRune(r)
 			continue
 		}

@@ -35,11 +35,11 @@ func TestAnyTextIsSafeFitsAndStaysWhole(t *testing.T) {
 	})
 }
 
-func TestCleanJSONKeepsTheValue(t *testing.T) {
+func TestEscapeKeepsTheValueOfJSON(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want, got := text.Draw(t, "text"), ""
 		data, _ := json.Marshal(want)
-		clean := CleanJSON(string(data))
+		clean := Escape(string(data))
 		if err := json.Unmarshal([]byte(clean), &got); err != nil || got != want || strings.ContainsFunc(clean, unsafe) {
 			t.Fatalf("got %q, %v", clean, err)
 		}
