@@ -30,6 +30,7 @@ type Cluster struct {
 	allowed map[string]access
 	// failed is cancelled when a list or a watch fails.
 	failed context.Context
+	fail   context.CancelCauseFunc
 
 	// These are set only if the whole cluster was read, which simulation requires.
 	checker    *simulator.Checker
@@ -69,8 +70,8 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		}
 		return s.Local(ctx)
 	}
-	failed, fail := context.WithCancelCause(ctx)
-	c := &Cluster{factory: informers.NewSharedInformerFactory(s.Kube, 0), allowed: allowed, failed: failed}
+	c := &Cluster{factory: informers.NewSharedInformerFactory(s.Kube, 0), allowed: allowed}
+	c.failed, c.fail = context.WithCancelCause(ctx)
 	for _, k := range kinds {
 		// The factory keeps the first informer of a type, so every later caller gets ours.
 		objects := informer.Informer(c.factory, k.example, func() cache.SharedIndexInformer {
@@ -78,7 +79,7 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		})
 		err = errors.Join(err, objects.SetTransform(moves.ForPlanning), objects.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
 			if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-				fail(fmt.Errorf("reading %s: %w", k.resource, err))
+				c.fail(fmt.Errorf("reading %s: %w", k.resource, err))
 			}
 		}))
 		if s.OnChange != nil {
@@ -95,7 +96,7 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		err = s.setUpSimulation(ctx, c)
 	}
 	if err != nil {
-		fail(err)
+		c.fail(err)
 		return nil, err
 	}
 	c.factory.Start(c.failed.Done())
