@@ -150,12 +150,19 @@ func (c *Cluster) emptiestFirst(yield func(fwk.NodeInfo) bool) {
 func (c *Cluster) With(pod *corev1.Pod, node string) *Cluster {
 	placed := *pod
 	placed.Spec.NodeName = node
-	return c.change(node, func(info fwk.NodeInfo) { info.AddPodInfo(podInfo(&placed)) })
+	return c.WithAll([]*corev1.Pod{&placed})
 }
 
 // Without returns the cluster with a pod removed from its node, if it is there.
 func (c *Cluster) Without(pod *corev1.Pod) *Cluster {
-	return c.change(pod.Spec.NodeName, func(info fwk.NodeInfo) { _ = info.RemovePod(klog.Background(), pod) })
+	i, ok := c.index[pod.Spec.NodeName]
+	if !ok {
+		return c
+	}
+	changed := &Cluster{infos: slices.Clone(c.infos), index: c.index}
+	changed.infos[i] = c.infos[i].Snapshot()
+	_ = changed.infos[i].RemovePod(klog.Background(), pod)
+	return changed
 }
 
 // Pods returns the pods, node by node.
@@ -225,15 +232,4 @@ func (c *Cluster) Updated(fresh *Cluster, gone ...string) *Cluster {
 		return FromSnapshot(updated.infos)
 	}
 	return updated
-}
-
-func (c *Cluster) change(node string, edit func(fwk.NodeInfo)) *Cluster {
-	i, ok := c.index[node]
-	if !ok {
-		return c
-	}
-	changed := &Cluster{infos: slices.Clone(c.infos), index: c.index}
-	changed.infos[i] = c.infos[i].Snapshot()
-	edit(changed.infos[i])
-	return changed
 }
