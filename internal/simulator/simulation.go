@@ -23,7 +23,11 @@ func (s *Simulation) Find(ctx context.Context, pod *corev1.Pod, wanted func(*cor
 }
 
 // FindIn is Find within a domain of the pod's policy. It checks the pod as the scheduler or the controller will, whichever chooses the domain.
+// With a nil policy, it is Find.
 func (s *Simulation) FindIn(ctx context.Context, pod *corev1.Pod, policy *placement.Policy, domain int, wanted func(*corev1.Node) bool) (Result, error) {
+	if policy == nil {
+		return s.Find(ctx, pod, wanted)
+	}
 	if domain == placement.Outside || !WouldBeAssigned(pod, s.Routing) {
 		return s.Find(ctx, pod, func(node *corev1.Node) bool { return policy.DomainOf(node) == domain && wanted(node) })
 	}

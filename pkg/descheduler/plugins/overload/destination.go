@@ -14,7 +14,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	nodeutil "sigs.k8s.io/descheduler/pkg/descheduler/node"
 
-	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -34,9 +33,21 @@ func (p *pass) destination(ctx context.Context, pod *corev1.Pod, w *moves.Worklo
 	if len(normal) == 0 {
 		return "", moves.Block("no other node is Ready and known to be below hot")
 	}
-	normal, find, blocked := p.allowedByPolicy(ctx, pod, normal)
-	if blocked != nil {
-		return "", blocked
+	policy, err := p.Placement.Policies().Of(pod)
+	if err != nil {
+		return "", moves.Block("a replacement would wait: %v", err)
+	}
+	domain := placement.Outside
+	if policy != nil {
+		var blocked *moves.BlockReason
+		domain, blocked = p.replacementDomain(ctx, policy, pod)
+		if blocked != nil {
+			return "", blocked
+		}
+		normal = slices.DeleteFunc(normal, func(node *corev1.Node) bool { return policy.DomainOf(node) != domain })
+		if len(normal) == 0 {
+			return "", moves.Block("policy %s wants its pods in %s, where no node is known to be below hot", policy.Name(), policy.Describe(domain))
+		}
 	}
 	cool := sets.New[string]()
 	for _, node := range normal {
@@ -47,7 +58,7 @@ func (p *pass) destination(ctx context.Context, pod *corev1.Pod, w *moves.Worklo
 	if cool.Len() == 0 {
 		return "", moves.Block("no node would stay below hot with a pod of %s", w.Name)
 	}
-	switch result, err := find(func(node *corev1.Node) bool { return cool.Has(node.Name) }); {
+	switch result, err := p.Simulation().FindIn(ctx, pod, policy, domain, func(node *corev1.Node) bool { return cool.Has(node.Name) }); {
 	case err != nil:
 		return "", moves.Block("%v", err)
 	case result.Node == nil:
@@ -57,38 +68,16 @@ func (p *pass) destination(ctx context.Context, pod *corev1.Pod, w *moves.Worklo
 	}
 }
 
-// finder looks among the wanted nodes for one that a pod's replacement fits on.
-type finder func(wanted func(*corev1.Node) bool) (simulator.Result, error)
-
-// allowedByPolicy keeps the nodes of the domain that the replacement would be given, if the pod has a policy.
-func (p *pass) allowedByPolicy(ctx context.Context, pod *corev1.Pod, nodes []*corev1.Node) ([]*corev1.Node, finder, *moves.BlockReason) {
-	policy, err := p.Placement.Policies().Of(pod)
-	switch {
-	case err != nil:
-		return nil, nil, moves.Block("a replacement would wait: %v", err)
-	case policy == nil:
-		return nodes, func(wanted func(*corev1.Node) bool) (simulator.Result, error) {
-			return p.Simulation().Find(ctx, pod, wanted)
-		}, nil
-	}
+// replacementDomain returns the domain that a policy would give the replacement of one of its pods.
+func (p *pass) replacementDomain(ctx context.Context, policy *placement.Policy, pod *corev1.Pod) (int, *moves.BlockReason) {
 	if blocked := cmp.Or(p.CheckScheduler(pod), p.CheckController(ctx, pod)); blocked != nil {
-		return nil, nil, blocked
+		return 0, blocked
 	}
 	distribution, blocked := p.PodDistribution(policy, slices.Concat(slices.Collect(maps.Values(p.podsByController(pod.Namespace)))...))
 	if blocked != nil {
-		return nil, nil, blocked
+		return 0, blocked
 	}
-	domain, blocked := p.ReplacementDomain(ctx, distribution, pod)
-	if blocked != nil {
-		return nil, nil, blocked
-	}
-	nodes = slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return policy.DomainOf(node) != domain })
-	if len(nodes) == 0 {
-		return nil, nil, moves.Block("policy %s wants its pods in %s, where no node is known to be below hot", policy.Name(), policy.Describe(domain))
-	}
-	return nodes, func(wanted func(*corev1.Node) bool) (simulator.Result, error) {
-		return p.Simulation().FindIn(ctx, pod, policy, domain, wanted)
-	}, nil
+	return p.ReplacementDomain(ctx, distribution, pod)
 }
 
 // untolerated names the taints that keep a pod off the cool nodes. Kubernetes' filter says only that there are some.
