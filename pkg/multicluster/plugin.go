@@ -60,6 +60,11 @@ var (
 // Name implements [fwk.Plugin].
 func (*Plugin) Name() string { return Name }
 
+// New builds the plugin with watches of its own.
+func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	return new(MemberClusters).New(ctx, object, handle)
+}
+
 // New builds the plugin for one profile of a scheduler. A member cluster that is down, or has no usable kubeconfig, is no error: it takes no pods.
 func (ms *MemberClusters) New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 	pl, err := ms.build(ctx, object, handle)

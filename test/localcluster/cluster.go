@@ -232,7 +232,10 @@ func (c *Cluster) RunAsShipped(binary string, args ...string) (*Process, error) 
 
 // InstallCRDs installs our CRDs, or those of a directory among them, and waits until they are served.
 func (c *Cluster) InstallCRDs(directory ...string) error {
-	_, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Paths: []string{c.Path(filepath.Join("manifests/crds", filepath.Join(directory...)))}, ErrorIfPathMissing: true})
+	// A busy API server needs more than envtest's ten seconds for the schema of Volcano's Job.
+	_, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{
+		Paths: []string{c.Path(filepath.Join("manifests/crds", filepath.Join(directory...)))}, ErrorIfPathMissing: true, MaxTime: time.Minute,
+	})
 	return err
 }
 

@@ -82,7 +82,7 @@ func (r *Reporter) Report(ctx context.Context, about corev1.ObjectReference, eve
 	if r.dryRun != nil {
 		_, err = fmt.Fprintf(r.dryRun, "%s %s: %s\n", event.Reason, klog.KRef(about.Namespace, about.Name), note)
 	} else {
-		logger.Info("Reporting")
+		logger.Info("Recording an event")
 		_, err = r.client.Events(cmp.Or(about.Namespace, metav1.NamespaceDefault)).Create(ctx, &eventsv1.Event{
 			ObjectMeta:          metav1.ObjectMeta{Name: name},
 			EventTime:           metav1.NewMicroTime(r.clock.Now()),
