@@ -73,7 +73,7 @@ func (c *Controller) createPods(ctx context.Context, name cache.ObjectName, job 
 
 func (c *Controller) deletePods(ctx context.Context, name cache.ObjectName, pods []*corev1.Pod, state *syncState) error {
 	return slowStart(c, name, state, pods, (*corev1.Pod).GetName, func(pod *corev1.Pod) error {
-		klog.FromContext(ctx).V(3).Info("Deleting a pod", "job", klog.KRef(name.Namespace, name.Name), "pod", klog.KObj(pod))
+		klog.FromContext(ctx).V(2).Info("Deleting a pod", "job", klog.KRef(name.Namespace, name.Name), "pod", klog.KObj(pod))
 		return informer.IgnoreOutdated(c.Kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID))))
 	})
 }

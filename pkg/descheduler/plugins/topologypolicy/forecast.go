@@ -41,7 +41,7 @@ func (f *Forecaster) Run(ctx context.Context, planner *Planner, matching []*core
 			args:        f.Args, selector: selector, protections: f.Protections(f.Filters),
 		}
 		c := &policyPass{Plugin: plugin, distribution: planner.PodDistribution, byController: moves.ByController(matching)}
-		g.gate = &gate{policyPass: c, sources: f.Sources, workloads: map[types.UID]*moves.Workload{}}
+		g.gate = &mover{policyPass: c, sources: f.Sources, workloads: map[types.UID]*moves.Workload{}}
 	}
 	planner.LookAhead, planner.StableSince = true, f.Clock.Now().Add(time.Hour)
 	blockReasons := planner.Run(ctx, g)
@@ -50,7 +50,7 @@ func (f *Forecaster) Run(ctx context.Context, planner *Planner, matching []*core
 
 type forecastGate struct {
 	// Either gate or closed is set.
-	gate          *gate
+	gate          *mover
 	closed        *moves.BlockReason
 	checkEviction func(*corev1.Pod) *moves.BlockReason
 	planned       []moves.Move

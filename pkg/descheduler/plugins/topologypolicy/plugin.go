@@ -148,7 +148,7 @@ func (c *policyPass) hasUnknownReplicaSet(m placement.MatchingPod) bool {
 }
 
 func (c *policyPass) rebalance(ctx context.Context, sources sets.Set[string], stuck []placement.MatchingPod) {
-	g := &gate{policyPass: c, sources: sources, workloads: map[types.UID]*moves.Workload{}, rejected: map[string]*moves.BlockReason{}}
+	g := &mover{policyPass: c, sources: sources, workloads: map[types.UID]*moves.Workload{}, rejected: map[string]*moves.BlockReason{}}
 	c.planner = &Planner{
 		PodDistribution: c.distribution, Sources: c.Placement, Simulation: c.Simulation(), Stuck: stuck, Members: c.Members,
 		StableSince: c.Clock.Now().Add(-c.args.NodeStableFor.Duration), LookAhead: c.DryRun,

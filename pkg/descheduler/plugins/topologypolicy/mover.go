@@ -16,8 +16,8 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 )
 
-// gate takes one policy's planned moves through the check and the eviction.
-type gate struct {
+// mover takes one policy's planned moves through the check and the eviction.
+type mover struct {
 	*policyPass
 	sources   sets.Set[string]
 	workloads map[types.UID]*moves.Workload
@@ -31,7 +31,7 @@ type gate struct {
 var outOfScope = moves.Skip("the pod is outside labelSelector or nodeSelector, or its node is gone")
 
 // Check implements [Gate].
-func (g *gate) Check(pod *corev1.Pod) *moves.BlockReason {
+func (g *mover) Check(pod *corev1.Pod) *moves.BlockReason {
 	// A pod whose node is gone is about to be deleted anyway.
 	if !g.sources.Has(pod.Spec.NodeName) || !g.selector.Matches(labels.Set(pod.Labels)) {
 		return outOfScope
@@ -48,7 +48,7 @@ func (g *gate) Check(pod *corev1.Pod) *moves.BlockReason {
 }
 
 // CarryOut implements [Gate].
-func (g *gate) CarryOut(ctx context.Context, move moves.Move) *moves.BlockReason {
+func (g *mover) CarryOut(ctx context.Context, move moves.Move) *moves.BlockReason {
 	w := g.workloadOf(move.Pod)
 	before := g.recordOf(w)
 	if len(before.InFlight) > 0 && before.InFlight[0].StuckIn != move.StuckIn {
@@ -79,7 +79,7 @@ const startingFor = 10 * time.Minute
 
 // checkOtherWorkloads applies maxUnavailable to the policy as a whole. Its workloads often serve
 // the same clients, and a move ends when the replacement has a node, before it is Ready.
-func (g *gate) checkOtherWorkloads(pod *corev1.Pod) *moves.BlockReason {
+func (g *mover) checkOtherWorkloads(pod *corev1.Pod) *moves.BlockReason {
 	if len(g.byController) < 2 || !podutils.IsPodReady(pod) {
 		return nil
 	}
@@ -101,7 +101,7 @@ func (g *gate) checkOtherWorkloads(pod *corev1.Pod) *moves.BlockReason {
 
 func budgetKey(pod *corev1.Pod) string { return fmt.Sprint(pod.Labels, podutils.IsPodReady(pod)) }
 
-func (g *gate) workloadOf(pod *corev1.Pod) *moves.Workload {
+func (g *mover) workloadOf(pod *corev1.Pod) *moves.Workload {
 	controller := moves.ControllerOf(pod)
 	if g.workloads[controller] == nil {
 		g.workloads[controller] = moves.WorkloadOf(g.byController[controller], g.Placement)
@@ -110,7 +110,7 @@ func (g *gate) workloadOf(pod *corev1.Pod) *moves.Workload {
 }
 
 // recordOf returns the stored record of a workload, or a new one if there is none for its current version.
-func (g *gate) recordOf(w *moves.Workload) v1alpha1.WorkloadMoves {
+func (g *mover) recordOf(w *moves.Workload) v1alpha1.WorkloadMoves {
 	if w == nil {
 		return v1alpha1.WorkloadMoves{}
 	}
