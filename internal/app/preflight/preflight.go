@@ -161,9 +161,9 @@ func checkServed(ctx context.Context, client kubernetes.Interface, resource sche
 }
 
 func forbidden(ctx context.Context, client kubernetes.Interface, missing []Permission) error {
-	user := "this component's account"
+	user := ""
 	if self, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{}); err == nil {
-		user = self.Status.UserInfo.Username
+		user = " for " + self.Status.UserInfo.Username
 	}
 	var names, customResources []string
 	for _, p := range missing {
@@ -176,5 +176,5 @@ func forbidden(ctx context.Context, client kubernetes.Interface, missing []Permi
 	if len(customResources) > 0 {
 		text += ". No role of Kubernetes covers custom resources: grant list and watch on " + strings.Join(slices.Compact(customResources), ", ") + " in a ClusterRole"
 	}
-	return fmt.Errorf("%w; grant them to %s: %s", ErrForbidden, user, text)
+	return fmt.Errorf("%w%s; grant them to this component's account: %s", ErrForbidden, user, text)
 }

@@ -28,7 +28,7 @@ type Forecaster struct {
 // Run returns the moves in their order, and why the other misplaced pods stay. The planner's distribution
 // may have simulated pods, so the checks use the real matching pods. Run ignores nodeStableFor.
 func (f *Forecaster) Run(ctx context.Context, planner *Planner, matching []*corev1.Pod) ([]moves.Move, []*moves.BlockReason) {
-	g := &forecastGate{checkEviction: f.CheckEviction}
+	g := &forecastMover{checkEviction: f.CheckEviction}
 	switch policy := planner.PodDistribution.Policy; {
 	case policy.Object.Spec.Rebalance == v1alpha1.RebalanceNever:
 		g.closed = moves.Block("the policy has rebalance: Never")
@@ -41,34 +41,34 @@ func (f *Forecaster) Run(ctx context.Context, planner *Planner, matching []*core
 			args:        f.Args, selector: selector, protections: f.Protections(f.Filters),
 		}
 		c := &policyPass{Plugin: plugin, distribution: planner.PodDistribution, byController: moves.ByController(matching)}
-		g.gate = &mover{policyPass: c, sources: f.Sources, workloads: map[types.UID]*moves.Workload{}}
+		g.mover = &mover{policyPass: c, sources: f.Sources, workloads: map[types.UID]*moves.Workload{}}
 	}
 	planner.LookAhead, planner.StableSince = true, f.Clock.Now().Add(time.Hour)
 	blockReasons := planner.Run(ctx, g)
 	return g.planned, blockReasons
 }
 
-type forecastGate struct {
-	// Either gate or closed is set.
-	gate          *mover
+type forecastMover struct {
+	// Either mover or closed is set.
+	mover         *mover
 	closed        *moves.BlockReason
 	checkEviction func(*corev1.Pod) *moves.BlockReason
 	planned       []moves.Move
 }
 
-// Check implements [Gate].
-func (g *forecastGate) Check(pod *corev1.Pod) *moves.BlockReason {
+// Check implements [Mover].
+func (g *forecastMover) Check(pod *corev1.Pod) *moves.BlockReason {
 	if g.closed != nil {
 		return g.closed
 	}
-	if blocked := g.gate.Check(pod); blocked != outOfScope {
+	if blocked := g.mover.Check(pod); blocked != outOfScope {
 		return blocked
 	}
 	return moves.Block("the descheduler's labelSelector or nodeSelector leaves pods out")
 }
 
-// CarryOut implements [Gate].
-func (g *forecastGate) CarryOut(_ context.Context, move moves.Move) *moves.BlockReason {
+// CarryOut implements [Mover].
+func (g *forecastMover) CarryOut(_ context.Context, move moves.Move) *moves.BlockReason {
 	blocked := g.checkEviction(move.Pod)
 	if blocked == nil {
 		g.planned = append(g.planned, move)

@@ -30,7 +30,7 @@ type mover struct {
 
 var outOfScope = moves.Skip("the pod is outside labelSelector or nodeSelector, or its node is gone")
 
-// Check implements [Gate].
+// Check implements [Mover].
 func (g *mover) Check(pod *corev1.Pod) *moves.BlockReason {
 	// A pod whose node is gone is about to be deleted anyway.
 	if !g.sources.Has(pod.Spec.NodeName) || !g.selector.Matches(labels.Set(pod.Labels)) {
@@ -47,7 +47,7 @@ func (g *mover) Check(pod *corev1.Pod) *moves.BlockReason {
 	return cmp.Or(g.args.Check(pod, w, record, g.protections, g.Clock.Now()), g.checkOtherWorkloads(pod), g.rejected[budgetKey(pod)])
 }
 
-// CarryOut implements [Gate].
+// CarryOut implements [Mover].
 func (g *mover) CarryOut(ctx context.Context, move moves.Move) *moves.BlockReason {
 	w := g.workloadOf(move.Pod)
 	before := g.recordOf(w)

@@ -36,23 +36,23 @@ type Planner struct {
 	withoutNode []placement.MatchingPod
 }
 
-// Gate takes each pod of a plan through the check and act steps.
-type Gate interface {
+// Mover takes each pod of a plan through the check and act steps.
+type Mover interface {
 	// Check is called before the planner looks for a destination.
 	Check(*corev1.Pod) *moves.BlockReason
 	// CarryOut makes the move.
 	CarryOut(context.Context, moves.Move) *moves.BlockReason
 }
 
-// Run offers the gate each useful move, best first. It returns why the other misplaced pods stay.
-func (p *Planner) Run(ctx context.Context, gate Gate) []*moves.BlockReason {
+// Run offers the mover each useful move, best first. It returns why the other misplaced pods stay.
+func (p *Planner) Run(ctx context.Context, mover Mover) []*moves.BlockReason {
 	p.placeWaitingPods(ctx)
 	defer func() {
 		for _, m := range p.withoutNode {
 			p.moveCount(m, m.Domain, placement.Unplaced)
 		}
 	}()
-	left, stuckReasons := p.moveStuckPods(ctx, gate)
+	left, stuckReasons := p.moveStuckPods(ctx, mover)
 	if slices.ContainsFunc(stuckReasons, func(o *moves.BlockReason) bool { return o.InvalidatesPlan }) {
 		return stuckReasons
 	}
@@ -65,7 +65,7 @@ func (p *Planner) Run(ctx context.Context, gate Gate) []*moves.BlockReason {
 			if !p.distributionFor(m.Pod).Misplaced(m.Domain) {
 				continue
 			}
-			if blocked := p.try(ctx, m, gate, known, p.towardsTarget); blocked != nil {
+			if blocked := p.try(ctx, m, mover, known, p.towardsTarget); blocked != nil {
 				staying, blockReasons = append(staying, m), append(blockReasons, blocked)
 				if blocked.InvalidatesPlan {
 					return blockReasons
@@ -102,9 +102,9 @@ func (p *Planner) towardsTarget(ctx context.Context, m placement.MatchingPod, be
 		before.Policy.Describe(m.Domain), before.Policy.Describe(to), before.Explain([]int{to}))}, to, nil
 }
 
-func (p *Planner) try(ctx context.Context, m placement.MatchingPod, gate Gate, known map[equivalenceKey]*moves.BlockReason, plan route) (blocked *moves.BlockReason) {
+func (p *Planner) try(ctx context.Context, m placement.MatchingPod, mover Mover, known map[equivalenceKey]*moves.BlockReason, plan route) (blocked *moves.BlockReason) {
 	defer func() { blocked.Log(ctx, m.Pod) }()
-	if blocked := gate.Check(m.Pod); blocked != nil {
+	if blocked := mover.Check(m.Pod); blocked != nil {
 		return blocked
 	}
 	key := equivalenceKey{owner: m.Owner, domain: m.Domain}
@@ -120,7 +120,7 @@ func (p *Planner) try(ctx context.Context, m placement.MatchingPod, gate Gate, k
 	move, to, blocked := plan(ctx, m, before)
 	known[key] = blocked
 	if blocked == nil {
-		blocked = gate.CarryOut(ctx, move)
+		blocked = mover.CarryOut(ctx, move)
 	}
 	if blocked != nil {
 		p.moveCount(m, placement.Unplaced, m.Domain)

@@ -27,12 +27,12 @@ type sources struct{ pt.ReplicaSets }
 func (sources) HasUnboundPVC(*corev1.Pod) bool                      { return false }
 func (sources) BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume { return nil }
 
-// openGate lets every move through, and keeps it.
-type openGate []moves.Move
+// recordingMover lets every move through, and keeps it.
+type recordingMover []moves.Move
 
-func (*openGate) Check(*corev1.Pod) *moves.BlockReason { return nil }
+func (*recordingMover) Check(*corev1.Pod) *moves.BlockReason { return nil }
 
-func (g *openGate) CarryOut(_ context.Context, move moves.Move) *moves.BlockReason {
+func (g *recordingMover) CarryOut(_ context.Context, move moves.Move) *moves.BlockReason {
 	*g = append(*g, move)
 	return nil
 }
@@ -59,7 +59,7 @@ func (c *testCluster) node(name string) *corev1.Node {
 }
 
 func (c *testCluster) plan(ctx context.Context, policy *placement.Policy) []moves.Move {
-	var planned openGate
+	var planned recordingMover
 	planner := Planner{
 		PodDistribution: policy.PodDistribution(c.pods, c.node, c), Sources: c, LookAhead: true, StableSince: time.Unix(0, 0),
 		Simulation: &simulator.Simulation{Checker: c.checker, Cluster: simulator.NewCluster(c.nodes, c.pods)},

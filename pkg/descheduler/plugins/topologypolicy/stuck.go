@@ -40,12 +40,12 @@ func (c *policyPass) stuckPods() []placement.MatchingPod {
 	return stuck
 }
 
-// moveStuckPods offers the gate a move for each stuck pod. It returns the pods that moved, and why the others did not.
-func (p *Planner) moveStuckPods(ctx context.Context, gate Gate) (sets.Set[types.UID], []*moves.BlockReason) {
+// moveStuckPods offers the mover a move for each stuck pod. It returns the pods that moved, and why the others did not.
+func (p *Planner) moveStuckPods(ctx context.Context, mover Mover) (sets.Set[types.UID], []*moves.BlockReason) {
 	left, known := sets.New[types.UID](), map[equivalenceKey]*moves.BlockReason{}
 	var blockReasons []*moves.BlockReason
 	for _, m := range p.Stuck {
-		blocked := p.try(ctx, m, gate, known, p.outOfMemberCluster)
+		blocked := p.try(ctx, m, mover, known, p.outOfMemberCluster)
 		if blocked == nil {
 			left.Insert(m.Pod.UID)
 			continue
