@@ -155,3 +155,13 @@ func TestTheChartBuildsWithoutItsLink(t *testing.T) {
 		}
 	}
 }
+
+// kind's own default is its newest image, whose Kubernetes may be newer than ours.
+func TestKindUpPinsItsNodeImage(t *testing.T) {
+	n := newNewcomer(emptyWorld(t))
+	n.home = t.TempDir()
+	commands := n.shell(`HOME=$OWN_HOME command make --dry-run --directory "$CHECKOUT" kind-up KIND_OFFLINE= E2E_ISOLATED=`)
+	if !regexp.MustCompile(`-node-image 'kindest/node:v[0-9.]+@sha256:[0-9a-f]{64}'`).MatchString(commands) {
+		t.Errorf("make kind-up runs %s", commands)
+	}
+}
