@@ -6,7 +6,9 @@ import (
 	"math"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
@@ -64,7 +66,8 @@ func (c *policyPass) progress(record v1alpha1.WorkloadMoves, w *moves.Workload) 
 		// A workload without pods has no distribution, but none of its moves can have succeeded.
 		return moves.Progress{Unplaced: len(record.InFlight), Open: math.MaxInt32}
 	}
-	progress := moves.Progress{Unplaced: w.Size, Open: c.distribution.Policy.DistributionFor(pods[0], c.distribution.CountsByOwner, c.Placement).Open()}
+	distribution := c.distribution.Policy.DistributionFor(pods[0], c.distribution.CountsByOwner, c.Placement)
+	progress := moves.Progress{Unplaced: w.Size, Open: distribution.Open()}
 	last := record.InFlight[len(record.InFlight)-1]
 	if last.StuckIn != "" {
 		progress.Open = int(last.ElsewhereAfter) - c.countBound(record.UID, last.StuckIn)
@@ -85,7 +88,34 @@ func (c *policyPass) progress(record v1alpha1.WorkloadMoves, w *moves.Workload) 
 			progress.StillRunning++
 		}
 	}
+	// A lost or relabelled node also opens slots. That is not the fault of a replacement that went where it should.
+	if last.StuckIn == "" && progress.Unplaced+progress.StillRunning == 0 {
+		progress.Open = min(progress.Open, int(last.OpenAfter)+countStrayReplacements(distribution, pods, record.InFlight, c.Node))
+	}
 	return progress
+}
+
+// countStrayReplacements counts the youngest pods, one for each move, that are misplaced and not in a domain that a move was planned for.
+// Creation times are in whole seconds, so any pod that is as young as those may be a replacement too.
+func countStrayReplacements(d *placement.Distribution, pods []*corev1.Pod, inFlight []v1alpha1.Move, node func(name string) *corev1.Node) (strays int) {
+	planned := sets.New[int]()
+	for _, move := range inFlight {
+		if n := node(move.Node); n != nil {
+			planned.Insert(d.Policy.DomainOf(n))
+		}
+	}
+	youngest := slices.SortedFunc(slices.Values(pods), func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	since := youngest[min(len(inFlight), len(youngest))-1].CreationTimestamp
+	for _, pod := range youngest {
+		n := node(pod.Spec.NodeName)
+		if n == nil || pod.CreationTimestamp.Before(&since) {
+			continue
+		}
+		if domain := d.Policy.DomainOf(n); d.Misplaced(domain) && !planned.Has(domain) && !planned.Has(d.Policy.AssignedDomain(pod)) {
+			strays++
+		}
+	}
+	return strays
 }
 
 // countBound counts a controller's pods that have a node. It leaves out those in one member cluster, if that is named.
