@@ -57,7 +57,7 @@ test-unit: ## Run the unit and property tests
 	$(call step,Running the unit tests,$(GO_TEST) $(TESTFLAGS) $$(go list ./... | grep -v -e /test/integration -e /test/peers -e '/test/e2e$$'))
 
 # The scenarios mostly wait, so they are shared out among this many clusters. With TESTFLAGS there is one.
-SHARDS := 2
+SHARDS := 3
 SCENARIOS = $(if $(TESTFLAGS),$(GO_TEST) -count=1 -timeout=60m -v ./test/integration $(TESTFLAGS), \
 	$(GO_TEST) -c -o bin/dev/integration.test ./test/integration && hack/integration.sh '$(CURDIR)/bin/dev/integration.test' $(SHARDS))
 .PHONY: test-integration
