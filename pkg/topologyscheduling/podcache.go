@@ -35,7 +35,7 @@ type podCache struct {
 type nodeEntry struct {
 	info       fwk.NodeInfo
 	generation int64
-	// pods are all of the node's, and matching pods those among them that count, in the same order.
+	// pods are all of the node's, and matching has those of them that count, in the same order.
 	pods     []fwk.PodInfo
 	matching []placedPod
 	// unconfirmed tells that the last pod may be only assumed.

@@ -67,7 +67,7 @@ func (s *shared) mayOutrunPolicy(pod *corev1.Pod) bool {
 // readPolicies runs until no pod of a namespace is gated. Each read serves the pods that were gated before it began.
 func (s *shared) readPolicies(ctx context.Context, namespace string) {
 	n := &s.newWorkloads
-	for pods := n.next(namespace, nil); len(pods) > 0; s.activator.Add(trigger{}) {
+	for pods := n.next(namespace, nil); len(pods) > 0; {
 		catchUp := sync.OnceFunc(func() {
 			if err := s.policies.CatchUp(ctx, namespace, catchUpTimeout); err != nil {
 				klog.FromContext(ctx).Error(err, "Scheduling with policies that may be out of date", "namespace", namespace)
@@ -80,6 +80,7 @@ func (s *shared) readPolicies(ctx context.Context, namespace string) {
 			}
 		}
 		pods = n.next(namespace, pods)
+		s.activator.Add(trigger{})
 	}
 }
 

@@ -57,7 +57,12 @@ func (s *LabelSelector) AsSelector() (labels.Selector, error) {
 	if s == nil {
 		return labels.Nothing(), nil
 	}
-	standard := metav1.LabelSelector{MatchLabels: make(map[string]string, len(s.MatchLabels))}
+	return metav1.LabelSelectorAsSelector(s.Standard())
+}
+
+// Standard returns the same selector in Kubernetes' own type.
+func (s *LabelSelector) Standard() *metav1.LabelSelector {
+	standard := &metav1.LabelSelector{MatchLabels: make(map[string]string, len(s.MatchLabels))}
 	for key, value := range s.MatchLabels {
 		standard.MatchLabels[key] = string(value)
 	}
@@ -68,5 +73,5 @@ func (s *LabelSelector) AsSelector() (labels.Selector, error) {
 		}
 		standard.MatchExpressions = append(standard.MatchExpressions, requirement)
 	}
-	return metav1.LabelSelectorAsSelector(&standard)
+	return standard
 }

@@ -28,7 +28,7 @@ func copyOf(policies []*placement.Policy) *corev1.PodTemplate {
 		owners = append(owners, metav1.OwnerReference{
 			APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "TopologySchedulingPolicy", Name: policy.Name(), UID: policy.Object.UID,
 		})
-		terms = append(terms, corev1.PodAffinityTerm{LabelSelector: standardSelector(selector), TopologyKey: "unused"})
+		terms = append(terms, corev1.PodAffinityTerm{LabelSelector: selector.Standard(), TopologyKey: "unused"})
 	}
 	if len(terms) == 0 {
 		return nil
@@ -46,19 +46,4 @@ func copyOf(policies []*placement.Policy) *corev1.PodTemplate {
 			}}},
 		}},
 	}
-}
-
-func standardSelector(selector *v1alpha1.LabelSelector) *metav1.LabelSelector {
-	standard := &metav1.LabelSelector{}
-	for key, value := range selector.MatchLabels {
-		metav1.AddLabelToSelector(standard, key, string(value))
-	}
-	for _, expression := range selector.MatchExpressions {
-		requirement := metav1.LabelSelectorRequirement{Key: expression.Key, Operator: expression.Operator}
-		for _, value := range expression.Values {
-			requirement.Values = append(requirement.Values, string(value))
-		}
-		standard.MatchExpressions = append(standard.MatchExpressions, requirement)
-	}
-	return standard
 }
