@@ -24,7 +24,7 @@ informer-gen --output-dir pkg/generated/informers --output-pkg "$module/pkg/gene
   --listers-package "$module/pkg/generated/listers" "$api"
 
 # The descheduler plugins' arguments. Their packages import the clients.
-controller-gen object paths=./pkg/loadwatcher paths=./pkg/descheduler/moves \
+controller-gen object paths=./pkg/loadwatcher paths=./pkg/descheduler/moves paths=./pkg/descheduler/plugins/drain \
   paths=./pkg/descheduler/plugins/topologypolicy paths=./pkg/descheduler/plugins/overload
 
 # The chart is the source of the plain manifests. It can read only files inside itself.

@@ -16,12 +16,14 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/app/command"
 	"github.com/super-scheduling/super-scheduling/internal/app/version"
 	"github.com/super-scheduling/super-scheduling/internal/podcache"
+	"github.com/super-scheduling/super-scheduling/internal/surge"
 	batchcache "github.com/super-scheduling/super-scheduling/pkg/batch/cache"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/assignment"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/clusterconfig"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/job"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/podgroup"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/preemption"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers/releasedpods"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/selectorcopy"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -38,6 +40,7 @@ func main() {
 		Use: "controller",
 		Long: "Assigns the gated pods of each TopologySchedulingPolicy a domain, as node affinity.\n" +
 			"Reports the status of each policy, and gives its pods deletion costs that keep the shape on scale-in.\n" +
+			"Gives a released pod back to its ReplicaSet if the descheduler does not end its move.\n" +
 			"Opens and closes control-plane nodes as the Scheduler object says, and reports which of its settings are in force.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -57,7 +60,11 @@ func main() {
 			if err != nil {
 				return err
 			}
-			loops := app.Loops{policies, cluster}
+			released, err := releasedpods.New(connection)
+			if err != nil {
+				return err
+			}
+			loops := app.Loops{policies, cluster, released}
 			if batch {
 				jobOptions.Namespace = options.LeaderElection.ResourceNamespace
 				more, err := batchLoops(ctx, connection, jobOptions)
@@ -73,7 +80,7 @@ func main() {
 	cmd.Flags().Var(&method, "routing-method", "NodeAffinity assigns each gated pod a domain. Scheduler leaves that to the scheduler plugin, and removes every gate at once.")
 	cmd.Flags().BoolVar(&batch, "batch", false, "Also run the controllers of PodGroups, Queues, Volcano's Jobs and Commands. They need the CRDs of manifests/crds/batch.")
 	cmd.Flags().StringVar(&jobOptions.SchedulerName, "job-scheduler-name", "super-scheduler", "The scheduler of the Jobs that name none.")
-	cmd.AddCommand(command.Cleanup("unmark", "Remove our scheduling gates, deletion costs, annotations and preemption taints, after an uninstall", unmark))
+	cmd.AddCommand(command.Cleanup("unmark", "Restore released pods, and remove our scheduling gates, deletion costs, annotations and preemption taints, after an uninstall", unmark))
 	cmd.CompletionOptions.DisableDefaultCmd = true
 	command.Main(cmd)
 }
@@ -83,7 +90,7 @@ func unmark(cmd *cobra.Command, connection *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	count, err := podcache.Sweep(cmd.Context(), client, "", assignment.RemoveGate, assignment.Unmark, topologypolicy.Unmark)
+	count, err := podcache.Sweep(cmd.Context(), client, "", surge.Restore, assignment.RemoveGate, assignment.Unmark, topologypolicy.Unmark)
 	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "pods unmarked: %d\n", count)
 	return errors.Join(err, preemption.UntaintAll(cmd.Context(), client))
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/internal/app/command"
 	"github.com/super-scheduling/super-scheduling/internal/app/version"
+	"github.com/super-scheduling/super-scheduling/internal/podcache"
+	"github.com/super-scheduling/super-scheduling/internal/surge"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/policyfile"
@@ -21,7 +23,7 @@ func main() {
 	options := descheduler.NewOptions()
 	cmd := &cobra.Command{
 		Use:  "descheduler",
-		Long: "Moves pods to where their TopologySchedulingPolicy wants them, relieves nodes under load, and runs the plugins of kubernetes-sigs/descheduler.",
+		Long: "Moves pods to where their TopologySchedulingPolicy wants them, relieves nodes under load, replaces pods that block a drain, and runs the plugins of kubernetes-sigs/descheduler.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if version.PrintIfRequested(cmd) {
@@ -55,6 +57,7 @@ func main() {
 			return err
 		},
 	})
+	cmd.AddCommand(command.Cleanup("restore", "Give every released pod back to its ReplicaSet, after an uninstall", restore))
 	cmd.AddCommand(command.Cleanup("untaint", "Remove the load taint from every node, after an uninstall", untaint), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
@@ -73,5 +76,15 @@ func untaint(cmd *cobra.Command, connection *rest.Config) error {
 	for _, node := range cleared {
 		_, _ = fmt.Fprintf(cmd.OutOrStdout(), "node/%s untainted\n", node)
 	}
+	return err
+}
+
+func restore(cmd *cobra.Command, connection *rest.Config) error {
+	client, err := kubernetes.NewForConfig(connection)
+	if err != nil {
+		return err
+	}
+	count, err := podcache.Sweep(cmd.Context(), client, "", surge.Restore)
+	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "pods restored: %d\n", count)
 	return err
 }

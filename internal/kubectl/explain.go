@@ -123,6 +123,8 @@ func explain(ctx context.Context, s *source.Source, name string) (*explainReport
 
 func stateOf(pod *corev1.Pod, c *source.Cluster) string {
 	switch {
+	case placement.IsReleased(pod) && placement.IsActive(pod):
+		return "released from its ReplicaSet for a surge: it holds no slot, and serves on node " + pod.Spec.NodeName + " until its replacement is available"
 	case !placement.HoldsSlot(pod):
 		return "it has ended or is terminating, and so holds no slot"
 	case len(pod.Spec.SchedulingGates) > 0:

@@ -134,7 +134,7 @@ type policyPlan struct {
 	// Joining and Leaving count the pods that start and stop matching the policy.
 	Joining int `json:"joining"`
 	Leaving int `json:"leaving"`
-	// Moves are the descheduler's evictions, in their order.
+	// Moves are the descheduler's, in their order.
 	Moves []move `json:"moves"`
 	// Reached is whether every domain ends at its target. It is absent if that could not be checked.
 	Reached  *bool    `json:"reached,omitempty"`

@@ -62,7 +62,7 @@ func (plan *policyPlan) drawSteps(page *terminal.Page) {
 		page.Say("  ", "The descheduler moves %s:", placement.Pods(len(plan.Moves)))
 	}
 	for _, m := range plan.Moves {
-		page.Say("    ", "%s from %s to %s", m.Pod, label(m.From), m.To)
+		page.Say("    ", "%s from %s to %s, %s", m.Pod, label(m.From), m.To, m.how())
 	}
 	for _, problem := range plan.Problems {
 		page.Highlight("  ! ", terminal.Red, problem)

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
@@ -144,14 +146,45 @@ type move struct {
 	// From is empty for a pod that is in no domain.
 	From string `json:"from"`
 	To   string `json:"to"`
+	// NoSurge says why the strategy is Evict.
+	Strategy v1alpha1.MoveStrategy `json:"strategy"`
+	NoSurge  string                `json:"noSurge,omitempty"`
+}
+
+// how completes a sentence about the move.
+func (m move) how() string {
+	if m.Strategy == v1alpha1.MoveBySurge {
+		return "by surge"
+	}
+	return "by eviction, because " + m.NoSurge
 }
 
 func describeMoves(planned []moves.Move, policy *placement.Policy, c *source.Cluster) []move {
 	described := make([]move, len(planned))
 	for i, m := range planned {
-		described[i] = move{Pod: m.Pod.Name, From: domainName(policy, c.Node(m.Pod.Spec.NodeName)), To: domainName(policy, c.Node(m.Node))}
+		described[i] = move{Pod: m.Pod.Name, From: domainName(policy, c.Node(m.Pod.Spec.NodeName)), To: domainName(policy, c.Node(m.Node)),
+			Strategy: m.Strategy(), NoSurge: m.NoSurge.Text}
 	}
 	return described
+}
+
+// describeSurges says which of a workload's pods are released, and when its probes go on.
+func describeSurges(record v1alpha1.WorkloadMoves) []string {
+	var lines []string
+	for _, m := range record.InFlight {
+		switch {
+		case m.Probe != "":
+			lines = append(lines, fmt.Sprintf("a probe waits for a node in %s until %s; pod %s serves meanwhile, and is not counted", m.Probe, m.Deadline.UTC().Format(time.RFC3339), m.Pod))
+		case m.Strategy == v1alpha1.MoveBySurge:
+			lines = append(lines, fmt.Sprintf("pod %s is moving by surge: it serves until its replacement is available, and is not counted", m.Pod))
+		}
+	}
+	for _, probe := range record.Probes {
+		if probe.RetryAfter.After(time.Now()) {
+			lines = append(lines, fmt.Sprintf("a probe of %s has failed; the next starts after %s", probe.Domain, probe.RetryAfter.UTC().Format(time.RFC3339)))
+		}
+	}
+	return lines
 }
 
 // domainName returns the name of a node's domain, or "" if the node is nil or in no domain.

@@ -203,6 +203,7 @@ func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies
 			outage.Domain, cmp.Or(outage.Workload, "the policy's pods")))
 	}
 	for _, record := range policy.Object.Status.Moves {
+		p.Problems = append(p.Problems, describeSurges(record)...)
 		if record.Misses > 0 {
 			p.Problems = append(p.Problems, fmt.Sprintf("moves of %s have failed; check that its pods' scheduler obeys policies, and see `kubectl events --for tsp/%s`", record.Workload, policy.Name()))
 		}

@@ -15,11 +15,26 @@ type Simulation struct {
 	Cluster *Cluster
 	// Routing is empty if it is not known.
 	Routing placement.RoutingMethod
+	// released is a pod that stays in the cluster while its replacement is looked for.
+	released *corev1.Pod
+}
+
+// Keeping returns a simulation for a surge. In it, a pod that is released still takes its capacity, host ports and anti-affinity.
+func (s *Simulation) Keeping(released *corev1.Pod) *Simulation {
+	return &Simulation{Checker: s.Checker, Cluster: s.Cluster, Routing: s.Routing, released: released}
+}
+
+// clusterFor returns the cluster as the replacement of a pod will find it.
+func (s *Simulation) clusterFor(pod *corev1.Pod) *Cluster {
+	if s.released != nil {
+		return s.Cluster.Without(pod).With(s.released, pod.Spec.NodeName)
+	}
+	return s.Cluster.Without(pod)
 }
 
 // Find returns a wanted node for the replacement of a pod, or for a pending pod itself.
 func (s *Simulation) Find(ctx context.Context, pod *corev1.Pod, wanted func(*corev1.Node) bool) (Result, error) {
-	return s.Checker.Find(ctx, s.Cluster.Without(pod), replacement(pod), wanted)
+	return s.Checker.Find(ctx, s.clusterFor(pod), replacement(pod), wanted)
 }
 
 // FindIn is Find within a domain of the pod's policy. It checks the pod as the scheduler or the controller will, whichever chooses the domain.
@@ -32,7 +47,7 @@ func (s *Simulation) FindIn(ctx context.Context, pod *corev1.Pod, policy *placem
 		return s.Find(ctx, pod, func(node *corev1.Node) bool { return policy.DomainOf(node) == domain && wanted(node) })
 	}
 	affinities := policy.Affinities(domain, s.Cluster.Nodes())
-	result, _, err := s.Checker.FindWithAffinity(ctx, s.Cluster.Without(pod), placement.WithoutAffinity(replacement(pod)), affinities, wanted)
+	result, _, err := s.Checker.FindWithAffinity(ctx, s.clusterFor(pod), placement.WithoutAffinity(replacement(pod)), affinities, wanted)
 	return result, err
 }
 

@@ -29,6 +29,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/eviction"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/drain"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/overload"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/policyfile"
@@ -43,8 +44,7 @@ type Descheduler struct {
 	policy    *api.DeschedulerPolicy
 	scheduler *schedulerconfig.Configuration // nil without --scheduler-config
 	registry  pluginregistry.Registry
-	topology  *topologypolicy.Environment
-	load      *overload.Environment
+	plugins   plugins.Environments
 	// loadArgs is nil if RelieveOverloadedNodes is off.
 	loadArgs *overload.Args
 	// dryRun gets what would be done, and is nil in a real run.
@@ -74,15 +74,15 @@ type Descheduler struct {
 }
 
 // ours are the plugins that go through package moves, and that also run between intervals.
-var ours = []string{topologypolicy.Name, overload.Name}
+var ours = []string{topologypolicy.Name, overload.Name, drain.Name}
 
 // New loads the configuration files. It needs no cluster. A dry run prints to out.
 func New(options *Options, out io.Writer) (*Descheduler, error) {
 	if err := options.Complete(); err != nil {
 		return nil, err
 	}
-	d := &Descheduler{options: options, topology: &topologypolicy.Environment{}, load: &overload.Environment{}}
-	d.registry = plugins.NewRegistry(d.topology, d.load)
+	d := &Descheduler{options: options}
+	d.registry = plugins.NewRegistry(&d.plugins)
 	if options.DryRun {
 		d.dryRun = out
 	}
@@ -131,6 +131,18 @@ func (d *Descheduler) Connect(ctx context.Context, connection *rest.Config) (err
 
 // plans tells whether any plugin needs to know where a replacement would go.
 func (d *Descheduler) plans() bool { return d.uses(ours...) || d.client != nil }
+
+// surges tells whether any plugin may release pods.
+func (d *Descheduler) surges() bool {
+	for _, profile := range d.policy.Profiles {
+		for _, config := range profile.PluginConfigs {
+			if args, ok := config.Args.(interface{ Surges() bool }); ok && args.Surges() && enabledPlugins(profile).Has(config.Name) {
+				return true
+			}
+		}
+	}
+	return d.uses(drain.Name)
+}
 
 // uses tells whether any profile enables one of the named plugins.
 func (d *Descheduler) uses(names ...string) bool {

@@ -76,7 +76,7 @@ func (d *Descheduler) setUpLoad(ctx context.Context) error {
 		}
 	}
 	store, err := overload.OpenConfigMapStore(ctx, d.kube.CoreV1(), d.options.Namespace, d.options.DryRun)
-	*d.load = overload.Environment{Environment: d.env, Watcher: watcher, Store: store}
+	d.plugins.Load = overload.Environment{Environment: d.env, Watcher: watcher, Store: store}
 	return err
 }
 
@@ -125,5 +125,5 @@ func (d *Descheduler) poll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return d.load.Watcher.Poll(ctx, nodes)
+	return d.plugins.Load.Watcher.Poll(ctx, nodes)
 }

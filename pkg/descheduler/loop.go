@@ -55,7 +55,7 @@ func (d *Descheduler) Run(ctx context.Context) error {
 		logger.Error(nil, "The policy enables no plugin, so nothing will be done", "file", d.options.PolicyFile)
 	}
 	if d.options.Interval == 0 {
-		return d.Once(ctx)
+		return errors.Join(d.Once(ctx), d.finishSurges(ctx))
 	}
 	if d.loadArgs != nil {
 		d.pollAndLog(ctx)
@@ -90,6 +90,20 @@ func (d *Descheduler) Run(ctx context.Context) error {
 // Once reads the nodes' load and makes one full pass. Call Start first.
 func (d *Descheduler) Once(ctx context.Context) error {
 	return errors.Join(d.poll(ctx), d.pass(ctx, true))
+}
+
+// finishSurges follows the surges of a single run to their end, and starts no other move.
+func (d *Descheduler) finishSurges(ctx context.Context) error {
+	if !d.uses(ours...) || d.options.DryRun {
+		return nil
+	}
+	d.env.Finishing = true
+	var err error
+	for err == nil && ctx.Err() == nil && d.env.FollowsSurge {
+		d.options.Clock.Sleep(settleTime)
+		err = d.pass(ctx, false)
+	}
+	return err
 }
 
 // Start returns when every cache has synced. The informers run until the context ends. Run calls Start.
@@ -130,6 +144,10 @@ func (d *Descheduler) pass(ctx context.Context, full bool) error {
 		d.passStart.Store(nil)
 	}()
 	d.trigger.reset()
+	if d.env != nil {
+		d.env.Released.CatchUp()
+		d.env.FollowsSurge = false
+	}
 	if full {
 		// The limits on evictions hold per interval, however many passes it has.
 		d.evictor.ResetCounters()

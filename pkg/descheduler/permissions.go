@@ -9,6 +9,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 )
 
@@ -19,6 +20,9 @@ func (d *Descheduler) Permissions() []preflight.Permission {
 	writes := []preflight.Permission{{Verb: "create", Resource: "pods/eviction"}, {Verb: "create", Resource: "events.events.k8s.io"}}
 	if d.plans() {
 		watched = append(append(watched, simulator.Resources...), budgets)
+	}
+	if d.surges() {
+		watched, writes = append(watched, moves.SurgeResources...), append(writes, preflight.Permission{Verb: "patch", Resource: "pods"})
 	}
 	if d.uses(topologypolicy.Name) {
 		writes = append(writes, preflight.Permission{Verb: "patch", Resource: v1alpha1.PolicyResource.GroupResource().String() + "/status"})

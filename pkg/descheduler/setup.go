@@ -3,6 +3,7 @@ package descheduler
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -26,6 +27,7 @@ import (
 	frameworktypes "sigs.k8s.io/descheduler/pkg/framework/types"
 	"sigs.k8s.io/descheduler/pkg/utils"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/internal/simulator/registry"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/balance"
@@ -95,6 +97,7 @@ func (d *Descheduler) setUpEvictor(ctx context.Context) (err error) {
 	}
 	pods := d.factory.Core().V1().Pods()
 	d.evictions = eviction.NewClient(d.kube, pods.Lister(), d.dryRun)
+	d.evictions.Limits = eviction.Limits{PerNode: d.policy.MaxNoOfPodsToEvictPerNode, PerNamespace: d.policy.MaxNoOfPodsToEvictPerNamespace, Total: d.policy.MaxNoOfPodsToEvictTotal}
 	d.evictor, err = evictions.NewPodEvictor(ctx, d.evictions, broadcaster.NewRecorder(scheme.Scheme, "sigs.k8s.io.descheduler"),
 		pods.Informer(), features.DefaultMutableFeatureGate, evictions.NewOptions().
 			WithPolicyGroupVersion(policyv1.SchemeGroupVersion.String()).
@@ -115,14 +118,16 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 		Nodes:    d.factory.Core().V1().Nodes().Lister(),
 		Reporter: moves.NewReporter(d.kube.EventsV1(), d.options.Clock, d.dryRun),
 		Denials:  moves.NewDenials(d.options.Clock),
-		Evicted:  d.evictions.Evicted,
 		Requeue:  d.trigger.requeue,
 		Routing:  d.options.Routing,
 		DryRun:   d.options.DryRun,
 
+		Evictions:        d.evictions,
+		SingleRun:        d.options.Interval == 0,
 		ControllerIsDown: d.controllerIsDown,
 	}
-	*d.topology = topologypolicy.Environment{Environment: d.env, Store: topologypolicy.NewStatusStore(d.client), Members: &d.members}
+	d.plugins.Drain.Environment = d.env
+	d.plugins.Topology = topologypolicy.Environment{Environment: d.env, Store: topologypolicy.NewStatusStore(d.client), Members: &d.members}
 	var filters simulator.Options
 	if d.scheduler != nil {
 		filters = simulator.Options{Profiles: d.scheduler.Profiles, Plugins: registry.ForSimulator(&d.members)}
@@ -140,7 +145,21 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return d.trigger.watch(d.factory, d.env.Placement)
+	d.env.Released, err = moves.NewReleasedPods(d.kube, d.factory.Core().V1().Pods().Informer())
+	if err == nil && d.surges() {
+		d.env.Surge = moves.NewSurgeSources(d.factory)
+		err = d.trigger.watchSurgeSources(d.factory)
+	}
+	return errors.Join(err, d.trigger.watch(d.factory, d.env.Placement))
+}
+
+// records returns the records of moves of all our plugins.
+func (d *Descheduler) records() []v1alpha1.WorkloadMoves {
+	records := slices.Concat(d.plugins.Topology.Store.Records(d.env.Placement.Policies().All()...), d.plugins.Drain.Store.Records())
+	if d.loadArgs != nil {
+		records = append(records, d.plugins.Load.Store.Records()...)
+	}
+	return records
 }
 
 // simulationOfPass builds the current pass's simulation when a plugin first asks for it.
@@ -148,13 +167,9 @@ func (d *Descheduler) simulationOfPass(checker *simulator.Checker) *simulator.Si
 	if d.simulation == nil {
 		nodes, _ := d.env.Nodes.List(labels.Everything()) // A lister's List does not fail.
 		pods := d.env.PodsIn(corev1.NamespaceAll)
-		records := d.topology.Store.Records(d.env.Placement.Policies().All()...)
-		if d.loadArgs != nil {
-			records = append(records, d.load.Store.Records()...)
-		}
 		last := cmp.Or(d.lastSimulation, &simulator.Simulation{Cluster: &simulator.Cluster{}})
 		d.simulation = &simulator.Simulation{Checker: checker, Routing: d.options.Routing, Cluster: last.Cluster.Rebuilt(nodes, pods)}
-		moves.BookInFlight(d.simulation, pods, records, d.options.Clock.Now())
+		moves.BookInFlight(d.simulation, pods, d.records(), d.options.Clock.Now())
 	}
 	return d.simulation
 }
@@ -165,10 +180,12 @@ func (d *Descheduler) setUpProfiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// One plugin must not count a pod that another has just evicted, least of all in a dry run.
+	// One plugin must not count a pod that another has just evicted, least of all in a dry run. Nor may it evict one that is released.
 	stillOnNode := func(node string, filter podutil.FilterFunc) ([]*corev1.Pod, error) {
 		pods, err := onNode(node, filter)
-		return slices.DeleteFunc(pods, d.evictions.Evicted), err
+		return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+			return d.evictions.Evicted(pod) || (d.env != nil && d.env.Released.Has(pod))
+		}), err
 	}
 	prometheus, err := d.prometheusClient()
 	if err != nil {

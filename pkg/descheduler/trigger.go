@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/informers"
@@ -17,6 +18,7 @@ import (
 	nodeutil "sigs.k8s.io/descheduler/pkg/descheduler/node"
 
 	"github.com/super-scheduling/super-scheduling/internal/informer"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/drain"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
@@ -88,7 +90,7 @@ func (t *trigger) watch(factory informers.SharedInformerFactory, policies *place
 		}
 	})
 	_, nodeErr := informer.Handle(core.Nodes().Informer(), func(before, after *corev1.Node) {
-		if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) {
+		if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) || drain.IsDraining(before) != drain.IsDraining(after) {
 			t.fire()
 		} else if nodeutil.IsReady(before) != nodeutil.IsReady(after) || !equality.Semantic.DeepEqual(before.Spec, after.Spec) ||
 			!equality.Semantic.DeepEqual(before.Status.Allocatable, after.Status.Allocatable) {
@@ -101,6 +103,15 @@ func (t *trigger) watch(factory informers.SharedInformerFactory, policies *place
 		watchIfRequeued[appsv1.StatefulSet](t, apps.StatefulSets().Informer()),
 		watchIfRequeued[policyv1.PodDisruptionBudget](t, factory.Policy().V1().PodDisruptionBudgets().Informer()),
 		watchIfRequeued[corev1.PersistentVolumeClaim](t, core.PersistentVolumeClaims().Informer()))
+}
+
+// watchSurgeSources watches what can make a pod qualify for a surge, or end one.
+func (t *trigger) watchSurgeSources(factory informers.SharedInformerFactory) error {
+	return errors.Join(
+		watchIfRequeued[appsv1.Deployment](t, factory.Apps().V1().Deployments().Informer()),
+		watchIfRequeued[corev1.Service](t, factory.Core().V1().Services().Informer()),
+		watchIfRequeued[corev1.ResourceQuota](t, factory.Core().V1().ResourceQuotas().Informer()),
+		watchIfRequeued[networkingv1.NetworkPolicy](t, factory.Networking().V1().NetworkPolicies().Informer()))
 }
 
 func watchIfRequeued[T any](t *trigger, objects cache.SharedInformer) error {

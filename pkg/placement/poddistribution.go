@@ -24,8 +24,18 @@ func (m MatchingPod) countsByAssignment() bool {
 	return (m.Domain == Unplaced || m.nodeUnknown) && IsAssigned(m.Pod)
 }
 
-// HoldsSlot is false for pods that are terminating or finished.
-func HoldsSlot(pod *corev1.Pod) bool {
+// HoldsSlot is false for pods that are terminating, finished or released.
+func HoldsSlot(pod *corev1.Pod) bool { return IsActive(pod) && !IsReleased(pod) }
+
+// IsReleased tells whether a pod has been taken from its ReplicaSet for a surge. Its replacement holds its slot.
+// The label alone does not count, because it may have been copied into a pod template.
+func IsReleased(pod *corev1.Pod) bool {
+	_, marked := pod.Labels[v1alpha1.ReleasedLabel]
+	return marked && (controllerKind(pod) == KindDeployment || controllerKind(pod) == "")
+}
+
+// IsActive is false for pods that are terminating or finished.
+func IsActive(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
 }
 

@@ -30,6 +30,9 @@ const (
 	KindStatefulSet = "StatefulSet"
 )
 
+// KindDeployment is the kind of a released pod's controller.
+const KindDeployment = "Deployment"
+
 // Owner is the ReplicaSet or StatefulSet that controls a pod. All other pods share the zero Owner.
 type Owner struct {
 	Kind string

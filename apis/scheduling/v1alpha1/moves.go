@@ -26,7 +26,7 @@ type WorkloadMoves struct {
 	// +kubebuilder:validation:MaxLength=320
 	Version string `json:"version"`
 
-	// misses counts consecutive failed moves: evictions whose replacement was not bound where it should be.
+	// misses counts consecutive failed moves: those whose replacement was not bound where it should be, or in a surge did not become available.
 	// At three, the descheduler stops rebalancing the workload.
 	// +optional
 	Misses int32 `json:"misses,omitempty"`
@@ -40,22 +40,63 @@ type WorkloadMoves struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	InFlight []Move `json:"inFlight,omitempty"`
+
+	// probes are the domains that are below their target, and in which the workload's last probe found no node.
+	// +optional
+	// +listType=map
+	// +listMapKey=domain
+	// +kubebuilder:validation:MaxItems=512
+	Probes []ProbeBackoff `json:"probes,omitempty"`
 }
 
-// Move is an eviction. It is recorded just before it is made.
+// ProbeBackoff is the pause between two probes of a domain.
+type ProbeBackoff struct {
+	// domain is the domain that was probed.
+	// +required
+	Domain DomainName `json:"domain"`
+
+	// failures counts the consecutive probes that did not end in a move.
+	// +required
+	Failures int32 `json:"failures"`
+
+	// retryAfter is when the policy may probe the domain again.
+	// +required
+	RetryAfter metav1.Time `json:"retryAfter"`
+}
+
+// MoveStrategy is the order in which a pod and its replacement stop and start.
+// +kubebuilder:validation:Enum=Surge;Evict
+type MoveStrategy string
+
+const (
+	// MoveBySurge releases the pod from its ReplicaSet, and evicts it once the replacement is available.
+	MoveBySurge MoveStrategy = "Surge"
+	// MoveByEviction evicts the pod first.
+	MoveByEviction MoveStrategy = "Evict"
+)
+
+// Move is recorded just before its pod is released or evicted.
 type Move struct {
-	// pod is the name of the evicted pod.
+	// pod is the name of the pod that moves.
 	// +required
 	// +kubebuilder:validation:MaxLength=253
 	Pod string `json:"pod"`
 
-	// uid is the UID of the evicted pod.
+	// uid is the UID of the pod that moves.
 	// +required
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=128
 	UID types.UID `json:"uid"`
 
-	// node is where capacity is reserved for the replacement.
+	// strategy is Surge if the pod serves until its replacement is available. Without it, the pod is evicted first.
+	// +optional
+	Strategy MoveStrategy `json:"strategy,omitempty"`
+
+	// probe is set for a surge toward a domain that has no free capacity, and names that domain.
+	// +optional
+	Probe DomainName `json:"probe,omitempty"`
+
+	// node is where capacity is reserved for the replacement. It is empty if no node has any.
 	// +required
 	// +kubebuilder:validation:MaxLength=253
 	Node string `json:"node"`
@@ -83,6 +124,14 @@ type Move struct {
 	// +optional
 	ElsewhereAfter int32 `json:"elsewhereAfter,omitempty"`
 }
+
+// These are on a pod that is released from its ReplicaSet for a surge.
+const (
+	// ReleasedLabel is "true". It stands in for the label pod-template-hash, which the pod has lost.
+	ReleasedLabel = GroupName + "/released"
+	// ReleaseAnnotation has, as JSON, all that is needed to give the pod back.
+	ReleaseAnnotation = GroupName + "/release"
+)
 
 const (
 	// LoadTaint is the key of the taint that marks a node under load.

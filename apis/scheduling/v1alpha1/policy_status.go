@@ -37,6 +37,10 @@ type TopologySchedulingPolicyStatus struct {
 	// +optional
 	Older int32 `json:"older,omitempty"`
 
+	// released is the number of pods that serve until their replacements are available. No other field counts them.
+	// +optional
+	Released int32 `json:"released,omitempty"`
+
 	// moves is written by the descheduler, for the workloads that have a move in flight or a failed move.
 	// +optional
 	// +listType=map

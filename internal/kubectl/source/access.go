@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -66,6 +67,9 @@ func (s *Source) kinds() []kind {
 		{"services", &corev1.Service{}, core, ownNamespace, true},
 		{"replicationcontrollers", &corev1.ReplicationController{}, core, ownNamespace, true},
 		{"poddisruptionbudgets", &policyv1.PodDisruptionBudget{}, s.Kube.PolicyV1().RESTClient(), ownNamespace, true},
+		{"deployments", &appsv1.Deployment{}, apps, ownNamespace, true},
+		{"resourcequotas", &corev1.ResourceQuota{}, core, ownNamespace, true},
+		{"networkpolicies", &networkingv1.NetworkPolicy{}, s.Kube.NetworkingV1().RESTClient(), everyNamespace, true},
 		{"storageclasses", &storagev1.StorageClass{}, storage, clusterWide, true},
 		{"csinodes", &storagev1.CSINode{}, storage, clusterWide, true},
 		{"csidrivers", &storagev1.CSIDriver{}, storage, clusterWide, true},

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/kubectl/pkg/util/podutils"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	podutil "sigs.k8s.io/descheduler/pkg/descheduler/pod"
@@ -33,7 +32,12 @@ func (s *Source) setUpSimulation(ctx context.Context, c *Cluster) error {
 	if err != nil {
 		return err
 	}
-	env := &moves.Environment{Clock: clock.RealClock{}, Placement: c.Cache, Routing: settings.Routing}
+	pods := c.factory.Core().V1().Pods()
+	env := &moves.Environment{Clock: clock.RealClock{}, Placement: c.Cache, Pods: pods.Lister(), Surge: moves.NewSurgeSources(c.factory), Routing: settings.Routing}
+	env.Released, err = moves.NewReleasedPods(nil, pods.Informer())
+	if err != nil {
+		return err
+	}
 	memberClusters := &multicluster.MemberClusters{}
 	// Connect to member clusters only if the user named the configuration file.
 	filters := simulator.Options{Plugins: registry.ForSimulator(nil)}
@@ -50,30 +54,17 @@ func (s *Source) setUpSimulation(ctx context.Context, c *Cluster) error {
 	memberClusters.WaitForFirstAttempt(ctx, time.Minute)
 
 	profile := settings.Profile(topologypolicy.Name)
-	c.forecaster = &topologypolicy.Forecaster{Environment: env, Args: ArgsOf[*topologypolicy.Args](profile), CheckEviction: c.blockedByBudget}
+	c.forecaster = &topologypolicy.Forecaster{Environment: env, Args: ArgsOf[*topologypolicy.Args](profile)}
 	c.evictFrom, err = labels.Parse(ptr.Deref(settings.Descheduler.NodeSelector, ""))
 	if err != nil || profile == nil {
 		return err
 	}
-	onNode, indexErr := podutil.BuildGetPodsAssignedToNodeFunc(c.factory.Core().V1().Pods().Informer())
+	onNode, indexErr := podutil.BuildGetPodsAssignedToNodeFunc(pods.Informer())
 	// Upstream's fake handle is a plain struct of what DefaultEvictor needs. The real one exists only in a running profile.
 	handle := &frameworkfake.HandleImpl{ClientsetImpl: s.Kube, SharedInformerFactoryImpl: c.factory, GetPodsAssignedToNodeFuncImpl: onNode, PluginInstanceIDImpl: "0"}
 	evictor, err := defaultevictor.New(env.EvictorLog.Context(ctx), ArgsOf[*defaultevictor.DefaultEvictorArgs](profile), handle)
 	c.forecaster.Filters, _ = evictor.(frameworktypes.EvictorPlugin)
 	return errors.Join(indexErr, err)
-}
-
-// blockedByBudget returns a reason if a PodDisruptionBudget allows no eviction of a pod now. A budget that allows one is assumed to allow the
-// next, once the replacement is Ready.
-func (c *Cluster) blockedByBudget(pod *corev1.Pod) *moves.BlockReason {
-	budgets, _ := c.factory.Policy().V1().PodDisruptionBudgets().Lister().PodDisruptionBudgets(pod.Namespace).List(labels.Everything())
-	for _, budget := range budgets {
-		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-		if err == nil && selector.Matches(labels.Set(pod.Labels)) && budget.Status.DisruptionsAllowed <= 0 && podutils.IsPodReady(pod) {
-			return moves.Block("the disruption budget %s allows no eviction now", budget.Name)
-		}
-	}
-	return nil
 }
 
 // NewSimulation returns a simulated copy of the cluster, or nil if the whole cluster could not be read.

@@ -40,9 +40,8 @@ type choice struct {
 	node     string // Set only for fitsOnNode.
 }
 
-// choose picks the domain for a pod that is counted as Unplaced. It changes neither counts nor bookings.
-func (p *planner) choose(ctx context.Context, pod *corev1.Pod, owner placement.Owner, hasWaited bool) choice {
-	open := p.candidatesFor(pod, owner, hasWaited)
+// choose picks among the candidates of a pod that is counted as Unplaced. It changes neither counts nor bookings.
+func (p *planner) choose(ctx context.Context, pod *corev1.Pod, owner placement.Owner, open candidates) choice {
 	if len(open.options) == 1 && open.options[0].Domain == placement.Outside {
 		return choice{candidates: open, outcome: pinnedOutside, Option: open.options[0]}
 	}

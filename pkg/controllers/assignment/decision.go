@@ -69,6 +69,7 @@ func ungateFor(pod *corev1.Pod, message string) decision {
 // The reasons of the events on pods.
 const (
 	reasonWaitingForNode = "WaitingForNode"
+	reasonProbing        = "ProbingForNode"
 	reasonOffTarget      = "PlacedOffTarget"
 	reasonReplaced       = "ReplacedUnbound"
 	reasonWriteFailed    = "AssignmentFailed"

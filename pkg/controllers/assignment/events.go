@@ -73,7 +73,11 @@ func (r *reporter) recordOnce(pod *corev1.Pod, reason, message, nextStep string)
 	defer r.mu.Unlock()
 	if last := r.last[pod.UID]; last.reason != reason || last.nextStep != nextStep || time.Since(last.time) >= eventRepeatInterval {
 		r.last[pod.UID] = reported{reason, nextStep, time.Now()}
-		r.record(pod, corev1.EventTypeWarning, reason, message+nextStep)
+		eventType := corev1.EventTypeWarning
+		if reason == reasonProbing {
+			eventType = corev1.EventTypeNormal
+		}
+		r.record(pod, eventType, reason, message+nextStep)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 
@@ -32,6 +34,8 @@ type planner struct {
 	unboundPVC func(*corev1.Pod) string
 	// unknownOwners are the ReplicaSets that have not reached the cache, with how long to wait for each.
 	unknownOwners map[placement.Owner]time.Duration
+	// probed has the probes whose replacement has not been found yet.
+	probed map[placement.Owner]v1alpha1.DomainName
 
 	// distribution counts assigned pods in their domains, and is updated with each decision.
 	distribution *placement.PodDistribution
@@ -64,12 +68,26 @@ func (p *planner) plan(ctx context.Context, bound *placement.PodDistribution) []
 	}
 
 	// 1. Pods that are already assigned get free capacity first.
+	probes := sets.New[types.UID]()
+	for _, m := range assigned {
+		if p.takeProbe(m.Owner, m.Domain) {
+			probes.Insert(m.Pod.UID)
+		}
+	}
 	waiting := p.bookAssigned(ctx, assigned)
 	// 2. Gated pods get theirs next. Some may be the successors of pods that were replaced for it.
 	decisions := p.assignGated(ctx, gated)
 	p.addCosts(decisions)
 	// 3. Unschedulable pods may be replaced, if their successors could use the capacity that is left.
-	return append(decisions, p.reviewWaiting(ctx, waiting)...)
+	var replaceable []waitingPod
+	for _, w := range waiting {
+		if probes.Has(w.Pod.UID) {
+			decisions = append(decisions, p.keepForProbe(w))
+		} else {
+			replaceable = append(replaceable, w)
+		}
+	}
+	return append(decisions, p.reviewWaiting(ctx, replaceable)...)
 }
 
 func (p *planner) assignGated(ctx context.Context, gated []*placement.MatchingPod) []decision {
@@ -112,7 +130,11 @@ func (p *planner) decide(ctx context.Context, m *placement.MatchingPod) decision
 	if waitsAtGate {
 		waitLeft -= p.now.Sub(p.gatedSince(pod))
 	}
-	c := p.choose(ctx, pod, m.Owner, waitLeft <= 0)
+	open := p.candidatesFor(pod, m.Owner, waitLeft <= 0)
+	if i := slices.IndexFunc(open.wanted, func(domain int) bool { return p.takeProbe(m.Owner, domain) }); i >= 0 {
+		open.options = []placement.Option{{Domain: open.wanted[i], Step: placement.BelowTarget}}
+	}
+	c := p.choose(ctx, pod, m.Owner, open)
 	switch {
 	case c.outcome == noOpenDomain:
 		return holdFor(pod, v1alpha1.WaitingForSlot, prefix+p.whyNoSlot(c))

@@ -111,8 +111,9 @@ func (p *planner) replacement(ctx context.Context, w waitingPod, siblings []wait
 	from, successor, noWait := w.Domain, placement.WithoutAffinity(w.Pod), p.policy.FallbackAfter() == 0
 	// The successor is planned with the pod's own slot open.
 	p.distribution.CountsByOwner.Move(p.policy, w.Owner, from, placement.Unplaced)
-	if cause, why := p.replacementCause(w, p.candidatesFor(successor, w.Owner, noWait)); cause != "" {
-		if c := p.choose(ctx, successor, w.Owner, noWait); p.successorIsBetterOff(w, cause, c, siblings) {
+	open := p.candidatesFor(successor, w.Owner, noWait)
+	if cause, why := p.replacementCause(w, open); cause != "" {
+		if c := p.choose(ctx, successor, w.Owner, open); p.successorIsBetterOff(w, cause, c, siblings) {
 			p.simulation.cancel(w.Pod)
 			if c.outcome != noOpenDomain {
 				p.occupy(w.MatchingPod, c)

@@ -47,7 +47,7 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 	p := &planner{
 		policy: policy, outages: c.outages.Get(policy), sources: c.cache.Placement,
 		now: time.Now(), lastReplacement: lastReplacement, gatedSince: c.gates.since,
-		unboundPVC: c.capacity.unboundPVC, unknownOwners: c.unknownOwners(ctx, matching),
+		unboundPVC: c.capacity.unboundPVC, unknownOwners: c.unknownOwners(ctx, matching), probed: probedDomains(matching),
 	}
 	var decisions []decision
 	c.capacity.use(func(s *simulation) {

@@ -1,6 +1,7 @@
 package topologypolicy
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -32,7 +33,7 @@ var registeredCollector = sync.OnceValue(func() *statusCollector {
 		actual:    describe("pods", "The pods of the newest revisions that a domain has.", "domain"),
 		ready:     describe("ready_pods", "A domain's Ready pods, of every revision.", "domain"),
 		assigned:  describe("assigned_pods", "The pods that are assigned to a domain and have no node.", "domain"),
-		waiting:   describe("waiting_pods", "The policy's pods that have no node, gated and assigned ones included."),
+		waiting:   describe("waiting_pods", "The policy's pods that have no node, gated and assigned ones included, but not the extra pod of a probe."),
 		gated:     describe("gated_pods", "The policy's pods that have not been assigned a domain yet."),
 		outside:   describe("outside_pods", "The policy's pods on nodes that are in none of its domains."),
 		satisfied: describe("satisfied", "1 if the policy's Satisfied condition is true and otherwise 0, with its reason.", "reason"),
@@ -69,7 +70,12 @@ func (s *statusCollector) CollectWithStability(series chan<- metrics.Metric) {
 			gauge(s.ready, domain.Ready+domain.OlderReady, string(domain.Name))
 			gauge(s.assigned, domain.Assigned, string(domain.Name))
 		}
-		gauge(s.waiting, object.Status.Pending)
+		// The pod that waits for a probe is an extra one, so it raises no alert.
+		waiting := object.Status.Pending
+		if slices.ContainsFunc(object.Status.Moves, func(m v1alpha1.WorkloadMoves) bool { return len(m.InFlight) > 0 && m.InFlight[0].Probe != "" }) {
+			waiting = max(waiting-1, 0)
+		}
+		gauge(s.waiting, waiting)
 		gauge(s.gated, object.Status.Gated)
 		gauge(s.outside, object.Status.Outside)
 		if condition.Reason == v1alpha1.ReasonOnTarget {

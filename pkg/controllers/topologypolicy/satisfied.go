@@ -25,6 +25,8 @@ func (o *observation) satisfied(empty []int, pinned map[int]int) metav1.Conditio
 	switch {
 	case s.Policy.Err != nil:
 		return newCondition(v1alpha1.ConditionSatisfied, false, v1alpha1.ReasonInvalid, s.Policy.Err.Error())
+	case len(s.Pods) == 0 && o.released > 0:
+		return newCondition(v1alpha1.ConditionSatisfied, false, v1alpha1.ReasonPodsMissing, "the replacement of a released pod is not created yet")
 	case len(s.Pods) == 0:
 		return newCondition(v1alpha1.ConditionSatisfied, false, v1alpha1.ReasonNoMembers, fmt.Sprintf(
 			"no pod belongs to the policy; pods join by labelSelector, or by the label %s=%s", v1alpha1.PolicyLabel, s.Policy.Name()))
@@ -41,6 +43,9 @@ func (o *observation) satisfied(empty []int, pinned map[int]int) metav1.Conditio
 	}
 	for _, c := range causes {
 		texts = append(texts, c.text)
+	}
+	if o.released > 0 {
+		texts = append(texts, "a surge is under way, with "+placement.Pods(o.released)+" released and still running")
 	}
 	return newCondition(v1alpha1.ConditionSatisfied, false, causes[0].reason, strings.Join(texts, "; "))
 }

@@ -22,6 +22,8 @@ type observation struct {
 	volumes      func(*corev1.Pod) []*corev1.PersistentVolume
 	overlaps     map[string]overlap // by the other policy's name
 	outages      []v1alpha1.Outage
+	// released counts the policy's pods that serve on during a surge. They are not in the distribution.
+	released int
 }
 
 // overlap counts the pods that another policy's selector matches too.
@@ -49,6 +51,7 @@ func (o *observation) status(previous []metav1.Condition, now time.Time) v1alpha
 		Pending:            int32(s.Waiting),
 		Outside:            int32(s.Outside),
 		Older:              int32(s.UncountedPods),
+		Released:           int32(o.released),
 		Conditions:         slices.Clone(previous),
 	}
 	pinned := o.pinned()

@@ -73,11 +73,15 @@ func (c *Controller) observe(policies *placement.Policies, policy *placement.Pol
 	observed := &observation{nodes: nodes, overlaps: map[string]overlap{}, volumes: c.cache.Placement.BoundVolumes}
 	var matching []*corev1.Pod
 	for _, pod := range c.pods(policy.Namespace()) {
-		if !policy.Selects(pod.Labels) || !placement.HoldsSlot(pod) {
+		if !policy.Selects(pod.Labels) || !placement.IsActive(pod) {
 			continue
 		}
 		observed.noteOverlaps(policy, policies.Matching(pod))
-		if own, _ := policies.Of(pod); own == policy {
+		switch own, _ := policies.Of(pod); {
+		case own != policy:
+		case placement.IsReleased(pod):
+			observed.released++
+		default:
 			matching = append(matching, pod)
 		}
 	}

@@ -106,7 +106,7 @@ func (g *guard) betterNode(ctx context.Context, policy *placement.Policy, pod *c
 	// The plugins evict many pods at once. Whichever replacement takes which slot, each domain that is not above its target gets its pods back.
 	domain := policy.DomainOf(source)
 	if policy.DistributionFor(pod, distribution.CountsByOwner, g.env.Placement).Misplaced(domain) {
-		domain, blocked = g.env.ReplacementDomain(ctx, distribution, pod)
+		domain, blocked = g.env.ReplacementDomain(ctx, simulation, distribution, pod)
 		if blocked != nil {
 			return "", blocked
 		}

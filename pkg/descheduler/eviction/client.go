@@ -13,7 +13,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	policyclient "k8s.io/client-go/kubernetes/typed/policy/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -25,20 +24,24 @@ type Client struct {
 	kubernetes.Interface
 	pods   corelisters.PodLister
 	dryRun io.Writer
+	// Limits are those that the PodEvictor was given.
+	Limits Limits
 
 	mu      sync.Mutex
-	evicted sets.Set[types.UID]
+	evicted map[types.UID]*corev1.Pod
 }
 
 // NewClient wraps a clientset. If dryRun is not nil, evictions are printed to it and not made.
 func NewClient(client kubernetes.Interface, pods corelisters.PodLister, dryRun io.Writer) *Client {
-	return &Client{Interface: client, pods: pods, dryRun: dryRun, evicted: sets.New[types.UID]()}
+	return &Client{Interface: client, pods: pods, dryRun: dryRun, evicted: map[types.UID]*corev1.Pod{}}
 }
 
 // Attempt passes through PodEvictor in the context, for a caller that needs more than its error.
 type Attempt struct {
 	// Pod is the pod that the caller has checked. Its UID is the eviction's precondition.
 	Pod *corev1.Pod
+	// OnlyIfUnchanged makes the pod's resource version a precondition too.
+	OnlyIfUnchanged bool
 	// Why completes the eviction's reason. PodEvictor's own option is also an event's reason, which must be one word.
 	Why string
 	// Before is called when the API server has said that it would allow the eviction. An error stops it.
@@ -59,7 +62,7 @@ func WithAttempt(ctx context.Context, attempt *Attempt) context.Context {
 func (c *Client) Evicted(pod *corev1.Pod) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.evicted.Has(pod.UID)
+	return c.evicted[pod.UID] != nil
 }
 
 // Reset forgets the evicted pods, at the start of an interval.
@@ -84,7 +87,7 @@ func (c *Client) evict(ctx context.Context, eviction *policyv1.Eviction) error {
 	if attempt.Err == nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.evicted.Insert(attempt.Pod.UID)
+		c.evicted[attempt.Pod.UID] = attempt.Pod
 	}
 	return attempt.Err
 }
@@ -101,10 +104,12 @@ func (c *Client) carryOut(ctx context.Context, eviction *policyv1.Eviction, atte
 		eviction.DeleteOptions = &metav1.DeleteOptions{}
 	}
 	eviction.DeleteOptions.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
+	if attempt.OnlyIfUnchanged {
+		eviction.DeleteOptions.Preconditions.ResourceVersion = &pod.ResourceVersion
+	}
 	if attempt.Before != nil {
 		// A dry run comes first, so that the caller need not write and revert a record for each rejection.
-		// Webhooks see a dry run only if the query has it, and some act on an eviction that they take for real.
-		if err := c.request(eviction).Param("dryRun", metav1.DryRunAll).Do(ctx).Error(); err != nil {
+		if err := c.Ask(ctx, pod); err != nil {
 			return err
 		}
 		if err := attempt.Before(ctx); err != nil {
@@ -112,6 +117,16 @@ func (c *Client) carryOut(ctx context.Context, eviction *policyv1.Eviction, atte
 		}
 	}
 	return c.request(eviction).Do(ctx).Error()
+}
+
+// Ask returns the error that the API server would give for the eviction of a pod now.
+func (c *Client) Ask(ctx context.Context, pod *corev1.Pod) error {
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
+	}
+	// Webhooks see a dry run only if the query has it, and some act on an eviction that they take for real.
+	return c.request(eviction).Param("dryRun", metav1.DryRunAll).Do(ctx).Error()
 }
 
 func (c *Client) request(eviction *policyv1.Eviction) *rest.Request {

@@ -10,18 +10,22 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
 
 // Limits are the arguments that all our plugins have.
 //
 // +kubebuilder:object:generate=true
 type Limits struct {
-	// MaxUnavailable is how much of a workload may be not Ready with a moved pod gone.
+	// MoveStrategy is Surge by default: a pod that qualifies serves until its replacement is available. With Evict, every pod is evicted first.
+	MoveStrategy v1alpha1.MoveStrategy `json:"moveStrategy,omitempty"`
+	// MaxUnavailable is how much of a workload may be not Ready with an evicted pod gone.
 	// A percentage is rounded down, but is at least one pod. The default is 10%.
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 	// MoveJobs allows moving the pods of Jobs and gangs, which lose their work.
 	MoveJobs bool `json:"moveJobs,omitempty"`
-	// ReplacementTimeout is how long, beyond the evicted pod's grace period, its replacement may have no node. The default is 1m.
+	// ReplacementTimeout is how long a replacement may have no node. The grace period of a pod that is evicted first is added. The default is 1m.
 	ReplacementTimeout *metav1.Duration `json:"replacementTimeout,omitempty"`
 	// MissBackoff is the pause after a workload's first failed move. It doubles after the second. The default is 30s.
 	MissBackoff *metav1.Duration `json:"missBackoff,omitempty"`
@@ -29,14 +33,21 @@ type Limits struct {
 
 // Default fills in what is not set.
 func (l *Limits) Default() {
+	l.MoveStrategy = cmp.Or(l.MoveStrategy, v1alpha1.MoveBySurge)
 	l.MaxUnavailable = cmp.Or(l.MaxUnavailable, new(intstr.FromString("10%")))
 	l.ReplacementTimeout = cmp.Or(l.ReplacementTimeout, &metav1.Duration{Duration: time.Minute})
 	l.MissBackoff = cmp.Or(l.MissBackoff, &metav1.Duration{Duration: 30 * time.Second})
 }
 
+// Surges tells whether the plugin may release pods.
+func (l *Limits) Surges() bool { return l.MoveStrategy == v1alpha1.MoveBySurge }
+
 // Validate checks defaulted limits.
 func (l *Limits) Validate() field.ErrorList {
 	var errs field.ErrorList
+	if strategies := []v1alpha1.MoveStrategy{v1alpha1.MoveBySurge, v1alpha1.MoveByEviction}; !slices.Contains(strategies, l.MoveStrategy) {
+		errs = append(errs, field.NotSupported(field.NewPath("moveStrategy"), l.MoveStrategy, strategies))
+	}
 	if n, err := intstr.GetScaledValueFromIntOrPercent(l.MaxUnavailable, 100, false); err != nil || n < 1 || (l.MaxUnavailable.Type == intstr.String && n > 100) {
 		errs = append(errs, field.Invalid(field.NewPath("maxUnavailable"), l.MaxUnavailable.String(), "must be a number of at least 1, or a percentage from 1% to 100%"))
 	}

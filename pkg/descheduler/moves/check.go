@@ -1,8 +1,6 @@
 package moves
 
 import (
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -13,9 +11,37 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
 )
 
-// Check returns why a pod may not be evicted now, or nil. The workload is nil if the pod has none.
-func (l *Limits) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMoves, protections Protections, now time.Time) *BlockReason {
+// Checker is the check step of one plugin in one profile.
+type Checker struct {
+	Env         *Environment
+	Limits      *Limits
+	Protections Protections
+}
+
+// Check returns the strategies by which a pod may be moved now, or why there is none. The workload is nil if the pod has none.
+func (c *Checker) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMoves) (Permit, *BlockReason) {
+	if blocked := c.checkAnyMove(pod, w, record); blocked != nil {
+		return Permit{}, blocked
+	}
+	permit, blocked := c.checkStrategies(pod, w, record)
+	// One count decides about all of a workload's moves in flight, so they share a strategy.
+	otherStrategy := Skip("moves by the other strategy are in flight")
 	switch {
+	case blocked != nil:
+		return Permit{}, blocked
+	case IsSurge(record):
+		permit.NoEviction = otherStrategy
+	case len(record.InFlight) > 0 && permit.Release != nil:
+		return Permit{}, otherStrategy
+	}
+	return permit, permit.Blocked()
+}
+
+func (c *Checker) checkAnyMove(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMoves) *BlockReason {
+	l, now := c.Limits, c.Env.Clock.Now()
+	switch {
+	case c.Env.Finishing:
+		return Skip("the run is ending")
 	case w == nil:
 		return Block("nothing would replace a pod that has no controller")
 	case !l.MoveJobs && (simulator.IsInGang(pod) || metav1.GetControllerOfNoCopy(pod).Kind == "Job"):
@@ -31,15 +57,26 @@ func (l *Limits) Check(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMov
 		blocked.RetryIn = record.RetryAfter.Sub(now)
 		return blocked
 	}
-	if blocked := protections.check(pod, w.Name, now); blocked != nil {
-		return blocked
-	}
+	return c.Protections.check(pod, w.Name, now)
+}
+
+func (c *Checker) checkStrategies(pod *corev1.Pod, w *Workload, record v1alpha1.WorkloadMoves) (Permit, *BlockReason) {
 	switch {
 	case !podutils.IsPodReady(pod):
-		return nil // Evicting a pod that is not Ready costs no availability, and its zone may be broken.
+		// Evicting a pod that is not Ready costs no availability, and its zone may be broken.
+		return Permit{NoSurge: NoSurge{notReady, "the pod is not Ready"}}, nil
 	case w.Busy != "":
-		return Delay("%s is %s", w.Name, w.Busy)
+		return Permit{}, Delay("%s is %s", w.Name, w.Busy)
+	case len(c.Env.Released.Of(w.UID)) > len(record.InFlight):
+		return Permit{}, Delay("a pod of %s is already moving", w.Name)
 	}
+	permit, blocked := c.qualify(pod, w, len(record.InFlight))
+	permit.NoEviction = c.Limits.checkEviction(pod, w)
+	return permit, blocked
+}
+
+// checkEviction returns why a workload cannot spare a Ready pod while its replacement starts, or nil.
+func (l *Limits) checkEviction(pod *corev1.Pod, w *Workload) *BlockReason {
 	if allowed := l.Allowance(w.Size); w.Size-w.Ready >= allowed {
 		return Delay("%s has as many pods not Ready as maxUnavailable allows (%d)", w.Name, allowed)
 	}

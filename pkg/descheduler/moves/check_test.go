@@ -70,7 +70,8 @@ func TestCheck(t *testing.T) {
 			rs.Spec.Replicas = new(int32(29))
 			f := &facts{limits: defaults(), workloads: pt.ReplicaSets{rs}, pods: pt.Ready(pt.Pods(rs, "29")...)}
 			tc.edit(f)
-			blocked := f.limits.Check(f.pods[0], WorkloadOf(f.pods, f.workloads), f.record, Protections{f.filters, &EvictorLog{}}, now)
+			f.limits.MoveStrategy = v1alpha1.MoveByEviction
+			_, blocked := newEnvironment(t).Checker(f.limits, f.filters).Check(f.pods[0], WorkloadOf(f.pods, f.workloads), f.record)
 			if (blocked == nil) != (tc.want == "") || (blocked != nil && !strings.Contains(blocked.Text, tc.want)) {
 				t.Errorf("got %+v, want %q", blocked, tc.want)
 			}

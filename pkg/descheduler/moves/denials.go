@@ -1,9 +1,11 @@
 package moves
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/utils/clock"
@@ -12,7 +14,7 @@ import (
 // maxDenialBackoff caps the back-off after a denial.
 const maxDenialBackoff = time.Hour
 
-// Denials are the pods and workloads whose eviction an admission webhook or policy has denied. Some webhooks
+// Denials are the pods and workloads whose eviction or release an admission webhook or policy has denied. Some webhooks
 // deny an eviction and restart the pod themselves, so asking again is not harmless.
 type Denials struct {
 	clock clock.PassiveClock
@@ -36,13 +38,17 @@ func isDenial(err error) bool {
 }
 
 // add starts a back-off that is twice as long as the last one.
-func (d *Denials) add(uid types.UID, err error) *BlockReason {
+func (d *Denials) add(uid types.UID, text string) *BlockReason {
 	backoff := min(max(2*d.get(uid).backoff, rejectionRetry), maxDenialBackoff)
-	d.byUID.Set(uid, denial{text: "the eviction is denied: " + err.Error(), backoff: backoff, until: d.clock.Now().Add(backoff)}, backoff+maxDenialBackoff)
+	d.byUID.Set(uid, denial{text: text, backoff: backoff, until: d.clock.Now().Add(backoff)}, backoff+maxDenialBackoff)
 	return d.blocked(uid)
 }
 
-// blocked returns nil unless the pod or workload is backing off.
+// check returns nil unless a pod or its workload is backing off.
+func (d *Denials) check(pod *corev1.Pod) *BlockReason {
+	return cmp.Or(d.blocked(pod.UID), d.blocked(ControllerOf(pod)))
+}
+
 func (d *Denials) blocked(uid types.UID) *BlockReason {
 	last := d.get(uid)
 	if left := last.until.Sub(d.clock.Now()); left > 0 {

@@ -2,15 +2,18 @@ package moves
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/utils/clock"
 
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/eviction"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
@@ -27,8 +30,11 @@ type Environment struct {
 	EvictorLog EvictorLog
 	// Simulation returns the current pass's simulation, with every plugin's moves in flight booked. The first call is costly.
 	Simulation func() *simulator.Simulation
-	// Evicted tells whether we have evicted a pod that the cache may still show as running.
-	Evicted func(*corev1.Pod) bool
+	// Evictions knows the pods that we have evicted, which the cache may still show as running.
+	Evictions *eviction.Client
+	Released  *ReleasedPods
+	// Surge is nil if every plugin has moveStrategy: Evict.
+	Surge *SurgeSources
 	// Requeue asks for another pass when capacity may have become free, and also after retryIn unless that is 0.
 	Requeue func(retryIn time.Duration)
 	// Schedulers are those that obey policies, or nil if that is not known.
@@ -38,6 +44,10 @@ type Environment struct {
 	// ControllerIsDown returns true if the controller, which assigns gated pods, is known not to run. It may be nil.
 	ControllerIsDown func(context.Context) bool
 	DryRun           bool
+	// SingleRun is true if the process ends after one pass. Finishing is true once that is over, and it only follows its surges.
+	SingleRun, Finishing bool
+	// FollowsSurge is set by a pass that leaves a surge in flight.
+	FollowsSurge bool
 }
 
 // Node returns a node from the cache, or nil if it is gone.
@@ -52,13 +62,20 @@ func (e *Environment) PodsIn(namespace string) []*corev1.Pod {
 	return pods
 }
 
-// Protections returns the rules of a profile that has these filters.
-func (e *Environment) Protections(filters Filters) Protections {
-	return Protections{Filters: filters, Log: &e.EvictorLog}
+// Checker returns the check step for a plugin with these limits, in a profile with these filters.
+func (e *Environment) Checker(limits *Limits, filters Filters) *Checker {
+	return &Checker{Env: e, Limits: limits, Protections: Protections{Filters: filters, Log: &e.EvictorLog}}
 }
 
-// Stays tells whether a pod holds a slot and has not been evicted by us.
-func (e *Environment) Stays(pod *corev1.Pod) bool { return placement.HoldsSlot(pod) && !e.Evicted(pod) }
+// Stays tells whether a pod holds a slot, and has not just been evicted or released by us.
+func (e *Environment) Stays(pod *corev1.Pod) bool {
+	return placement.HoldsSlot(pod) && !e.Evictions.Evicted(pod) && !e.Released.Has(pod)
+}
+
+// StayingByController returns the pods of a namespace that stay, by the UID of their controller.
+func (e *Environment) StayingByController(namespace string) map[types.UID][]*corev1.Pod {
+	return ByController(slices.DeleteFunc(e.PodsIn(namespace), func(pod *corev1.Pod) bool { return !e.Stays(pod) }))
+}
 
 // Obeys is false only if the replacement of a policy's pod is known to get neither an assignment nor a scheduler that has the plugin.
 func (e *Environment) Obeys(pod *corev1.Pod) bool {

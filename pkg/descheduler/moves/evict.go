@@ -1,7 +1,6 @@
 package moves
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,25 +12,34 @@ import (
 	"sigs.k8s.io/descheduler/pkg/descheduler/evictions"
 
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/eviction"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
 // rejectionRetry is how soon a rejected or failed eviction is retried, if no event comes first.
 const rejectionRetry = 30 * time.Second
 
+// podChanged ends a plan because the API server has another version of the pod, or none.
+var podChanged = &BlockReason{Text: "the pod has changed or is gone", Quiet: true, Temporary: true, InvalidatesPlan: true, RetryIn: conflictRetry}
+
 // evict returns nil if it has evicted the pod. It calls save just before the eviction, and revert if the API server then rejects it.
+// Both are nil at the end of a surge, which is already recorded.
 func (t *MoveTracker) evict(ctx context.Context, move Move, save, revert func(context.Context) error) *BlockReason {
-	if blocked := cmp.Or(t.Env.Denials.blocked(move.Pod.UID), t.Env.Denials.blocked(ControllerOf(move.Pod))); blocked != nil {
+	if blocked := t.Env.Denials.check(move.Pod); blocked != nil {
 		return blocked
 	}
 	recorded := false
-	attempt := &eviction.Attempt{Pod: move.Pod, Why: move.Reason, Before: func(ctx context.Context) error {
-		recorded = true
-		return save(ctx)
-	}}
+	// A released pod that someone has just given back is one of its ReplicaSet's again, and the replacement may be gone.
+	attempt := &eviction.Attempt{Pod: move.Pod, Why: move.Explain(), OnlyIfUnchanged: placement.IsReleased(move.Pod)}
+	if save != nil {
+		attempt.Before = func(ctx context.Context) error {
+			recorded = true
+			return save(ctx)
+		}
+	}
 	err := t.Evictor.Evict(eviction.WithAttempt(ctx, attempt), move.Pod, evictions.EvictOptions{StrategyName: t.Plugin})
 	switch {
 	case err == nil && attempt.Sent && attempt.Err == nil:
-		move.Cause.count(resultEvicted, 1)
+		move.count(resultEvicted)
 		return nil
 	case err == nil:
 		return &BlockReason{Text: "a pod is being evicted in the background", Temporary: true, InvalidatesPlan: true}
@@ -41,26 +49,36 @@ func (t *MoveTracker) evict(ctx context.Context, move Move, save, revert func(co
 
 	// After a time-out or a server's error the eviction may have happened. The record then stays, and Follow finds out.
 	err = attempt.Err
-	var status apierrors.APIStatus
-	rejected := errors.As(err, &status) && (status.Status().Code < http.StatusInternalServerError || isDenial(err))
-	if recorded && rejected {
+	if recorded && isRejection(err) {
 		err = errors.Join(err, revert(ctx))
 	}
-	if rejected && isDenial(attempt.Err) {
-		move.Cause.count(resultRejected, 1)
-		if recorded {
-			// The webhook allowed the dry run, so it may have acted on the real request. It would do the same to the workload's other pods.
-			return t.Env.Denials.add(ControllerOf(move.Pod), attempt.Err)
+	return t.whyNotEvicted(move, err, recorded)
+}
+
+// isRejection tells whether a request has certainly had no effect.
+func isRejection(err error) bool {
+	var status apierrors.APIStatus
+	return errors.As(err, &status) && (status.Status().Code < http.StatusInternalServerError || isDenial(err))
+}
+
+// whyNotEvicted counts and explains the error of an eviction. PassedDryRun is true if a dry run had been allowed.
+func (t *MoveTracker) whyNotEvicted(move Move, err error, passedDryRun bool) *BlockReason {
+	if isRejection(err) && isDenial(err) {
+		move.count(resultRejected)
+		denied := move.Pod.UID
+		if passedDryRun {
+			// The webhook may have acted on the real request. It would do the same to the workload's other pods.
+			denied = ControllerOf(move.Pod)
 		}
-		return t.Env.Denials.add(move.Pod.UID, attempt.Err)
+		return t.Env.Denials.add(denied, "the eviction is denied: "+err.Error())
 	}
-	if apierrors.IsNotFound(attempt.Err) || apierrors.IsConflict(attempt.Err) {
-		return &BlockReason{Text: "the pod is gone or has been replaced", Quiet: true, Temporary: true, InvalidatesPlan: true, RetryIn: time.Second}
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return podChanged
 	}
-	if cause, byBudget := apierrors.StatusCause(attempt.Err, policyv1.DisruptionBudgetCause); byBudget {
-		move.Cause.count(resultRejected, 1)
-		return &BlockReason{Text: "a disruption budget rejects the eviction: " + cause.Message, ByBudget: true, RetryIn: rejectionRetry}
+	if cause, byBudget := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); byBudget {
+		move.count(resultRejected)
+		return move.NoSurge.addTo(&BlockReason{Text: "a disruption budget rejects the eviction: " + cause.Message, ByBudget: true, RetryIn: rejectionRetry})
 	}
-	move.Cause.count(resultEvictionFailed, 1)
-	return &BlockReason{Text: fmt.Sprintf("an eviction failed: %v", err), InvalidatesPlan: recorded && !rejected, RetryIn: rejectionRetry}
+	move.count(resultRequestFailed)
+	return &BlockReason{Text: fmt.Sprintf("an eviction failed: %v", err), InvalidatesPlan: passedDryRun && !isRejection(err), RetryIn: rejectionRetry}
 }

@@ -1,10 +1,12 @@
 // Package moves has the steps that every move by our plugins goes through.
-// An eviction is a small outage: we make one only when we have shown that it helps, and then check that it did.
+// We make one only when we have shown that it helps, and then check that it did.
 //
-//  1. Plan: the replacement fits where it is wanted, and that capacity is booked ([PredictDomain]).
-//  2. Check: the pod may be evicted, and its workload can spare it ([Limits.Check]).
-//  3. Act: record the move in the API server, and then evict the pod ([MoveTracker.Start]).
-//  4. Follow the replacement, and back off if the move fails ([MoveTracker.Follow]).
+//  1. Check: the pod may be moved, and by which strategies ([Checker.Check]).
+//  2. Plan: the replacement fits where it is wanted, by surge if it can ([Permit.Plan]).
+//  3. Act: record the move in the API server, and then release or evict the pod ([MoveTracker.Start]).
+//  4. Follow the replacement. Evict a released pod once that is available, and back off if the move fails ([MoveTracker.Follow]).
+//
+// A surge is undone by dropping its record: [MoveTracker.RestoreUntracked] gives back each released pod that has none.
 package moves
 
 import (
@@ -16,20 +18,50 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/surge"
 )
 
 // Move is a plan for one pod.
 type Move struct {
 	Pod *corev1.Pod
-	// Node has free capacity for the replacement. The scheduler may pick another that is as good.
+	// Node has free capacity for the replacement. The scheduler may pick another that is as good. It is empty if none has.
 	Node  string
 	Cause Cause
 	// Reason says where the pod should go, and why.
 	Reason string
 	// StuckIn is the member cluster in which the pod finds no node, if that is why it moves.
 	StuckIn string
-	// FallbackAfter is how long the scheduler may keep the replacement waiting for its own domain. It extends the deadline.
-	FallbackAfter time.Duration
+	// ExtraWait extends the time that the replacement may have no node: for a fallback's wait, or for an autoscaler.
+	ExtraWait time.Duration
+	// Release is set for a surge. Otherwise NoSurge says why the pod is evicted first.
+	Release *surge.Release
+	NoSurge NoSurge
+}
+
+// Strategy returns the strategy that the move takes.
+func (m Move) Strategy() v1alpha1.MoveStrategy {
+	if m.Release != nil {
+		return v1alpha1.MoveBySurge
+	}
+	return v1alpha1.MoveByEviction
+}
+
+// Explain returns the move's reason and its strategy.
+func (m Move) Explain() string {
+	if m.Release != nil {
+		return m.Reason + "; by surge, so the pod serves until its replacement is available"
+	}
+	return m.Reason + "; by eviction, because " + m.NoSurge.Text
+}
+
+// Note returns the text of the event for a move that has started. The caller gives the pod's name, with its namespace if that is needed.
+func (m Move) Note(pod string) string {
+	if m.Release != nil {
+		return "released pod " + pod + "; " + m.Explain()
+	}
+	return "evicted pod " + pod + "; " + m.Explain()
 }
 
 // BlockReason is why a pod is not moved now.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -30,7 +31,7 @@ func (e *Environment) PodDistribution(policy *placement.Policy, pods []*corev1.P
 
 // ReplacementDomain returns the domain that a policy would give the replacement of a pod. The domain must be below its
 // target once the pod is gone, so that no other plugin moves the replacement again. It changes the distribution's counts.
-func (e *Environment) ReplacementDomain(ctx context.Context, distribution *placement.PodDistribution, pod *corev1.Pod) (int, *BlockReason) {
+func (e *Environment) ReplacementDomain(ctx context.Context, simulation *simulator.Simulation, distribution *placement.PodDistribution, pod *corev1.Pod) (int, *BlockReason) {
 	policy := distribution.Policy
 	i := slices.IndexFunc(distribution.Pods, func(m placement.MatchingPod) bool { return m.Pod.UID == pod.UID })
 	if i < 0 {
@@ -38,7 +39,7 @@ func (e *Environment) ReplacementDomain(ctx context.Context, distribution *place
 	}
 	m := distribution.Pods[i]
 	distribution.CountsByOwner.Move(policy, m.Owner, m.Domain, placement.Unplaced)
-	domain, _, blocked := PredictDomain(ctx, e.Simulation(), policy, distribution.CountsByOwner, e.Placement, m, placement.BelowTarget)
+	domain, _, blocked := PredictDomain(ctx, simulation, policy, distribution.CountsByOwner, e.Placement, m, placement.BelowTarget)
 	switch {
 	case blocked != nil:
 		return 0, Block("policy %s: %s", policy.Name(), blocked.Text)
@@ -103,6 +104,9 @@ func BookInFlight(simulation *simulator.Simulation, pods []*corev1.Pod, records 
 func ForPlanning(object any) (any, error) {
 	if pod, ok := object.(*corev1.Pod); ok && pod.Spec.NodeName != "" {
 		object = placement.WithoutAffinity(pod)
+	}
+	if deployment, ok := object.(*appsv1.Deployment); ok {
+		deployment.Spec.Template = corev1.PodTemplateSpec{} // It is most of the object, and nothing reads it.
 	}
 	return informer.DropManagedFields(object)
 }

@@ -32,6 +32,7 @@ var (
 	Delayed = Event{Type: corev1.EventTypeNormal, Reason: "MoveDelayed"}
 	Blocked = Event{Type: corev1.EventTypeWarning, Reason: "MoveBlocked"}
 	Failed  = Event{Type: corev1.EventTypeWarning, Reason: "MoveMissed"}
+	Undone  = Event{Type: corev1.EventTypeNormal, Reason: "MoveUndone", IsAction: true}
 	Stopped = Event{Type: corev1.EventTypeWarning, Reason: "MovesStopped"}
 
 	Tainted   = Event{Type: corev1.EventTypeWarning, Reason: "LoadTaintAdded", IsAction: true}
@@ -100,4 +101,16 @@ func (r *Reporter) Report(ctx context.Context, about corev1.ObjectReference, eve
 		return
 	}
 	r.reported.Set(name, nil, remindAfter)
+}
+
+// NodeReference returns the reference for an event about a node.
+func NodeReference(node *corev1.Node) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion}
+}
+
+// ReportMoveOff writes the event for a move off a node that has started, on the node and on the pod.
+func (r *Reporter) ReportMoveOff(ctx context.Context, node *corev1.Node, move Move) {
+	pod, note := move.Pod, move.Note(klog.KObj(move.Pod).String())
+	r.Report(ctx, NodeReference(node), Moving, note)
+	r.Report(ctx, corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}, Moving, note)
 }

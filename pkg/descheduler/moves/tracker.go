@@ -2,7 +2,6 @@ package moves
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	frameworktypes "sigs.k8s.io/descheduler/pkg/framework/types"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
 // MaxFailedMoves is the number of failed moves in a row after which a workload's pods are no longer moved.
@@ -25,6 +23,8 @@ type MoveTracker struct {
 	Limits  *Limits
 	Plugin  string
 	Evictor frameworktypes.Evictor
+	// KeepsTrying is true if a workload only backs off, however many of its moves fail.
+	KeepsTrying bool
 }
 
 // Store keeps a record per workload in the API server, with whatever its plugin needs to recognize a replacement.
@@ -40,6 +40,9 @@ type Store interface {
 // Observation is what the cluster shows of one record's workload.
 type Observation struct {
 	Progress
+	Workload *Workload
+	// Outdated says why a surge is no longer wanted. It is empty otherwise.
+	Outdated string
 	// ResetFailures is true if the workload is gone, or if its pod template or policy has changed.
 	ResetFailures bool
 	// IgnoreResult is true if the moves count as neither succeeded nor failed.
@@ -52,7 +55,7 @@ type Observation struct {
 
 // Progress is what has become of a record's moves in flight.
 type Progress struct {
-	// StillRunning counts the evicted pods that seem to run: the cache is behind, or the eviction was never made.
+	// StillRunning counts the moving pods that still seem to be their controller's: the cache is behind, or the request was never made.
 	StillRunning int
 	// Unplaced counts the workload's pods that are not created yet or have no node.
 	Unplaced int
@@ -60,18 +63,13 @@ type Progress struct {
 	Open int
 	// Replacement is the new pod, if the plugin can tell which one it is.
 	Replacement *corev1.Pod
-}
-
-// Outcome is a record before and after Follow, with the number of its moves that have just succeeded or failed.
-type Outcome struct {
-	Observation
-	Before, After     v1alpha1.WorkloadMoves
-	Succeeded, Failed int
+	// NodeUnstableFor is how much longer a released pod must stay, because its replacement's node has only just become Ready.
+	NodeUnstableFor time.Duration
 }
 
 // IsEmpty tells whether a record has nothing to remember.
 func IsEmpty(record v1alpha1.WorkloadMoves) bool {
-	return record.Misses == 0 && len(record.InFlight) == 0
+	return record.Misses == 0 && len(record.InFlight) == 0 && len(record.Probes) == 0
 }
 
 // AtMoveLimit tells whether one more move in flight could take a workload past MaxFailedMoves.
@@ -80,10 +78,10 @@ func AtMoveLimit(record v1alpha1.WorkloadMoves) bool {
 	return len(record.InFlight)+int(record.Misses) >= MaxFailedMoves
 }
 
-// Start adds a move to its workload's record and then evicts the pod, so that a crash loses no eviction.
-// If the outcome of the eviction is unknown, the move is both blocked and in flight, and Follow finds out.
+// Start adds a move to its workload's record and then releases or evicts the pod, so that a crash loses no move.
+// If the outcome of that request is unknown, the move is both blocked and in flight, and Follow finds out.
 func (t *MoveTracker) Start(ctx context.Context, store Store, record v1alpha1.WorkloadMoves, move Move) (inFlight bool, blocked *BlockReason) {
-	logger := klog.FromContext(ctx).WithValues("pod", klog.KObj(move.Pod), "workload", record.Workload, "cause", move.Cause)
+	logger := klog.FromContext(ctx).WithValues("pod", klog.KObj(move.Pod), "workload", record.Workload, "cause", move.Cause, "strategy", move.Strategy())
 	logger.V(3).Info("Move planned", "from", klog.KRef("", move.Pod.Spec.NodeName), "to", klog.KRef("", move.Node), "reason", move.Reason)
 	var undo func(context.Context) error
 	save := func(ctx context.Context) (err error) {
@@ -96,23 +94,36 @@ func (t *MoveTracker) Start(ctx context.Context, store Store, record v1alpha1.Wo
 		inFlight = inFlight && err != nil
 		return err
 	}
-	blocked = t.evict(ctx, move, save, revert)
+	// A dry run prints a surge as the eviction that ends it.
+	act, done := t.evict, "Pod evicted"
+	if move.Release != nil && !t.Env.DryRun {
+		act, done = t.release, "Pod released"
+	}
+	blocked = act(ctx, move, save, revert)
 	if blocked == nil {
-		logger.V(2).Info("Pod evicted", "reason", move.Reason, "dryRun", t.Env.DryRun)
+		logger.V(2).Info(done, "reason", move.Explain(), "dryRun", t.Env.DryRun)
 	}
 	if inFlight {
+		t.Env.FollowsSurge = t.Env.FollowsSurge || move.Release != nil
 		t.Env.Requeue(t.Limits.ReplacementTimeout.Duration)
 	}
 	return inFlight, blocked
 }
 
 func (t *MoveTracker) withMove(record v1alpha1.WorkloadMoves, move Move) v1alpha1.WorkloadMoves {
-	// A StatefulSet's replacement is not even created before the pod has stopped.
-	grace := time.Duration(ptr.Deref(move.Pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second
-	record.InFlight = append(slices.Clone(record.InFlight), v1alpha1.Move{
-		Pod: move.Pod.Name, UID: move.Pod.UID, Node: move.Node, StuckIn: move.StuckIn,
-		Deadline: metav1.NewTime(t.Env.Clock.Now().Add(move.FallbackAfter + grace + t.Limits.ReplacementTimeout.Duration)).Rfc3339Copy(),
-	})
+	recorded := v1alpha1.Move{Pod: move.Pod.Name, UID: move.Pod.UID, Node: move.Node, StuckIn: move.StuckIn, Strategy: move.Strategy()}
+	wait := move.ExtraWait + t.Limits.ReplacementTimeout.Duration
+	if move.Release != nil {
+		recorded.Probe = move.Release.Probe
+	} else {
+		// A StatefulSet's replacement is not even created before the pod has stopped.
+		wait += time.Duration(ptr.Deref(move.Pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second
+	}
+	if recorded.Probe != "" {
+		wait = move.ExtraWait
+	}
+	recorded.Deadline = metav1.NewTime(t.Env.Clock.Now().Add(wait)).Rfc3339Copy()
+	record.InFlight = append(slices.Clone(record.InFlight), recorded)
 	return record
 }
 
@@ -124,93 +135,64 @@ func (t *MoveTracker) Follow(ctx context.Context, store Store, records ...v1alph
 	}
 	var outcomes []Outcome
 	for _, record := range records {
-		outcomes = append(outcomes, t.evaluate(record, store.Observe(record)))
+		if IsSurge(record) {
+			outcomes = append(outcomes, t.followSurge(ctx, record, store.Observe(record)))
+		} else {
+			outcomes = append(outcomes, t.evaluate(record, store.Observe(record)))
+		}
 	}
 	if err := store.Update(ctx, outcomes); err != nil {
 		return err
 	}
 	for _, outcome := range outcomes {
+		t.Env.FollowsSurge = t.Env.FollowsSurge || IsSurge(outcome.After)
 		t.log(ctx, outcome)
 		t.report(ctx, outcome)
 	}
 	return nil
 }
 
-// evaluate decides whether a record's moves are over, how many of them failed, and how long the workload backs off.
+// evaluate decides from the replacements' places whether a record's moves are over, and how many of them failed.
 func (t *MoveTracker) evaluate(record v1alpha1.WorkloadMoves, seen Observation) Outcome {
 	o := Outcome{Observation: seen, Before: record, After: record}
-	if len(record.InFlight) > 0 {
-		last, now := record.InFlight[len(record.InFlight)-1], t.Env.Clock.Now()
-		missing := seen.Open - int(last.OpenAfter)
-		if left := last.Deadline.Sub(now); left > 0 && (seen.StillRunning > 0 || (missing > 0 && seen.Unplaced > 0)) {
-			t.Env.Requeue(left)
-			return o
-		}
-		evicted := len(record.InFlight) - seen.StillRunning
-		o.Failed = min(max(missing-seen.StillRunning, 0), evicted)
-		o.Succeeded, o.After.InFlight = evicted-o.Failed, nil
-		switch {
-		case o.Failed > 0:
-			o.After.Misses = min(record.Misses+int32(o.Failed), MaxFailedMoves)
-			o.After.RetryAfter = new(metav1.NewTime(now.Add(t.Limits.MissBackoff.Duration << (o.After.Misses - 1))).Rfc3339Copy())
-		case evicted > 0:
-			o.After.Misses, o.After.RetryAfter = 0, nil
-		}
+	if len(record.InFlight) == 0 {
+		return t.end(o, 0, 0)
 	}
-	if seen.ResetFailures {
-		o.After = v1alpha1.WorkloadMoves{UID: record.UID}
+	last := record.InFlight[len(record.InFlight)-1]
+	missing := seen.Open - int(last.OpenAfter)
+	if left := last.Deadline.Sub(t.Env.Clock.Now()); left > 0 && (seen.StillRunning > 0 || (missing > 0 && seen.Unplaced > 0)) {
+		t.Env.Requeue(left)
+		return o
+	}
+	gone := len(record.InFlight) - seen.StillRunning
+	failed := min(max(missing-seen.StillRunning, 0), gone)
+	o.Why = seen.WrongPlace
+	if seen.Unplaced > 0 {
+		o.Why = noNodeInTime
+	}
+	return t.end(o, gone-failed, failed)
+}
+
+const noNodeInTime = "found no node in time"
+
+// end takes a record's moves out of flight, and decides how long the workload backs off.
+func (t *MoveTracker) end(o Outcome, succeeded, failed int) Outcome {
+	o.Succeeded, o.After.InFlight = succeeded, nil
+	switch {
+	case failed > 0 && o.Probed() != "":
+		o.Undone, o.ProbeFailed, o.Why = failed, true, "its replacement "+o.Why
+	case failed > 0:
+		most := int32(MaxFailedMoves)
+		if t.KeepsTrying {
+			most--
+		}
+		o.Failed, o.After.Misses = failed, min(o.Before.Misses+int32(failed), most)
+		o.After.RetryAfter = new(metav1.NewTime(t.Env.Clock.Now().Add(t.Limits.MissBackoff.Duration << (o.After.Misses - 1))).Rfc3339Copy())
+	case succeeded > 0:
+		o.After.Misses, o.After.RetryAfter = 0, nil
+	}
+	if o.ResetFailures {
+		o.After = v1alpha1.WorkloadMoves{UID: o.Before.UID}
 	}
 	return o
-}
-
-// report counts the moves that have ended, and writes the events for those that failed.
-func (t *MoveTracker) report(ctx context.Context, o Outcome) {
-	if o.IgnoreResult {
-		return
-	}
-	o.Cause.count(resultSucceeded, o.Succeeded)
-	o.Cause.count(resultMoveFailed, o.Failed)
-	if o.Failed == 0 || o.About == nil {
-		return
-	}
-	failures := min(int(o.Before.Misses)+o.Failed, MaxFailedMoves) // After may have been reset.
-	t.Env.Reporter.Report(ctx, *o.About, Failed, fmt.Sprintf("failed move %d of %d for %s: after the eviction of %s, a replacement %s",
-		failures, MaxFailedMoves, o.Before.Workload, o.evictedPods(), o.whyFailed()))
-	if failures == MaxFailedMoves {
-		t.Env.Reporter.Report(ctx, *o.About, Stopped, fmt.Sprintf("rebalancing of %s stopped until its policy or pod template changes (the last eviction was of %s)", o.Before.Workload, o.evictedPods()))
-	}
-}
-
-func (*MoveTracker) log(ctx context.Context, o Outcome) {
-	if len(o.Before.InFlight) == 0 && !o.ResetFailures {
-		return
-	}
-	logger := klog.FromContext(ctx).WithValues("workload", o.Before.Workload, "pods", o.evictedPods(), "cause", o.Cause)
-	if o.About != nil {
-		logger = logger.WithValues("object", klog.KRef(o.About.Namespace, o.About.Name))
-	}
-	switch {
-	case len(o.After.InFlight) > 0:
-		logger.V(4).Info("Waiting for replacements", "stillRunning", o.StillRunning, "unplaced", o.Unplaced)
-	case o.ResetFailures:
-		logger.V(3).Info("Forgetting moves, because the workload or its policy has changed", "succeeded", o.Succeeded, "failed", o.Failed)
-	case o.Failed > 0:
-		logger.V(2).Info("Move failed, backing off", "reason", "a replacement "+o.whyFailed(), "succeeded", o.Succeeded, "failed", o.Failed,
-			"failedInARow", o.After.Misses, "retryAfter", o.After.RetryAfter, "stopped", o.After.Misses >= MaxFailedMoves)
-	case o.Succeeded > 0:
-		logger.V(2).Info("Move succeeded", "succeeded", o.Succeeded)
-	default:
-		logger.V(2).Info("Move dropped, because the pod was not evicted")
-	}
-}
-
-func (o Outcome) evictedPods() string {
-	return placement.List(o.Before.InFlight, func(m v1alpha1.Move) string { return m.Pod })
-}
-
-func (o Outcome) whyFailed() string {
-	if o.Unplaced > 0 {
-		return "found no node in time"
-	}
-	return o.WrongPlace
 }

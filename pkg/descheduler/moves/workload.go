@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubectl/pkg/util/podutils"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
@@ -29,6 +31,46 @@ type Workload struct {
 	Busy string
 	// NamesNode is true if the pod template sets nodeName, so that no scheduler places the pods.
 	NamesNode bool
+
+	pods       []*corev1.Pod
+	replicaSet *appsv1.ReplicaSet // nil for other controllers
+}
+
+// StartingFor is how long after its creation a pod that is not Ready is taken to be starting, and not broken.
+const StartingFor = 10 * time.Minute
+
+// deploymentRef returns the Deployment that controls the workload's ReplicaSet, or nil.
+func (w *Workload) deploymentRef() *metav1.OwnerReference {
+	if w.replicaSet == nil {
+		return nil
+	}
+	ref := metav1.GetControllerOfNoCopy(w.replicaSet)
+	if ref == nil || ref.Kind != placement.KindDeployment || ref.APIVersion != appsv1.SchemeGroupVersion.String() {
+		return nil
+	}
+	return ref
+}
+
+// isAvailable tells whether a ReplicaSet has all its pods, and they are available. If not, it also returns when time alone may change that.
+// It counts pods, because the ReplicaSet's status can be stale. It excuses those that have been broken since some time, or one such pod would prevent every surge.
+func (w *Workload) isAvailable(brokenSince, now time.Time) (available bool, retryIn time.Duration) {
+	if w.replicaSet == nil || len(w.pods) < w.Size {
+		return false, 0
+	}
+	for _, pod := range w.pods {
+		var changed time.Time
+		if _, condition := podutil.GetPodCondition(&pod.Status, corev1.PodReady); condition != nil {
+			changed = condition.LastTransitionTime.Time
+		}
+		ready, starting := podutils.IsPodReady(pod), pod.CreationTimestamp.Add(StartingFor).Sub(brokenSince)
+		switch minReady := w.replicaSet.Spec.MinReadySeconds; {
+		case ready && !podutils.IsPodAvailable(pod, minReady, metav1.NewTime(now)):
+			return false, max(changed.Add(seconds(minReady)).Sub(now), time.Second)
+		case !ready && (starting > 0 || changed.After(brokenSince)):
+			return false, max(starting, 0)
+		}
+	}
+	return true, 0
 }
 
 // ControllerOf returns the UID of a pod's controller, or none.
@@ -47,6 +89,9 @@ func ByController(pods []*corev1.Pod) map[types.UID][]*corev1.Pod {
 	}
 	return grouped
 }
+
+// ByAge orders pods from the oldest to the youngest.
+func ByAge(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }
 
 // WorkloadOf describes the workload of pods that hold slots and have the same controller. It is nil if they have none.
 func WorkloadOf(pods []*corev1.Pod, workloads placement.Workloads) *Workload {
@@ -73,14 +118,14 @@ func (w *Workload) Version(policy *placement.Policy) string {
 
 // describe takes the number of pods as the size, unless the owner is a ReplicaSet or a StatefulSet.
 func describe(namespace string, owner placement.Owner, pods []*corev1.Pod, workloads placement.Workloads) *Workload {
-	w := &Workload{Name: owner.Kind + "/" + owner.Name, UID: owner.UID, Size: len(pods)}
+	w := &Workload{Name: owner.Kind + "/" + owner.Name, UID: owner.UID, Size: len(pods), pods: pods}
 	for _, pod := range pods {
 		if podutils.IsPodReady(pod) {
 			w.Ready++
 		}
 	}
 	if rs := workloads.ReplicaSet(namespace, owner); rs != nil {
-		w.Size, w.NamesNode = int(ptr.Deref(rs.Spec.Replicas, 1)), rs.Spec.Template.Spec.NodeName != ""
+		w.replicaSet, w.Size, w.NamesNode = rs, int(ptr.Deref(rs.Spec.Replicas, 1)), rs.Spec.Template.Spec.NodeName != ""
 		if rollingOut(rs, workloads) {
 			w.Busy = "rolling out"
 		}

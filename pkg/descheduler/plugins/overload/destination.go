@@ -14,13 +14,14 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	nodeutil "sigs.k8s.io/descheduler/pkg/descheduler/node"
 
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
 // destination returns a node that the pod's replacement may go to, that it fits on, and that stays below hot with it.
-func (p *pass) destination(ctx context.Context, pod *corev1.Pod, w *moves.Workload, usage loadwatcher.Usage) (string, *moves.BlockReason) {
+func (p *pass) destination(ctx context.Context, simulation *simulator.Simulation, pod *corev1.Pod, w *moves.Workload, usage loadwatcher.Usage) (string, *moves.BlockReason) {
 	var normal []*corev1.Node
 	for name, status := range p.load.Nodes {
 		if status.State != loadwatcher.Normal {
@@ -40,7 +41,7 @@ func (p *pass) destination(ctx context.Context, pod *corev1.Pod, w *moves.Worklo
 	domain := placement.Outside
 	if policy != nil {
 		var blocked *moves.BlockReason
-		domain, blocked = p.replacementDomain(ctx, policy, pod)
+		domain, blocked = p.replacementDomain(ctx, simulation, policy, pod)
 		if blocked != nil {
 			return "", blocked
 		}
@@ -58,7 +59,7 @@ func (p *pass) destination(ctx context.Context, pod *corev1.Pod, w *moves.Worklo
 	if cool.Len() == 0 {
 		return "", moves.Block("no node would stay below hot with a pod of %s", w.Name)
 	}
-	switch result, err := p.Simulation().FindIn(ctx, pod, policy, domain, func(node *corev1.Node) bool { return cool.Has(node.Name) }); {
+	switch result, err := simulation.FindIn(ctx, pod, policy, domain, func(node *corev1.Node) bool { return cool.Has(node.Name) }); {
 	case err != nil:
 		return "", moves.Block("%v", err)
 	case result.Node == nil:
@@ -69,7 +70,7 @@ func (p *pass) destination(ctx context.Context, pod *corev1.Pod, w *moves.Worklo
 }
 
 // replacementDomain returns the domain that a policy would give the replacement of one of its pods.
-func (p *pass) replacementDomain(ctx context.Context, policy *placement.Policy, pod *corev1.Pod) (int, *moves.BlockReason) {
+func (p *pass) replacementDomain(ctx context.Context, simulation *simulator.Simulation, policy *placement.Policy, pod *corev1.Pod) (int, *moves.BlockReason) {
 	if blocked := cmp.Or(p.CheckScheduler(pod), p.CheckController(ctx, pod)); blocked != nil {
 		return 0, blocked
 	}
@@ -77,7 +78,7 @@ func (p *pass) replacementDomain(ctx context.Context, policy *placement.Policy, 
 	if blocked != nil {
 		return 0, blocked
 	}
-	return p.ReplacementDomain(ctx, distribution, pod)
+	return p.ReplacementDomain(ctx, simulation, distribution, pod)
 }
 
 // untolerated names the taints that keep a pod off the cool nodes. Kubernetes' filter says only that there are some.

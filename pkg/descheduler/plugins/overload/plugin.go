@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +36,7 @@ type Plugin struct {
 	args     *Args
 	selector labels.Selector
 	handle   frameworktypes.Handle
+	checker  *moves.Checker
 	tracker  *moves.MoveTracker
 	// actedOn is the last snapshot that led to taints and plans. Passes come more often than polls.
 	actedOn *loadwatcher.Snapshot
@@ -50,7 +50,7 @@ func Register(registry pluginregistry.Registry, env *Environment) {
 		args := object.(*Args)
 		selector, err := args.Selector()
 		return &Plugin{
-			Environment: env, args: args, selector: selector, handle: handle,
+			Environment: env, args: args, selector: selector, handle: handle, checker: env.Checker(&args.Limits, handle.Evictor()),
 			tracker: &moves.MoveTracker{Env: env.Environment, Limits: &args.Limits, Plugin: Name, Evictor: handle.Evictor()},
 		}, err
 	}
@@ -69,7 +69,7 @@ type pass struct {
 	arriving map[string]loadwatcher.Usage
 	// byController caches podsByController, by namespace.
 	byController map[string]map[types.UID][]*corev1.Pod
-	// moving are the workloads that this pass has evicted a pod of. A dry run does not store them.
+	// moving are the workloads that this pass has released or evicted a pod of. A dry run does not store them.
 	moving sets.Set[types.UID]
 }
 
@@ -84,8 +84,9 @@ func (pl *Plugin) Balance(ctx context.Context, _ []*corev1.Node) *frameworktypes
 	if storeErr == nil {
 		storeErr = pl.tracker.Follow(ctx, p, pl.Store.Records()...)
 	}
+	restoreErr := pl.tracker.RestoreUntracked(ctx, pl.args.Namespaces, pl.Store.Records())
 	if p.load == pl.actedOn {
-		return &frameworktypes.Status{Err: storeErr}
+		return &frameworktypes.Status{Err: errors.Join(storeErr, restoreErr)}
 	}
 	pl.actedOn = p.load
 	// 2. Taint every hot node before any pod is evicted, so that no replacement goes to one.
@@ -94,7 +95,7 @@ func (pl *Plugin) Balance(ctx context.Context, _ []*corev1.Node) *frameworktypes
 	if storeErr == nil {
 		p.relieveAll(ctx, overloaded)
 	}
-	return &frameworktypes.Status{Err: errors.Join(storeErr, taintErr)}
+	return &frameworktypes.Status{Err: errors.Join(storeErr, restoreErr, taintErr)}
 }
 
 // taint adds the load taint to hot nodes and removes it from others. It returns the overloaded nodes that have it.
@@ -113,11 +114,11 @@ func (p *pass) taint(ctx context.Context) ([]*corev1.Node, error) {
 			}
 			switch note := fmt.Sprintf("the node is %s: %s", status.State, status.Why); {
 			case hot:
-				p.Reporter.Report(ctx, reference(node), moves.Tainted, note)
+				p.Reporter.Report(ctx, moves.NodeReference(node), moves.Tainted, note)
 			case status.State == "":
-				p.Reporter.Report(ctx, reference(node), moves.Untainted, "the node's load is not watched")
+				p.Reporter.Report(ctx, moves.NodeReference(node), moves.Untainted, "the node's load is not watched")
 			default:
-				p.Reporter.Report(ctx, reference(node), moves.Untainted, note)
+				p.Reporter.Report(ctx, moves.NodeReference(node), moves.Untainted, note)
 			}
 		}
 		if status.State == loadwatcher.Overloaded {
@@ -130,11 +131,7 @@ func (p *pass) taint(ctx context.Context) ([]*corev1.Node, error) {
 // podsByController returns a namespace's pods that hold a slot, by controller.
 func (p *pass) podsByController(namespace string) map[types.UID][]*corev1.Pod {
 	if p.byController[namespace] == nil {
-		p.byController[namespace] = moves.ByController(slices.DeleteFunc(p.PodsIn(namespace), func(pod *corev1.Pod) bool { return !p.Stays(pod) }))
+		p.byController[namespace] = p.StayingByController(namespace)
 	}
 	return p.byController[namespace]
-}
-
-func reference(node *corev1.Node) corev1.ObjectReference {
-	return corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion}
 }

@@ -9,12 +9,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	evictionutils "sigs.k8s.io/descheduler/pkg/descheduler/evictions/utils"
 	"sigs.k8s.io/descheduler/pkg/framework/plugins/defaultevictor"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
 )
@@ -28,13 +30,19 @@ func (p *pass) relieveAll(ctx context.Context, overloaded []*corev1.Node) {
 			p.arriving[r.To] = p.arriving[r.To].Plus(r.Usage)
 		}
 	}
+	releasing := sets.New[string]()
+	for _, pod := range p.Released.All() {
+		releasing.Insert(pod.Spec.NodeName)
+	}
 	slices.SortFunc(overloaded, func(a, b *corev1.Node) int {
 		return cmp.Or(cmp.Compare(p.load.Nodes[b.Name].Excess, p.load.Nodes[a.Name].Excess), cmp.Compare(a.Name, b.Name))
 	})
 	for _, node := range overloaded {
 		var blockReasons []*moves.BlockReason
 		// A sample from before the last eviction says nothing about whether that was enough.
-		if last := lastEviction[node.Name]; p.now.Before(last.Add(p.args.NodeBackoff.Duration)) || !p.load.Nodes[node.Name].Sample.Time.After(last) {
+		if releasing.Has(node.Name) {
+			blockReasons = append(blockReasons, moves.Delay("one of its pods is leaving, and waits for its replacement"))
+		} else if last := lastEviction[node.Name]; p.now.Before(last.Add(p.args.NodeBackoff.Duration)) || !p.load.Nodes[node.Name].Sample.Time.After(last) {
 			blockReasons = append(blockReasons, moves.Delay("it lost a pod at %s, and waits for nodeBackoff (%s) and a newer sample", last.UTC().Format(time.RFC3339), p.args.NodeBackoff.Duration))
 		} else if blocked := p.checkStreak(node.Name); blocked != nil {
 			blockReasons = append(blockReasons, blocked)
@@ -44,7 +52,7 @@ func (p *pass) relieveAll(ctx context.Context, overloaded []*corev1.Node) {
 		// The note has no load figures, so that the same cause is reported only once.
 		if event, note := moves.Summarize(blockReasons); note != "" {
 			klog.FromContext(ctx).V(4).Info("Moves off an overloaded node are blocked", "node", klog.KObj(node), "reason", note)
-			p.Reporter.Report(ctx, reference(node), event, "the node is overloaded, but "+note)
+			p.Reporter.Report(ctx, moves.NodeReference(node), event, "the node is overloaded, but "+note)
 		}
 	}
 }
@@ -83,27 +91,28 @@ func (p *pass) try(ctx context.Context, node *corev1.Node, pod *corev1.Pod) *mov
 	}
 	w := moves.WorkloadOf(siblings, p.Placement)
 	record := p.recordOf(w, pod)
-	if blocked := cmp.Or(p.check(pod, w, record), p.args.Check(pod, w, record, p.Protections(p.handle.Evictor()), p.now)); blocked != nil {
+	permit, blocked := p.checker.Check(pod, w, record)
+	if blocked := cmp.Or(p.check(pod, w, record), blocked); blocked != nil {
 		return blocked
 	}
 	usage := p.load.Pods.Of(pod)
-	to, blocked := p.destination(ctx, pod, w, usage)
+	move, blocked := permit.Plan(p.Simulation(), pod, func(simulation *simulator.Simulation) (moves.Move, *moves.BlockReason) {
+		to, blocked := p.destination(ctx, simulation, pod, w, usage)
+		reason := fmt.Sprintf("node %s is overloaded: %s, and node %s can take the pod", node.Name, p.load.Nodes[node.Name].Why, to)
+		return moves.Move{Pod: pod, Node: to, Cause: moves.Overloaded, Reason: reason}, blocked
+	})
 	if blocked != nil {
 		return blocked
 	}
-
-	move := moves.Move{Pod: pod, Node: to, Cause: moves.Overloaded, Reason: fmt.Sprintf("node %s is overloaded: %s, and node %s can take the pod", node.Name, p.load.Nodes[node.Name].Why, to)}
 	inFlight, blocked := p.tracker.Start(ctx, p, record, move)
 	if inFlight || blocked == nil { // A dry run puts no move in flight.
-		p.Simulation().Book(pod, to)
-		p.arriving[to] = p.arriving[to].Plus(usage)
+		p.Simulation().Book(pod, move.Node)
+		p.arriving[move.Node] = p.arriving[move.Node].Plus(usage)
 		p.moving.Insert(w.UID)
 		delete(p.byController, pod.Namespace)
 	}
 	if blocked == nil && !p.DryRun {
-		note := fmt.Sprintf("evicted pod %s/%s; %s", pod.Namespace, pod.Name, move.Reason)
-		p.Reporter.Report(ctx, reference(node), moves.Moving, note)
-		p.Reporter.Report(ctx, corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}, moves.Moving, note)
+		p.Reporter.ReportMoveOff(ctx, node, move)
 	}
 	return blocked
 }

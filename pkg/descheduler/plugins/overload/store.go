@@ -28,7 +28,7 @@ const (
 
 // entries are what the plugin must remember across restarts.
 type entries struct {
-	// Evictions are oldest first.
+	// Evictions are in the order in which their moves started.
 	Evictions []evictionRecord `json:"reliefs,omitempty"`
 	Workloads []workload       `json:"workloads,omitempty"`
 	Streaks   []streak         `json:"streaks,omitempty"`

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
@@ -28,7 +30,7 @@ func (p *pass) versionOf(w *moves.Workload, pod *corev1.Pod) string {
 // Add implements [moves.Store]. The same write records the eviction and extends the node's streak.
 func (p *pass) Add(ctx context.Context, record v1alpha1.WorkloadMoves, move moves.Move) (func(context.Context) error, error) {
 	before, siblings, usage := p.Store.entries, p.podsByController(move.Pod.Namespace)[record.UID], p.load.Pods.Of(move.Pod)
-	added := workload{WorkloadMoves: record, Namespace: move.Pod.Namespace, Youngest: slices.MaxFunc(siblings, byAge).CreationTimestamp}
+	added := workload{WorkloadMoves: record, Namespace: move.Pod.Namespace, Youngest: slices.MaxFunc(siblings, moves.ByAge).CreationTimestamp}
 	for _, pod := range siblings {
 		if pod.CreationTimestamp.Equal(&added.Youngest) {
 			added.Peers = append(added.Peers, pod.UID)
@@ -43,21 +45,26 @@ func (p *pass) Add(ctx context.Context, record v1alpha1.WorkloadMoves, move move
 	return func(ctx context.Context) error { return p.Store.put(ctx, before) }, p.Store.put(ctx, next)
 }
 
-func byAge(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }
-
 // Update implements [moves.Store]. It needs the outcome of every record. The same write drops expired evictions and streaks.
 func (p *pass) Update(ctx context.Context, outcomes []moves.Outcome) error {
 	next := entries{Evictions: slices.Clone(p.Store.entries.Evictions), Streaks: p.ongoingStreaks()}
+	inFlight := sets.New[types.UID]()
 	for _, o := range outcomes {
+		for _, move := range o.After.InFlight {
+			inFlight.Insert(move.UID)
+		}
 		entry := p.Store.workload(o.Before.UID)
 		if len(o.After.InFlight) == 0 {
 			entry = workload{WorkloadMoves: o.After, Namespace: entry.Namespace}
 			r := next.evictionOf(o.Before)
+			if moves.IsSurge(o.Before) && o.Succeeded > 0 {
+				r.Time = metav1.NewTime(p.now).Rfc3339Copy() // The load leaves the node only now.
+			}
 			if o.Replacement != nil && o.Replacement.Spec.NodeName != r.From {
 				r.Replacement, r.To = o.Replacement.UID, o.Replacement.Spec.NodeName
 			}
-			// A failed move says nothing about the node's load, so it counts only against the workload.
-			if i := slices.IndexFunc(next.Streaks, func(s streak) bool { return s.Node == r.From }); i >= 0 && o.Failed > 0 {
+			// A move that failed or was undone says nothing about the node's load, so it counts only against the workload.
+			if i := slices.IndexFunc(next.Streaks, func(s streak) bool { return s.Node == r.From }); i >= 0 && o.Failed+o.Undone > 0 {
 				next.Streaks[i].Moves = max(next.Streaks[i].Moves-1, 0)
 			}
 		}
@@ -67,7 +74,7 @@ func (p *pass) Update(ctx context.Context, outcomes []moves.Outcome) error {
 	}
 	next.Evictions = slices.DeleteFunc(next.Evictions, func(r evictionRecord) bool {
 		// Until staleAfter has passed, a sample from before the eviction could still count.
-		return !p.inNodeBackoff(r) && !p.inPodBackoff(r) && p.now.Sub(r.Time.Time) >= p.args.StaleAfter.Duration
+		return !inFlight.Has(r.Pod) && !p.inNodeBackoff(r) && !p.inPodBackoff(r) && p.now.Sub(r.Time.Time) >= p.args.StaleAfter.Duration
 	})
 	return p.Store.put(ctx, next)
 }
@@ -78,14 +85,17 @@ func (p *pass) Observe(record v1alpha1.WorkloadMoves) moves.Observation {
 	pods := p.podsByController(entry.Namespace)[record.UID]
 	w := moves.RecordedWorkload(entry.Namespace, record, pods, p.Placement)
 	seen := moves.Observation{
-		ResetFailures: w.Size == 0 || (len(pods) > 0 && record.Version != p.versionOf(w, pods[0])), Cause: moves.Overloaded,
+		Workload: w, ResetFailures: w.Size == 0 || (len(pods) > 0 && record.Version != p.versionOf(w, pods[0])), Cause: moves.Overloaded,
 		WrongPlace: "went to a hot node; check that the pod does not tolerate every taint, and that its scheduler scores nodes",
+	}
+	if w.Size == 0 {
+		seen.Outdated = "its ReplicaSet is gone"
 	}
 	if len(record.InFlight) > 0 {
 		seen.Progress = p.progress(entry, w, pods, from)
 	}
 	if node := p.Node(from); node != nil {
-		seen.About = new(reference(node))
+		seen.About = new(moves.NodeReference(node))
 	}
 	return seen
 }
@@ -105,7 +115,7 @@ func (p *pass) progress(record workload, w *moves.Workload, pods []*corev1.Pod, 
 		}
 		return moves.Progress{Unplaced: 1, Open: 1}
 	}
-	switch replacement := slices.MinFunc(fresh, byAge); {
+	switch replacement := slices.MinFunc(fresh, moves.ByAge); {
 	case replacement.Spec.NodeName == "":
 		return moves.Progress{Unplaced: 1, Open: 1, Replacement: replacement}
 	// A move to the planned node succeeds even if that node has become hot since.

@@ -21,6 +21,8 @@ type Args struct {
 
 	// NodeStableFor is how long a destination node must have been Ready. The default is 1m.
 	NodeStableFor *metav1.Duration `json:"nodeStableFor,omitempty"`
+	// ProbeTimeout is how long the replacement of a probe may wait for a node. The default is 10m, and 0 turns probes off.
+	ProbeTimeout *metav1.Duration `json:"probeTimeout,omitempty"`
 }
 
 // SetDefaults fills in what is not set.
@@ -28,6 +30,7 @@ func SetDefaults(object runtime.Object) {
 	args := object.(*Args)
 	args.Default()
 	args.NodeStableFor = cmp.Or(args.NodeStableFor, &metav1.Duration{Duration: time.Minute})
+	args.ProbeTimeout = cmp.Or(args.ProbeTimeout, &metav1.Duration{Duration: 10 * time.Minute})
 }
 
 // Validate checks defaulted arguments.
@@ -36,6 +39,9 @@ func Validate(object runtime.Object) error {
 	errs := append(args.Limits.Validate(), args.Scope.Validate()...)
 	if args.NodeStableFor.Duration < 0 {
 		errs = append(errs, field.Invalid(field.NewPath("nodeStableFor"), args.NodeStableFor.Duration.String(), "must not be negative"))
+	}
+	if args.ProbeTimeout.Duration < 0 || args.ProbeTimeout.Duration > 24*time.Hour {
+		errs = append(errs, field.Invalid(field.NewPath("probeTimeout"), args.ProbeTimeout.Duration.String(), "must be from 0 to 24h"))
 	}
 	return errs.ToAggregate()
 }

@@ -14,21 +14,19 @@ import (
 
 // Forecaster tells what the plugin would do, with the plugin's own planner and checks. It evicts nothing.
 type Forecaster struct {
-	// Environment needs only Clock, Placement, Schedulers, Routing and EvictorLog.
+	// Environment needs only Clock, Placement, Pods, Released, Surge, Schedulers, Routing and EvictorLog.
 	*moves.Environment
 	// Args is nil if the plugin is off.
 	Args    *Args
 	Filters moves.Filters
 	// Sources are the nodes that pods may be evicted from.
 	Sources sets.Set[string]
-	// CheckEviction stands in for the Eviction API.
-	CheckEviction func(*corev1.Pod) *moves.BlockReason
 }
 
 // Run returns the moves in their order, and why the other misplaced pods stay. The planner's distribution
 // may have simulated pods, so the checks use the real matching pods. Run ignores nodeStableFor.
 func (f *Forecaster) Run(ctx context.Context, planner *Planner, matching []*corev1.Pod) ([]moves.Move, []*moves.BlockReason) {
-	g := &forecastMover{checkEviction: f.CheckEviction}
+	g := &forecastMover{}
 	switch policy := planner.PodDistribution.Policy; {
 	case policy.Object.Spec.Rebalance == v1alpha1.RebalanceNever:
 		g.closed = moves.Block("the policy has rebalance: Never")
@@ -38,8 +36,9 @@ func (f *Forecaster) Run(ctx context.Context, planner *Planner, matching []*core
 		selector, _ := f.Args.Selector() // Validate has checked the selector.
 		plugin := &Plugin{
 			Environment: &Environment{Environment: f.Environment, Store: NewStatusStore(nil)},
-			args:        f.Args, selector: selector, protections: f.Protections(f.Filters),
+			args:        f.Args, selector: selector, checker: f.Checker(&f.Args.Limits, f.Filters),
 		}
+		planner.ProbeTimeout = f.Args.ProbeTimeout.Duration
 		c := &policyPass{Plugin: plugin, distribution: planner.PodDistribution, byController: moves.ByController(matching)}
 		g.mover = &mover{policyPass: c, sources: f.Sources, workloads: map[types.UID]*moves.Workload{}}
 	}
@@ -50,28 +49,28 @@ func (f *Forecaster) Run(ctx context.Context, planner *Planner, matching []*core
 
 type forecastMover struct {
 	// Either mover or closed is set.
-	mover         *mover
-	closed        *moves.BlockReason
-	checkEviction func(*corev1.Pod) *moves.BlockReason
-	planned       []moves.Move
+	*mover
+	closed  *moves.BlockReason
+	planned []moves.Move
 }
 
 // Check implements [Mover].
-func (g *forecastMover) Check(pod *corev1.Pod) *moves.BlockReason {
+func (g *forecastMover) Check(pod *corev1.Pod) (moves.Permit, *moves.BlockReason) {
 	if g.closed != nil {
-		return g.closed
+		return moves.Permit{}, g.closed
 	}
-	if blocked := g.mover.Check(pod); blocked != outOfScope {
-		return blocked
+	permit, blocked := g.mover.Check(pod)
+	if blocked == outOfScope {
+		blocked = moves.Block("the descheduler's labelSelector or nodeSelector leaves pods out")
 	}
-	return moves.Block("the descheduler's labelSelector or nodeSelector leaves pods out")
+	return permit, blocked
 }
 
-// CarryOut implements [Mover].
+// CarryOut implements [Mover]. A budget that allows one eviction is assumed to allow the next, once the replacement is Ready.
 func (g *forecastMover) CarryOut(_ context.Context, move moves.Move) *moves.BlockReason {
-	blocked := g.checkEviction(move.Pod)
-	if blocked == nil {
-		g.planned = append(g.planned, move)
+	if budget := g.Surge.ExhaustedBudget(move.Pod); budget != nil && move.Release == nil {
+		return moves.Permit{NoSurge: move.NoSurge, NoEviction: moves.Block("the disruption budget %s allows no eviction now", budget.Name)}.Blocked()
 	}
-	return blocked
+	g.planned = append(g.planned, move)
+	return nil
 }

@@ -16,14 +16,15 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 )
 
-// mover takes one policy's planned moves through the check and the eviction.
+// mover takes one policy's planned moves through the check and act steps.
 type mover struct {
 	*policyPass
 	sources   sets.Set[string]
 	workloads map[types.UID]*moves.Workload
 	rejected  map[string]*moves.BlockReason // by budgetKey
-	// moving is the one workload whose pods this pass has evicted.
-	moving *moves.Workload
+	// moving is the one workload whose pods this pass has released or evicted. probing is true if that was for a probe.
+	moving  *moves.Workload
+	probing bool
 	// starting caches the number of matching pods that are starting.
 	starting *int
 }
@@ -31,20 +32,28 @@ type mover struct {
 var outOfScope = moves.Skip("the pod is outside labelSelector or nodeSelector, or its node is gone")
 
 // Check implements [Mover].
-func (g *mover) Check(pod *corev1.Pod) *moves.BlockReason {
+func (g *mover) Check(pod *corev1.Pod) (moves.Permit, *moves.BlockReason) {
 	// A pod whose node is gone is about to be deleted anyway.
 	if !g.sources.Has(pod.Spec.NodeName) || !g.selector.Matches(labels.Set(pod.Labels)) {
-		return outOfScope
+		return moves.Permit{}, outOfScope
 	}
 	if blocked := g.CheckScheduler(pod); blocked != nil {
-		return blocked
+		return moves.Permit{}, blocked
 	}
 	w := g.workloadOf(pod)
 	record := g.recordOf(w)
 	if g.moving != nil && (w != g.moving || moves.AtMoveLimit(record)) {
-		return moves.Skip("the policy waits for its moves in flight")
+		return moves.Permit{}, moves.Skip("the policy waits for its moves in flight")
 	}
-	return cmp.Or(g.args.Check(pod, w, record, g.protections, g.Clock.Now()), g.checkOtherWorkloads(pod), g.rejected[budgetKey(pod)])
+	permit, blocked := g.checker.Check(pod, w, record)
+	if blocked != nil {
+		return permit, blocked
+	}
+	if rejected := g.rejected[budgetKey(pod)]; rejected != nil && permit.Release == nil {
+		return permit, rejected
+	}
+	permit.NoEviction = cmp.Or(permit.NoEviction, g.checkOtherWorkloads(pod))
+	return permit, permit.Blocked()
 }
 
 // CarryOut implements [Mover].
@@ -60,25 +69,22 @@ func (g *mover) CarryOut(ctx context.Context, move moves.Move) *moves.BlockReaso
 	move.Reason = "policy " + g.distribution.Policy.Name() + ": " + move.Reason
 	inFlight, blocked := g.tracker.Start(ctx, g.policyPass, before, move)
 	if inFlight {
-		g.moving = w
+		g.moving, g.probing = w, move.Cause == moves.Probe
 		if podutils.IsPodReady(move.Pod) {
 			w.Ready--
 		}
 	}
 	switch {
 	case blocked == nil && !g.DryRun:
-		g.Reporter.Report(ctx, g.reference(), moves.Moving, fmt.Sprintf("evicted pod %s; %s", move.Pod.Name, move.Reason))
+		g.Reporter.Report(ctx, g.reference(), moves.Moving, move.Note(move.Pod.Name))
 	case blocked != nil && blocked.ByBudget:
 		g.rejected[budgetKey(move.Pod)] = blocked
 	}
 	return blocked
 }
 
-// startingFor is how long after its creation a pod that is not Ready is taken to be starting, and not broken.
-const startingFor = 10 * time.Minute
-
 // checkOtherWorkloads applies maxUnavailable to the policy as a whole. Its workloads often serve
-// the same clients, and a move ends when the replacement has a node, before it is Ready.
+// the same clients, and a move by eviction ends when the replacement has a node, before it is Ready.
 func (g *mover) checkOtherWorkloads(pod *corev1.Pod) *moves.BlockReason {
 	if len(g.byController) < 2 || !podutils.IsPodReady(pod) {
 		return nil
@@ -86,7 +92,7 @@ func (g *mover) checkOtherWorkloads(pod *corev1.Pod) *moves.BlockReason {
 	if g.starting == nil {
 		g.starting = new(0)
 		for _, m := range g.distribution.Pods {
-			if m.Pod.Spec.NodeName != "" && !podutils.IsPodReady(m.Pod) && g.Clock.Since(m.Pod.CreationTimestamp.Time) < startingFor {
+			if m.Pod.Spec.NodeName != "" && !podutils.IsPodReady(m.Pod) && g.Clock.Since(m.Pod.CreationTimestamp.Time) < moves.StartingFor {
 				*g.starting++
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
@@ -18,7 +19,7 @@ import (
 
 // Planner finds the moves that bring one policy to its target. Each takes a pod from a domain
 // with too many to the domain that the scheduler will pick, which must be below its target.
-// So every eviction fills one open slot, and no plan has fewer.
+// So every move fills one open slot, and no plan has fewer.
 type Planner struct {
 	// PodDistribution has the policy's pods. Run updates its counts with each planned move.
 	PodDistribution *placement.PodDistribution
@@ -31,6 +32,8 @@ type Planner struct {
 	// Stuck are the pods that should leave their member cluster for any domain that may take them. Members are those clusters.
 	Stuck   []placement.MatchingPod
 	Members *multicluster.MemberClusters
+	// ProbeTimeout is 0 if no domain is probed.
+	ProbeTimeout time.Duration
 
 	// withoutNode are the assigned pods that hold a slot in the counts while Run runs, but fit on no node of their domain.
 	withoutNode []placement.MatchingPod
@@ -39,7 +42,9 @@ type Planner struct {
 // Mover takes each pod of a plan through the check and act steps.
 type Mover interface {
 	// Check is called before the planner looks for a destination.
-	Check(*corev1.Pod) *moves.BlockReason
+	Check(*corev1.Pod) (moves.Permit, *moves.BlockReason)
+	// CheckProbe is called before the planner probes a domain.
+	CheckProbe(v1alpha1.DomainName) *moves.BlockReason
 	// CarryOut makes the move.
 	CarryOut(context.Context, moves.Move) *moves.BlockReason
 }
@@ -77,7 +82,10 @@ func (p *Planner) Run(ctx context.Context, mover Mover) []*moves.BlockReason {
 		}
 		// One move can clear the way for a pod that came before it.
 		candidates = staying
-		if !moved || !p.LookAhead {
+		if !moved {
+			return append(blockReasons, p.probe(ctx, mover, staying)...)
+		}
+		if !p.LookAhead {
 			return blockReasons
 		}
 	}
@@ -88,13 +96,15 @@ type equivalenceKey struct {
 	owner  placement.Owner
 	domain int
 	name   string // empty for a ReplicaSet's pods that have no volumes or devices of their own
+	// These are the strategies that are allowed.
+	surge, evict bool
 }
 
 // route plans the move of a pod that the counts have as waiting, and returns its new domain. In before, the pod is still in its old one.
-type route func(ctx context.Context, m placement.MatchingPod, before *placement.Distribution) (moves.Move, int, *moves.BlockReason)
+type route func(ctx context.Context, simulation *simulator.Simulation, m placement.MatchingPod, before *placement.Distribution) (moves.Move, int, *moves.BlockReason)
 
-func (p *Planner) towardsTarget(ctx context.Context, m placement.MatchingPod, before *placement.Distribution) (moves.Move, int, *moves.BlockReason) {
-	to, node, blocked := p.destination(ctx, m, placement.BelowTarget)
+func (p *Planner) towardsTarget(ctx context.Context, simulation *simulator.Simulation, m placement.MatchingPod, before *placement.Distribution) (moves.Move, int, *moves.BlockReason) {
+	to, node, blocked := p.destination(ctx, simulation, m, placement.BelowTarget)
 	if blocked != nil {
 		return moves.Move{}, 0, blocked
 	}
@@ -104,10 +114,11 @@ func (p *Planner) towardsTarget(ctx context.Context, m placement.MatchingPod, be
 
 func (p *Planner) try(ctx context.Context, m placement.MatchingPod, mover Mover, known map[equivalenceKey]*moves.BlockReason, plan route) (blocked *moves.BlockReason) {
 	defer func() { blocked.Log(ctx, m.Pod) }()
-	if blocked := mover.Check(m.Pod); blocked != nil {
+	permit, blocked := mover.Check(m.Pod)
+	if blocked != nil {
 		return blocked
 	}
-	key := equivalenceKey{owner: m.Owner, domain: m.Domain}
+	key := equivalenceKey{owner: m.Owner, domain: m.Domain, surge: permit.Release != nil, evict: permit.NoEviction == nil}
 	if m.Owner.Kind != placement.KindReplicaSet || len(m.Pod.Spec.ResourceClaims) > 0 || len(p.Sources.BoundVolumes(m.Pod)) > 0 {
 		key.name = m.Pod.Name
 	}
@@ -117,7 +128,11 @@ func (p *Planner) try(ctx context.Context, m placement.MatchingPod, mover Mover,
 
 	before := p.distributionFor(m.Pod)
 	p.moveCount(m, m.Domain, placement.Unplaced)
-	move, to, blocked := plan(ctx, m, before)
+	var to int
+	move, blocked := permit.Plan(p.Simulation, m.Pod, func(simulation *simulator.Simulation) (move moves.Move, blocked *moves.BlockReason) {
+		move, to, blocked = plan(ctx, simulation, m, before)
+		return move, blocked
+	})
 	known[key] = blocked
 	if blocked == nil {
 		blocked = mover.CarryOut(ctx, move)
@@ -147,7 +162,7 @@ func (p *Planner) placeWaitingPods(ctx context.Context) {
 		if m.Domain != placement.Unplaced || placed.Has(m.Pod.UID) || unresolvable[m.Owner] || len(placement.WithoutGate(m.Pod).Spec.SchedulingGates) > 0 {
 			continue
 		}
-		if to, node, blocked := p.destination(ctx, m, placement.BelowTarget); blocked == nil {
+		if to, node, blocked := p.destination(ctx, p.Simulation, m, placement.BelowTarget); blocked == nil {
 			p.moveCount(m, placement.Unplaced, to)
 			p.Simulation.Book(m.Pod, node.Name)
 		} else {
@@ -185,19 +200,19 @@ func (p *Planner) openSlots(pod *corev1.Pod) int {
 }
 
 // destination predicts the scheduler's choice for a pod that the counts have as waiting.
-func (p *Planner) destination(ctx context.Context, m placement.MatchingPod, last placement.Step) (int, *corev1.Node, *moves.BlockReason) {
+func (p *Planner) destination(ctx context.Context, simulation *simulator.Simulation, m placement.MatchingPod, last placement.Step) (int, *corev1.Node, *moves.BlockReason) {
 	policy := p.PodDistribution.Policy
-	domain, anyNode, blocked := moves.PredictDomain(ctx, p.Simulation, policy, p.PodDistribution.CountsByOwner, p.Sources, m, last)
+	domain, anyNode, blocked := moves.PredictDomain(ctx, simulation, policy, p.PodDistribution.CountsByOwner, p.Sources, m, last)
 	if blocked != nil {
 		return 0, nil, blocked
 	}
-	if p.unstableFor(anyNode) == 0 {
+	if unstableFor(anyNode, p.StableSince) == 0 {
 		return domain, anyNode, nil
 	}
 	// The scheduler would pick this domain, so a later one that is stable does not help.
-	stable, err := p.Simulation.FindIn(ctx, m.Pod, policy, domain, func(node *corev1.Node) bool { return p.unstableFor(node) == 0 })
+	stable, err := simulation.FindIn(ctx, m.Pod, policy, domain, func(node *corev1.Node) bool { return unstableFor(node, p.StableSince) == 0 })
 	if err != nil || stable.Node == nil {
-		return 0, nil, &moves.BlockReason{Temporary: true, RetryIn: min(p.unstableFor(anyNode), recheckNodes),
+		return 0, nil, &moves.BlockReason{Temporary: true, RetryIn: min(unstableFor(anyNode, p.StableSince), recheckNodes),
 			Text: "no node with free capacity in " + policy.Describe(domain) + " has been Ready for nodeStableFor"}
 	}
 	return domain, stable.Node, nil
@@ -206,11 +221,11 @@ func (p *Planner) destination(ctx context.Context, m placement.MatchingPod, last
 // recheckNodes bounds the wait for a node, because another may become stable sooner.
 const recheckNodes = 5 * time.Second
 
-// unstableFor returns how much longer a node must stay Ready.
-func (p *Planner) unstableFor(node *corev1.Node) time.Duration {
+// unstableFor returns how much longer a node must stay Ready, if it should have been since some time.
+func unstableFor(node *corev1.Node, since time.Time) time.Duration {
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue {
-			return max(condition.LastTransitionTime.Sub(p.StableSince), 0)
+			return max(condition.LastTransitionTime.Sub(since), 0)
 		}
 	}
 	return recheckNodes

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	"pgregory.net/rapid"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -30,7 +31,11 @@ func (sources) BoundVolumes(*corev1.Pod) []*corev1.PersistentVolume { return nil
 // recordingMover lets every move through, and keeps it.
 type recordingMover []moves.Move
 
-func (*recordingMover) Check(*corev1.Pod) *moves.BlockReason { return nil }
+func (*recordingMover) Check(*corev1.Pod) (moves.Permit, *moves.BlockReason) {
+	return moves.Permit{}, nil
+}
+
+func (*recordingMover) CheckProbe(v1alpha1.DomainName) *moves.BlockReason { return nil }
 
 func (g *recordingMover) CarryOut(_ context.Context, move moves.Move) *moves.BlockReason {
 	*g = append(*g, move)

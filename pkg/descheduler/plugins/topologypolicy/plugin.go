@@ -36,10 +36,10 @@ type Environment struct {
 // Plugin can be enabled at balance or at deschedule.
 type Plugin struct {
 	*Environment
-	args        *Args
-	selector    labels.Selector
-	tracker     *moves.MoveTracker
-	protections moves.Protections
+	args     *Args
+	selector labels.Selector
+	tracker  *moves.MoveTracker
+	checker  *moves.Checker
 }
 
 var (
@@ -53,7 +53,7 @@ func Register(registry pluginregistry.Registry, env *Environment) {
 		args := object.(*Args)
 		selector, err := args.Selector()
 		return &Plugin{
-			Environment: env, args: args, selector: selector, protections: env.Protections(handle.Evictor()),
+			Environment: env, args: args, selector: selector, checker: env.Checker(&args.Limits, handle.Evictor()),
 			tracker: &moves.MoveTracker{Env: env.Environment, Limits: &args.Limits, Plugin: Name, Evictor: handle.Evictor()},
 		}, err
 	}
@@ -74,11 +74,14 @@ func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworkt
 	passes := pl.countPods()
 	// 2. Follow the moves in flight. Each record is written separately, so that one failed write holds up no other.
 	var errs []error
+	var records []v1alpha1.WorkloadMoves
 	for _, c := range passes {
 		for _, record := range pl.Store.Records(c.distribution.Policy) {
 			errs = append(errs, pl.tracker.Follow(ctx, c, record))
 		}
+		records = append(records, pl.Store.Records(c.distribution.Policy)...)
 	}
+	errs = append(errs, pl.tracker.RestoreUntracked(ctx, pl.args.Namespaces, records))
 	// 3. Plan, check and act. A policy with moves in flight waits, so that each change in its counts has one cause.
 	sources := sets.New[string]()
 	for _, node := range nodes {
@@ -151,7 +154,10 @@ func (c *policyPass) rebalance(ctx context.Context, sources sets.Set[string], st
 	g := &mover{policyPass: c, sources: sources, workloads: map[types.UID]*moves.Workload{}, rejected: map[string]*moves.BlockReason{}}
 	c.planner = &Planner{
 		PodDistribution: c.distribution, Sources: c.Placement, Simulation: c.Simulation(), Stuck: stuck, Members: c.Members,
-		StableSince: c.Clock.Now().Add(-c.args.NodeStableFor.Duration), LookAhead: c.DryRun,
+		StableSince: c.stableSince(), LookAhead: c.DryRun,
+	}
+	if !c.SingleRun || c.DryRun { // A single run waits for its surges, and would not end for as long as a probe lasts.
+		c.planner.ProbeTimeout = c.args.ProbeTimeout.Duration
 	}
 	blockReasons := c.planner.Run(ctx, g)
 	c.Requeue(0)
@@ -159,7 +165,7 @@ func (c *policyPass) rebalance(ctx context.Context, sources sets.Set[string], st
 		c.Requeue(blocked.RetryIn)
 	}
 	event, note := moves.Summarize(blockReasons)
-	if note == "" || g.moving != nil {
+	if note == "" || (g.moving != nil && !g.probing) {
 		return
 	}
 	if short := c.distribution.BelowTarget(); event == moves.Blocked && len(short) > 0 {
@@ -167,6 +173,8 @@ func (c *policyPass) rebalance(ctx context.Context, sources sets.Set[string], st
 	}
 	c.Reporter.Report(ctx, c.reference(), event, note)
 }
+
+func (pl *Plugin) stableSince() time.Time { return pl.Clock.Now().Add(-pl.args.NodeStableFor.Duration) }
 
 func (c *policyPass) reference() corev1.ObjectReference {
 	object := c.distribution.Policy.Object

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
@@ -58,12 +59,12 @@ func (p *Planner) moveStuckPods(ctx context.Context, mover Mover) (sets.Set[type
 	return left, blockReasons
 }
 
-func (p *Planner) outOfMemberCluster(ctx context.Context, m placement.MatchingPod, before *placement.Distribution) (moves.Move, int, *moves.BlockReason) {
+func (p *Planner) outOfMemberCluster(ctx context.Context, simulation *simulator.Simulation, m placement.MatchingPod, before *placement.Distribution) (moves.Move, int, *moves.BlockReason) {
 	from := p.Members.ForNode(p.Simulation.Cluster.Node(m.Pod.Spec.NodeName))
 	if from == nil {
 		return moves.Move{}, 0, moves.Skip("the pod's node has changed during the pass")
 	}
-	to, node, blocked := p.destination(ctx, m, placement.Fallback)
+	to, node, blocked := p.destination(ctx, simulation, m, placement.Fallback)
 	switch {
 	case blocked != nil:
 		blocked.Text = fmt.Sprintf("pods are stuck in %s, and %s", from.Name(), blocked.Text)
@@ -71,6 +72,6 @@ func (p *Planner) outOfMemberCluster(ctx context.Context, m placement.MatchingPo
 	case p.Members.ForNode(node) == from:
 		return moves.Move{}, 0, moves.Block("pods are stuck in %s although they seem to fit there, so a replacement would go back: look at them in the member, and at its provider", from.Name())
 	}
-	return moves.Move{Pod: m.Pod, Node: node.Name, Cause: moves.Stuck, StuckIn: from.Name(), FallbackAfter: before.Policy.FallbackAfter(),
+	return moves.Move{Pod: m.Pod, Node: node.Name, Cause: moves.Stuck, StuckIn: from.Name(), ExtraWait: before.Policy.FallbackAfter(),
 		Reason: fmt.Sprintf("from %s to %s, because it finds no node in %s", before.Policy.Describe(m.Domain), before.Policy.Describe(to), from.Name())}, to, nil
 }

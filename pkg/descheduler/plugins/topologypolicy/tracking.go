@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -36,6 +37,7 @@ func (c *policyPass) Add(ctx context.Context, record v1alpha1.WorkloadMoves, mov
 func (c *policyPass) Update(ctx context.Context, outcomes []moves.Outcome) error {
 	var errs []error
 	for _, outcome := range outcomes {
+		outcome.After.Probes = c.probesAfter(outcome)
 		errs = append(errs, c.Store.put(ctx, c.distribution.Policy, outcome.After))
 	}
 	return errors.Join(errs...)
@@ -47,16 +49,32 @@ func (c *policyPass) Observe(record v1alpha1.WorkloadMoves) moves.Observation {
 	// The recorded counts mean nothing for another version of the workload or the policy.
 	changed := w.Size == 0 || record.Version != w.Version(c.distribution.Policy)
 	seen := moves.Observation{
-		ResetFailures: changed, IgnoreResult: changed, Cause: moves.Misplaced, About: new(c.reference()),
+		Workload: w, ResetFailures: changed, IgnoreResult: changed, Cause: moves.Misplaced, About: new(c.reference()),
 		WrongPlace: "did not go to a domain below its target; check that it is assigned a domain, or that its scheduler has the TopologyScheduling plugin",
+	}
+	if changed {
+		seen.Outdated = "its policy or its ReplicaSet has changed"
 	}
 	if len(record.InFlight) > 0 {
 		seen.Progress = c.progress(record, w)
+		if record.InFlight[0].Probe != "" {
+			seen.Cause, seen.NodeUnstableFor = moves.Probe, c.youngestNodeUnstableFor(record.UID)
+		}
 		if cluster := record.InFlight[0].StuckIn; cluster != "" {
 			seen.Cause, seen.WrongPlace = moves.Stuck, "went back to "+cluster+"; check that its scheduler has the MultiClusterScheduling plugin"
 		}
 	}
 	return seen
+}
+
+// youngestNodeUnstableFor applies nodeStableFor to the node of a workload's youngest pod. A probe's node is not known when it is planned.
+func (c *policyPass) youngestNodeUnstableFor(controller types.UID) time.Duration {
+	if pods := c.byController[controller]; len(pods) > 0 {
+		if node := c.Node(slices.MaxFunc(pods, moves.ByAge).Spec.NodeName); node != nil {
+			return unstableFor(node, c.stableSince())
+		}
+	}
+	return 0
 }
 
 // progress compares counts, because nothing links a replacement to the pod that it replaces.
