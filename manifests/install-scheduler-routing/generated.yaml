@@ -901,8 +901,8 @@ spec:
                       description: inFlight are the moves that have neither succeeded
                         nor failed yet.
                       items:
-                        description: Move is an eviction. It is recorded just before
-                          it is made.
+                        description: Move is recorded just before its pod is released
+                          or evicted.
                         properties:
                           deadline:
                             description: deadline is when the move fails if the replacement
@@ -917,7 +917,7 @@ spec:
                             type: integer
                           node:
                             description: node is where capacity is reserved for the
-                              replacement.
+                              replacement. It is empty if no node has any.
                             maxLength: 253
                             type: string
                           openAfter:
@@ -926,7 +926,7 @@ spec:
                             format: int32
                             type: integer
                           pod:
-                            description: pod is the name of the evicted pod.
+                            description: pod is the name of the pod that moves.
                             maxLength: 253
                             type: string
                           pods:
@@ -935,6 +935,21 @@ spec:
                               The move has not succeeded until that many pods have a node again.
                             format: int32
                             type: integer
+                          probe:
+                            description: probe is set for a surge toward a domain
+                              that has no free capacity, and names that domain.
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                            type: string
+                          strategy:
+                            description: strategy is Surge if the pod serves until
+                              its replacement is available. Without it, the pod is
+                              evicted first.
+                            enum:
+                            - Surge
+                            - Evict
+                            type: string
                           stuckIn:
                             description: |-
                               stuckIn names the member cluster in which the pod found no node, if that is why it was evicted.
@@ -942,7 +957,7 @@ spec:
                             maxLength: 63
                             type: string
                           uid:
-                            description: uid is the UID of the evicted pod.
+                            description: uid is the UID of the pod that moves.
                             maxLength: 128
                             type: string
                         required:
@@ -957,10 +972,43 @@ spec:
                       x-kubernetes-list-type: atomic
                     misses:
                       description: |-
-                        misses counts consecutive failed moves: evictions whose replacement was not bound where it should be.
+                        misses counts consecutive failed moves: those whose replacement was not bound where it should be, or in a surge did not become available.
                         At three, the descheduler stops rebalancing the workload.
                       format: int32
                       type: integer
+                    probes:
+                      description: probes are the domains that are below their target,
+                        and in which the workload's last probe found no node.
+                      items:
+                        description: ProbeBackoff is the pause between two probes
+                          of a domain.
+                        properties:
+                          domain:
+                            description: domain is the domain that was probed.
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                            type: string
+                          failures:
+                            description: failures counts the consecutive probes that
+                              did not end in a move.
+                            format: int32
+                            type: integer
+                          retryAfter:
+                            description: retryAfter is when the policy may probe the
+                              domain again.
+                            format: date-time
+                            type: string
+                        required:
+                        - domain
+                        - failures
+                        - retryAfter
+                        type: object
+                      maxItems: 512
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - domain
+                      x-kubernetes-list-type: map
                     retryAfter:
                       description: retryAfter is when the workload may be tried again
                         after a failed move.
@@ -1099,6 +1147,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              released:
+                description: released is the number of pods that serve until their
+                  replacements are available. No other field counts them.
+                format: int32
+                type: integer
               shape:
                 description: shape summarizes each domain's current and desired pods,
                   such as "a 6/6, b 0/1, c 2/2". A long one is truncated.
