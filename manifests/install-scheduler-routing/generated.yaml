@@ -1136,10 +1136,21 @@ rules:
 - apiGroups: [apps]
   resources: [replicasets, statefulsets]
   verbs: [list, watch]
-# Assignments and deletion costs. An admission policy confines it to those fields.
+# Assignments, deletion costs, and restoring released pods. An admission policy confines it to those fields.
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]
+# The admission plugin OwnerReferencesPermissionEnforcement requires these to change a pod's owner. No pod is deleted directly.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
+- apiGroups: [apps]
+  resources: [replicasets/finalizers]
+  verbs: [update]
+# The owner of a released pod.
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [get]
 # The copy of each namespace's selectors. It is created by server-side apply, to which resourceNames applies.
 - apiGroups: [""]
   resources: [podtemplates]
@@ -1209,6 +1220,27 @@ rules:
 - apiGroups: [metrics.k8s.io]
   resources: [nodes, pods]
   verbs: [list]
+# Whether a pod can be moved with a surge.
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [list, watch]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [list, watch]
+# Releasing a pod from its ReplicaSet, and restoring it.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]
+# The admission plugin OwnerReferencesPermissionEnforcement requires these to change a pod's owner. No pod is deleted directly.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
+- apiGroups: [apps]
+  resources: [replicasets/finalizers]
+  verbs: [update]
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [topologyschedulingpolicies]
   verbs: [list, watch]

@@ -62,6 +62,16 @@ subjects:
   verbs: [get, update]
 {{- end }}
 
+{{- define "descheduler.ownerRules" -}}
+# The admission plugin OwnerReferencesPermissionEnforcement requires these to change a pod's owner. No pod is deleted directly.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
+- apiGroups: [apps]
+  resources: [replicasets/finalizers]
+  verbs: [update]
+{{- end }}
+
 {{- define "descheduler.rules" -}}
 {{- $policy := include "descheduler.policy" . -}}
 - apiGroups: [""]
@@ -103,8 +113,26 @@ subjects:
   resources: [nodes, pods]
   verbs: [list]
 {{- end }}
+{{- $releases := include "descheduler.releasesPods" . }}
+{{- if $releases }}
+# Whether a pod can be moved with a surge.
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [list, watch]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [list, watch]
+# Releasing a pod from its ReplicaSet, and restoring it.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]
+{{ include "descheduler.ownerRules" . }}
+{{- end }}
 {{- /* Upstream's balance plugins read policies too, so as not to fight them. */}}
-{{- if or $topology $load (regexMatch "RemoveDuplicates|NodeUtilization|TopologySpreadConstraint" $policy) }}
+{{- if or $topology $releases (regexMatch "RemoveDuplicates|NodeUtilization|TopologySpreadConstraint" $policy) }}
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [topologyschedulingpolicies]
   verbs: [list, watch]

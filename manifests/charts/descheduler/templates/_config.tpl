@@ -20,6 +20,23 @@
 {{- merge (dict "apiVersion" $version "kind" "DeschedulerPolicy") $policy | toYaml -}}
 {{- end }}
 
+{{/* "true" if the policy enables one of our plugins. Takes root and plugin. */}}
+{{- define "descheduler.enables" -}}
+{{- $policy := include "descheduler.policy" .root | fromYaml }}
+{{- $on := and (kindIs "map" $policy.strategies) (get $policy.strategies .plugin | default dict).enabled }}
+{{- range $policy.profiles }}
+{{- $on = or $on (has $.plugin (((.plugins).balance).enabled | default list)) }}
+{{- end }}
+{{- if $on }}true{{ end -}}
+{{- end }}
+
+{{/* Not empty if the policy enables any of our plugins. Each of them can release a pod from its ReplicaSet. */}}
+{{- define "descheduler.releasesPods" -}}
+{{- range list "RemovePodsViolatingTopologySchedulingPolicy" "RelieveOverloadedNodes" "ReplacePodsOnDrainingNodes" }}
+{{- include "descheduler.enables" (dict "root" $ "plugin" .) }}
+{{- end }}
+{{- end }}
+
 {{- define "descheduler.configMap" }}
 ---
 apiVersion: v1

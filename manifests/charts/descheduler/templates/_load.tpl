@@ -1,11 +1,6 @@
 {{/* "true" if the policy has the plugin that moves pods off overloaded nodes. */}}
 {{- define "descheduler.watchesLoad" -}}
-{{- $policy := include "descheduler.policy" . | fromYaml }}
-{{- $on := and (kindIs "map" $policy.strategies) ($policy.strategies.RelieveOverloadedNodes).enabled }}
-{{- range $policy.profiles }}
-{{- $on = or $on (has "RelieveOverloadedNodes" (((.plugins).balance).enabled | default list)) }}
-{{- end }}
-{{- if $on }}true{{ end -}}
+{{ include "descheduler.enables" (dict "root" . "plugin" "RelieveOverloadedNodes") }}
 {{- end }}
 
 {{/* Where the agents' reports and the record of moves are. */}}

@@ -26,10 +26,15 @@ rules:
 - apiGroups: [apps]
   resources: [replicasets, statefulsets]
   verbs: [list, watch]
-# Assignments and deletion costs. An admission policy confines it to those fields.
+# Assignments, deletion costs, and restoring released pods. An admission policy confines it to those fields.
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]
+{{ include "descheduler.ownerRules" . }}
+# The owner of a released pod.
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [get]
 # The copy of each namespace's selectors. It is created by server-side apply, to which resourceNames applies.
 - apiGroups: [""]
   resources: [podtemplates]

@@ -1,4 +1,4 @@
-{{- /* A hook that takes our scheduling gates, deletion costs, annotations and preemption taints away. It runs once the controller has lost its role, and so cannot put them back. */}}
+{{- /* A hook that takes our scheduling gates, deletion costs, annotations and preemption taints away, and restores released pods. It runs once the controller has lost its role, and so cannot put them back. */}}
 {{- $hook := dict "root" . "component" "unmark" }}
 {{- $metadata := include "super-scheduling.metadata" $hook | fromYaml }}
 {{- $_ := set $metadata "annotations" (dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed") }}
@@ -15,6 +15,7 @@ rules:
 - apiGroups: [""]
   resources: [nodes, pods]
   verbs: [list, patch]
+{{ include "descheduler.ownerRules" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
