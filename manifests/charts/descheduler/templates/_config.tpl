@@ -25,7 +25,8 @@
 {{- $policy := include "descheduler.policy" .root | fromYaml }}
 {{- $on := and (kindIs "map" $policy.strategies) (get $policy.strategies .plugin | default dict).enabled }}
 {{- range $policy.profiles }}
-{{- $on = or $on (has $.plugin (((.plugins).balance).enabled | default list)) }}
+{{- $enabled := concat (((.plugins).balance).enabled | default list) (((.plugins).deschedule).enabled | default list) }}
+{{- $on = or $on (has $.plugin $enabled) }}
 {{- end }}
 {{- if $on }}true{{ end -}}
 {{- end }}
