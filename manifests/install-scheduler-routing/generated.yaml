@@ -1230,7 +1230,7 @@ rules:
 - apiGroups: [""]
   resources: [resourcequotas]
   verbs: [list, watch]
-# Releasing a pod from its ReplicaSet, and restoring it.
+# Releasing a pod from its ReplicaSet, and restoring it. An admission policy confines it to that.
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]
@@ -1579,7 +1579,6 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "super-scheduling-descheduler"}
 subjects:
 - {kind: ServiceAccount, name: "super-scheduling-descheduler", namespace: "super-scheduling"}
-
 
 
 ---
@@ -2349,6 +2348,7 @@ spec:
   matchConstraints:
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods, nodes], operations: [UPDATE]}
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
     - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
   matchConditions:
   - name: is-the-controller
@@ -2357,14 +2357,54 @@ spec:
   - name: kind
     expression: request.kind.kind
   - name: after
-    expression: dyn(object)
+    expression: "request.operation == 'DELETE' ? dyn(oldObject) : dyn(object)"
   - name: before
     expression: "variables.kind == 'Eviction' ? dyn(object) : dyn(oldObject)"
+  - name: hashLabel
+    expression: "'pod-template-hash'"
+  - name: releasedLabel
+    expression: "'scheduling.sigs.k8s.io/released'"
+  - name: labelsBefore
+    expression: variables.before.metadata.?labels.orValue({})
+  # A list of at most one.
+  - name: controllerBefore
+    expression: variables.before.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))
+  - name: labelsAfter
+    expression: variables.after.metadata.?labels.orValue({})
+  # A list of at most one.
+  - name: controllerAfter
+    expression: variables.after.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))
+  - name: keepsOtherOwners
+    expression: >-
+      variables.before.metadata.?ownerReferences.orValue([]).filter(o, !o.?controller.orValue(false)) ==
+      variables.after.metadata.?ownerReferences.orValue([]).filter(o, !o.?controller.orValue(false))
+  - name: isRelease
+    expression: >-
+      variables.keepsOtherOwners &&
+      variables.hashLabel in variables.labelsBefore && !(variables.releasedLabel in variables.labelsBefore) &&
+      !(variables.hashLabel in variables.labelsAfter) && variables.labelsAfter[?variables.releasedLabel].orValue('') == 'true' &&
+      variables.controllerBefore.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet' &&
+        variables.controllerAfter.exists(d, !d.?blockOwnerDeletion.orValue(false) &&
+          d.apiVersion == 'apps/v1' && d.kind == 'Deployment' &&
+          ['-' + string(variables.labelsBefore[variables.hashLabel])].all(suffix, rs.name == d.name + suffix ||
+            (size(rs.name) == 253 && rs.name.endsWith(suffix) && d.name.startsWith(rs.name.substring(0, 253 - size(suffix)))))))
+  # A released pod has no controller once its Deployment has been deleted with --cascade=orphan.
+  - name: isRestore
+    expression: >-
+      variables.keepsOtherOwners && variables.releasedLabel in variables.labelsBefore &&
+      variables.hashLabel in variables.labelsAfter && !(variables.releasedLabel in variables.labelsAfter) &&
+      variables.controllerAfter.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet' && rs.?blockOwnerDeletion.orValue(false) &&
+        variables.controllerBefore.all(d,
+          d.apiVersion == 'apps/v1' && d.kind == 'Deployment' &&
+          ['-' + string(variables.labelsAfter[variables.hashLabel])].all(suffix, rs.name == d.name + suffix ||
+            (size(rs.name) == 253 && rs.name.endsWith(suffix) && d.name.startsWith(rs.name.substring(0, 253 - size(suffix)))))))
   - name: gate
     expression: "'scheduling.sigs.k8s.io/topology'"
   # The keys that may change in each map. Any annotation may change: this policy also sees what mutating webhooks add, and many add one.
   - name: labels
-    expression: "variables.kind == 'Pod' ? ['scheduling.sigs.k8s.io/waiting-for'] : ['node-role.kubernetes.io/worker']"
+    expression: >-
+      variables.kind != 'Pod' ? ['node-role.kubernetes.io/worker'] :
+      ['scheduling.sigs.k8s.io/waiting-for'] + (variables.isRestore ? [variables.hashLabel, variables.releasedLabel] : [])
   - name: spec
     expression: >-
       variables.kind != 'Pod' ? ['taints'] :
@@ -2380,10 +2420,16 @@ spec:
     expression: >-
       [variables.before, variables.after].all(side, side.?spec.orValue({}).all(key,
         key in variables.spec || variables.before.?spec[?key] == variables.after.?spec[?key]))
-  - message: the controller may not change owners or finalizers
+  - message: the controller may not change finalizers, and may change owners only to restore a released pod
     expression: >-
-      variables.before.metadata.?ownerReferences == variables.after.metadata.?ownerReferences &&
-      variables.before.metadata.?finalizers == variables.after.metadata.?finalizers
+      variables.before.metadata.?finalizers == variables.after.metadata.?finalizers &&
+      (variables.before.metadata.?ownerReferences == variables.after.metadata.?ownerReferences || (variables.kind == 'Pod' && variables.isRestore))
+  # Only the role for batch lets the controller own a Job's pods.
+  - message: the controller may not delete pods, except those of a Volcano Job when batch is on
+    expression: >-
+      request.operation != 'DELETE' ||
+      (variables.controllerBefore.exists(o, o.apiVersion.startsWith('batch.volcano.sh/') && o.kind == 'Job') &&
+        authorizer.group('batch.volcano.sh').resource('jobs').subresource('finalizers').namespace(request.namespace).check('update').allowed())
   - message: the controller may remove only its own scheduling gate
     expression: >-
       variables.before.?spec.?schedulingGates.orValue([]).all(g, g.name == variables.gate || g in variables.after.spec.?schedulingGates.orValue([]))
@@ -2454,6 +2500,84 @@ spec:
       ' has ' + variables.conflicts.map(p, p[0] + '=' + p[1]).join(',') + ': change one of them, or give the namespace another openshift.io/node-selector annotation'
 
 ---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "super-scheduling-descheduler.super-scheduling"
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE, DELETE]}
+  matchConditions:
+  - name: is-the-descheduler
+    expression: "request.userInfo.username == \"system:serviceaccount:super-scheduling:super-scheduling-descheduler\""
+  variables:
+  - name: before
+    expression: dyn(oldObject)
+  - name: after
+    expression: "request.operation == 'DELETE' ? dyn(oldObject) : dyn(object)"
+  - name: hashLabel
+    expression: "'pod-template-hash'"
+  - name: releasedLabel
+    expression: "'scheduling.sigs.k8s.io/released'"
+  - name: labelsBefore
+    expression: variables.before.metadata.?labels.orValue({})
+  # A list of at most one.
+  - name: controllerBefore
+    expression: variables.before.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))
+  - name: labelsAfter
+    expression: variables.after.metadata.?labels.orValue({})
+  # A list of at most one.
+  - name: controllerAfter
+    expression: variables.after.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))
+  - name: keepsOtherOwners
+    expression: >-
+      variables.before.metadata.?ownerReferences.orValue([]).filter(o, !o.?controller.orValue(false)) ==
+      variables.after.metadata.?ownerReferences.orValue([]).filter(o, !o.?controller.orValue(false))
+  - name: isRelease
+    expression: >-
+      variables.keepsOtherOwners &&
+      variables.hashLabel in variables.labelsBefore && !(variables.releasedLabel in variables.labelsBefore) &&
+      !(variables.hashLabel in variables.labelsAfter) && variables.labelsAfter[?variables.releasedLabel].orValue('') == 'true' &&
+      variables.controllerBefore.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet' &&
+        variables.controllerAfter.exists(d, !d.?blockOwnerDeletion.orValue(false) &&
+          d.apiVersion == 'apps/v1' && d.kind == 'Deployment' &&
+          ['-' + string(variables.labelsBefore[variables.hashLabel])].all(suffix, rs.name == d.name + suffix ||
+            (size(rs.name) == 253 && rs.name.endsWith(suffix) && d.name.startsWith(rs.name.substring(0, 253 - size(suffix)))))))
+  # A released pod has no controller once its Deployment has been deleted with --cascade=orphan.
+  - name: isRestore
+    expression: >-
+      variables.keepsOtherOwners && variables.releasedLabel in variables.labelsBefore &&
+      variables.hashLabel in variables.labelsAfter && !(variables.releasedLabel in variables.labelsAfter) &&
+      variables.controllerAfter.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet' && rs.?blockOwnerDeletion.orValue(false) &&
+        variables.controllerBefore.all(d,
+          d.apiVersion == 'apps/v1' && d.kind == 'Deployment' &&
+          ['-' + string(variables.labelsAfter[variables.hashLabel])].all(suffix, rs.name == d.name + suffix ||
+            (size(rs.name) == 253 && rs.name.endsWith(suffix) && d.name.startsWith(rs.name.substring(0, 253 - size(suffix)))))))
+  # The labels that may change. Any annotation may change: this policy also sees what mutating webhooks add, and many add one.
+  - name: labels
+    expression: "variables.isRelease || variables.isRestore ? [variables.hashLabel, variables.releasedLabel] : []"
+  validations:
+  - message: the descheduler may not delete pods, only evict them
+    expression: request.operation != 'DELETE'
+  - message: >-
+      the descheduler may change a pod's owners only to release it from the ReplicaSet DEPLOYMENT-HASH to that Deployment, or to restore it
+    expression: >-
+      variables.isRelease || variables.isRestore || variables.before.metadata.?ownerReferences == variables.after.metadata.?ownerReferences
+  - message: the descheduler may change only the labels of a release or a restore; if a mutating webhook made the change, set descheduler.confined=false
+    expression: >-
+      [variables.labelsBefore, variables.labelsAfter].all(side, side.all(key,
+        key in variables.labels || variables.labelsBefore[?key] == variables.labelsAfter[?key]))
+  - message: the descheduler may not change a pod's spec or finalizers; if a mutating webhook made the change, set descheduler.confined=false
+    expression: >-
+      variables.before.spec == variables.after.spec && variables.before.metadata.?finalizers == variables.after.metadata.?finalizers
+
+---
 # Source: super-scheduling/templates/loadwatcher.yaml
 # A role cannot tell one node's agent from another's. A pod's token names its node, and this policy limits the agent to that node's Lease.
 apiVersion: admissionregistration.k8s.io/v1
@@ -2511,6 +2635,21 @@ spec:
   policyName: super-scheduling-default-node-selector
   paramRef: {name: cluster, parameterNotFoundAction: Allow}
   validationActions: [Deny]
+
+---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "super-scheduling-descheduler.super-scheduling"
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+spec:
+  policyName: "super-scheduling-descheduler.super-scheduling"
+  validationActions: [Deny]
+
+
 
 ---
 # Source: super-scheduling/templates/loadwatcher.yaml

@@ -86,7 +86,9 @@ func StartAPIServer(flags ...string) (_ *Cluster, err error) {
 	}
 	etcd.Err, apiServer.Err = etcd.Out, apiServer.Out
 	// Nothing would remove the not-ready taint of a new node. The address is for machines with no route.
+	// Some clusters enforce permissions on owner references, so our roles must suffice for that.
 	apiServer.Configure().Append("disable-admission-plugins", "TaintNodesByCondition").
+		Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
 		Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
 	for _, flag := range flags {
 		name, value, _ := strings.Cut(flag, "=")

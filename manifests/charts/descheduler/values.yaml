@@ -74,6 +74,9 @@ fullnameOverride: ""
 namespaceOverride: ""
 commonLabels: {}
 
+# With one of our plugins, an admission policy limits the account to releasing and restoring pods, and forbids it to delete one.
+# Turn that off if a webhook changes labels on each update, or if another program uses the account.
+confined: true
 rbac:
   create: true
 serviceAccount:

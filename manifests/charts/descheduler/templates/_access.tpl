@@ -125,7 +125,7 @@ subjects:
 - apiGroups: [""]
   resources: [resourcequotas]
   verbs: [list, watch]
-# Releasing a pod from its ReplicaSet, and restoring it.
+# Releasing a pod from its ReplicaSet, and restoring it. An admission policy confines it to that.
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]

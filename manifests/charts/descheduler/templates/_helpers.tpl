@@ -14,6 +14,7 @@
 {{ include "descheduler.configMap" . }}
 {{ include "descheduler.workload" . }}
 {{ include "descheduler.access" . }}
+{{ include "descheduler.confinement" . }}
 {{ include "descheduler.monitoring" . }}
 {{ include "descheduler.load" . }}
 {{- end }}
