@@ -17,6 +17,7 @@
 {{ include "descheduler.confinement" . }}
 {{ include "descheduler.monitoring" . }}
 {{ include "descheduler.load" . }}
+{{ include "descheduler.restore" . }}
 {{- end }}
 
 {{- define "descheduler.fullname" -}}

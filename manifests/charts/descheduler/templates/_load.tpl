@@ -50,58 +50,13 @@ metadata:
 {{- end }}
 {{- end }}
 
-{{/*
-A hook that removes the load taint from every node. Takes root and hook.
-It has an account of its own, and runs when the descheduler's may no longer add the taint.
-*/}}
+{{/* A hook that removes the load taint from every node. Takes root and hook. */}}
 {{- define "descheduler.untaint" }}
-{{- $values := .root.Values }}
-{{- if $values.rbac.create }}
-{{- $name := printf "%s-untaint" (include "descheduler.fullname" .root) }}
-{{- $namespace := include "descheduler.namespace" .root }}
-{{- $annotations := dict "helm.sh/hook" .hook "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
-{{- $metadata := dict "name" $name "annotations" $annotations "labels" (include "descheduler.labels" .root | fromYaml) }}
-{{- $namespaced := set (deepCopy $metadata) "namespace" $namespace }}
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- toYaml $namespaced | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  {{- toYaml $metadata | nindent 2 }}
-rules:
+{{- include "descheduler.cleanupHook" (dict "root" .root "hook" .hook "command" "untaint" "rules" (include "descheduler.untaintRules" .)) }}
+{{- end }}
+
+{{- define "descheduler.untaintRules" -}}
 - apiGroups: [""]
   resources: [nodes]
   verbs: [get, list, patch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  {{- toYaml $metadata | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $name }}}
-subjects:
-- {kind: ServiceAccount, name: {{ quote $name }}, namespace: {{ quote $namespace }}}
----
-apiVersion: batch/v1
-kind: Job
-metadata:
-  {{- $_ := set $namespaced.annotations "helm.sh/hook-weight" "1" }}
-  {{- /* A Job that has failed stays, for its logs. */}}
-  {{- $_ := set $namespaced.annotations "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
-  {{- toYaml $namespaced | nindent 2 }}
-spec:
-  activeDeadlineSeconds: 120
-  template:
-    spec:
-      serviceAccountName: {{ quote $name }}
-      restartPolicy: Never
-      containers:
-      - name: untaint
-        {{- include "descheduler.program" .root | nindent 8 }}
-        args: [untaint]
-      {{- pick $values "nodeSelector" "tolerations" "imagePullSecrets" | merge (dict "securityContext" $values.podSecurityContext) | toYaml | nindent 6 }}
-{{- end }}
 {{- end }}
