@@ -53,7 +53,8 @@ scheduler:
 
 controller:
   replicas: 2
-  # An admission policy limits the controller to the labels and spec fields that it writes. Turn that off if a webhook changes others on each update.
+  # An admission policy limits the controller to the labels and spec fields that it writes, and forbids it to delete pods other than those of Volcano Jobs.
+  # Turn that off if a webhook changes other fields on each update.
   confined: true
   resources:
     requests: {cpu: 50m, memory: 128Mi}
@@ -70,6 +71,17 @@ descheduler:
   replicas: 2
   # Leave this on: it lets the subchart use this chart's image, priority and scheduler configuration.
   renderedByParent: true
+
+# How the descheduler's default policy moves a pod that is misplaced or on an overloaded node.
+# Surge: the replacement starts first, where the pod's Deployment allows that. Evict: the pod is evicted first.
+# Empty means Surge.
+moveStrategy: ""
+
+drainHelper:
+  # Replace a pod whose disruption budget blocks the drain of its node. It adds ReplacePodsOnDrainingNodes to the descheduler's default policy.
+  enabled: false
+  # That plugin's arguments.
+  args: {}
 
 loadwatcher:
   # Taint hot nodes, and move a pod off overloaded ones. It adds RelieveOverloadedNodes to the descheduler's default policy.

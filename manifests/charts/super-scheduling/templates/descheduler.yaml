@@ -27,13 +27,36 @@
 {{- $_ = set $values "extraVolumeMounts" (append $values.extraVolumeMounts .mount) }}
 {{- end }}
 
+{{- $topology := "RemovePodsViolatingTopologySchedulingPolicy" }}
+{{- $load := "RelieveOverloadedNodes" }}
+{{- $drain := "ReplacePodsOnDrainingNodes" }}
+{{- /* After `helm upgrade --reuse-values` the value may be absent. */}}
+{{- $drainHelper := .Values.drainHelper | default dict }}
+{{- if and $drainHelper.enabled (not $values.enabled) }}
+{{- fail "drainHelper.enabled needs descheduler.enabled, because it is a plugin of the descheduler" }}
+{{- end }}
 {{- $policy := $values.deschedulerPolicy }}
 {{- if or (hasKey $policy "profiles") (hasKey $policy "strategies") (eq $values.deschedulerPolicyAPIVersion "descheduler/v1alpha1") }}
 {{- if .Values.loadwatcher.args }}
 {{- fail "loadwatcher.args has no effect beside your own descheduler.deschedulerPolicy: put them in its pluginConfig, and set loadwatcher.enabled=false if you need no agent" }}
 {{- end }}
-{{- else if .Values.loadwatcher.enabled }}
-{{- $load := "RelieveOverloadedNodes" }}
+{{- if .Values.moveStrategy }}
+{{- fail "moveStrategy has no effect beside your own descheduler.deschedulerPolicy: put it in the args of each plugin in its pluginConfig" }}
+{{- end }}
+{{- if $drainHelper.args }}
+{{- fail "drainHelper.args has no effect beside your own descheduler.deschedulerPolicy: put them in its pluginConfig" }}
+{{- end }}
+{{- if and $drainHelper.enabled (not (include "descheduler.enables" (dict "root" (dict "Values" $values) "plugin" $drain))) }}
+{{- fail (printf "drainHelper.enabled has no effect beside your own descheduler.deschedulerPolicy: enable %s at balance in one of its profiles" $drain) }}
+{{- end }}
+{{- else }}
+{{- $strategy := empty .Values.moveStrategy | ternary dict (pick .Values "moveStrategy") }}
+{{- $enabled := list $topology }}
+{{- $pluginConfig := list }}
+{{- with $strategy }}
+{{- $pluginConfig = append $pluginConfig (dict "name" $topology "args" .) }}
+{{- end }}
+{{- if .Values.loadwatcher.enabled }}
 {{- /* --set turns a fraction into a string. */}}
 {{- range $pair := (.Values.loadwatcher.args).thresholds }}
 {{- range $name, $value := $pair }}
@@ -42,8 +65,17 @@
 {{- end }}
 {{- end }}
 {{- end }}
-{{- $plugins := dict "balance" (dict "enabled" (list "RemovePodsViolatingTopologySchedulingPolicy" $load)) }}
-{{- $_ := set $policy "profiles" (list (dict "name" "default" "pluginConfig" (list (dict "name" $load "args" (.Values.loadwatcher.args | default dict))) "plugins" $plugins)) }}
+{{- $enabled = append $enabled $load }}
+{{- $pluginConfig = append $pluginConfig (dict "name" $load "args" (merge (.Values.loadwatcher.args | default dict) $strategy)) }}
+{{- end }}
+{{- if $drainHelper.enabled }}
+{{- $enabled = append $enabled $drain }}
+{{- $pluginConfig = append $pluginConfig (dict "name" $drain "args" ($drainHelper.args | default dict)) }}
+{{- end }}
+{{- /* Without any, the descheduler chart's own default is the same. */}}
+{{- with $pluginConfig }}
+{{- $_ := set $policy "profiles" (list (dict "name" "default" "pluginConfig" . "plugins" (dict "balance" (dict "enabled" $enabled)))) }}
+{{- end }}
 {{- end }}
 {{- /* The controller's lease and the agents' reports are there. */}}
 {{- $_ = merge $values.cmdOptions (dict "namespace" .Release.Namespace) }}
