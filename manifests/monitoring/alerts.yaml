@@ -42,11 +42,19 @@ groups:
       summary: "{{ $labels.namespace }}/{{ $labels.policy }} has been out of shape for an hour."
       description: Run `kubectl topology status {{ $labels.policy }} -n {{ $labels.namespace }}`.
   - alert: DeschedulerMovesGoWrong
-    expr: sum by (reason, result) (increase(super_scheduling_moves_total{result=~"missed|failed"}[30m])) > 2.5
+    # A probe only asks whether a domain has capacity again, and costs nothing if it goes wrong.
+    expr: sum by (reason, result) (increase(super_scheduling_moves_total{reason!="probe", result=~"missed|failed"}[30m])) > 2.5
     labels: {severity: warning}
     annotations:
       summary: Several moves of {{ $labels.reason }} pods have {{ $labels.result }}.
       description: Read the events MoveMissed, MovesStopped and MoveBlocked.
+  - alert: ReleasedPodsOverdue
+    expr: max(super_scheduling_released_pods{state="overdue"}) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Pods that were released for a move are past their deadline, and no ReplicaSet manages them.
+      description: Run `kubectl get pods --all-namespaces --selector scheduling.sigs.k8s.io/released`. The controller's log says why they cannot be restored.
   - alert: NodeStaysOverloaded
     expr: max by (node) (super_scheduling_node_load_state{state="overloaded"}) == 1
     for: 30m

@@ -51,12 +51,17 @@ tests:
       exp_annotations:
         summary: shop/web has been out of shape for an hour.
         description: Run `kubectl topology status web -n shop`.
-- name: three misses, beside two failures and many refusals
+- name: three misses of either strategy, beside two failures, many refusals, undone surges and probes
   interval: 1m
   input_series:
-  - {series: 'super_scheduling_moves_total{reason="misplaced", result="missed"}', values: 0x30 1 2 3x40}
-  - {series: 'super_scheduling_moves_total{reason="overloaded", result="failed"}', values: 0x30 1 2x40}
-  - {series: 'super_scheduling_moves_total{reason="misplaced", result="refused"}', values: 0+2x70}
+  - {series: 'super_scheduling_moves_total{reason="misplaced", result="missed", strategy="Surge"}', values: 0x30 1 2x41}
+  - {series: 'super_scheduling_moves_total{reason="misplaced", result="missed", strategy="Evict"}', values: 0x32 1x40}
+  - {series: 'super_scheduling_moves_total{reason="overloaded", result="failed", strategy="Evict"}', values: 0x30 1 2x40}
+  - {series: 'super_scheduling_moves_total{reason="misplaced", result="refused", strategy="Evict"}', values: 0+2x70}
+  - {series: 'super_scheduling_moves_total{reason="misplaced", result="undone", strategy="Surge"}', values: 0+2x70}
+  - {series: 'super_scheduling_moves_total{reason="probe", result="released", strategy="Surge"}', values: 0+2x70}
+  - {series: 'super_scheduling_moves_total{reason="probe", result="undone", strategy="Surge"}', values: 0+2x70}
+  - {series: 'super_scheduling_moves_total{reason="probe", result="failed", strategy="Surge"}', values: 0+2x70}
   alert_rule_test:
   - eval_time: 35m
     alertname: DeschedulerMovesGoWrong
@@ -66,6 +71,22 @@ tests:
         summary: Several moves of misplaced pods have missed.
         description: Read the events MoveMissed, MovesStopped and MoveBlocked.
   - {eval_time: 70m, alertname: DeschedulerMovesGoWrong, exp_alerts: []}
+- name: pods are always moving, and one is overdue briefly and then through a change of leader
+  interval: 1m
+  input_series:
+  - {series: 'super_scheduling_released_pods{state="moving", pod="first"}', values: 3x20}
+  - {series: 'super_scheduling_released_pods{state="overdue", pod="first"}', values: 0 1x3 0x4 1x2 stale}
+  - {series: 'super_scheduling_released_pods{state="overdue", pod="second"}', values: _x13 1x7}
+  alert_rule_test:
+  - {eval_time: 7m, alertname: ReleasedPodsOverdue, exp_alerts: []}
+  - {eval_time: 14m, alertname: ReleasedPodsOverdue, exp_alerts: []}
+  - eval_time: 16m
+    alertname: ReleasedPodsOverdue
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations:
+        summary: Pods that were released for a move are past their deadline, and no ReplicaSet manages them.
+        description: Run `kubectl get pods --all-namespaces --selector scheduling.sigs.k8s.io/released`. The controller's log says why they cannot be restored.
 - name: one node stays overloaded, and the samples stop one node after another
   interval: 1m
   input_series:
