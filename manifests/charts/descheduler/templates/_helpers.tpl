@@ -14,8 +14,10 @@
 {{ include "descheduler.configMap" . }}
 {{ include "descheduler.workload" . }}
 {{ include "descheduler.access" . }}
+{{ include "descheduler.confinement" . }}
 {{ include "descheduler.monitoring" . }}
 {{ include "descheduler.load" . }}
+{{ include "descheduler.restore" . }}
 {{- end }}
 
 {{- define "descheduler.fullname" -}}
