@@ -27,6 +27,9 @@ spec:
   next:
     statusTemplate: |
       phase: Running
+      # A pod without an address is no endpoint of a Service. Nothing connects to it, so all can have the same.
+      podIP: 192.0.2.1
+      podIPs: [{ip: 192.0.2.1}]
       startTime: {{ Now | Quote }}
       conditions:
       - type: Ready

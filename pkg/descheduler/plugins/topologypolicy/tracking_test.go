@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,5 +53,15 @@ func TestOnlyAReplacementInTheWrongPlaceFailsAMove(t *testing.T) {
 				t.Errorf("got %d, want %d", got, test.want)
 			}
 		})
+	}
+}
+
+func TestProbesBackOffToOnceAnHour(t *testing.T) {
+	args := &Args{}
+	SetDefaults(args)
+	for failures, want := range map[int32]time.Duration{1: 20 * time.Minute, 2: 30 * time.Minute, 3: 50 * time.Minute, 4: time.Hour, 1000: time.Hour} {
+		if period := args.ProbeTimeout.Duration + probePause(args.ProbeTimeout.Duration, failures); period != want {
+			t.Errorf("after %d failures, a probe starts %s after the last, want %s", failures, period, want)
+		}
 	}
 }
