@@ -11,6 +11,8 @@ profiles:
         defaultDisabled: [PodsWithLocalStorage]
   - name: RemovePodsViolatingTopologySchedulingPolicy
     args:
+      moveStrategy: Surge
+      probeTimeout: 10m
       maxUnavailable: 10%
       nodeStableFor: 1m
       moveJobs: false

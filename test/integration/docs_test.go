@@ -96,15 +96,16 @@ func (n *newcomer) placePods() {
 	n.expectShape("3/1/1")
 	n.follow("kubectl rollout")
 	n.expectShape("3/1/1")
-	// A budget holds up the sandbox's descheduler, and not the dry run.
-	n.shell("kubectl create poddisruptionbudget web --selector app=web --min-available 100%")
+	// An emptyDir holds up the sandbox's descheduler, and not the dry run of the example policy.
+	n.shell(`kubectl patch deployment web --patch '{"spec": {"template": {"spec": {"volumes": [{"name": "scratch", "emptyDir": {}}]}}}}'`)
+	n.expectShape("3/1/1")
 	n.follow("kubectl patch", "patched")
 	n.watch("--watch", "a 3/2")
 
 	n.page = "docs/tasks/run-descheduler.md"
 	n.follow("make build", "./cmd/...")
-	n.await(n.take("--dry-run"), "would evict", "from zone a to zone b")
-	n.shell("kubectl delete poddisruptionbudget web")
+	n.await(n.take("--dry-run"), "would evict", "from zone a to zone b", "by surge")
+	n.shell("kubectl annotate pods --selector app=web cluster-autoscaler.kubernetes.io/safe-to-evict=true")
 	n.expectShape("2/2/1")
 	n.watch("kubectl events", "TopologySchedulingPolicy/web", "from zone a to zone b")
 
@@ -218,6 +219,11 @@ func (n *newcomer) monitor() {
 }
 
 func (n *newcomer) tuneTheDescheduler() {
+	n.page = "docs/tasks/unblock-drains.md"
+	n.follow("helm upgrade", "deployed")
+	n.await("kubectl get configmap super-scheduling-descheduler --namespace super-scheduling -o yaml", drainPlugin)
+	n.shell(chartUpgrade + "--reuse-values --set drainHelper.enabled=false")
+
 	n.page = "docs/tasks/run-descheduler.md"
 	n.write("values.yaml", n.take("deschedulerPolicy:"))
 	n.await(chartUpgrade+`--reuse-values --values values.yaml
