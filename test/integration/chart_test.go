@@ -220,6 +220,141 @@ func TestChartValues(t *testing.T) {
 	}
 }
 
+func TestChartValuesShapeTheDefaultDeschedulerPolicy(t *testing.T) {
+	const (
+		drainPlugin = "ReplacePodsOnDrainingNodes"
+		ownPolicy   = ",descheduler.deschedulerPolicy.profiles[0].name=p,descheduler.deschedulerPolicy.profiles[0].plugins.balance.enabled[0]="
+		evict       = "map[moveStrategy:Evict]"
+	)
+	for values, tc := range map[string]struct {
+		// want has each plugin at balance, with its arguments.
+		want      []string
+		rejection string
+	}{
+		"moveStrategy=":                      {want: []string{ourPlugin, loadPlugin}},
+		"moveStrategy=null,drainHelper=null": {want: []string{ourPlugin, loadPlugin}},
+		"loadwatcher.enabled=false":          {want: []string{ourPlugin}},
+		"drainHelper.enabled=true":           {want: []string{ourPlugin, loadPlugin, drainPlugin}},
+
+		"drainHelper.enabled=true,drainHelper.args.a=b,loadwatcher.enabled=false": {want: []string{ourPlugin, drainPlugin + " map[a:b]"}},
+		"drainHelper.enabled=true" + ownPolicy + drainPlugin:                      {want: []string{drainPlugin}},
+
+		"moveStrategy=Evict,drainHelper.enabled=true":            {want: []string{ourPlugin + " " + evict, loadPlugin + " " + evict, drainPlugin}},
+		"moveStrategy=Evict,loadwatcher.enabled=false":           {want: []string{ourPlugin + " " + evict}},
+		"moveStrategy=Surge,loadwatcher.args.moveStrategy=Evict": {want: []string{ourPlugin + " map[moveStrategy:Surge]", loadPlugin + " " + evict}},
+
+		"moveStrategy=evict":                                 {rejection: "'Surge', 'Evict'"},
+		"moveStrategy=Evict" + ownPolicy + ourPlugin:         {rejection: "moveStrategy has no effect"},
+		"drainHelper.enable=true":                            {rejection: "'enable' not allowed"},
+		"drainHelper.enabled=true" + ownPolicy + ourPlugin:   {rejection: "enable " + drainPlugin + " at balance"},
+		"drainHelper.args.a=b" + ownPolicy + drainPlugin:     {rejection: "drainHelper.args has no effect"},
+		"drainHelper.enabled=true,descheduler.enabled=false": {rejection: "needs descheduler.enabled"},
+	} {
+		t.Run(values, func(t *testing.T) {
+			w := emptyWorld(t)
+			code, output := w.helm("template", cluster.Path("manifests/charts/super-scheduling"), "--set", values, "--show-only", "templates/descheduler.yaml")
+			if (code != 0) != (tc.rejection != "") {
+				t.Fatalf("the exit code is %d", code)
+			}
+			w.must(containsAll(output, tc.rejection))
+			if code != 0 {
+				return
+			}
+			if got := w.balancePlugins(output); !slices.Equal(got, tc.want) {
+				t.Errorf("the policy has %q, want %q", got, tc.want)
+			}
+		})
+	}
+}
+
+// balancePlugins returns the plugins at balance of the rendered descheduler policy, each with its arguments if it has any.
+func (w *world) balancePlugins(rendered string) []string {
+	w.Helper()
+	var config corev1.ConfigMap
+	for document := range strings.SplitSeq(rendered, "\n---\n") {
+		if strings.Contains(document, "policy.yaml: |") {
+			w.must(yaml.Unmarshal([]byte(document), &config))
+		}
+	}
+	var file struct {
+		Profiles []struct {
+			Plugins      struct{ Balance struct{ Enabled []string } }
+			PluginConfig []struct {
+				Name string
+				Args map[string]any
+			}
+		}
+	}
+	w.must(yaml.Unmarshal([]byte(config.Data["policy.yaml"]), &file))
+	var plugins []string
+	for _, profile := range file.Profiles {
+		for _, plugin := range profile.Plugins.Balance.Enabled {
+			for _, entry := range profile.PluginConfig {
+				if entry.Name == plugin && len(entry.Args) > 0 {
+					plugin = fmt.Sprintf("%s %v", plugin, entry.Args)
+				}
+			}
+			plugins = append(plugins, plugin)
+		}
+	}
+	return plugins
+}
+
+func TestChartsGrantConfineAndCleanUpSurges(t *testing.T) {
+	const (
+		profile                          = "descheduler deschedulerPolicy.profiles[0].name=p,deschedulerPolicy.profiles[0].plugins."
+		rights, confined, restore, reads = "replicasets/finalizers", "is-the-descheduler", "args: [restore]", "volumeattachments"
+	)
+	// Each key is a chart and its values.
+	for name, tc := range map[string]struct{ want, absent []string }{
+		"descheduler kind=CronJob":                     {[]string{rights, confined, restore}, []string{"untaint"}},
+		"descheduler confined=null":                    {[]string{confined}, nil},
+		"descheduler confined=false":                   {[]string{rights, restore}, []string{confined}},
+		"descheduler rbac.create=false":                {[]string{confined}, []string{rights, restore}},
+		profile + "deschedule.enabled[0]=" + ourPlugin: {[]string{rights, confined, restore}, nil},
+		profile + "balance.enabled[0]=" + loadPlugin:   {[]string{rights, confined, restore, "args: [untaint]"}, nil},
+		profile + "balance.enabled[0]=ReplacePodsOnDrainingNodes": {
+			[]string{rights, confined, restore, reads}, []string{"topologyschedulingpolicies/status", "verbs: [get, patch]", "untaint"},
+		},
+		profile + "balance.enabled[0]=RemoveDuplicates": {[]string{reads}, []string{rights, confined, restore}},
+
+		"descheduler deschedulerPolicy.strategies." + ourPlugin + ".enabled=true":  {[]string{rights, confined, restore}, nil},
+		"descheduler deschedulerPolicy.strategies." + ourPlugin + ".enabled=false": {nil, []string{rights, confined, restore}},
+
+		"super-scheduling mode=Second":                {[]string{confined, "set descheduler.confined=false", "args: [unmark]"}, []string{restore}},
+		"super-scheduling descheduler.confined=false": {[]string{"is-the-controller"}, []string{confined}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := emptyWorld(t)
+			chart, values, _ := strings.Cut(name, " ")
+			code, output := w.helm("template", cluster.Path("manifests/charts/"+chart), "--set", values)
+			if code != 0 || slices.ContainsFunc(tc.absent, func(text string) bool { return strings.Contains(output, text) }) {
+				t.Errorf("the exit code is %d, or the output has one of %q", code, tc.absent)
+			}
+			w.must(containsAll(output, tc.want...))
+		})
+	}
+}
+
+func TestAnUpgradeThatTurnsOurPluginsOffRestoresPods(t *testing.T) {
+	w, server := installWorld(t)
+	w.must(server.InstallCRDs())
+	upgrade := []string{"upgrade", "--install", "--reset-values", "d", cluster.Path("manifests/charts/descheduler"), "--kubeconfig", server.Kubeconfig}
+	off := append(slices.Clone(upgrade), "--set", "deschedulerPolicy.strategies.RemoveDuplicates.enabled=true")
+	for _, tc := range []struct {
+		before   []string
+		restores bool
+	}{{off, false}, {upgrade, true}} {
+		if code, _ := w.helm(tc.before...); code != 0 {
+			t.Fatal("the install failed")
+		}
+		code, output := w.helm(append(off, "--dry-run=server")...)
+		if restores := containsAll(output, "helm.sh/hook: post-upgrade", "args: [restore]") == nil; code != 0 || restores != tc.restores {
+			t.Errorf("the exit code is %d, and a hook restores pods: %t, want %t", code, restores, tc.restores)
+		}
+	}
+}
+
 func TestKustomizeOverlayChangesTheRegistry(t *testing.T) {
 	w := emptyWorld(t)
 	images := regexp.MustCompile(`(?m)^ *image: .*`).FindAllString(w.kubectl("kustomize", cluster.Path("manifests/examples/own-registry")), -1)
