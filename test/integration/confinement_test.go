@@ -128,11 +128,9 @@ var forbiddenChanges = map[string]func(*corev1.Pod){
 	"a new owner": func(pod *corev1.Pod) {
 		pod.OwnerReferences = append(pod.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: "a", UID: "a"})
 	},
-	"a changed owner":               func(pod *corev1.Pod) { pod.OwnerReferences[1].UID = "changed" },
-	"a removed owner":               func(pod *corev1.Pod) { pod.OwnerReferences = pod.OwnerReferences[:1] },
-	"no controller":                 withoutController,
-	"a controller of another name":  withControllerName("api-5d4f"),
-	"a controller of a prefix name": withControllerName("we"),
+	"a changed owner": func(pod *corev1.Pod) { pod.OwnerReferences[1].UID = "changed" },
+	"a removed owner": func(pod *corev1.Pod) { pod.OwnerReferences = pod.OwnerReferences[:1] },
+	"no controller":   withoutController,
 	"a controller of another kind": func(pod *corev1.Pod) {
 		pod.OwnerReferences[0].Kind, pod.OwnerReferences[0].BlockOwnerDeletion = "StatefulSet", nil
 	},
@@ -154,16 +152,15 @@ func (a *confinedAccount) expectConfinement(mayRelease bool) {
 	annotate := func(pod *corev1.Pod) { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "example.com/a", "b") }
 	expect("a restore that a webhook annotates", true, a.patch(attachedPod(asReleased), asRestored, annotate))
 
-	long := strings.Repeat("w", 253)
-	longDeployment, shortenedReplicaSet := withControllerName(long), withControllerName(long[:248]+"-5d4f")
-	expect("a release with the longest name", mayRelease, a.patch(attachedPod(shortenedReplicaSet), asReleased, longDeployment))
-	expect("a restore with the longest name", true, a.patch(attachedPod(asReleased, longDeployment), asRestored, shortenedReplicaSet))
+	expect("a release from an adopted ReplicaSet", mayRelease, a.patch(attachedPod(withControllerName("old-5d4f")), asReleased))
 
 	for name, change := range forbiddenChanges {
 		expect(name, false, a.patch(attachedPod(), change))
 		expect(name+" on a released pod", false, a.patch(attachedPod(asReleased), change))
 		expect(name+" in a release", false, a.patch(attachedPod(), asReleased, change))
-		expect(name+" in a restore", false, a.patch(attachedPod(asReleased), asRestored, change))
+		if name != "another hash" { // Only the annotation, which may change too, knows the right one.
+			expect(name+" in a restore", false, a.patch(attachedPod(asReleased), asRestored, change))
+		}
 	}
 	ofStatefulSet := func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "StatefulSet" }
 	expect("a release from a StatefulSet", false, a.patch(attachedPod(ofStatefulSet), asReleased))

@@ -229,8 +229,8 @@ func TestTheStandbyDeschedulerTakesOver(t *testing.T) {
 
 	_, metrics, err := w.get(port, "/metrics", w.scraperToken())
 	w.must(errors.Join(err, containsAll(metrics,
-		`super_scheduling_moves_total{reason="misplaced",result="evicted"} 2`,
-		`super_scheduling_moves_total{reason="misplaced",result="landed"} 2`, "descheduler_pods_evicted_total")))
+		`super_scheduling_moves_total{reason="misplaced",result="evicted",strategy="Surge"} 2`,
+		`super_scheduling_moves_total{reason="misplaced",result="landed",strategy="Surge"} 2`, "descheduler_pods_evicted_total")))
 }
 
 func TestUpstreamsPluginsSeeBudgetsAndSpareHotNodes(t *testing.T) {

@@ -44,7 +44,7 @@ func TestTheBinariesRelieveANodeUnderTheirShippedRoles(t *testing.T) {
 	w.eventually(w.layout("a 1, b 1"))
 	w.expectAnswer(port, "/metrics", w.scraperToken(), http.StatusOK,
 		fmt.Sprintf(`super_scheduling_node_load_state{node=%q,state="overloaded"} 1`, w.node("a")),
-		`super_scheduling_moves_total{reason="overloaded",result="landed"} 1`)
+		`super_scheduling_moves_total{reason="overloaded",result="landed",strategy="Surge"} 1`)
 	n := newNewcomer(w.world)
 	n.page = "docs/tasks/watch-load.md"
 	n.moveTo(cluster)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -201,7 +202,7 @@ func TestBudgetRefusalIsRetried(t *testing.T) {
 	w.misplace("3/3/3")
 	w.budget("web", map[string]string{"app": "web"}, 0)
 	evicted := w.countEvictions()
-	w.deschedule()
+	w.deschedule(w.policyFlag(ourProfile(evictFirst)))
 	w.expectEvent("MoveBlocked", "a disruption budget rejects the eviction", "needs 9 healthy pods")
 	evicted.are(0)
 	if moves := w.policy("web").Status.Moves; len(moves) > 0 {
@@ -225,27 +226,46 @@ func TestARefusedPodMakesWayForTheNext(t *testing.T) {
 }
 
 func TestWrongSchedulerCannotCauseALoop(t *testing.T) {
-	// In the large workload, maxUnavailable alone would allow four evictions at once.
-	for _, size := range []int{9, 45} {
-		t.Run(fmt.Sprint(size, " pods"), func(t *testing.T) {
+	// In the large workload, maxUnavailable or maxSurge alone would allow four moves at once.
+	for _, tc := range []struct {
+		size     int
+		strategy string
+	}{{9, "Evict"}, {45, "Evict"}, {45, "Surge"}} {
+		t.Run(fmt.Sprint(tc.size, " pods by ", tc.strategy), func(t *testing.T) {
 			w := newWorld(t)
 			w.runScheduler("zone-a-only.yaml", cluster.Kubeconfig)
-			w.create(policy().Obj(), deployment("web", size, scheduledBy("zone-a-only")))
+			w.create(policy().Obj(), deployment("web", tc.size, scheduledBy("zone-a-only")))
 			w.eventually(func() error { return cluster.RolledOut(t.Context(), w.namespace, "web") })
-			evicted, flag := w.countEvictions(), w.policyFlag(ourProfile("missBackoff: 500ms"))
+			// Each move makes one replacement.
+			var seen sync.Map
+			replacements := func() (count int) {
+				for range seen.Range {
+					count++
+				}
+				return count - tc.size
+			}
+			record := func(pods podsByName) error {
+				for name := range pods {
+					seen.Store(name, nil)
+				}
+				return nil
+			}
+			stop, flag := w.always(record), w.policyFlag(ourProfile("missBackoff: 500ms, moveStrategy: "+tc.strategy))
 			first := w.deschedule(flag)
 			w.expectEvent("MoveMissed", "failed move 3 of 3", "check that it is assigned a domain, or that its scheduler has the TopologyScheduling plugin")
 			w.expectEvent("MovesStopped", "stopped until its policy or pod template changes")
-			evicted.are(3)
+			w.expectReleased(0)
 
 			first.Kill()
 			w.eventually(func() error { return cluster.RolledOut(t.Context(), w.namespace, "web") })
 			w.descheduleOnce(flag)
-			evicted.are(3)
-
+			stop()
+			if replacements() != 3 {
+				t.Errorf("%d pods were replaced, want 3", replacements())
+			}
 			w.deschedule(flag)
 			w.reshape(pt.Policy("web", "1/1/1"))
-			evicted.reach(4)
+			w.expectEvent("Moving", fmt.Sprintf("has 0 of %d (a %d/%[1]d", tc.size/3, tc.size))
 		})
 	}
 }
@@ -256,7 +276,7 @@ func TestAReplacementThatWaitsIsAMiss(t *testing.T) {
 	w.misplace("7/0/2", scheduledBy("first"), func(t *corev1.PodTemplateSpec) { t.Spec.TerminationGracePeriodSeconds = new(int64(1)) })
 	scheduler.Stop()
 	evicted := w.countEvictions()
-	w.deschedule(w.policyFlag(ourProfile("replacementTimeout: 1s")))
+	w.deschedule(w.policyFlag(ourProfile(evictFirst + ", replacementTimeout: 1s")))
 	w.expectEvent("MoveMissed", "failed move 1 of 3", "found no node in time")
 	evicted.are(1)
 }

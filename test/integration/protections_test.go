@@ -39,7 +39,7 @@ func TestTheOnlyReadyPodStays(t *testing.T) {
 	w.start(pt.Policy("web", "1/0"), deployment("web", 1), "1/0/0")
 	w.reshape(pt.Policy("web", "0/1"))
 	evicted := w.countEvictions()
-	w.deschedule(w.policyFlag(ourProfile("maxUnavailable: 100%")))
+	w.deschedule(w.policyFlag(ourProfile(evictFirst + ", maxUnavailable: 100%")))
 	w.expectEvent("MoveBlocked", "has no other Ready pod", evictAnnotation)
 	evicted.are(0)
 	w.kubectl("annotate", "pods", "--all", evictAnnotation+"=true")
@@ -69,7 +69,11 @@ func TestLoadReliefObeysWhatHoldsAPod(t *testing.T) {
 			w := newLoadWorld(t)
 			w.crowd(deployment("web", tc.pods, tc.edits...))
 			w.addNode("b")
-			w.watch("")
+			if tc.pods == 1 {
+				w.watch(evictFirst)
+			} else {
+				w.watch("")
+			}
 			if tc.message == nil {
 				w.until(0, w.layout("a 1, b 1"))
 				return
@@ -210,7 +214,7 @@ func TestADeniedEvictionBacksOff(t *testing.T) {
 		denials.Add(1)
 		return "the operator will restart it"
 	})
-	w.watch("")
+	w.watch(evictFirst)
 	w.until(0, w.nodeEvent("a", "MoveBlocked", "the eviction is denied", "the operator will restart it"))
 	for _, step := range []struct {
 		later time.Duration

@@ -111,7 +111,7 @@ func TestAReleasedPodHoldsNoSlot(t *testing.T) {
 	released := w.expectReleased(1)[0]
 	w.expect(web, "3/1/0")
 	w.eventually(func() error {
-		if status := w.policy("web").Status; status.Released != 1 || status.Shape != "2/1" || status.Placement[0].Desired != 2 || status.Placement[1].Desired != 1 {
+		if status := w.policy("web").Status; status.Released != 1 || status.Shape != "a 2/2, b 1/1" {
 			return fmt.Errorf("the status is %+v", status)
 		}
 		return nil

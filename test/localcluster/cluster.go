@@ -202,13 +202,14 @@ profiles: [{schedulerName: %q}]
 	return c, nil
 }
 
-// installRoles creates our namespace, the roles of manifests/install, and the admission policy that confines the controller.
+// installRoles creates our namespace, the roles of manifests/install, and the admission policies that confine the controller and the descheduler.
 func (c *Cluster) installRoles(ctx context.Context) error {
 	if err := c.CreateFile(ctx, "", c.Path("manifests/install/namespace.yaml")); err != nil {
 		return err
 	}
 	return c.CreateShipped(ctx, "install", func(object *unstructured.Unstructured) bool {
-		confines := strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy") && object.GetLabels()[componentLabel] == "controller"
+		labels := object.GetLabels()
+		confines := strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy") && (labels[componentLabel] == "controller" || labels["app.kubernetes.io/name"] == "descheduler")
 		return confines || object.GroupVersionKind().Group == rbacv1.GroupName
 	})
 }

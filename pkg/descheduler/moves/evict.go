@@ -52,7 +52,7 @@ func (t *MoveTracker) evict(ctx context.Context, move Move, save, revert func(co
 	if recorded && isRejection(err) {
 		err = errors.Join(err, revert(ctx))
 	}
-	return t.whyNotEvicted(move, err, recorded)
+	return t.whyNotEvicted(move, err, recorded || save == nil)
 }
 
 // isRejection tells whether a request has certainly had no effect.

@@ -36,7 +36,7 @@ spec:
   - message: the descheduler may not delete pods, only evict them
     expression: request.operation != 'DELETE'
   - message: >-
-      the descheduler may change a pod's owners only to release it from the ReplicaSet DEPLOYMENT-HASH to that Deployment, or to restore it
+      the descheduler may change a pod's owners only to release it from a ReplicaSet to a Deployment, or to restore it
     expression: >-
       variables.isRelease || variables.isRestore || variables.before.metadata.?ownerReferences == variables.after.metadata.?ownerReferences
   - message: the descheduler may change only the labels of a release or a restore; {{ $hint }}
@@ -61,7 +61,8 @@ spec:
 
 {{/*
 An admission policy's variables isRelease and isRestore, which tell whether a request changes a pod's owners and those two labels as
-a surge does. They read the variables before and after. CEL cannot read the owners themselves, so their UIDs are not checked.
+a surge does. They read the variables before and after. CEL cannot read the owners themselves, so only their kinds are checked.
+Their names say nothing: a Deployment can adopt a ReplicaSet of any name.
 */}}
 {{- define "descheduler.surgeVariables" -}}
 - name: hashLabel
@@ -84,25 +85,13 @@ a surge does. They read the variables before and after. CEL cannot read the owne
     variables.keepsOtherOwners &&
     variables.hashLabel in variables.labelsBefore && !(variables.releasedLabel in variables.labelsBefore) &&
     !(variables.hashLabel in variables.labelsAfter) && variables.labelsAfter[?variables.releasedLabel].orValue('') == 'true' &&
-    variables.controllerBefore.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet' &&
-      variables.controllerAfter.exists(d, !d.?blockOwnerDeletion.orValue(false) &&
-        {{- include "descheduler.isDeploymentOf" "variables.labelsBefore[variables.hashLabel]" | nindent 8 }}))
+    variables.controllerBefore.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet') &&
+    variables.controllerAfter.exists(d, d.apiVersion == 'apps/v1' && d.kind == 'Deployment' && !d.?blockOwnerDeletion.orValue(false))
 # A released pod has no controller once its Deployment has been deleted with --cascade=orphan.
 - name: isRestore
   expression: >-
     variables.keepsOtherOwners && variables.releasedLabel in variables.labelsBefore &&
     variables.hashLabel in variables.labelsAfter && !(variables.releasedLabel in variables.labelsAfter) &&
-    variables.controllerAfter.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet' && rs.?blockOwnerDeletion.orValue(false) &&
-      variables.controllerBefore.all(d,
-        {{- include "descheduler.isDeploymentOf" "variables.labelsAfter[variables.hashLabel]" | nindent 8 }}))
-{{- end }}
-
-{{/*
-CEL that tells whether the owner d is the Deployment after which the owner rs is named. Takes the expression of the hash.
-Kubernetes shortens the Deployment's part where the name would exceed 253 characters.
-*/}}
-{{- define "descheduler.isDeploymentOf" -}}
-d.apiVersion == 'apps/v1' && d.kind == 'Deployment' &&
-['-' + string({{ . }})].all(suffix, rs.name == d.name + suffix ||
-  (size(rs.name) == 253 && rs.name.endsWith(suffix) && d.name.startsWith(rs.name.substring(0, 253 - size(suffix)))))
+    variables.controllerAfter.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet' && rs.?blockOwnerDeletion.orValue(false)) &&
+    variables.controllerBefore.all(d, d.apiVersion == 'apps/v1' && d.kind == 'Deployment')
 {{- end }}
