@@ -2436,21 +2436,15 @@ spec:
       variables.keepsOtherOwners &&
       variables.hashLabel in variables.labelsBefore && !(variables.releasedLabel in variables.labelsBefore) &&
       !(variables.hashLabel in variables.labelsAfter) && variables.labelsAfter[?variables.releasedLabel].orValue('') == 'true' &&
-      variables.controllerBefore.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet' &&
-        variables.controllerAfter.exists(d, !d.?blockOwnerDeletion.orValue(false) &&
-          d.apiVersion == 'apps/v1' && d.kind == 'Deployment' &&
-          ['-' + string(variables.labelsBefore[variables.hashLabel])].all(suffix, rs.name == d.name + suffix ||
-            (size(rs.name) == 253 && rs.name.endsWith(suffix) && d.name.startsWith(rs.name.substring(0, 253 - size(suffix)))))))
+      variables.controllerBefore.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet') &&
+      variables.controllerAfter.exists(d, d.apiVersion == 'apps/v1' && d.kind == 'Deployment' && !d.?blockOwnerDeletion.orValue(false))
   # A released pod has no controller once its Deployment has been deleted with --cascade=orphan.
   - name: isRestore
     expression: >-
       variables.keepsOtherOwners && variables.releasedLabel in variables.labelsBefore &&
       variables.hashLabel in variables.labelsAfter && !(variables.releasedLabel in variables.labelsAfter) &&
-      variables.controllerAfter.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet' && rs.?blockOwnerDeletion.orValue(false) &&
-        variables.controllerBefore.all(d,
-          d.apiVersion == 'apps/v1' && d.kind == 'Deployment' &&
-          ['-' + string(variables.labelsAfter[variables.hashLabel])].all(suffix, rs.name == d.name + suffix ||
-            (size(rs.name) == 253 && rs.name.endsWith(suffix) && d.name.startsWith(rs.name.substring(0, 253 - size(suffix)))))))
+      variables.controllerAfter.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet' && rs.?blockOwnerDeletion.orValue(false)) &&
+      variables.controllerBefore.all(d, d.apiVersion == 'apps/v1' && d.kind == 'Deployment')
   - name: gate
     expression: "'scheduling.sigs.k8s.io/topology'"
   # The keys that may change in each map. Any annotation may change: this policy also sees what mutating webhooks add, and many add one.
@@ -2597,21 +2591,15 @@ spec:
       variables.keepsOtherOwners &&
       variables.hashLabel in variables.labelsBefore && !(variables.releasedLabel in variables.labelsBefore) &&
       !(variables.hashLabel in variables.labelsAfter) && variables.labelsAfter[?variables.releasedLabel].orValue('') == 'true' &&
-      variables.controllerBefore.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet' &&
-        variables.controllerAfter.exists(d, !d.?blockOwnerDeletion.orValue(false) &&
-          d.apiVersion == 'apps/v1' && d.kind == 'Deployment' &&
-          ['-' + string(variables.labelsBefore[variables.hashLabel])].all(suffix, rs.name == d.name + suffix ||
-            (size(rs.name) == 253 && rs.name.endsWith(suffix) && d.name.startsWith(rs.name.substring(0, 253 - size(suffix)))))))
+      variables.controllerBefore.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet') &&
+      variables.controllerAfter.exists(d, d.apiVersion == 'apps/v1' && d.kind == 'Deployment' && !d.?blockOwnerDeletion.orValue(false))
   # A released pod has no controller once its Deployment has been deleted with --cascade=orphan.
   - name: isRestore
     expression: >-
       variables.keepsOtherOwners && variables.releasedLabel in variables.labelsBefore &&
       variables.hashLabel in variables.labelsAfter && !(variables.releasedLabel in variables.labelsAfter) &&
-      variables.controllerAfter.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet' && rs.?blockOwnerDeletion.orValue(false) &&
-        variables.controllerBefore.all(d,
-          d.apiVersion == 'apps/v1' && d.kind == 'Deployment' &&
-          ['-' + string(variables.labelsAfter[variables.hashLabel])].all(suffix, rs.name == d.name + suffix ||
-            (size(rs.name) == 253 && rs.name.endsWith(suffix) && d.name.startsWith(rs.name.substring(0, 253 - size(suffix)))))))
+      variables.controllerAfter.exists(rs, rs.apiVersion == 'apps/v1' && rs.kind == 'ReplicaSet' && rs.?blockOwnerDeletion.orValue(false)) &&
+      variables.controllerBefore.all(d, d.apiVersion == 'apps/v1' && d.kind == 'Deployment')
   # The labels that may change. Any annotation may change: this policy also sees what mutating webhooks add, and many add one.
   - name: labels
     expression: "variables.isRelease || variables.isRestore ? [variables.hashLabel, variables.releasedLabel] : []"
@@ -2619,7 +2607,7 @@ spec:
   - message: the descheduler may not delete pods, only evict them
     expression: request.operation != 'DELETE'
   - message: >-
-      the descheduler may change a pod's owners only to release it from the ReplicaSet DEPLOYMENT-HASH to that Deployment, or to restore it
+      the descheduler may change a pod's owners only to release it from a ReplicaSet to a Deployment, or to restore it
     expression: >-
       variables.isRelease || variables.isRestore || variables.before.metadata.?ownerReferences == variables.after.metadata.?ownerReferences
   - message: the descheduler may change only the labels of a release or a restore; if a mutating webhook made the change, set descheduler.confined=false
