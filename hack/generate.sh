@@ -12,10 +12,11 @@ conversion-gen --output-file zz_generated.conversion.go ./apis/config/v1
 
 rm -rf manifests/crds pkg/generated
 controller-gen crd paths=./apis/scheduling/... output:crd:dir=manifests/crds
+go run ./hack/amendcrds hack/amendcrds/own.yaml manifests/crds
 # Without descriptions, or the Job's is too large for `kubectl apply`.
 controller-gen crd:maxDescLen=0,generateEmbeddedObjectMeta=true output:crd:dir=manifests/crds/batch \
   paths=volcano.sh/apis/pkg/apis/{batch/v1alpha1,bus/v1alpha1,scheduling/v1beta1} paths=sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1
-go run ./hack/batchcrds hack/batchcrds/amendments.yaml manifests/crds/batch
+go run ./hack/amendcrds -prune hack/amendcrds/batch.yaml manifests/crds/batch
 client-gen --clientset-name versioned --input-base '' --input "$api" \
   --output-dir pkg/generated/clientset --output-pkg "$module/pkg/generated/clientset"
 lister-gen --output-dir pkg/generated/listers --output-pkg "$module/pkg/generated/listers" "$api"

@@ -20,6 +20,7 @@ import (
 	batchcache "github.com/super-scheduling/super-scheduling/pkg/batch/cache"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/assignment"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/clusterconfig"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers/evacuation"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/job"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/podgroup"
 	"github.com/super-scheduling/super-scheduling/pkg/controllers/preemption"
@@ -52,7 +53,7 @@ func main() {
 			if err != nil {
 				return err
 			}
-			policies, err := podLoop(connection, method == placement.RouteByNodeAffinity)
+			policies, err := podLoop(connection, options.LeaderElection.ResourceNamespace, method == placement.RouteByNodeAffinity)
 			if err != nil {
 				return err
 			}
@@ -96,17 +97,18 @@ func unmark(cmd *cobra.Command, connection *rest.Config) error {
 }
 
 // podLoop returns the controllers that share a cache of pods.
-func podLoop(connection *rest.Config, assigns bool) (app.Loop, error) {
-	permissions := slices.Concat(topologypolicy.Permissions(), assignment.Permissions(assigns), selectorcopy.Permissions())
-	return podcache.New(connection, permissions, func(ctx context.Context, shared *podcache.Cache) ([]podcache.Controller, error) {
+func podLoop(connection *rest.Config, ownNamespace string, assigns bool) (app.Loop, error) {
+	permissions := slices.Concat(topologypolicy.Permissions(), assignment.Permissions(assigns), selectorcopy.Permissions(), evacuation.Permissions())
+	return podcache.New(connection, ownNamespace, permissions, func(ctx context.Context, shared *podcache.Cache) ([]podcache.Controller, error) {
 		assignments, err := assignment.New(ctx, shared, assigns)
 		if err != nil {
 			return nil, err
 		}
-		policies, policyErr := topologypolicy.New(shared, assignments.Pods)
+		policies, policyErr := topologypolicy.New(ctx, shared, assignments.Pods)
 		preemptions, preemptionErr := preemption.New(shared)
 		copies, copyErr := selectorcopy.New(shared)
-		return []podcache.Controller{assignments, policies, preemptions, copies}, errors.Join(policyErr, preemptionErr, copyErr)
+		evacuations, evacuationErr := evacuation.New(shared)
+		return []podcache.Controller{assignments, policies, preemptions, copies, evacuations}, errors.Join(policyErr, preemptionErr, copyErr, evacuationErr)
 	})
 }
 

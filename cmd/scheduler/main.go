@@ -83,7 +83,7 @@ func prepare(cmd *cobra.Command, config *schedulerconfig.Configuration) error {
 	if err := preflight.CheckLeader(cmd.Context(), connection, config.LeaderElection, schedulerconfig.Permissions()...); err != nil {
 		// The plugin checks this itself, but only once the rest is in order. Say everything at once.
 		if !errors.Is(err, preflight.ErrUnreachable) {
-			err = errors.Join(preflight.Check(cmd.Context(), connection, preflight.Watching(placementcache.PolicyResource)...), err)
+			err = errors.Join(preflight.Check(cmd.Context(), connection, preflight.Watching(placementcache.CustomResources...)...), err)
 		}
 		return err
 	}

@@ -1,12 +1,13 @@
 // Package podcache runs the controllers that read pods on one set of informers.
 //
-// While the cluster has no policy, only the pods without a node are cached. The informers and the
+// While the cluster has no policy and no evacuation, only the pods without a node are cached. The informers and the
 // controllers are built anew when the first policy is created, and a minute after the last is deleted.
 package podcache
 
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -38,6 +39,9 @@ type Cache struct {
 	Placement  *placementcache.Cache
 	// AllPods is false if only the pods without a node are cached. A policy's pods cannot be counted then.
 	AllPods bool
+	// OwnNamespace is where the controller runs.
+	OwnNamespace string
+	pods         cache.Indexer
 }
 
 // Controller works on a Cache that has synced, until the context ends.
@@ -59,14 +63,14 @@ type Loop struct {
 }
 
 // New returns a loop. The permissions are those that its controllers need.
-func New(connection *rest.Config, permissions []preflight.Permission, build Builder) (*Loop, error) {
+func New(connection *rest.Config, ownNamespace string, permissions []preflight.Permission, build Builder) (*Loop, error) {
 	kube, kubeErr := kubernetes.NewForConfig(connection)
 	client, clientErr := placementcache.NewClient(connection)
 	if err := errors.Join(kubeErr, clientErr); err != nil {
 		return nil, err
 	}
-	permissions = append(preflight.Watching(placementcache.PolicyResource), permissions...)
-	return &Loop{clients: Cache{Connection: connection, Kube: kube, Client: client}, permissions: permissions, build: build}, nil
+	permissions = slices.Concat(preflight.Watching(placementcache.CustomResources...), preflight.Watching("nodes", "namespaces"), permissions)
+	return &Loop{clients: Cache{Connection: connection, Kube: kube, Client: client, OwnNamespace: ownNamespace}, permissions: permissions, build: build}, nil
 }
 
 // Permissions implements [app.Loop].
@@ -85,9 +89,11 @@ func (l *Loop) Healthy() error {
 
 // Run implements [app.Loop].
 func (l *Loop) Run(ctx context.Context) error {
-	// If this list fails, the informer of policies retries, and the cache is rebuilt once it has one.
-	policies, err := l.clients.Client.SchedulingV1alpha1().TopologySchedulingPolicies(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
-	allPods := err == nil && len(policies.Items) > 0
+	// If a list fails, the informer of policies retries, and the cache is rebuilt once it has one.
+	api := l.clients.Client.SchedulingV1alpha1()
+	policies, err := api.TopologySchedulingPolicies(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
+	clusterPolicies, clusterErr := api.ClusterTopologySchedulingPolicies().List(ctx, metav1.ListOptions{Limit: 1})
+	allPods := (err == nil && len(policies.Items) > 0) || (clusterErr == nil && len(clusterPolicies.Items) > 0)
 	for ctx.Err() == nil {
 		if err := l.runWith(ctx, allPods); err != nil {
 			return err
@@ -115,8 +121,12 @@ func (l *Loop) runWith(ctx context.Context, allPods bool) (err error) {
 				func(options *metav1.ListOptions) { options.FieldSelector = "spec.nodeName=" })
 		})
 	}
-	c.Placement, err = placementcache.New(c.Factory, c.Client)
+	c.Placement, err = placementcache.New(c.Factory, placementcache.Config{Client: c.Client, Kube: c.Kube, OwnNamespace: c.OwnNamespace})
 	if err != nil {
+		return err
+	}
+	c.pods = c.Factory.Core().V1().Pods().Informer().GetIndexer()
+	if err := c.Factory.Core().V1().Pods().Informer().AddIndexers(cache.Indexers{byWorkloadIndex: indexByWorkload, byNodeIndex: indexByNode}); err != nil {
 		return err
 	}
 	policiesChanged := informer.NewSignal()

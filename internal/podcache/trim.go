@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
@@ -44,12 +45,18 @@ func trimBoundPod(pod *corev1.Pod) {
 		}
 	}
 	var affinity *corev1.Affinity
-	// The pod's own node affinity is kept, because a policy's status reports when it prevents a move.
+	// The pod's own node affinity and tolerations decide which domains it can run in, and its spread keys the order of a scale-in.
 	if own := placement.WithoutAffinity(pod).Spec.Affinity; own != nil {
 		affinity = &corev1.Affinity{PodAntiAffinity: own.PodAntiAffinity, NodeAffinity: own.NodeAffinity}
 	}
+	delete(pod.Annotations, v1alpha1.AddedAffinityAnnotation)
+	var spread []corev1.TopologySpreadConstraint
+	for _, constraint := range spec.TopologySpreadConstraints {
+		spread = append(spread, corev1.TopologySpreadConstraint{TopologyKey: constraint.TopologyKey})
+	}
 	*spec = corev1.PodSpec{
 		NodeName: spec.NodeName, SchedulerName: spec.SchedulerName, Priority: spec.Priority, Affinity: affinity, NodeSelector: spec.NodeSelector,
+		Tolerations: placement.LastingTolerations(pod), TopologySpreadConstraints: spread,
 		InitContainers: spec.InitContainers, Containers: spec.Containers, Overhead: spec.Overhead, Resources: spec.Resources, ResourceClaims: spec.ResourceClaims,
 		Volumes: filtered(spec.Volumes, func(v corev1.Volume) bool {
 			return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil && v.EmptyDir == nil

@@ -120,7 +120,7 @@ func (d *Descheduler) Connect(ctx context.Context, connection *rest.Config) (err
 	if err != nil {
 		return err
 	}
-	err = preflight.Check(ctx, connection, preflight.Watching(placementcache.PolicyResource)...)
+	err = preflight.Check(ctx, connection, preflight.Watching(placementcache.CustomResources...)...)
 	// Upstream's plugins also run under upstream's role, which cannot read policies.
 	if (errors.Is(err, preflight.ErrNoCRD) && !d.uses(topologypolicy.Name)) || (errors.Is(err, preflight.ErrForbidden) && !d.uses(ours...)) {
 		klog.FromContext(ctx).Info("Evictions take no account of TopologySchedulingPolicies. Restart the descheduler once it can read them", "cause", err)

@@ -6,11 +6,11 @@ import (
 	"sigs.k8s.io/descheduler/pkg/api"
 	"sigs.k8s.io/descheduler/pkg/framework/plugins/defaultevictor"
 
-	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
 // Permissions implements [app.Loop]. It asks only for what the policy needs, and in a dry run for no write.
@@ -25,7 +25,7 @@ func (d *Descheduler) Permissions() []preflight.Permission {
 		watched, writes = append(watched, moves.SurgeResources...), append(writes, preflight.Permission{Verb: "patch", Resource: "pods"})
 	}
 	if d.uses(topologypolicy.Name) {
-		writes = append(writes, preflight.Permission{Verb: "patch", Resource: v1alpha1.PolicyResource.GroupResource().String() + "/status"})
+		writes = append(writes, placementcache.StatusPermissions("patch")...)
 	}
 	if d.loadArgs != nil {
 		loadReads, loadWrites := d.loadPermissions()

@@ -126,8 +126,12 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 		SingleRun:        d.options.Interval == 0,
 		ControllerIsDown: d.controllerIsDown,
 	}
+	var objects *placementcache.Objects
+	if d.client != nil {
+		objects = placementcache.NewObjects(d.factory, d.client)
+	}
 	d.plugins.Drain.Environment = d.env
-	d.plugins.Topology = topologypolicy.Environment{Environment: d.env, Store: topologypolicy.NewStatusStore(d.client), Members: &d.members}
+	d.plugins.Topology = topologypolicy.Environment{Environment: d.env, Store: topologypolicy.NewStatusStore(objects), Members: &d.members}
 	var filters simulator.Options
 	if d.scheduler != nil {
 		filters = simulator.Options{Profiles: d.scheduler.Profiles, Plugins: registry.ForSimulator(&d.members)}
@@ -141,7 +145,7 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 		member.OnChange(d.trigger.fireIfRequeued)
 	}
 	d.env.Simulation = func() *simulator.Simulation { return d.simulationOfPass(checker) }
-	d.env.Placement, err = placementcache.New(d.factory, d.client)
+	d.env.Placement, err = placementcache.New(d.factory, placementcache.Config{Client: d.client, Kube: d.kube, OwnNamespace: d.options.Namespace})
 	if err != nil {
 		return err
 	}

@@ -98,7 +98,7 @@ func (t *trigger) watch(factory informers.SharedInformerFactory, policies *place
 		}
 	})
 	return errors.Join(podErr, nodeErr,
-		policies.OnWorkloadChange(factory, func(*placement.Policy) { t.fire() }),
+		policies.OnWorkloadChange(factory, func(placement.Key) { t.fire() }),
 		watchIfRequeued[appsv1.ReplicaSet](t, apps.ReplicaSets().Informer()),
 		watchIfRequeued[appsv1.StatefulSet](t, apps.StatefulSets().Informer()),
 		watchIfRequeued[policyv1.PodDisruptionBudget](t, factory.Policy().V1().PodDisruptionBudgets().Informer()),

@@ -29,7 +29,7 @@ func (p *Policy) Affinities(domain int, nodes iter.Seq[*corev1.Node]) []Requirem
 		}
 	}
 	keys := p.keysInUse(nodes)
-	var earlier []Requirements
+	earlier := slices.Clone(p.evacuatedFrom(domain)) // Evacuated nodes are kept out as an earlier domain's are.
 	for _, d := range p.mayOverlap(domain) {
 		for _, key := range keys {
 			earlier = append(earlier, p.definition(d, key))
@@ -161,7 +161,7 @@ func (p *Policy) liesIn(rs Requirements, domain int) bool {
 		keys = append(keys, alias)
 	}
 	withSomeKey := func(holds func(key string) bool) bool { return slices.ContainsFunc(keys, holds) }
-	return withSomeKey(func(key string) bool { return rs.imply(p.definition(domain, key)) }) &&
+	return withSomeKey(func(key string) bool { return rs.imply(p.definition(domain, key)) }) && !slices.ContainsFunc(p.evacuatedFrom(domain), rs.overlap) &&
 		!slices.ContainsFunc(p.mayOverlap(domain), func(d int) bool {
 			return !withSomeKey(func(key string) bool { return !rs.overlap(p.definition(d, key)) })
 		})

@@ -77,7 +77,11 @@ func (dist *PodDistribution) CostChanges() []CostChange {
 	}
 	var changes []CostChange
 	for _, k := range keys {
-		changes = append(changes, dist.Policy.assignCosts(k.domain, groups[k])...)
+		inDomain := dist.Policy.assignCosts(k.domain, groups[k])
+		if groups[k][0].subdomain != nil && k.domain != Outside {
+			inDomain = withSpread(groups[k], inDomain)
+		}
+		changes = append(changes, inDomain...)
 	}
 	return changes
 }

@@ -32,8 +32,7 @@ func (p *Policy) Describe(domain int) string {
 
 // Shape returns the placed pods and the target of each domain that is not in except: "a 6/6, b 0/1, c 2/2".
 func (dist *Distribution) Shape(except ...int) string {
-	listed := len(dist.Policy.Object.Spec.DeployPlacement)
-	shown := dist.domainsWhere(func(d int) bool { return (d < listed || dist.Placed[d] > 0) && !slices.Contains(except, d) })
+	shown := dist.domainsWhere(func(d int) bool { return (d < dist.Policy.Listed || dist.Placed[d] > 0) && !slices.Contains(except, d) })
 	return List(shown, func(d int) string {
 		return fmt.Sprintf("%s %d/%d", dist.Policy.Domains[d].Name, dist.Placed[d], dist.Target[d])
 	})
@@ -55,6 +54,9 @@ func (dist *Distribution) WhyEnter(option Option) string {
 	reason := [...]string{
 		BelowTarget: "which is below its target", OpenFixedSlot: "which has an open fixed slot", Pinned: "where its volumes are", Fallback: "as a fallback",
 	}[option.Step]
+	if option.Step == Pinned && dist.Policy.IsEvacuating() {
+		reason = "where its volumes or its own node selector keep it"
+	}
 	return fmt.Sprintf("policy %s: the pod goes to %s, %s (%s)", dist.Policy.Name(), dist.Policy.Describe(option.Domain), reason, dist.Shape())
 }
 
@@ -68,7 +70,11 @@ func (dist *Distribution) WhyNoTarget(volumes VolumeDomains, otherOptions, withC
 	case volumes != nil && len(volumes) == 0:
 		return "no node can use the pod's volumes"
 	case volumes.Confines(dist.Policy):
-		text := "the pod's volumes are in " + List(slices.Sorted(maps.Keys(volumes)), dist.Policy.Describe)
+		text := "the pod's volumes are in "
+		if dist.Policy.IsEvacuating() {
+			text = "the pod's volumes or its own node selector keep it in "
+		}
+		text += List(slices.Sorted(maps.Keys(volumes)), dist.Policy.Describe)
 		if !otherOptions {
 			text += ", where maxReplicas is reached"
 		}

@@ -10,11 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// EmptyDomains returns the domains that have no node.
+// EmptyDomains returns the domains that have no node, except those that are evacuated.
 func (p *Policy) EmptyDomains(nodes []*corev1.Node) []int {
 	empty := sets.New[int]()
-	for d := range p.Domains {
-		empty.Insert(d)
+	for d, domain := range p.Domains {
+		if !domain.Evacuated {
+			empty.Insert(d)
+		}
 	}
 	for _, node := range nodes {
 		if empty.Delete(p.DomainOf(node)).Len() == 0 {

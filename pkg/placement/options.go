@@ -2,7 +2,6 @@ package placement
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"iter"
 	"slices"
 
@@ -30,7 +29,7 @@ func (s Step) String() string {
 	return [...]string{BelowTarget: "below_target", OpenFixedSlot: "open_fixed_slot", Pinned: "pinned", Fallback: "fallback"}[s]
 }
 
-// Option is a domain that a pod may enter. Only a pinned pod is offered Outside.
+// Option is a domain that a pod may enter. Outside is offered only to a pinned pod, and as a cluster policy's last fallback.
 type Option struct {
 	Domain int
 	Step   Step
@@ -42,7 +41,7 @@ type Applicant struct {
 	Ordinal *int
 	// Nominated is set to the domain in which the pod has preempted others.
 	Nominated *int
-	// VolumeDomains is where its bound volumes can be used.
+	// VolumeDomains is where its bound volumes can be used. In an evacuation, its own node selector may narrow that.
 	VolumeDomains VolumeDomains
 	// MustNotFallBack is true if a fallback would permanently create the pod's volume in the wrong domain.
 	MustNotFallBack bool
@@ -66,6 +65,9 @@ func (p *Policy) ForbidsFallback(pod *corev1.Pod, sources Sources) bool {
 // Applicant describes a pod. The caller sets Nominated if the pod has preempted others.
 func (p *Policy) Applicant(pod *corev1.Pod, sources Sources, nodes iter.Seq[*corev1.Node]) Applicant {
 	applicant := Applicant{VolumeDomains: p.VolumeDomains(sources.BoundVolumes(pod), nodes), MustNotFallBack: p.ForbidsFallback(pod, sources)}
+	if p.IsEvacuating() {
+		applicant.VolumeDomains = p.keptByEvacuation(pod, applicant.VolumeDomains, nodes)
+	}
 	if ordinal, ok := Ordinal(pod, sources); ok {
 		applicant.Ordinal = &ordinal
 	}
@@ -116,6 +118,10 @@ func (dist *Distribution) Options(pod Applicant) []Option {
 	// A fallback only replaces an open slot, so there is none once every slot is taken.
 	if sum(dist.Placed) < dist.Slots() && !pod.MustNotFallBack {
 		offer(Fallback, dist.compareFallbacks, func(d int) bool { return p.Domains[d].Fallback })
+		// The owner of a workload may not know of a cluster policy, so as a last resort its pods run where they would without it.
+		if p.IsCluster() && !p.IsEvacuating() && pod.VolumeDomains.Allows(Outside) {
+			options = append(options, Option{Domain: Outside, Step: Fallback})
+		}
 	}
 	return options
 }
@@ -128,9 +134,5 @@ func (dist *Distribution) compareFallbacks(a, b int) int {
 	if !p.areTied(nextA, nextB) {
 		return p.CompareSlots(nextA, nextB)
 	}
-	hashOf := func(d int) []byte {
-		hash := sha256.Sum256([]byte(p.Namespace() + "/" + p.Name() + "/" + p.Domains[d].Name))
-		return hash[:]
-	}
-	return bytes.Compare(hashOf(a), hashOf(b))
+	return bytes.Compare(p.hashOf(a), p.hashOf(b))
 }

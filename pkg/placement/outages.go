@@ -43,7 +43,7 @@ func (dist *PodDistribution) CurrentOutages(list []v1alpha1.Outage, now time.Tim
 	waiting := sets.New[string]()
 	for _, m := range dist.Pods {
 		if m.Domain == Unplaced && m.Owner != (Owner{}) && (IsAssigned(m.Pod) || IsGated(m.Pod)) {
-			waiting.Insert(m.Owner.String())
+			waiting.Insert(dist.Policy.outageName(m.Owner))
 		}
 	}
 	o := &Outages{Policy: dist.Policy, List: list}
@@ -61,7 +61,7 @@ func (dist *PodDistribution) CurrentOutages(list []v1alpha1.Outage, now time.Tim
 
 // Has tells whether a domain is in an outage for a workload.
 func (o *Outages) Has(domain int, workload Owner) bool {
-	return domain >= 0 && (o.index(o.name(domain), "") >= 0 || o.index(o.name(domain), workload.String()) >= 0)
+	return domain >= 0 && (o.index(o.name(domain), "") >= 0 || o.index(o.name(domain), o.Policy.outageName(workload)) >= 0)
 }
 
 // HasAll tells whether all of the domains are in an outage for a workload.
@@ -71,7 +71,7 @@ func (o *Outages) HasAll(domains []int, workload Owner) bool {
 
 // Record starts an outage, and returns false if the list is full. Recording a policy-wide outage renews it, and replaces the per-workload ones.
 func (o *Outages) Record(domain int, workload Owner, now time.Time) bool {
-	return o.record(o.name(domain), workload.String(), now)
+	return o.record(o.name(domain), o.Policy.outageName(workload), now)
 }
 
 func (o *Outages) record(domain v1alpha1.DomainName, workload string, now time.Time) bool {
@@ -108,7 +108,7 @@ func (o *Outages) Review(dist *PodDistribution, now time.Time) {
 		domain := o.Policy.indexOf(outage.Domain)
 		var there, elsewhere bool
 		for _, m := range dist.Pods {
-			if m.Domain != Unplaced && boundAt(m.Pod).After(outage.Time.Time) && (outage.Workload == "" || outage.Workload == m.Owner.String()) {
+			if m.Domain != Unplaced && boundAt(m.Pod).After(outage.Time.Time) && (outage.Workload == "" || outage.Workload == o.Policy.outageName(m.Owner)) {
 				there, elsewhere = there || m.Domain == domain, elsewhere || m.Domain != domain
 			}
 		}
@@ -119,6 +119,14 @@ func (o *Outages) Review(dist *PodDistribution, now time.Time) {
 			o.record(outage.Domain, "", now)
 		}
 	}
+}
+
+// outageName names an owner in the policy's outages, which all of its workloads share.
+func (p *Policy) outageName(owner Owner) string {
+	if p.IsCluster() && owner != (Owner{}) {
+		return p.Namespace() + "/" + owner.String()
+	}
+	return owner.String()
 }
 
 func boundAt(pod *corev1.Pod) time.Time {

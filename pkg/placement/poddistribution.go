@@ -17,6 +17,8 @@ type MatchingPod struct {
 	Domain int
 	// nodeUnknown is true if the pod is bound to a node that was deleted, or is not in the cache yet.
 	nodeUnknown bool
+	// subdomain is the value of SpreadKey on the pod's node, if the pod has such a key and a known node.
+	subdomain *string
 }
 
 // countsByAssignment tells whether the pod is assigned and has no known node, so that only its assignment gives its domain.
@@ -66,6 +68,9 @@ func (p *Policy) PodDistribution(pods []*corev1.Pod, node func(name string) *cor
 			m.Domain = Outside
 			if n := node(pod.Spec.NodeName); n != nil {
 				m.Domain = p.DomainOf(n)
+				if key := p.SpreadKey(pod); key != "" {
+					m.subdomain = new(n.Labels[key])
+				}
 			} else {
 				m.nodeUnknown = true
 			}

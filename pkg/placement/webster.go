@@ -16,6 +16,9 @@ type phase struct {
 	weight []int
 	limit  []int // the number of slots of each domain
 	total  int
+	rank   tieOrder
+	// fills is true if the domains are filled one after the other instead.
+	fills bool
 }
 
 func (ph *phase) add(weight, limit int) {
@@ -27,12 +30,15 @@ func (ph *phase) add(weight, limit int) {
 	ph.total += limit
 }
 
-// compare orders by time. Ties go to the domain with fewer slots so far, then to list order.
+// compare orders by time. Ties go to the domain with fewer slots so far, then by rank.
 func (ph *phase) compare(a, b Slot) int {
+	if ph.fills {
+		return compareInListOrder(a, b)
+	}
 	return cmp.Or(
 		cmp.Compare((2*a.Index+1)*ph.weight[b.Domain], (2*b.Index+1)*ph.weight[a.Domain]),
 		cmp.Compare(a.Index, b.Index),
-		cmp.Compare(a.Domain, b.Domain),
+		cmp.Compare(ph.rank(a), ph.rank(b)),
 	)
 }
 
@@ -50,6 +56,14 @@ func (ph *phase) due(d, ticks, perUnit int) int {
 func (ph *phase) apportion(n int) []int {
 	if n >= ph.total {
 		return slices.Clone(ph.limit)
+	}
+	if ph.fills {
+		counts := make([]int, len(ph.limit))
+		for d, limit := range ph.limit {
+			counts[d] = min(limit, n)
+			n -= counts[d]
+		}
+		return counts
 	}
 
 	// 1. Measure time in ticks so short that no domain has two slots in one,
@@ -86,6 +100,9 @@ func (ph *phase) apportion(n int) []int {
 
 // position counts the slots before s.
 func (ph *phase) position(s Slot) int {
+	if ph.fills {
+		return sum(ph.limit[:s.Domain]) + s.Index
+	}
 	position := 0
 	for d := range ph.weight {
 		count := ph.due(d, 2*s.Index+1, ph.weight[s.Domain])

@@ -24,13 +24,13 @@ import (
 // activationDelay gathers a burst of changes into one retry.
 const activationDelay = 100 * time.Millisecond
 
-// trigger stands for the unschedulable pods of a policy, or of the whole namespace if policy
-// is empty. The zero value stands for the pods that PreEnqueue no longer gates.
-type trigger struct{ namespace, policy string }
+// trigger stands for the unschedulable pods of a policy or of one of its workloads, or without a Name
+// for those of a whole namespace. The zero value stands for the pods that PreEnqueue no longer gates.
+type trigger = placement.Key
 
 func (s *shared) watch(factory informers.SharedInformerFactory) error {
-	s.policies.OnPolicyChange(func(namespace string) { s.activator.AddAfter(trigger{namespace: namespace}, activationDelay) })
-	err := s.policies.OnWorkloadChange(factory, func(policy *placement.Policy) { s.activateAfter(policy, activationDelay) })
+	s.policies.OnPolicyChange(func(namespace string) { s.activator.AddAfter(trigger{Namespace: namespace}, activationDelay) })
+	err := s.policies.OnWorkloadChange(factory, func(k placement.Key) { s.activator.AddAfter(k, activationDelay) })
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (s *shared) watch(factory informers.SharedInformerFactory) error {
 // activateAfter retries a policy's unschedulable pods after a delay. Of two delays only
 // the shorter is kept; a pod that still waits then asks again.
 func (s *shared) activateAfter(policy *placement.Policy, delay time.Duration) {
-	s.activator.AddAfter(trigger{policy.Namespace(), policy.Name()}, delay)
+	s.activator.AddAfter(policy.Key(), delay)
 }
 
 func (s *shared) podsToActivate(_ context.Context, t trigger) framework.PodSet {

@@ -45,8 +45,8 @@ func (pl *TopologyScheduling) recordOutages(a *attempt, option placement.Option)
 		outages.End(d)
 	}
 	if pl.outages.Set(outages) {
-		pl.unsaved.Add(policy)
-		pl.activateAfter(policy, activationDelay)
+		pl.unsaved.Add(policy.Root())
+		pl.activateAfter(policy.Root(), activationDelay)
 	}
 }
 

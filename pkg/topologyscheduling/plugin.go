@@ -105,7 +105,7 @@ func (f *Factory) New(ctx context.Context, object runtime.Object, handle fwk.Han
 	if err != nil {
 		return nil, err
 	}
-	if err := preflight.Check(ctx, connection, preflight.Watching(placementcache.PolicyResource)...); err != nil {
+	if err := preflight.Check(ctx, connection, preflight.Watching(placementcache.CustomResources...)...); err != nil {
 		return nil, err
 	}
 	client, err := placementcache.NewClient(connection)
@@ -127,7 +127,7 @@ func NewWithClient(ctx context.Context, handle fwk.Handle, client versioned.Inte
 		return nil, err
 	}
 	informers := handle.SharedInformerFactory()
-	policies, err := placementcache.New(informers, client)
+	policies, err := placementcache.New(informers, placementcache.Config{Client: client, Kube: handle.ClientSet()})
 	if err != nil {
 		return nil, err
 	}

@@ -71,6 +71,8 @@ type domainNodes struct {
 	has sets.Set[fwk.NodeInfo]
 	// lastFit is where the probe looks first. Only the scheduling cycle uses it.
 	lastFit int
+	// subdomains has the nodes by the value of a label, for each key that a pod has been spread by.
+	subdomains map[string]map[string]*domainNodes
 }
 
 func newPodCache(workloads placement.Workloads) *podCache {
@@ -205,12 +207,18 @@ func (c *podCache) groupNodes(policy *placement.Policy) nodesByDomain {
 	domains := nodesByDomain{}
 	for _, entry := range c.nodes {
 		d := policy.DomainOf(entry.node)
-		if domains[d] == nil {
-			domains[d] = &domainNodes{names: sets.New[string](), has: sets.New[fwk.NodeInfo]()}
-		}
-		domains[d].infos = append(domains[d].infos, entry.info)
-		domains[d].names.Insert(entry.node.Name)
-		domains[d].has.Insert(entry.info)
+		domains[d] = domains[d].with(entry.info)
 	}
 	return domains
+}
+
+// with adds a node. On nil it starts a new group.
+func (n *domainNodes) with(info fwk.NodeInfo) *domainNodes {
+	if n == nil {
+		n = &domainNodes{names: sets.New[string](), has: sets.New[fwk.NodeInfo](), subdomains: map[string]map[string]*domainNodes{}}
+	}
+	n.infos = append(n.infos, info)
+	n.names.Insert(info.Node().Name)
+	n.has.Insert(info)
+	return n
 }

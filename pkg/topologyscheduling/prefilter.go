@@ -43,6 +43,9 @@ func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleStat
 	}
 
 	options := a.distribution.Options(a.applicant)
+	if len(options) == 0 && a.distribution.Policy.IsCluster() {
+		return nil, fwk.NewStatus(fwk.Skip) // A cluster policy holds back no pod for which it has no slot.
+	}
 	if wait := pl.victimsGoneIn(a, options); wait > 0 {
 		// Going off target now would waste the evictions.
 		options = slices.DeleteFunc(options, func(o placement.Option) bool { return o.Step != placement.BelowTarget })
@@ -60,7 +63,7 @@ func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleStat
 		}
 		pl.recordOutages(a, option)
 		state.Write(stateKey, chosen(a, option))
-		return &fwk.PreFilterResult{NodeNames: a.domains[option.Domain].names}, nil
+		return &fwk.PreFilterResult{NodeNames: pl.nodesInside(ctx, a, option.Domain, probe).names}, nil
 	}
 	if fallbackIn > 0 {
 		pl.activateAfter(a.distribution.Policy, fallbackIn)

@@ -47,6 +47,6 @@ func (pl *TopologyScheduling) Unreserve(ctx context.Context, state fwk.CycleStat
 			time.Sleep(snapshotAge)
 		}
 		pl.pods.ReleaseSlot(pod, pl.podLister)
-		pl.activator.Add(trigger{namespace: pod.Namespace})
+		pl.activator.Add(trigger{Namespace: pod.Namespace})
 	}()
 }

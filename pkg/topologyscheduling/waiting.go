@@ -116,7 +116,7 @@ func (c *podCache) UnschedulablePods(t trigger) framework.PodSet {
 	defer c.mu.Unlock()
 	pods := framework.PodSet{}
 	for _, w := range c.waiting {
-		if w.tried && w.pod.Namespace == t.namespace && (t.policy == "" || (w.policy != nil && w.policy.Name() == t.policy)) {
+		if w.tried && (t == trigger{Namespace: w.pod.Namespace} || (w.policy != nil && (t == w.policy.Key() || t == w.policy.Key().Root()))) {
 			pods.Add(w.pod)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 )
 
 // MaxWorkloadMoves is the most workloads of one policy that the descheduler keeps a record of.
-const MaxWorkloadMoves = 128
+const MaxWorkloadMoves = 2048
 
 // WorkloadMoves is what the descheduler must remember about one workload across restarts.
 type WorkloadMoves struct {
@@ -16,12 +16,17 @@ type WorkloadMoves struct {
 	// +kubebuilder:validation:MaxLength=128
 	UID types.UID `json:"uid"`
 
+	// namespace is that controller's. A namespaced policy leaves it out.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
+
 	// workload is that controller's kind and name.
 	// +required
 	// +kubebuilder:validation:MaxLength=320
 	Workload string `json:"workload"`
 
-	// version identifies the policy's spec and the pod template. When it changes, misses is reset.
+	// version identifies the policy's spec, its domains and the pod template. When it changes, misses is reset.
 	// +required
 	// +kubebuilder:validation:MaxLength=320
 	Version string `json:"version"`

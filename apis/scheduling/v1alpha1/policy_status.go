@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// TopologySchedulingPolicyStatus counts the newest revision of each of a policy's workloads.
+// TopologySchedulingPolicyStatus counts the newest revision of each of a policy's workloads. If it counts by workload, the numbers are totals.
 type TopologySchedulingPolicyStatus struct {
 	// observedGeneration is the generation of the spec that this status describes.
 	// +optional
@@ -41,11 +41,19 @@ type TopologySchedulingPolicyStatus struct {
 	// +optional
 	Released int32 `json:"released,omitempty"`
 
+	// workloads is set if the policy counts by workload.
+	// +optional
+	Workloads *WorkloadsStatus `json:"workloads,omitempty"`
+
+	// discovered has the domains of a policy that omits deployPlacement.
+	// +optional
+	Discovered *DiscoveredDomains `json:"discovered,omitempty"`
+
 	// moves is written by the descheduler, for the workloads that have a move in flight or a failed move.
 	// +optional
 	// +listType=map
 	// +listMapKey=uid
-	// +kubebuilder:validation:MaxItems=128
+	// +kubebuilder:validation:MaxItems=2048
 	Moves []WorkloadMoves `json:"moves,omitempty"`
 
 	// outages are the domains that pods have fallen back from. Later pods fall back without waiting.
@@ -60,6 +68,82 @@ type TopologySchedulingPolicyStatus struct {
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=16
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// MaxOutOfShape is the limit of status.workloads.outOfShape.
+const MaxOutOfShape = 8
+
+// WorkloadsStatus counts the workloads of a policy that counts by workload.
+type WorkloadsStatus struct {
+	// total is the number of workloads that have pods under the policy.
+	// +required
+	Total int32 `json:"total"`
+
+	// inShape is the number of those whose pods are all where they should be.
+	// +required
+	InShape int32 `json:"inShape"`
+
+	// ignored is the number of further workloads that can run in none of a cluster policy's domains, and so are scheduled without it.
+	// +optional
+	Ignored int32 `json:"ignored,omitempty"`
+
+	// outOfShape has the first few workloads that are not in shape, by namespace and name.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	OutOfShape []WorkloadCause `json:"outOfShape,omitempty"`
+}
+
+// WorkloadCause says why a workload's pods are not where they should be.
+type WorkloadCause struct {
+	// namespace is the workload's namespace.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace"`
+
+	// name is the workload's kind and name, such as Deployment/web.
+	// +required
+	// +kubebuilder:validation:MaxLength=320
+	Name string `json:"name"`
+
+	// reason is the cause in one word.
+	// +required
+	// +kubebuilder:validation:MaxLength=64
+	Reason string `json:"reason"`
+
+	// message is the cause in a sentence.
+	// +required
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message"`
+}
+
+// MaxDomains is the most domains that a policy can list or discover.
+const MaxDomains = 512
+
+// DiscoveredDomains are the values of a label that nodes have, or had within the last day.
+type DiscoveredDomains struct {
+	// topologyKey is the label.
+	// +required
+	// +kubebuilder:validation:MaxLength=317
+	TopologyKey string `json:"topologyKey"`
+
+	// domains are its values.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=512
+	Domains []DiscoveredDomain `json:"domains,omitempty"`
+}
+
+// DiscoveredDomain is one value of a topology key.
+type DiscoveredDomain struct {
+	// name is the value.
+	// +required
+	Name DomainName `json:"name"`
+
+	// emptySince is when the domain lost its last node. It is forgotten a day later, so that an outage changes no target.
+	// +optional
+	EmptySince *metav1.Time `json:"emptySince,omitempty"`
 }
 
 // DomainStatus counts the pods of one domain.
@@ -102,10 +186,10 @@ type Outage struct {
 	// +required
 	Domain DomainName `json:"domain"`
 
-	// workload is the kind and name of the only workload that the outage applies to. It is set
-	// until one of that workload's pods finds a node elsewhere, since they may fit nowhere at all.
+	// workload is the kind and name of the only workload that the outage applies to, after its namespace in a cluster policy.
+	// It is set until one of that workload's pods finds a node elsewhere, since they may fit nowhere at all.
 	// +optional
-	// +kubebuilder:validation:MaxLength=320
+	// +kubebuilder:validation:MaxLength=384
 	Workload string `json:"workload,omitempty"`
 
 	// time is when a pod last fell back from the domain, to within a minute. The outage expires an hour later.

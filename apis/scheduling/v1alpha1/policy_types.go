@@ -49,8 +49,8 @@ type TopologySchedulingPolicyList struct {
 
 // TopologySchedulingPolicySpec says which pods belong to a policy and where they go.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.topologyKey) || self.deployPlacement.all(d, has(d.nodeSelector))",message="topologyKey is required unless every domain has a nodeSelector",fieldPath=".topologyKey",reason=FieldValueRequired
-// +kubebuilder:validation:XValidation:rule="has(self.topologyKey) || !has(self.fallback) || !has(self.fallback.domains) || sets.contains(self.deployPlacement.map(d, d.name), self.fallback.domains)",message="without a topologyKey, every fallback domain must be listed in deployPlacement",fieldPath=".fallback.domains"
+// +kubebuilder:validation:XValidation:rule="has(self.topologyKey) || (has(self.deployPlacement) && self.deployPlacement.all(d, has(d.nodeSelector)))",message="topologyKey is required unless every domain has a nodeSelector",fieldPath=".topologyKey",reason=FieldValueRequired
+// +kubebuilder:validation:XValidation:rule="has(self.topologyKey) || !has(self.deployPlacement) || !has(self.fallback) || !has(self.fallback.domains) || sets.contains(self.deployPlacement.map(d, d.name), self.fallback.domains)",message="without a topologyKey, every fallback domain must be listed in deployPlacement",fieldPath=".fallback.domains"
 type TopologySchedulingPolicySpec struct {
 	// topologyKey is the node label whose values are the domains, such as topology.kubernetes.io/zone.
 	// It is required unless every domain has a nodeSelector.
@@ -59,21 +59,26 @@ type TopologySchedulingPolicySpec struct {
 	// +kubebuilder:validation:XValidation:rule="!format.qualifiedName().validate(self).hasValue()",message="must be a label key, such as topology.kubernetes.io/zone"
 	TopologyKey string `json:"topologyKey,omitempty"`
 
-	// labelSelector selects the pods in this namespace that belong to the policy. If it is omitted
-	// or empty, only pods that name the policy in their label
-	// topology-scheduling-policy.scheduling.sigs.k8s.io belong to it.
+	// labelSelector selects the pods that belong to the policy. If it is omitted or empty, a TopologySchedulingPolicy has only
+	// the pods that name it in their label topology-scheduling-policy.scheduling.sigs.k8s.io, and a cluster policy has all.
 	// +optional
 	LabelSelector *LabelSelector `json:"labelSelector,omitempty"`
 
+	// countBy says whether all the pods share the slots (Policy), or each Deployment or StatefulSet has them for itself (Workload).
+	// A TopologySchedulingPolicy counts by Policy unless it says otherwise. A cluster policy always counts by Workload.
+	// +optional
+	CountBy CountBy `json:"countBy,omitempty"`
+
 	// deployPlacement lists the domains. A node is in the first one that matches it.
-	// +required
+	// If it is omitted, each value of topologyKey that nodes have is a domain, and all have the same weight.
+	// +optional
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=512
 	// +kubebuilder:validation:XValidation:rule="self.all(d, has(d.weight)) || self.all(d, !has(d.weight))",message="set weight on every domain or on none (0 is allowed)"
 	// +kubebuilder:validation:XValidation:rule="self.exists(d, (has(d.replicas) && d.replicas > 0) || (has(d.weight) && d.weight > 0 && (!has(d.maxReplicas) || d.maxReplicas > 0)))",message="no domain can take a pod: give one replicas or a weight above 0"
-	DeployPlacement []Domain `json:"deployPlacement"`
+	DeployPlacement []Domain `json:"deployPlacement,omitempty"`
 
 	// scheduleStrategy is the order in which the fixed replicas are filled. Balance keeps the
 	// domains in proportion at every size. Fill completes one domain after the other, in list order.
@@ -82,7 +87,7 @@ type TopologySchedulingPolicySpec struct {
 	ScheduleStrategy ScheduleStrategy `json:"scheduleStrategy,omitempty"`
 
 	// fallback lets pods run elsewhere when their domain cannot take them.
-	// If it is omitted they stay Pending, also when a whole zone is lost.
+	// If a TopologySchedulingPolicy omits it they stay Pending, also when a whole zone is lost. A cluster policy always has one.
 	// +optional
 	Fallback *Fallback `json:"fallback,omitempty"`
 
@@ -160,7 +165,7 @@ type Fallback struct {
 	Domains []DomainName `json:"domains,omitempty"`
 
 	// newVolumes says whether a pod may fall back while one of its PersistentVolumeClaims has no volume yet.
-	// A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny.
+	// A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny, and Allow in a cluster policy.
 	// +optional
 	NewVolumes NewVolumes `json:"newVolumes,omitempty"`
 }
@@ -175,6 +180,18 @@ const (
 	NewVolumesAllow NewVolumes = "Allow"
 	// NewVolumesDeny makes it wait for its own domain.
 	NewVolumesDeny NewVolumes = "Deny"
+)
+
+// CountBy says which pods share a policy's slots.
+//
+// +kubebuilder:validation:Enum=Policy;Workload
+type CountBy string
+
+const (
+	// CountByPolicy has all of a policy's pods share them.
+	CountByPolicy CountBy = "Policy"
+	// CountByWorkload gives each workload its own.
+	CountByWorkload CountBy = "Workload"
 )
 
 // ScheduleStrategy is the order of the fixed slots.

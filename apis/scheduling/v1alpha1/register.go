@@ -14,6 +14,10 @@ var (
 	SchemeGroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1alpha1"}
 	// PolicyResource is the resource under which the API server serves TopologySchedulingPolicy.
 	PolicyResource = SchemeGroupVersion.WithResource("topologyschedulingpolicies")
+	// ClusterPolicyResource is the resource under which it serves ClusterTopologySchedulingPolicy.
+	ClusterPolicyResource = SchemeGroupVersion.WithResource("clustertopologyschedulingpolicies")
+	// EvacuationResource is the resource under which it serves TopologyEvacuation.
+	EvacuationResource = SchemeGroupVersion.WithResource("topologyevacuations")
 	// SchedulerResource is the resource under which it serves Scheduler.
 	SchedulerResource = SchemeGroupVersion.WithResource("schedulers")
 
@@ -28,7 +32,8 @@ func Resource(resource string) schema.GroupResource {
 }
 
 func addKnownTypes(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &TopologySchedulingPolicy{}, &TopologySchedulingPolicyList{}, &Scheduler{}, &SchedulerList{})
+	scheme.AddKnownTypes(SchemeGroupVersion, &TopologySchedulingPolicy{}, &TopologySchedulingPolicyList{}, &Scheduler{}, &SchedulerList{},
+		&ClusterTopologySchedulingPolicy{}, &ClusterTopologySchedulingPolicyList{}, &TopologyEvacuation{}, &TopologyEvacuationList{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }

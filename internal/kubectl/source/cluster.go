@@ -90,7 +90,7 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		}
 	}
 	if err == nil {
-		c.Cache, err = placementcache.New(c.factory, nil)
+		c.Cache, err = placementcache.New(c.factory, placementcache.Config{})
 	}
 	if err == nil && whole {
 		err = s.setUpSimulation(ctx, c)

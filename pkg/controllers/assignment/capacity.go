@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	storagelisters "k8s.io/client-go/listers/storage/v1"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/super-scheduling/super-scheduling/internal/informer"
@@ -24,13 +23,12 @@ import (
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
-const byNodeIndex = "assignment/node"
-
 // capacity keeps a simulated cluster up to date with the informers, rebuilding only the nodes that changed.
 // The cluster has the bound pods, and each assigned pod on the node that is booked for it.
 type capacity struct {
 	checker *simulator.Checker
-	pods    cache.Indexer
+	pods    corelisters.PodLister
+	podsOn  func(node string) []*corev1.Pod
 	nodes   corelisters.NodeLister
 	pvcs    corelisters.PersistentVolumeClaimLister
 	volumes corelisters.PersistentVolumeLister
@@ -44,6 +42,8 @@ type capacity struct {
 	mu       sync.Mutex
 	cluster  *simulator.Cluster
 	bookings map[types.UID]*corev1.Pod // each with the node that is booked for it
+	// affinities is shared by the plans of all workloads, since each entry takes a walk over the nodes.
+	affinities map[domainKey][]placement.Requirements
 }
 
 // newCapacity calls mayHaveGrown after each change that could let a waiting pod fit.
@@ -54,13 +54,10 @@ func newCapacity(ctx context.Context, shared *podcache.Cache, mayHaveGrown func(
 	}
 	core := shared.Factory.Core().V1()
 	c := &capacity{
-		checker: checker, pods: core.Pods().Informer().GetIndexer(), nodes: core.Nodes().Lister(),
+		checker: checker, pods: core.Pods().Lister(), podsOn: shared.PodsOn, nodes: core.Nodes().Lister(),
 		pvcs: core.PersistentVolumeClaims().Lister(), volumes: core.PersistentVolumes().Lister(), classes: shared.Factory.Storage().V1().StorageClasses().Lister(),
-		changed: sets.New[string](), bookings: map[types.UID]*corev1.Pod{},
+		changed: sets.New[string](), bookings: map[types.UID]*corev1.Pod{}, affinities: map[domainKey][]placement.Requirements{},
 	}
-	indexErr := core.Pods().Informer().AddIndexers(cache.Indexers{byNodeIndex: func(object any) ([]string, error) {
-		return []string{object.(*corev1.Pod).Spec.NodeName}, nil
-	}})
 	_, podErr := informer.Handle(core.Pods().Informer(), func(before, after *corev1.Pod) {
 		for _, pod := range []*corev1.Pod{before, after} {
 			if pod != nil && pod.Spec.NodeName != "" {
@@ -80,7 +77,7 @@ func newCapacity(ctx context.Context, shared *podcache.Cache, mayHaveGrown func(
 	})
 	_, pvcErr := informer.Handle(core.PersistentVolumeClaims().Informer(), func(_, _ *corev1.PersistentVolumeClaim) { mayHaveGrown() })
 	_, volumeErr := informer.Handle(core.PersistentVolumes().Informer(), func(_, _ *corev1.PersistentVolume) { mayHaveGrown() })
-	return c, errors.Join(indexErr, podErr, nodeErr, pvcErr, volumeErr)
+	return c, errors.Join(podErr, nodeErr, pvcErr, volumeErr)
 }
 
 func (c *capacity) markChanged(node string) {
@@ -95,6 +92,7 @@ func (c *capacity) use(plan func(*simulation)) {
 	defer c.mu.Unlock()
 	c.catchUp()
 	s := newSimulation(c.checker, c.cluster, c.bookings)
+	s.affinitiesOf = c.affinities
 	plan(s)
 	c.cluster = s.cluster
 }
@@ -114,7 +112,7 @@ func (c *capacity) catchUp() {
 		}
 	}
 	for uid, booked := range c.bookings {
-		pod, err := corelisters.NewPodLister(c.pods).Pods(booked.Namespace).Get(booked.Name)
+		pod, err := c.pods.Pods(booked.Namespace).Get(booked.Name)
 		if err == nil && pod.UID == uid && pod.Spec.NodeName == "" && placement.HoldsSlot(pod) {
 			continue
 		}
@@ -132,8 +130,12 @@ func (c *capacity) catchUp() {
 	var pods []*corev1.Pod
 	var gone []string
 	for name := range changed {
-		if node, err := c.nodes.Get(name); err == nil {
-			nodes, pods = append(nodes, node), append(pods, podsByIndex(c.pods, byNodeIndex, name)...)
+		node, err := c.nodes.Get(name)
+		if before := c.cluster.Node(name); err != nil || before == nil || (before != node && !maps.Equal(before.Labels, node.Labels)) {
+			clear(c.affinities)
+		}
+		if err == nil {
+			nodes, pods = append(nodes, node), append(pods, c.podsOn(name)...)
 		} else if c.cluster.Node(name) != nil {
 			gone = append(gone, name)
 		}

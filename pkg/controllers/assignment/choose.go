@@ -25,7 +25,7 @@ type outcome int
 
 const (
 	noOpenDomain   outcome = iota // No domain is open to the pod.
-	pinnedOutside                 // The pod's volumes are in none of the policy's domains.
+	unassigned                    // The pod is pinned outside the policy's domains, or falls back to having no policy.
 	fitsOnNode                    // A node of the domain has free capacity for the pod.
 	waitsInUntried                // The pod waits for a node in a domain that has no outage.
 	waitsInOutage                 // The pod waits for a node, and every domain that it could wait in has an outage.
@@ -43,7 +43,11 @@ type choice struct {
 // choose picks among the candidates of a pod that is counted as Unplaced. It changes neither counts nor bookings.
 func (p *planner) choose(ctx context.Context, pod *corev1.Pod, owner placement.Owner, open candidates) choice {
 	if len(open.options) == 1 && open.options[0].Domain == placement.Outside {
-		return choice{candidates: open, outcome: pinnedOutside, Option: open.options[0]}
+		return choice{candidates: open, outcome: unassigned, Option: open.options[0]}
+	}
+	// A cluster policy holds back no pod for which it has no slot, and an evacuation none that can run only where it applies.
+	if len(open.options) == 0 && (p.policy.IsCluster() || (p.policy.IsEvacuating() && len(open.ruledOut) > 0 && !p.simulation.hasAffinities(pod, p.policy))) {
+		return choice{candidates: open, outcome: unassigned, Option: placement.Option{Domain: placement.Outside, Step: placement.Fallback}}
 	}
 	var found searchResult
 	option, fits := placement.Choose(open.options, func() bool { return open.mayFallBack }, func(o placement.Option) bool {

@@ -21,7 +21,6 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 
-	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
 	"github.com/super-scheduling/super-scheduling/internal/podcache"
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
@@ -30,10 +29,8 @@ import (
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
-// key names a policy. A key with an empty Name stands for the namespace's pods that have no valid policy.
-type key = cache.ObjectName
-
-func keyOf(policy *placement.Policy) key { return cache.MetaObjectToName(policy.Object) }
+// key names a policy, or one workload's part of it. A key with an empty Name stands for the namespace's pods that have no valid policy.
+type key = placement.Key
 
 // Controller assigns domains to gated pods. It implements [podcache.Controller].
 type Controller struct {
@@ -64,10 +61,9 @@ func Permissions(enabled bool) []preflight.Permission {
 	if !enabled {
 		return permissions
 	}
-	return slices.Concat(permissions, preflight.Watching(simulator.Resources...), []preflight.Permission{
+	return slices.Concat(permissions, preflight.Watching(simulator.Resources...), placementcache.StatusPermissions("patch"), []preflight.Permission{
 		{Verb: "create", Resource: "pods/eviction"},
 		{Verb: "create", Resource: "events.events.k8s.io"},
-		{Verb: "patch", Resource: v1alpha1.PolicyResource.GroupResource().String() + "/status"},
 	})
 }
 
@@ -122,16 +118,7 @@ func (c *Controller) Run(ctx context.Context) error {
 // Healthy implements [podcache.Controller].
 func (c *Controller) Healthy() error { return c.queue.Healthy() }
 
-// Pods returns a namespace's pods as they will be once the cache shows the writes that have been sent.
-func (c *Controller) Pods(namespace string) []*corev1.Pod {
-	return c.writes.overlay(func() []*corev1.Pod { return podsByIndex(c.pods, cache.NamespaceIndex, namespace) })
-}
-
-func podsByIndex(indexer cache.Indexer, index, value string) []*corev1.Pod {
-	objects, _ := indexer.ByIndex(index, value) // It fails only for an unknown index.
-	pods := make([]*corev1.Pod, len(objects))
-	for i, object := range objects {
-		pods[i] = object.(*corev1.Pod)
-	}
-	return pods
+// Pods returns the pods that may belong to a key, as they will be once the cache shows the writes that have been sent.
+func (c *Controller) Pods(k placement.Key) []*corev1.Pod {
+	return c.writes.overlay(func() []*corev1.Pod { return c.cache.Pods(k) })
 }

@@ -3,18 +3,15 @@ package assignment
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/scheme"
-	eventsclient "k8s.io/client-go/kubernetes/typed/events/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 
-	"github.com/super-scheduling/super-scheduling/internal/app/command"
+	"github.com/super-scheduling/super-scheduling/pkg/controllers"
 )
 
 // eventRepeatInterval is how often the event of a pod that still waits is repeated. The API server keeps one for an hour.
@@ -35,14 +32,8 @@ type reported struct {
 }
 
 func newReporter(ctx context.Context, connection *rest.Config) (*reporter, error) {
-	client, err := eventsclient.NewForConfig(connection)
-	if err != nil {
-		return nil, err
-	}
-	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: client})
-	context.AfterFunc(ctx, broadcaster.Shutdown)
-	r := &reporter{recorder: broadcaster.NewRecorder(scheme.Scheme, command.ControllerName), last: map[types.UID]reported{}}
-	return r, broadcaster.StartRecordingToSinkWithContext(ctx)
+	recorder, err := controllers.NewRecorder(ctx, connection)
+	return &reporter{recorder: recorder, last: map[types.UID]reported{}}, err
 }
 
 // observe forgets the last event of a pod that is no longer tracked.
@@ -82,7 +73,5 @@ func (r *reporter) recordOnce(pod *corev1.Pod, reason, message, nextStep string)
 }
 
 func (r *reporter) record(pod *corev1.Pod, eventType, reason, message string) {
-	// The API server rejects a note of more than 1,024 bytes.
-	const longest = 1000
-	r.recorder.Eventf(pod, nil, eventType, reason, "Assigning", "%s", strings.ToValidUTF8(message[:min(len(message), longest)], ""))
+	r.recorder.Eventf(pod, nil, eventType, reason, "Assigning", "%s", controllers.Shorten(message))
 }

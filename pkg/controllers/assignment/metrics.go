@@ -8,6 +8,7 @@ import (
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
+	"github.com/super-scheduling/super-scheduling/internal/podcache"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
@@ -62,7 +63,7 @@ func (*overdueCollector) CollectWithStability(series chan<- metrics.Metric) {
 	}
 	overdue := 0
 	for _, namespace := range c.pods.ListIndexFuncValues(trackedIndex) {
-		for _, pod := range podsByIndex(c.pods, trackedIndex, namespace) {
+		for _, pod := range podcache.ByIndex(c.pods, trackedIndex, namespace) {
 			if placement.WaitsForController(pod) && time.Since(c.gates.since(pod)) > overdueAfter {
 				overdue++
 			}

@@ -138,7 +138,8 @@ func (p *planner) decide(ctx context.Context, m *placement.MatchingPod) decision
 	switch {
 	case c.outcome == noOpenDomain:
 		return holdFor(pod, v1alpha1.WaitingForSlot, prefix+p.whyNoSlot(c))
-	case c.outcome == pinnedOutside:
+	case c.outcome == unassigned || c.Domain == placement.Outside:
+		p.occupy(m, c)
 		return decision{action: ungate, pod: pod, updated: placement.WithoutGate(pod), eventReason: reasonOffTarget, message: c.distribution.WhyEnter(c.Option)}
 	case c.outcome != fitsOnNode && waitsAtGate && !c.mayFallBack:
 		p.requeueAfter(waitLeft)

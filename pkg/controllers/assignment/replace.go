@@ -150,7 +150,7 @@ func (p *planner) successorIsBetterOff(w waitingPod, cause string, c choice, sib
 	if comesBack := c.outcome != noOpenDomain && c.Domain == w.Domain && w.Domain != placement.Outside; comesBack {
 		return false
 	}
-	return cause == policyChanged || c.outcome == fitsOnNode || (cause == fallbackDue && p.worthTrying(w, c, siblings))
+	return cause == policyChanged || c.outcome == fitsOnNode || c.outcome == unassigned || (cause == fallbackDue && p.worthTrying(w, c, siblings))
 }
 
 // worthTrying tells whether a pod should move to a domain that has no free capacity either, where an autoscaler may add a node.

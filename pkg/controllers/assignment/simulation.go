@@ -21,14 +21,20 @@ type simulation struct {
 	cluster  *simulator.Cluster
 	bookings map[types.UID]*corev1.Pod
 
-	// The fields below cache results for the length of one plan.
-	affinitiesOf map[int][]placement.Requirements
-	// results has the last search for each kind of pod. The next starts at its node, or is skipped if it found none.
+	// affinitiesOf holds until a node's labels change.
+	affinitiesOf map[domainKey][]placement.Requirements
+	// results has this plan's last search for each kind of pod. The next starts at its node, or is skipped if it found none.
 	results map[searchKey]searchResult
 }
 
 func newSimulation(checker *simulator.Checker, cluster *simulator.Cluster, bookings map[types.UID]*corev1.Pod) *simulation {
-	return &simulation{checker: checker, cluster: cluster, bookings: bookings, affinitiesOf: map[int][]placement.Requirements{}, results: map[searchKey]searchResult{}}
+	return &simulation{checker: checker, cluster: cluster, bookings: bookings, affinitiesOf: map[domainKey][]placement.Requirements{}, results: map[searchKey]searchResult{}}
+}
+
+// domainKey is equal for domains that have the same nodes.
+type domainKey struct {
+	topology string
+	domain   int
 }
 
 // searchResult is the outcome of looking for a node.
@@ -59,12 +65,26 @@ func searchKeyFor(pod *corev1.Pod, affinities []placement.Requirements) searchKe
 
 // affinities returns those of a domain's affinities that a pod's own node affinity does not contradict.
 func (s *simulation) affinities(pod *corev1.Pod, policy *placement.Policy, domain int) []placement.Requirements {
-	all, known := s.affinitiesOf[domain]
+	if domain == placement.Outside {
+		return []placement.Requirements{nil}
+	}
+	key := domainKey{policy.Topology(), domain}
+	all, known := s.affinitiesOf[key]
 	if !known {
 		all = policy.Affinities(domain, s.cluster.Nodes())
-		s.affinitiesOf[domain] = all
+		s.affinitiesOf[key] = all
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(affinity placement.Requirements) bool { return !affinity.CompatibleWith(pod) })
+}
+
+// hasAffinities tells whether a pod could be assigned to any domain that is not evacuated.
+func (s *simulation) hasAffinities(pod *corev1.Pod, policy *placement.Policy) bool {
+	for d, domain := range policy.Domains {
+		if !domain.Evacuated && len(s.affinities(pod, policy, d)) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // search looks for a node that fits a pod that is not assigned, and matches one of the affinities, which must not be empty.

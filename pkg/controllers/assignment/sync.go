@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/podcache"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
@@ -27,48 +28,45 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 	if err := c.checkPoliciesOfNewWorkloads(ctx, k.Namespace); err != nil {
 		return err
 	}
-	policies := c.cache.Placement.Policies()
-	policy := policies.Get(k.Namespace, k.Name)
-	if policy == nil || policy.Err != nil {
+	groups := c.cache.Placement.Policies().Groups(k, c.Pods(k))
+	if len(groups) == 0 || groups[0].Policy.Err != nil {
 		c.setWaiting(k, false)
 		// syncNamespace takes over the policy's pods. Each write is conditional, so it is safe to decide again.
 		c.writes.forget(k)
 		c.queue.Add(key{Namespace: k.Namespace})
 		return nil //nolint:nilerr // The policy's status reports the error, and no retry helps.
 	}
-	matching := slices.DeleteFunc(c.Pods(k.Namespace), func(pod *corev1.Pod) bool {
-		if !policy.Selects(pod.Labels) {
-			return true
-		}
-		own, _ := policies.Of(pod)
-		return own != policy
-	})
-
-	p := &planner{
-		policy: policy, outages: c.outages.Get(policy), sources: c.cache.Placement,
-		now: time.Now(), lastReplacement: lastReplacement, gatedSince: c.gates.since,
-		unboundPVC: c.capacity.unboundPVC, unknownOwners: c.unknownOwners(ctx, matching), probed: probedDomains(matching),
-	}
 	var decisions []decision
-	c.capacity.use(func(s *simulation) {
-		p.simulation = s
-		decisions = p.plan(ctx, policy.PodDistribution(matching, s.cluster.Node, p.sources))
-	})
-	if p.hasWaitingPods {
-		c.queue.AddAfter(k, min(cmp.Or(p.nextDeadline, resyncInterval), resyncInterval))
+	now, hasWaitingPods := time.Now(), false
+	for _, group := range groups {
+		p := &planner{
+			policy: group.Policy, sources: c.cache.Placement, now: now, lastReplacement: lastReplacement, gatedSince: c.gates.since,
+			unboundPVC: c.capacity.unboundPVC, unknownOwners: c.unknownOwners(ctx, group.Pods), probed: probedDomains(group.Pods),
+		}
+		// A policy's workloads share its outages, and only one plan runs at a time.
+		c.capacity.use(func(s *simulation) {
+			p.simulation, p.outages = s, c.outages.Get(p.policy)
+			decisions = append(decisions, p.plan(ctx, p.policy.PodDistribution(group.Pods, s.cluster.Node, p.sources))...)
+			if c.outages.Set(p.outages) && k.IsPart {
+				c.capacityMayHaveGrown() // The other workloads' pods need no longer wait.
+			}
+		})
+		if p.hasWaitingPods {
+			hasWaitingPods = true
+			c.queue.AddAfter(k, min(cmp.Or(p.nextDeadline, resyncInterval), resyncInterval))
+		}
 	}
-	c.setWaiting(k, p.hasWaitingPods)
+	c.setWaiting(k, hasWaitingPods)
 
 	// A successor's domain depends on the outages, so no pod is evicted until they are stored and would survive a restart.
-	c.outages.Set(p.outages)
-	saveErr := c.outages.Save(ctx, policy)
+	saveErr := c.outages.Save(ctx, groups[0].Policy)
 	isReplacement := func(d decision) bool { return d.action == replace }
 	if saveErr != nil {
 		decisions = slices.DeleteFunc(decisions, isReplacement)
 	}
 	if slices.ContainsFunc(decisions, isReplacement) {
 		c.mu.Lock()
-		c.waiting[k] = p.now
+		c.waiting[k] = now
 		c.mu.Unlock()
 	}
 	return errors.Join(saveErr, c.apply(ctx, k, decisions))
@@ -90,7 +88,7 @@ func (c *Controller) unknownOwners(ctx context.Context, pods []*corev1.Pod) map[
 // gated pod. A policy and its workload are usually applied together, and their watches are independent.
 func (c *Controller) checkPoliciesOfNewWorkloads(ctx context.Context, namespace string) error {
 	var unchecked []placement.Owner
-	for _, pod := range podsByIndex(c.pods, trackedIndex, namespace) {
+	for _, pod := range podcache.ByIndex(c.pods, trackedIndex, namespace) {
 		owner := placement.OwnerOf(pod)
 		if _, checked := c.checkedOwners.Get(owner); !checked && owner != (placement.Owner{}) && placement.IsGated(pod) {
 			unchecked = append(unchecked, owner)
@@ -110,7 +108,7 @@ func (c *Controller) checkPoliciesOfNewWorkloads(ctx context.Context, namespace 
 
 // syncNamespace handles the tracked pods that have no valid policy, and enqueues the policies of the others.
 func (c *Controller) syncNamespace(ctx context.Context, k key) error {
-	pods := c.writes.overlay(func() []*corev1.Pod { return podsByIndex(c.pods, trackedIndex, k.Namespace) })
+	pods := c.writes.overlay(func() []*corev1.Pod { return podcache.ByIndex(c.pods, trackedIndex, k.Namespace) })
 	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !isTracked(pod) })
 	// Admission may have seen a policy that has not reached our cache yet.
 	lacksPolicy := func(pod *corev1.Pod) bool {
@@ -141,7 +139,7 @@ func (c *Controller) syncNamespace(ctx context.Context, k key) error {
 			decisions = append(decisions, holdFor(pod, v1alpha1.WaitingForPolicy, err.Error()))
 			c.queue.AddAfter(k, eventRepeatInterval)
 		case policy != nil && err == nil:
-			c.queue.Add(keyOf(policy))
+			c.queue.Add(policy.Key())
 		case err == nil && placement.IsUnschedulable(pod) && isReplaceable(pod, c.cache.Placement):
 			decisions = append(decisions, replaceFor(pod, policyChanged, "the pod no longer has a policy"))
 		}

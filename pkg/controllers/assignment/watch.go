@@ -46,7 +46,7 @@ func (c *Controller) watch() error {
 	}})
 	// Any of the namespace's policies may have gained or lost pods.
 	placementCache.OnPolicyChange(func(namespace string) { c.queue.AddAfter(key{Namespace: namespace}, gatedDelay) })
-	workloadErr := placementCache.OnWorkloadChange(c.cache.Factory, func(policy *placement.Policy) { c.enqueueIfWaiting(keyOf(policy), gatedDelay) })
+	workloadErr := placementCache.OnWorkloadChange(c.cache.Factory, func(k key) { c.enqueueIfWaiting(k, gatedDelay) })
 	_, podErr := informer.Handle(pods, c.podChanged)
 	return errors.Join(indexErr, workloadErr, podErr)
 }
@@ -64,9 +64,9 @@ func (c *Controller) podChanged(before, after *corev1.Pod) {
 		case policy == nil || !c.enabled || hasStaleLabel(after):
 			c.queue.AddAfter(key{Namespace: after.Namespace}, gatedDelay)
 		case placement.IsGated(after):
-			c.queue.AddAfter(keyOf(policy), gatedDelay)
+			c.queue.AddAfter(policy.Key(), gatedDelay)
 		case placement.IsUnschedulable(after):
-			c.queue.AddAfter(keyOf(policy), eventDelay)
+			c.queue.AddAfter(policy.Key(), eventDelay)
 		}
 	}
 	// Creating, deleting, relabelling or binding a pod can open a slot for a gated pod, or end an outage.
@@ -75,7 +75,7 @@ func (c *Controller) podChanged(before, after *corev1.Pod) {
 		for _, pod := range []*corev1.Pod{before, after} {
 			if pod != nil {
 				if policy, _ := policies.Of(pod); policy != nil {
-					c.enqueueIfWaiting(keyOf(policy), eventDelay)
+					c.enqueueIfWaiting(policy.Key(), eventDelay)
 				}
 			}
 		}

@@ -67,6 +67,9 @@ func (c *Controller) Run(ctx context.Context) error { return c.queue.Run(ctx) }
 func (c *Controller) Healthy() error { return c.queue.Healthy() }
 
 func (c *Controller) sync(ctx context.Context, namespace string) error {
+	if namespace == "" {
+		return nil
+	}
 	want := copyOf(c.shared.Placement.Policies().In(namespace))
 	have, err := c.copies.PodTemplates(namespace).Get(Name)
 	exists := err == nil

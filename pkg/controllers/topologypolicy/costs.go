@@ -72,7 +72,7 @@ func hasStaleCost(pod *corev1.Pod, policies *placement.Policies) bool {
 // removeStaleCosts takes our costs off the pods of a namespace that should not have them.
 func (c *Controller) removeStaleCosts(ctx context.Context, namespace string) error {
 	policies := c.cache.Placement.Policies()
-	pods := slices.DeleteFunc(c.pods(namespace), func(pod *corev1.Pod) bool { return !hasStaleCost(pod, policies) })
+	pods := slices.DeleteFunc(c.pods(key{Namespace: namespace}), func(pod *corev1.Pod) bool { return !hasStaleCost(pod, policies) })
 	errs := make([]error, len(pods))
 	workqueue.ParallelizeUntil(ctx, parallelWrites, len(pods), func(i int) {
 		_, errs[i] = patchPod(ctx, c.cache.Kube, pods[i], removeCost(pods[i]))

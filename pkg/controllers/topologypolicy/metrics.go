@@ -1,17 +1,15 @@
 package topologypolicy
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	policylisters "github.com/super-scheduling/super-scheduling/pkg/generated/listers/scheduling/v1alpha1"
+	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
 func describe(name, help string, labels ...string) *metrics.Desc {
@@ -19,12 +17,13 @@ func describe(name, help string, labels ...string) *metrics.Desc {
 }
 
 // statusCollector reads each policy's status when it is scraped, so a series cannot outlive its policy or its domain.
+// A cluster policy has an empty namespace. No series is for one workload.
 type statusCollector struct {
 	metrics.BaseStableCollector
 	// objects is nil unless the controller runs, and so on a standby replica.
-	objects atomic.Pointer[policylisters.TopologySchedulingPolicyLister]
+	objects atomic.Pointer[placementcache.Objects]
 
-	desired, actual, ready, assigned, waiting, gated, outside, satisfied *metrics.Desc
+	desired, actual, ready, assigned, waiting, gated, outside, satisfied, workloads *metrics.Desc
 }
 
 var registeredCollector = sync.OnceValue(func() *statusCollector {
@@ -36,6 +35,7 @@ var registeredCollector = sync.OnceValue(func() *statusCollector {
 		waiting:   describe("waiting_pods", "The policy's pods that have no node, gated and assigned ones included, but not the extra pod of a probe."),
 		gated:     describe("gated_pods", "The policy's pods that have not been assigned a domain yet."),
 		outside:   describe("outside_pods", "The policy's pods on nodes that are in none of its domains."),
+		workloads: describe("workloads", "The workloads of a policy that counts by workload, by state: in_shape, out_of_shape or ignored.", "state"),
 		satisfied: describe("satisfied", "1 if the policy's Satisfied condition is true and otherwise 0, with its reason.", "reason"),
 	}
 	legacyregistry.CustomMustRegister(collector)
@@ -44,19 +44,18 @@ var registeredCollector = sync.OnceValue(func() *statusCollector {
 
 // DescribeWithStability implements [metrics.StableCollector].
 func (s *statusCollector) DescribeWithStability(descriptions chan<- *metrics.Desc) {
-	for _, description := range []*metrics.Desc{s.desired, s.actual, s.ready, s.assigned, s.waiting, s.gated, s.outside, s.satisfied} {
+	for _, description := range []*metrics.Desc{s.desired, s.actual, s.ready, s.assigned, s.waiting, s.gated, s.outside, s.satisfied, s.workloads} {
 		descriptions <- description
 	}
 }
 
 // CollectWithStability implements [metrics.StableCollector].
 func (s *statusCollector) CollectWithStability(series chan<- metrics.Metric) {
-	lister := s.objects.Load()
-	if lister == nil {
+	objects := s.objects.Load()
+	if objects == nil {
 		return
 	}
-	objects, _ := (*lister).List(labels.Everything()) // A lister's List does not fail.
-	for _, object := range objects {
+	for _, object := range objects.All() {
 		condition := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionSatisfied)
 		if condition == nil {
 			continue // It has not been counted yet.
@@ -72,12 +71,19 @@ func (s *statusCollector) CollectWithStability(series chan<- metrics.Metric) {
 		}
 		// The pod that waits for a probe is an extra one, so it raises no alert.
 		waiting := object.Status.Pending
-		if slices.ContainsFunc(object.Status.Moves, func(m v1alpha1.WorkloadMoves) bool { return len(m.InFlight) > 0 && m.InFlight[0].Probe != "" }) {
-			waiting = max(waiting-1, 0)
+		for _, record := range object.Status.Moves {
+			if len(record.InFlight) > 0 && record.InFlight[0].Probe != "" {
+				waiting = max(waiting-1, 0)
+			}
 		}
 		gauge(s.waiting, waiting)
 		gauge(s.gated, object.Status.Gated)
 		gauge(s.outside, object.Status.Outside)
+		if w := object.Status.Workloads; w != nil {
+			gauge(s.workloads, w.InShape, "in_shape")
+			gauge(s.workloads, w.Total-w.InShape, "out_of_shape")
+			gauge(s.workloads, w.Ignored, "ignored")
+		}
 		if condition.Reason == v1alpha1.ReasonOnTarget {
 			gauge(s.satisfied, 1, condition.Reason)
 		} else {

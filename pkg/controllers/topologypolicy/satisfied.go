@@ -20,7 +20,7 @@ import (
 type cause struct{ reason, text string }
 
 // satisfied returns the Satisfied condition. Its message lists every cause, and its reason is the most useful one.
-func (o *observation) satisfied(empty []int, pinned map[int]int) metav1.Condition {
+func (o *observation) satisfied(pinned map[int]int) metav1.Condition {
 	s := o.distribution
 	switch {
 	case s.Policy.Err != nil:
@@ -32,10 +32,10 @@ func (o *observation) satisfied(empty []int, pinned map[int]int) metav1.Conditio
 			"no pod belongs to the policy; pods join by labelSelector, or by the label %s=%s", v1alpha1.PolicyLabel, s.Policy.Name()))
 	}
 	causes := slices.DeleteFunc(
-		[]cause{o.noNodes(empty), noSlot(s), pending(s), o.pendingInMemberClusters(), aboveMax(s), o.surplus(pinned), missing(s)},
+		[]cause{o.noNodes(), noSlot(s), pending(s), o.pendingInMemberClusters(), aboveMax(s), o.surplus(pinned), missing(s)},
 		func(c cause) bool { return c == cause{} })
 	if len(causes) == 0 {
-		return newCondition(v1alpha1.ConditionSatisfied, true, v1alpha1.ReasonOnTarget, "every domain has its pods")
+		return newCondition(v1alpha1.ConditionSatisfied, true, v1alpha1.ReasonOnTarget, "every domain has its pods"+sharing(s))
 	}
 	var texts []string
 	if belowTarget := s.BelowTarget(); len(belowTarget) > 0 {
@@ -47,11 +47,27 @@ func (o *observation) satisfied(empty []int, pinned map[int]int) metav1.Conditio
 	if o.released > 0 {
 		texts = append(texts, "a surge is under way, with "+placement.Pods(o.released)+" released and still running")
 	}
-	return newCondition(v1alpha1.ConditionSatisfied, false, causes[0].reason, strings.Join(texts, "; "))
+	return newCondition(v1alpha1.ConditionSatisfied, false, causes[0].reason, strings.Join(texts, "; ")+sharing(s))
 }
 
-func (o *observation) noNodes(empty []int) cause {
-	belowTarget := slices.DeleteFunc(o.distribution.BelowTarget(), func(d int) bool { return !slices.Contains(empty, d) })
+// sharing points out that the target is met only by several workloads together, each of which may be wholly in one domain.
+func sharing(s *placement.PodDistribution) string {
+	workloads := sets.New[placement.Workload]()
+	for _, m := range s.Pods {
+		workloads.Insert(placement.WorkloadOf(m.Pod))
+	}
+	if workloads.Len() < 2 {
+		return ""
+	}
+	return fmt.Sprintf("; %d workloads share the slots, and countBy: Workload would give each its own", workloads.Len())
+}
+
+func (o *observation) noNodes() cause {
+	belowTarget := o.distribution.BelowTarget()
+	if len(belowTarget) > 0 {
+		empty := o.distribution.Policy.EmptyDomains(o.nodes)
+		belowTarget = slices.DeleteFunc(belowTarget, func(d int) bool { return !slices.Contains(empty, d) })
+	}
 	if len(belowTarget) == 0 {
 		return cause{}
 	}
@@ -114,15 +130,19 @@ func aboveMax(s *placement.PodDistribution) cause {
 
 // pendingInMemberClusters counts the pods on virtual nodes that have not started. They hold their slots, but may have no node in their member cluster.
 func (o *observation) pendingInMemberClusters() cause {
+	stuck := slices.DeleteFunc(o.distribution.Counted(), func(m placement.MatchingPod) bool {
+		return m.Pod.Spec.NodeName == "" || m.Pod.Status.Phase != corev1.PodPending || len(m.Pod.Status.ContainerStatuses) > 0
+	})
+	if len(stuck) == 0 {
+		return cause{}
+	}
 	virtual := sets.New[string]()
 	for _, node := range o.nodes {
 		if multicluster.IsVirtual(node) {
 			virtual.Insert(node.Name)
 		}
 	}
-	stuck := slices.DeleteFunc(o.distribution.Counted(), func(m placement.MatchingPod) bool {
-		return !virtual.Has(m.Pod.Spec.NodeName) || m.Pod.Status.Phase != corev1.PodPending || len(m.Pod.Status.ContainerStatuses) > 0
-	})
+	stuck = slices.DeleteFunc(stuck, func(m placement.MatchingPod) bool { return !virtual.Has(m.Pod.Spec.NodeName) })
 	if len(stuck) == 0 {
 		return cause{}
 	}

@@ -24,6 +24,10 @@ type observation struct {
 	outages      []v1alpha1.Outage
 	// released counts the policy's pods that serve on during a surge. They are not in the distribution.
 	released int
+	// ignored is true if some of the pods are scheduled as if there were no policy.
+	ignored bool
+	// totals is set for a policy that counts by workload. The distribution then has no pods.
+	totals *v1alpha1.TopologySchedulingPolicyStatus
 }
 
 // overlap counts the pods that another policy's selector matches too.
@@ -35,6 +39,9 @@ type overlap struct {
 // noteOverlaps counts one pod for each other policy that selects it. The policies must be sorted oldest first.
 func (o *observation) noteOverlaps(policy *placement.Policy, matching []*placement.Policy) {
 	own := slices.Index(matching, policy)
+	if own < 0 {
+		return // A namespaced policy has taken the pod from a cluster policy, as it should.
+	}
 	for i, other := range matching {
 		if i != own {
 			o.overlaps[other.Name()] = overlap{pods: o.overlaps[other.Name()].pods + 1, older: i < own}
@@ -44,6 +51,27 @@ func (o *observation) noteOverlaps(policy *placement.Policy, matching []*placeme
 
 // status returns the new status. Conditions that stay true or false keep their time from previous.
 func (o *observation) status(previous []metav1.Condition, now time.Time) v1alpha1.TopologySchedulingPolicyStatus {
+	status, satisfied := o.counts()
+	if o.totals != nil {
+		status, satisfied = *o.totals, workloadsSatisfied(o.totals.Workloads)
+	}
+	policy := o.distribution.Policy
+	found := o.domainsFound(policy.EmptyDomains(o.nodes))
+	if policy.Err == nil && policy.Listed == 0 {
+		text := "no node has the label " + policy.Object.Spec.TopologyKey + ", so pods are scheduled without the policy"
+		found = newCondition(v1alpha1.ConditionDomainsFound, false, v1alpha1.ReasonDomainHasNoNodes, text)
+		satisfied = newCondition(v1alpha1.ConditionSatisfied, false, v1alpha1.ReasonDomainHasNoNodes, text)
+	}
+	status.Conditions = slices.Clone(previous)
+	for _, condition := range []metav1.Condition{satisfied, found, o.overlapping()} {
+		condition.ObservedGeneration, condition.LastTransitionTime = status.ObservedGeneration, metav1.NewTime(now)
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	return status
+}
+
+// counts returns the numbers of the status, and the Satisfied condition that follows from them.
+func (o *observation) counts() (v1alpha1.TopologySchedulingPolicyStatus, metav1.Condition) {
 	s := o.distribution
 	status := v1alpha1.TopologySchedulingPolicyStatus{
 		ObservedGeneration: s.Policy.Object.Generation,
@@ -52,7 +80,6 @@ func (o *observation) status(previous []metav1.Condition, now time.Time) v1alpha
 		Outside:            int32(s.Outside),
 		Older:              int32(s.UncountedPods),
 		Released:           int32(o.released),
-		Conditions:         slices.Clone(previous),
 	}
 	pinned := o.pinned()
 	for d, domain := range s.Policy.Domains {
@@ -78,12 +105,7 @@ func (o *observation) status(previous []metav1.Condition, now time.Time) v1alpha
 			status.Placement[m.Domain].Ready++
 		}
 	}
-	empty := s.Policy.EmptyDomains(o.nodes)
-	for _, condition := range []metav1.Condition{o.satisfied(empty, pinned), o.domainsFound(empty), o.overlapping()} {
-		condition.ObservedGeneration, condition.LastTransitionTime = status.ObservedGeneration, metav1.NewTime(now)
-		meta.SetStatusCondition(&status.Conditions, condition)
-	}
-	return status
+	return status, o.satisfied(pinned)
 }
 
 // pinned counts, for each domain and for Outside, the surplus that remains

@@ -52,6 +52,9 @@ func (o *observation) extra(domain int) int {
 // whyMisplaced says how the surplus came about. It returns "" if that is unknown, as after an edit of the policy.
 func (o *observation) whyMisplaced(domains []int) string {
 	s := o.distribution
+	if s.Policy.IsEvacuating() && slices.ContainsFunc(domains, func(d int) bool { return d == placement.Outside || s.Policy.Domains[d].Evacuated }) {
+		return "a TopologyEvacuation is in force"
+	}
 	outages := placement.Outages{Policy: s.Policy, List: o.outages}
 	if failed := slices.DeleteFunc(s.BelowTarget(), func(d int) bool { return !outages.Has(d, placement.Owner{}) }); len(failed) > 0 {
 		return "they fell back when " + placement.List(failed, s.Policy.Describe) + " could not take them"

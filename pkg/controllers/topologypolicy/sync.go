@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/informer"
@@ -20,40 +19,62 @@ import (
 // statusInterval is the least time between two writes of a policy's status, unless its spec changed.
 const statusInterval = time.Second
 
-// syncNamespace runs after a namespace's policies change, since any of them may have gained or lost pods.
+// syncNamespace runs after a namespace's policies change, since any of them may have gained or lost pods. The namespace "" has the cluster policies.
 func (c *Controller) syncNamespace(ctx context.Context, k key) error {
 	policies := c.cache.Placement.Policies()
-	for _, policy := range policies.In(k.Namespace) {
-		c.queue.Add(keyOf(policy))
-	}
 	c.mu.Lock()
-	maps.DeleteFunc(c.states, func(other key, _ *syncState) bool { return policies.Get(other.Namespace, other.Name) == nil })
+	maps.DeleteFunc(c.states, func(other key, _ *syncState) bool {
+		return other.Namespace == k.Namespace && policies.Root(other) == nil
+	})
+	maps.DeleteFunc(c.fleets, func(other key, _ *fleet) bool { return policies.Root(other) == nil })
 	c.mu.Unlock()
+	if k.Namespace == "" {
+		for _, policy := range policies.Cluster() {
+			c.queue.Add(policy.Key())
+		}
+		return nil
+	}
+	for _, policy := range policies.In(k.Namespace) {
+		c.queue.Add(policy.Key())
+	}
+	for _, pod := range c.pods(k) {
+		for _, concerned := range policies.Concerned(pod) {
+			c.queue.Add(concerned)
+		}
+	}
+	c.enqueueWorkloads(0, func(part key, _ *summary) bool { return part.Namespace == k.Namespace })
 	return c.removeStaleCosts(ctx, k.Namespace)
 }
 
 // syncPolicy writes costs before status, so that whoever waits for Satisfied can scale in at once.
 func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 	policies := c.cache.Placement.Policies()
-	policy := policies.Get(k.Namespace, k.Name)
-	object, err := c.objects.TopologySchedulingPolicies(k.Namespace).Get(k.Name)
-	if err != nil || policy == nil || policy.Object.UID != object.UID || policy.Object.Generation != object.Generation {
-		return nil //nolint:nilerr // It is gone, or a change is on its way to the queue.
+	policy := policies.Root(k)
+	if policy == nil {
+		return nil
 	}
-	state := c.stateOf(k)
-
-	observed := c.observe(policies, policy, state.written)
+	object := c.objects.Latest(policy)
+	if object == nil {
+		return nil // A change is on its way to the queue.
+	}
+	state, now := c.stateOf(k), time.Now()
+	var observed *observation
 	var costErr error
-	if managesCosts(policy) {
-		edited := object.Status.ObservedGeneration != object.Generation
-		costErr = c.writeCosts(ctx, k, state, observed.distribution.WithAssignments(c.cache.Placement).CostChanges(), edited)
+	if policy.CountsByWorkload() && policy.Err == nil {
+		observed = c.addUp(policies, policy)
+	} else {
+		observed, costErr = c.observeAndWriteCosts(ctx, policies, k, object.Status.ObservedGeneration != object.Generation)
 	}
-	observed.outages = observed.distribution.CurrentOutages(object.Status.Outages, time.Now()).List
-	status := observed.status(object.Status.Conditions, time.Now())
+	if observed == nil {
+		return nil // The last workload to be counted brings another sync.
+	}
+	observed.outages = observed.distribution.CurrentOutages(object.Status.Outages, now).List
+	status := observed.status(object.Status.Conditions, now)
 	// The descheduler and the assignment controller write these two fields, and the resource version protects them. Only expired outages are dropped here.
 	status.Moves, status.Outages = object.Status.Moves, observed.outages
-	if len(status.Outages) > 0 {
-		c.queue.AddAfter(k, time.Minute)
+	status.Discovered = placement.Discovered(object, observed.nodes, now)
+	if len(status.Outages) > 0 || (policy.Discovers() && len(policy.EmptyDomains(observed.nodes)) > 0) {
+		c.queue.AddAfter(k, time.Minute) // Both are forgotten with time.
 	}
 	return errors.Join(costErr, c.writeStatus(ctx, k, state, object, status))
 }
@@ -67,31 +88,43 @@ func (c *Controller) stateOf(k key) *syncState {
 	return c.states[k]
 }
 
-// observe collects a policy's pods and the nodes from the caches.
-func (c *Controller) observe(policies *placement.Policies, policy *placement.Policy, written writtenPods) *observation {
-	nodes, _ := c.nodes.List(labels.Everything()) // A lister's List does not fail.
-	observed := &observation{nodes: nodes, overlaps: map[string]overlap{}, volumes: c.cache.Placement.BoundVolumes}
-	var matching []*corev1.Pod
-	for _, pod := range c.pods(policy.Namespace()) {
-		if !policy.Selects(pod.Labels) || !placement.IsActive(pod) {
-			continue
-		}
-		observed.noteOverlaps(policy, policies.Matching(pod))
-		switch own, _ := policies.Of(pod); {
-		case own != policy:
-		case placement.IsReleased(pod):
-			observed.released++
-		default:
-			matching = append(matching, pod)
-		}
+func (c *Controller) allNodes() []*corev1.Node {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.nodeList == nil {
+		c.nodeList, _ = c.nodes.List(labels.Everything()) // A lister's List does not fail.
 	}
-	written.overlay(matching)
+	return c.nodeList
+}
+
+// observeAndWriteCosts counts the pods of a key, and gives them their deletion costs. The distribution is nil for a workload that has no pod under the policy.
+func (c *Controller) observeAndWriteCosts(ctx context.Context, policies *placement.Policies, k key, edited bool) (*observation, error) {
+	root, state := policies.Root(k), c.stateOf(k)
+	observed := &observation{nodes: c.allNodes(), overlaps: map[string]overlap{}, volumes: c.cache.Placement.BoundVolumes}
+	pods := slices.DeleteFunc(c.pods(k), func(pod *corev1.Pod) bool { return !root.Selects(pod.Labels) || !placement.IsActive(pod) })
+	state.written.overlay(pods)
+	for _, pod := range pods {
+		matching := policies.Matching(pod)
+		observed.noteOverlaps(root, matching)
+		observed.ignored = observed.ignored || (len(matching) > 0 && matching[0] == root && root.For(pod) == nil)
+	}
 	node := func(name string) *corev1.Node {
 		node, _ := c.nodes.Get(name)
 		return node
 	}
-	observed.distribution = policy.PodDistribution(matching, node, c.cache.Placement)
-	return observed
+	var changes []placement.CostChange
+	for _, group := range policies.Groups(k, pods) {
+		distribution := group.Policy.PodDistribution(group.Pods, node, c.cache.Placement)
+		// If revisions can run in different domains, the status is that of the newest.
+		if observed.distribution == nil || distribution.Total() > 0 {
+			observed.distribution = distribution
+		}
+		observed.released += len(group.Pods) - len(distribution.Pods)
+		if managesCosts(group.Policy) {
+			changes = append(changes, distribution.WithAssignments(c.cache.Placement).CostChanges()...)
+		}
+	}
+	return observed, c.writeCosts(ctx, k, state, changes, edited)
 }
 
 func (c *Controller) writeStatus(ctx context.Context, k key, state *syncState, object *v1alpha1.TopologySchedulingPolicy, status v1alpha1.TopologySchedulingPolicyStatus) error {
@@ -102,11 +135,7 @@ func (c *Controller) writeStatus(ctx context.Context, k key, state *syncState, o
 		c.queue.AddAfter(k, wait)
 		return nil
 	}
-	object = object.DeepCopy()
-	object.Status = status
-	_, err := c.cache.Client.SchedulingV1alpha1().TopologySchedulingPolicies(k.Namespace).UpdateStatus(ctx, object, metav1.UpdateOptions{})
+	err := c.objects.UpdateStatus(ctx, object, status)
 	state.statusUpdate = time.Now()
 	return informer.IgnoreOutdated(err) // If our copy was behind, the event that updates it brings another sync.
 }
-
-func keyOf(policy *placement.Policy) key { return cache.MetaObjectToName(policy.Object) }

@@ -33,14 +33,15 @@ type ReleasedPods struct {
 func NewReleasedPods(client kubernetes.Interface, pods cache.SharedIndexInformer) (*ReleasedPods, error) {
 	err := pods.AddIndexers(cache.Indexers{releasedIndex: func(object any) ([]string, error) {
 		if pod := object.(*corev1.Pod); placement.IsReleased(pod) && pod.DeletionTimestamp == nil {
-			return []string{anyReplicaSet, string(replicaSetOf(pod))}, nil
+			return []string{anyReplicaSet, string(ReplicaSetOf(pod))}, nil
 		}
 		return nil, nil
 	}})
 	return &ReleasedPods{client: client, pods: pods.GetIndexer(), written: map[types.UID]*corev1.Pod{}}, err
 }
 
-func replicaSetOf(released *corev1.Pod) types.UID {
+// ReplicaSetOf returns the UID of the ReplicaSet that a pod was released from.
+func ReplicaSetOf(released *corev1.Pod) types.UID {
 	release, _ := surge.Of(released) // A damaged annotation is reported when the pod cannot be restored.
 	return release.ReplicaSet.UID
 }
@@ -69,7 +70,7 @@ func (r *ReleasedPods) All() []*corev1.Pod { return r.Of(anyReplicaSet) }
 func (r *ReleasedPods) Of(replicaSet types.UID) []*corev1.Pod {
 	var pods []*corev1.Pod
 	for _, pod := range r.written {
-		if replicaSet == anyReplicaSet || replicaSet == replicaSetOf(pod) {
+		if replicaSet == anyReplicaSet || replicaSet == ReplicaSetOf(pod) {
 			pods = append(pods, pod)
 		}
 	}

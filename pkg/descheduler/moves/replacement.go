@@ -70,6 +70,8 @@ func PredictDomain(ctx context.Context, simulation *simulator.Simulation, policy
 	switch {
 	case len(reasons) > 0:
 		return 0, nil, Block("%s", placement.List(reasons, strings.Clone))
+	case distribution.Open() > 0 && len(sources.BoundVolumes(m.Pod)) == 0:
+		return 0, nil, Block("their own node selector keeps pods in %s", policy.Describe(m.Domain))
 	case distribution.Open() > 0:
 		return 0, nil, Block("volumes pin pods to %s", policy.Describe(m.Domain))
 	}

@@ -65,8 +65,8 @@ func NewReporter(client eventsclient.EventsV1Interface, clock clock.Clock, dryRu
 	return &Reporter{client: client, clock: clock, dryRun: dryRun, reported: cache.NewExpiringWithClock(clock), lastAction: cache.NewExpiringWithClock(clock)}
 }
 
-// Report writes an event about an object. A failure is logged, and the next report tries again.
-func (r *Reporter) Report(ctx context.Context, about corev1.ObjectReference, event Event, note string) {
+// Report writes an event about an object. A failure is logged, and the next report tries again. It tells whether that took a request.
+func (r *Reporter) Report(ctx context.Context, about corev1.ObjectReference, event Event, note string) bool {
 	occasion, _ := r.lastAction.Get(about.UID)
 	if event.IsAction {
 		occasion = about.ResourceVersion
@@ -76,7 +76,7 @@ func (r *Reporter) Report(ctx context.Context, about corev1.ObjectReference, eve
 		r.lastAction.Set(about.UID, name, eventLifetime)
 	}
 	if _, reported := r.reported.Get(name); reported {
-		return
+		return false
 	}
 	logger := klog.FromContext(ctx).WithValues("object", klog.KRef(about.Namespace, about.Name), "reason", event.Reason, "note", note)
 	var err error
@@ -98,9 +98,10 @@ func (r *Reporter) Report(ctx context.Context, about corev1.ObjectReference, eve
 	}
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		logger.Error(err, "Could not write the event")
-		return
+	} else {
+		r.reported.Set(name, nil, remindAfter)
 	}
-	r.reported.Set(name, nil, remindAfter)
+	return r.dryRun == nil
 }
 
 // NodeReference returns the reference for an event about a node.

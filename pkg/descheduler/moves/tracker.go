@@ -63,6 +63,8 @@ type Progress struct {
 	Open int
 	// Replacement is the new pod, if the plugin can tell which one it is.
 	Replacement *corev1.Pod
+	// Starting is true if the move should last, until its deadline, for replacements that have a node to turn Ready.
+	Starting bool
 	// NodeUnstableFor is how much longer a released pod must stay, because its replacement's node has only just become Ready.
 	NodeUnstableFor time.Duration
 }
@@ -160,7 +162,7 @@ func (t *MoveTracker) evaluate(record v1alpha1.WorkloadMoves, seen Observation) 
 	}
 	last := record.InFlight[len(record.InFlight)-1]
 	missing := seen.Open - int(last.OpenAfter)
-	if left := last.Deadline.Sub(t.Env.Clock.Now()); left > 0 && (seen.StillRunning > 0 || (missing > 0 && seen.Unplaced > 0)) {
+	if left := last.Deadline.Sub(t.Env.Clock.Now()); left > 0 && (seen.StillRunning > 0 || seen.Starting || (missing > 0 && seen.Unplaced > 0)) {
 		t.Env.Requeue(left)
 		return o
 	}

@@ -113,7 +113,7 @@ func (w *Workload) Version(policy *placement.Policy) string {
 	if policy == nil {
 		return w.Template
 	}
-	return fmt.Sprintf("%d/%s", policy.Object.Generation, w.Template)
+	return fmt.Sprintf("%d%s/%s", policy.Object.Generation, policy.Variant(), w.Template)
 }
 
 // describe takes the number of pods as the size, unless the owner is a ReplicaSet or a StatefulSet.

@@ -2,22 +2,21 @@
 package cache
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"slices"
-	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
 	appslisters "k8s.io/client-go/listers/apps/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-helpers/storage/ephemeral"
 
-	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
@@ -26,44 +25,39 @@ const byController = "placement/controller"
 
 // Cache looks up policies, workloads and volumes. It is safe for concurrent use.
 type Cache struct {
-	client       versioned.Interface
 	replicaSets  cache.Indexer
 	statefulSets appslisters.StatefulSetLister
 	pvcs         corelisters.PersistentVolumeClaimLister
 	volumes      corelisters.PersistentVolumeLister
-	// registration is that of policyChanged. It is nil if client is.
-	registration cache.ResourceEventHandlerRegistration
+	*policyCache
+}
 
-	mu        sync.Mutex // guards the fields below
-	compiled  map[cache.ObjectName]*placement.Policy
-	index     *placement.Policies // nil after a change, until Policies rebuilds it
-	listeners []func(namespace string)
+// Config says where policies come from. With the zero value there are none, and their CRDs are not needed.
+type Config struct {
+	Client versioned.Interface
+	Kube   kubernetes.Interface
+	// OwnNamespace is where our components run. No cluster policy applies there, because their pods must not wait for them.
+	OwnNamespace string
 }
 
 var _ placement.Sources = &Cache{}
 
-// New returns a cache, and adds its informers to the factory, which the caller must start. Caches of one factory
-// share the informers. With a nil client there are no policies, and the CRD is not needed.
-func New(factory informers.SharedInformerFactory, client versioned.Interface) (*Cache, error) {
+// New returns a cache, and adds its informers to the factory, which the caller must start. Caches of one factory share the informers.
+func New(factory informers.SharedInformerFactory, config Config) (*Cache, error) {
 	replicaSets := factory.Apps().V1().ReplicaSets().Informer()
 	if _, indexed := replicaSets.GetIndexer().GetIndexers()[byController]; !indexed {
 		if err := replicaSets.AddIndexers(cache.Indexers{byController: controllerUID}); err != nil {
 			return nil, fmt.Errorf("indexing ReplicaSets: %w", err)
 		}
 	}
-	c := &Cache{
-		client:       client,
+	policies, err := newPolicyCache(factory, config)
+	return &Cache{
 		replicaSets:  replicaSets.GetIndexer(),
 		statefulSets: factory.Apps().V1().StatefulSets().Lister(),
 		pvcs:         factory.Core().V1().PersistentVolumeClaims().Lister(),
 		volumes:      factory.Core().V1().PersistentVolumes().Lister(),
-		compiled:     map[cache.ObjectName]*placement.Policy{},
-	}
-	var err error
-	if client != nil {
-		c.registration, err = informer.Handle(PolicyInformer(factory, client), c.policyChanged)
-	}
-	return c, err
+		policyCache:  policies,
+	}, err
 }
 
 func controllerUID(object any) ([]string, error) {
@@ -73,12 +67,13 @@ func controllerUID(object any) ([]string, error) {
 	return nil, nil
 }
 
-// WaitForPolicies blocks until Policies includes the informer's initial list.
-func (c *Cache) WaitForPolicies(ctx context.Context) error {
-	if c.client == nil {
-		return nil
+// WorkloadReference returns the reference for an event about the workload of a pod that has a controller.
+func (c *Cache) WorkloadReference(pod *corev1.Pod) corev1.ObjectReference {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	if rs := c.ReplicaSet(pod.Namespace, placement.OwnerOf(pod)); rs != nil {
+		ref = cmp.Or(metav1.GetControllerOfNoCopy(rs), ref)
 	}
-	return informer.WaitFor(ctx, c.registration)
+	return corev1.ObjectReference{APIVersion: ref.APIVersion, Kind: ref.Kind, Namespace: pod.Namespace, Name: ref.Name, UID: ref.UID}
 }
 
 // ReplicaSet implements [placement.Workloads].

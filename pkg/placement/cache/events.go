@@ -3,6 +3,7 @@ package cache
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 
@@ -12,18 +13,19 @@ import (
 
 // OnWorkloadChange calls changed when a ReplicaSet or StatefulSet is added, deleted, or updated in a way
 // that can affect a Distribution. It calls it once for each policy that matches the pod template.
-func (c *Cache) OnWorkloadChange(factory informers.SharedInformerFactory, changed func(*placement.Policy)) error {
-	notify := func(namespace string, template *corev1.PodTemplateSpec) {
+func (c *Cache) OnWorkloadChange(factory informers.SharedInformerFactory, changed func(placement.Key)) error {
+	notify := func(kind string, workload metav1.Object, template *corev1.PodTemplateSpec) {
 		pod := &corev1.Pod{}
-		pod.Namespace, pod.Labels = namespace, template.Labels
-		for _, policy := range c.Policies().Concerned(pod) {
-			changed(policy)
+		pod.Namespace, pod.Labels = workload.GetNamespace(), template.Labels
+		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(workload, appsv1.SchemeGroupVersion.WithKind(kind))}
+		for _, k := range c.Policies().Concerned(pod) {
+			changed(k)
 		}
 	}
 	_, err := informer.Handle(factory.Apps().V1().ReplicaSets().Informer(), func(before, after *appsv1.ReplicaSet) {
 		if before == nil || after == nil || revisionOf(before) != revisionOf(after) {
 			rs := informer.Latest(before, after)
-			notify(rs.Namespace, &rs.Spec.Template)
+			notify(placement.KindReplicaSet, rs, &rs.Spec.Template)
 		}
 	})
 	if err != nil {
@@ -32,7 +34,7 @@ func (c *Cache) OnWorkloadChange(factory informers.SharedInformerFactory, change
 	_, err = informer.Handle(factory.Apps().V1().StatefulSets().Informer(), func(before, after *appsv1.StatefulSet) {
 		if before == nil || after == nil || before.Generation != after.Generation || before.UID != after.UID {
 			set := informer.Latest(before, after)
-			notify(set.Namespace, &set.Spec.Template)
+			notify(placement.KindStatefulSet, set, &set.Spec.Template)
 		}
 	})
 	return err

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,41 +9,36 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/informers"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
-	policylisters "github.com/super-scheduling/super-scheduling/pkg/generated/listers/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// OutageStore keeps each policy's outages in its status, so that a restart forgets none. A change
-// applies at once in this process, and is written by Save. It is safe for concurrent use.
+// OutageStore keeps each policy's outages in its status, so that a restart forgets none. All of a policy's workloads share them.
+// A change applies at once in this process, and is written by Save. It is safe for concurrent use.
 type OutageStore struct {
-	client  versioned.Interface
-	objects policylisters.TopologySchedulingPolicyLister
-
+	objects *Objects
+	// saving lets one Save write at a time, so that an older list cannot overtake a newer.
+	saving sync.Mutex
 	// mu guards changes, which holds a policy's outages from Set until the informer shows them saved.
 	mu      sync.Mutex
-	changes map[*placement.Policy]*outageChange
+	changes map[types.UID]*outageChange
 }
 
 type outageChange struct {
-	list []v1alpha1.Outage
+	policy *placement.Policy
+	list   []v1alpha1.Outage
 	// savedAs is the resource version that Save wrote the list in. It is empty until then.
 	savedAs string
 }
 
-// NewOutageStore returns a store that reads from the factory's policy informer.
+// NewOutageStore returns a store that reads from the factory's informers.
 func NewOutageStore(factory informers.SharedInformerFactory, client versioned.Interface) *OutageStore {
-	return &OutageStore{
-		client:  client,
-		objects: policylisters.NewTopologySchedulingPolicyLister(PolicyInformer(factory, client).GetIndexer()),
-		changes: map[*placement.Policy]*outageChange{},
-	}
+	return &OutageStore{objects: NewObjects(factory, client), changes: map[types.UID]*outageChange{}}
 }
 
 // Get returns a policy's outages, expired ones included.
@@ -55,65 +49,53 @@ func (s *OutageStore) Get(policy *placement.Policy) *placement.Outages {
 }
 
 func (s *OutageStore) current(policy *placement.Policy) []v1alpha1.Outage {
-	stored := s.stored(policy)
+	stored := s.objects.Latest(policy)
 	if stored == nil {
 		return nil
 	}
-	if change := s.changes[policy]; change != nil {
+	if change := s.changes[stored.UID]; change != nil && change.policy.Object.Generation == stored.Generation {
 		if order, err := resourceversion.CompareResourceVersion(stored.ResourceVersion, change.savedAs); err != nil || order < 0 {
 			return change.list
 		}
-		delete(s.changes, policy)
+		delete(s.changes, stored.UID)
 	}
 	return stored.Status.Outages
-}
-
-// stored returns the policy with its latest status, or nil if it has since been edited or deleted.
-func (s *OutageStore) stored(policy *placement.Policy) *v1alpha1.TopologySchedulingPolicy {
-	object, err := s.objects.TopologySchedulingPolicies(policy.Namespace()).Get(policy.Name())
-	if err != nil || object.UID != policy.Object.UID || object.Generation != policy.Object.Generation {
-		return nil
-	}
-	return object
 }
 
 // Set replaces a policy's outages, and tells whether that changed them.
 func (s *OutageStore) Set(outages *placement.Outages) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if equality.Semantic.DeepEqual(outages.List, s.current(outages.Policy)) {
+	if s.objects.Latest(outages.Policy) == nil || equality.Semantic.DeepEqual(outages.List, s.current(outages.Policy)) {
 		return false
 	}
-	maps.DeleteFunc(s.changes, func(policy *placement.Policy, _ *outageChange) bool { return s.stored(policy) == nil })
-	s.changes[outages.Policy] = &outageChange{list: outages.List}
+	maps.DeleteFunc(s.changes, func(_ types.UID, change *outageChange) bool { return s.objects.Latest(change.policy) == nil })
+	s.changes[outages.Policy.Object.UID] = &outageChange{policy: outages.Policy, list: outages.List}
 	return true
 }
 
-// Save writes a policy's outages if they have changed. Calls for one policy must not overlap.
-func (s *OutageStore) Save(ctx context.Context, policy *placement.Policy) error {
+// unsaved returns a policy's change if it is yet to be written, and otherwise nil.
+func (s *OutageStore) unsaved(policy *placement.Policy) *outageChange {
 	s.mu.Lock()
-	change := s.changes[policy]
-	unsaved := change != nil && change.savedAs == "" && s.stored(policy) != nil
-	s.mu.Unlock()
-	if !unsaved {
+	defer s.mu.Unlock()
+	if change := s.changes[policy.Object.UID]; change != nil && change.savedAs == "" && s.objects.Latest(change.policy) != nil {
+		return change
+	}
+	return nil
+}
+
+// Save writes a policy's outages if they have changed.
+func (s *OutageStore) Save(ctx context.Context, policy *placement.Policy) error {
+	if s.unsaved(policy) == nil {
 		return nil
 	}
-
-	var patch struct {
-		Metadata struct {
-			UID types.UID `json:"uid"`
-		} `json:"metadata"`
-		Status struct {
-			Outages []v1alpha1.Outage `json:"outages"`
-		} `json:"status"`
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	change := s.unsaved(policy)
+	if change == nil {
+		return nil
 	}
-	patch.Metadata.UID, patch.Status.Outages = policy.Object.UID, change.list
-	data, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	written, err := s.client.SchedulingV1alpha1().TopologySchedulingPolicies(policy.Namespace()).
-		Patch(ctx, policy.Name(), types.MergePatchType, data, metav1.PatchOptions{}, "status")
+	written, err := PatchStatus(ctx, s.objects, policy, "outages", change.list)
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -121,7 +103,7 @@ func (s *OutageStore) Save(ctx context.Context, policy *placement.Policy) error 
 		err = errors.New("the CRD has no status.outages: apply the one of this release")
 	}
 	if err != nil {
-		return fmt.Errorf("recording outages in policy %s/%s: %w", policy.Namespace(), policy.Name(), err)
+		return fmt.Errorf("recording outages in policy %s: %w", policy.Key().Root(), err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -48,7 +48,6 @@ type evictionRecord struct {
 // workload is the record of a workload that has failed moves or a move in flight. It never has more than one in flight.
 type workload struct {
 	v1alpha1.WorkloadMoves
-	Namespace string `json:"namespace"`
 	// Youngest is the creation time of the workload's newest pod before the move, and Peers are the pods created in that
 	// second. Any other pod created then or later is new. Both come from the API server, so our own clock does not matter.
 	Youngest metav1.Time `json:"youngest,omitzero"`

@@ -19,7 +19,7 @@ func (p *pass) recordOf(w *moves.Workload, pod *corev1.Pod) v1alpha1.WorkloadMov
 	if stored := p.Store.workload(w.UID); stored.UID == w.UID {
 		return stored.WorkloadMoves
 	}
-	return v1alpha1.WorkloadMoves{UID: w.UID, Workload: w.Name, Version: p.versionOf(w, pod)}
+	return v1alpha1.WorkloadMoves{UID: w.UID, Namespace: pod.Namespace, Workload: w.Name, Version: p.versionOf(w, pod)}
 }
 
 func (p *pass) versionOf(w *moves.Workload, pod *corev1.Pod) string {
@@ -30,7 +30,7 @@ func (p *pass) versionOf(w *moves.Workload, pod *corev1.Pod) string {
 // Add implements [moves.Store]. The same write records the eviction and extends the node's streak.
 func (p *pass) Add(ctx context.Context, record v1alpha1.WorkloadMoves, move moves.Move) (func(context.Context) error, error) {
 	before, siblings, usage := p.Store.entries, p.podsByController(move.Pod.Namespace)[record.UID], p.load.Pods.Of(move.Pod)
-	added := workload{WorkloadMoves: record, Namespace: move.Pod.Namespace, Youngest: slices.MaxFunc(siblings, moves.ByAge).CreationTimestamp}
+	added := workload{WorkloadMoves: record, Youngest: slices.MaxFunc(siblings, moves.ByAge).CreationTimestamp}
 	for _, pod := range siblings {
 		if pod.CreationTimestamp.Equal(&added.Youngest) {
 			added.Peers = append(added.Peers, pod.UID)
@@ -55,7 +55,7 @@ func (p *pass) Update(ctx context.Context, outcomes []moves.Outcome) error {
 		}
 		entry := p.Store.workload(o.Before.UID)
 		if len(o.After.InFlight) == 0 {
-			entry = workload{WorkloadMoves: o.After, Namespace: entry.Namespace}
+			entry = workload{WorkloadMoves: o.After}
 			r := next.evictionOf(o.Before)
 			if moves.IsSurge(o.Before) && o.Succeeded > 0 {
 				r.Time = metav1.NewTime(p.now).Rfc3339Copy() // The load leaves the node only now.

@@ -23,6 +23,8 @@ type Args struct {
 	NodeStableFor *metav1.Duration `json:"nodeStableFor,omitempty"`
 	// ProbeTimeout is how long the replacement of a probe may wait for a node. The default is 10m, and 0 turns probes off.
 	ProbeTimeout *metav1.Duration `json:"probeTimeout,omitempty"`
+	// MaxConcurrentMoves is the most moves in flight under all policies together. Probes take at most half. The default is 10.
+	MaxConcurrentMoves *int `json:"maxConcurrentMoves,omitempty"`
 }
 
 // SetDefaults fills in what is not set.
@@ -30,6 +32,7 @@ func SetDefaults(object runtime.Object) {
 	args := object.(*Args)
 	args.Default()
 	args.NodeStableFor = cmp.Or(args.NodeStableFor, &metav1.Duration{Duration: time.Minute})
+	args.MaxConcurrentMoves = cmp.Or(args.MaxConcurrentMoves, new(10))
 	args.ProbeTimeout = cmp.Or(args.ProbeTimeout, &metav1.Duration{Duration: 10 * time.Minute})
 }
 
@@ -42,6 +45,9 @@ func Validate(object runtime.Object) error {
 	}
 	if args.ProbeTimeout.Duration < 0 || args.ProbeTimeout.Duration > 24*time.Hour {
 		errs = append(errs, field.Invalid(field.NewPath("probeTimeout"), args.ProbeTimeout.Duration.String(), "must be from 0 to 24h"))
+	}
+	if *args.MaxConcurrentMoves < 1 || *args.MaxConcurrentMoves > 1000 {
+		errs = append(errs, field.Invalid(field.NewPath("maxConcurrentMoves"), *args.MaxConcurrentMoves, "must be from 1 to 1000"))
 	}
 	return errs.ToAggregate()
 }

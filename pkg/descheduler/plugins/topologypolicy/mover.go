@@ -42,7 +42,7 @@ func (g *mover) Check(pod *corev1.Pod) (moves.Permit, *moves.BlockReason) {
 	}
 	w := g.workloadOf(pod)
 	record := g.recordOf(w)
-	if g.moving != nil && (w != g.moving || moves.AtMoveLimit(record)) {
+	if g.moving != nil && (w != g.moving || moves.AtMoveLimit(record) || g.isAtClusterLimit()) {
 		return moves.Permit{}, moves.Skip("the policy waits for its moves in flight")
 	}
 	permit, blocked := g.checker.Check(pod, w, record)
@@ -92,7 +92,7 @@ func (g *mover) checkOtherWorkloads(pod *corev1.Pod) *moves.BlockReason {
 	if g.starting == nil {
 		g.starting = new(0)
 		for _, m := range g.distribution.Pods {
-			if m.Pod.Spec.NodeName != "" && !podutils.IsPodReady(m.Pod) && g.Clock.Since(m.Pod.CreationTimestamp.Time) < moves.StartingFor {
+			if g.isStarting(m.Pod) {
 				*g.starting++
 			}
 		}
@@ -103,6 +103,10 @@ func (g *mover) checkOtherWorkloads(pod *corev1.Pod) *moves.BlockReason {
 	blocked := moves.Delay("the policy has as many pods starting as maxUnavailable allows")
 	blocked.RetryIn = time.Minute
 	return blocked
+}
+
+func (pl *Plugin) isStarting(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName != "" && !podutils.IsPodReady(pod) && pl.Clock.Since(pod.CreationTimestamp.Time) < moves.StartingFor
 }
 
 func budgetKey(pod *corev1.Pod) string { return fmt.Sprint(pod.Labels, podutils.IsPodReady(pod)) }
@@ -121,10 +125,15 @@ func (g *mover) recordOf(w *moves.Workload) v1alpha1.WorkloadMoves {
 		return v1alpha1.WorkloadMoves{}
 	}
 	version := w.Version(g.distribution.Policy)
-	for _, record := range g.Store.Records(g.distribution.Policy) {
+	policy := g.distribution.Policy
+	for _, record := range g.Store.of(policy) {
 		if record.UID == w.UID && record.Version == version {
 			return record
 		}
 	}
-	return v1alpha1.WorkloadMoves{UID: w.UID, Workload: w.Name, Version: version}
+	record := v1alpha1.WorkloadMoves{UID: w.UID, Workload: w.Name, Version: version}
+	if policy.IsCluster() {
+		record.Namespace = policy.Namespace()
+	}
+	return record
 }

@@ -40,6 +40,8 @@ type Plugin struct {
 	selector labels.Selector
 	tracker  *moves.MoveTracker
 	checker  *moves.Checker
+	// eventsLeft is how many more events about blocked moves the current pass may write.
+	eventsLeft int
 }
 
 var (
@@ -71,76 +73,62 @@ func (pl *Plugin) Deschedule(ctx context.Context, nodes []*corev1.Node) *framewo
 // Balance makes one pass over the policies. It evicts only from the nodes given.
 func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworktypes.Status {
 	// 1. Count every policy's matching pods.
-	passes := pl.countPods()
+	policies := pl.Placement.Policies()
+	passes := pl.countPods(policies)
 	// 2. Follow the moves in flight. Each record is written separately, so that one failed write holds up no other.
 	var errs []error
-	var records []v1alpha1.WorkloadMoves
 	for _, c := range passes {
-		for _, record := range pl.Store.Records(c.distribution.Policy) {
+		for _, record := range c.records() {
 			errs = append(errs, pl.tracker.Follow(ctx, c, record))
 		}
-		records = append(records, pl.Store.Records(c.distribution.Policy)...)
 	}
-	errs = append(errs, pl.tracker.RestoreUntracked(ctx, pl.args.Namespaces, records))
-	// 3. Plan, check and act. A policy with moves in flight waits, so that each change in its counts has one cause.
+	valid := slices.DeleteFunc(policies.All(), func(policy *placement.Policy) bool { return policy.Err != nil })
+	errs = append(errs, pl.tracker.RestoreUntracked(ctx, pl.args.Namespaces, pl.Store.Records(valid...)))
+
+	// 3. Plan, check and act. Slots with moves in flight wait, so that each change in their counts has one cause.
 	sources := sets.New[string]()
 	for _, node := range nodes {
 		sources.Insert(node.Name)
 	}
+	pl.eventsLeft = maxEventsPerPass
 	for _, c := range passes {
 		stuck := c.stuckPods()
+		if len(stuck)+len(misplacedPods(c.distribution, c.Placement)) == 0 {
+			continue
+		}
 		switch paused := c.whyPaused(); {
-		case len(stuck)+len(misplacedPods(c.distribution, c.Placement)) == 0:
 		case paused == "":
 			c.rebalance(ctx, sources, stuck)
 		case c.DryRun:
 			c.Reporter.Report(ctx, c.reference(), moves.Delayed, paused)
 		default:
-			klog.FromContext(ctx).V(4).Info("Planning no moves", "policy", klog.KObj(c.distribution.Policy.Object), "reason", paused)
+			klog.FromContext(ctx).V(4).Info("Planning no moves", "policy", c.distribution.Policy.Key(), "reason", paused)
 		}
 	}
 	return &frameworktypes.Status{Err: errors.Join(errs...)}
 }
 
-// policyPass is one policy during one pass. It is also the policy's [moves.Store].
-type policyPass struct {
-	*Plugin
-	distribution *placement.PodDistribution
-	// byController groups the pods of the distribution.
-	byController map[types.UID][]*corev1.Pod
-	planner      *Planner // set by rebalance
-}
-
-func (pl *Plugin) countPods() []*policyPass {
-	policies := pl.Placement.Policies()
-	matching := map[*placement.Policy][]*corev1.Pod{}
-	for _, pod := range pl.PodsIn(corev1.NamespaceAll) {
-		if policy, _ := policies.Of(pod); policy != nil && pl.Stays(pod) {
-			matching[policy] = append(matching[policy], pod)
-		}
-	}
-	all := policies.All()
-	pl.Store.keepOnly(all)
-	var passes []*policyPass
-	for _, policy := range all {
-		if policy.Err == nil && pl.args.Namespaces.Has(policy.Namespace()) {
-			passes = append(passes, &policyPass{Plugin: pl, distribution: policy.PodDistribution(matching[policy], pl.Node, pl.Placement), byController: moves.ByController(matching[policy])})
-		}
-	}
-	return passes
-}
+// maxEventsPerPass keeps thousands of blocked workloads from holding up the moves of the others. The rest are reported by later passes.
+const maxEventsPerPass = 100
 
 // whyPaused says why no move is planned for the policy now, or returns "".
 func (c *policyPass) whyPaused() string {
 	switch policy := c.distribution.Policy; {
 	case policy.Object.Spec.Rebalance == v1alpha1.RebalanceNever:
 		return "the policy has rebalance: Never"
-	case slices.ContainsFunc(c.Store.Records(policy), func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 }):
+	case slices.ContainsFunc(c.records(), func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 }):
 		return "a running descheduler has moves in flight"
+	case c.isAtClusterLimit():
+		return "as many moves are in flight as maxConcurrentMoves allows"
 	case slices.ContainsFunc(c.distribution.Pods, c.hasUnknownReplicaSet):
 		return "the ReplicaSet of a new pod is not known yet"
 	}
 	return ""
+}
+
+func (pl *Plugin) isAtClusterLimit() bool {
+	inFlight, _ := pl.Store.inFlight()
+	return inFlight >= *pl.args.MaxConcurrentMoves
 }
 
 // hasUnknownReplicaSet tells whether a new pod's ReplicaSet is missing from the cache, so that a new revision would look like
@@ -171,15 +159,11 @@ func (c *policyPass) rebalance(ctx context.Context, sources sets.Set[string], st
 	if short := c.distribution.BelowTarget(); event == moves.Blocked && len(short) > 0 {
 		note = c.distribution.Explain(short) + "; " + note
 	}
-	c.Reporter.Report(ctx, c.reference(), event, note)
+	if c.eventsLeft == 0 {
+		c.Requeue(time.Second)
+	} else if c.Reporter.Report(ctx, c.reference(), event, c.subject()+note) {
+		c.eventsLeft--
+	}
 }
 
 func (pl *Plugin) stableSince() time.Time { return pl.Clock.Now().Add(-pl.args.NodeStableFor.Duration) }
-
-func (c *policyPass) reference() corev1.ObjectReference {
-	object := c.distribution.Policy.Object
-	return corev1.ObjectReference{
-		APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "TopologySchedulingPolicy", Namespace: object.Namespace, Name: object.Name, UID: object.UID,
-		ResourceVersion: object.ResourceVersion,
-	}
-}

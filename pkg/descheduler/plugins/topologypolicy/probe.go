@@ -76,6 +76,10 @@ func (p *Planner) domainsToProbe(ctx context.Context, m placement.MatchingPod) [
 
 // CheckProbe implements [Mover]. The back-off after any workload's probe holds for the whole policy.
 func (g *mover) CheckProbe(domain v1alpha1.DomainName) *moves.BlockReason {
+	isProbing := func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 && r.InFlight[0].Probe == domain }
+	if _, probes := g.Store.inFlight(); probes >= max(*g.args.MaxConcurrentMoves/2, 1) || slices.ContainsFunc(g.Store.of(g.distribution.Policy), isProbing) {
+		return moves.Skip("other probes are in flight")
+	}
 	if left := g.lastProbe(domain).RetryAfter.Sub(g.Clock.Now()); left > 0 {
 		return &moves.BlockReason{Text: fmt.Sprintf("probes of %s are backing off", domain), Quiet: true, RetryIn: left}
 	}
@@ -84,7 +88,7 @@ func (g *mover) CheckProbe(domain v1alpha1.DomainName) *moves.BlockReason {
 
 // lastProbe returns the policy's latest back-off for a domain, or the zero value.
 func (c *policyPass) lastProbe(domain v1alpha1.DomainName) (last v1alpha1.ProbeBackoff) {
-	for _, record := range c.Store.Records(c.distribution.Policy) {
+	for _, record := range c.Store.of(c.distribution.Policy) {
 		for _, probe := range record.Probes {
 			if probe.Domain == domain && probe.RetryAfter.After(last.RetryAfter.Time) {
 				last = probe

@@ -45,7 +45,7 @@ func (c *policyPass) Update(ctx context.Context, outcomes []moves.Outcome) error
 
 // Observe implements [moves.Store].
 func (c *policyPass) Observe(record v1alpha1.WorkloadMoves) moves.Observation {
-	w := moves.RecordedWorkload(c.distribution.Policy.Namespace(), record, c.byController[record.UID], c.Placement)
+	w := moves.RecordedWorkload(c.namespaceOf(record), record, c.byController[record.UID], c.Placement)
 	// The recorded counts mean nothing for another version of the workload or the policy.
 	changed := w.Size == 0 || record.Version != w.Version(c.distribution.Policy)
 	seen := moves.Observation{
@@ -53,10 +53,16 @@ func (c *policyPass) Observe(record v1alpha1.WorkloadMoves) moves.Observation {
 		WrongPlace: "did not go to a domain below its target; check that it is assigned a domain, or that its scheduler has the TopologyScheduling plugin",
 	}
 	if changed {
-		seen.Outdated = "its policy or its ReplicaSet has changed"
+		seen.Outdated = "its policy, its domains or its ReplicaSet have changed"
+	}
+	// Thousands of workloads share one list of records, so those that no longer matter must leave it.
+	if c.distribution.Policy.CountsByWorkload() && len(record.InFlight) == 0 && record.RetryAfter != nil && c.Clock.Since(record.RetryAfter.Time) > time.Hour {
+		seen.ResetFailures = seen.ResetFailures || len(misplacedPods(c.distribution, c.Placement)) == 0
 	}
 	if len(record.InFlight) > 0 {
 		seen.Progress = c.progress(record, w)
+		// maxConcurrentMoves must bound the pods that are down, or a fleet of slow starters would restart almost at once.
+		seen.Starting = c.distribution.Policy.CountsByWorkload() && !moves.IsSurge(record) && slices.ContainsFunc(c.byController[record.UID], c.isStarting)
 		if record.InFlight[0].Probe != "" {
 			seen.Cause, seen.NodeUnstableFor = moves.Probe, c.youngestNodeUnstableFor(record.UID)
 		}

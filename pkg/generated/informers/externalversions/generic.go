@@ -37,8 +37,12 @@ func (f *genericInformer) Lister() cache.GenericLister {
 func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource) (GenericInformer, error) {
 	switch resource {
 	// Group=scheduling.sigs.k8s.io, Version=v1alpha1
+	case v1alpha1.SchemeGroupVersion.WithResource("clustertopologyschedulingpolicies"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Scheduling().V1alpha1().ClusterTopologySchedulingPolicies().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("schedulers"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Scheduling().V1alpha1().Schedulers().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("topologyevacuations"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Scheduling().V1alpha1().TopologyEvacuations().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("topologyschedulingpolicies"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Scheduling().V1alpha1().TopologySchedulingPolicies().Informer()}, nil
 

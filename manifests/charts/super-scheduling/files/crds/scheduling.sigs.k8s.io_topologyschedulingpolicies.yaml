@@ -62,9 +62,18 @@ spec:
           spec:
             description: spec says where the pods should be.
             properties:
+              countBy:
+                description: |-
+                  countBy says whether all the pods share the slots (Policy), or each Deployment or StatefulSet has them for itself (Workload).
+                  A TopologySchedulingPolicy counts by Policy unless it says otherwise. A cluster policy always counts by Workload.
+                enum:
+                - Policy
+                - Workload
+                type: string
               deployPlacement:
-                description: deployPlacement lists the domains. A node is in the first
-                  one that matches it.
+                description: |-
+                  deployPlacement lists the domains. A node is in the first one that matches it.
+                  If it is omitted, each value of topologyKey that nodes have is a domain, and all have the same weight.
                 items:
                   description: Domain is a group of nodes and its share of the pods.
                   properties:
@@ -193,7 +202,7 @@ spec:
               fallback:
                 description: |-
                   fallback lets pods run elsewhere when their domain cannot take them.
-                  If it is omitted they stay Pending, also when a whole zone is lost.
+                  If a TopologySchedulingPolicy omits it they stay Pending, also when a whole zone is lost. A cluster policy always has one.
                 properties:
                   after:
                     default: 30s
@@ -230,9 +239,8 @@ spec:
                 type: object
               labelSelector:
                 description: |-
-                  labelSelector selects the pods in this namespace that belong to the policy. If it is omitted
-                  or empty, only pods that name the policy in their label
-                  topology-scheduling-policy.scheduling.sigs.k8s.io belong to it.
+                  labelSelector selects the pods that belong to the policy. If it is omitted or empty, a TopologySchedulingPolicy has only
+                  the pods that name it in their label topology-scheduling-policy.scheduling.sigs.k8s.io, and a cluster policy has all.
                 properties:
                   matchExpressions:
                     description: matchExpressions are requirements that must all hold.
@@ -331,19 +339,19 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a label key, such as topology.kubernetes.io/zone
                   rule: '!format.qualifiedName().validate(self).hasValue()'
-            required:
-            - deployPlacement
             type: object
             x-kubernetes-validations:
             - fieldPath: .topologyKey
               message: topologyKey is required unless every domain has a nodeSelector
               reason: FieldValueRequired
-              rule: has(self.topologyKey) || self.deployPlacement.all(d, has(d.nodeSelector))
+              rule: has(self.topologyKey) || (has(self.deployPlacement) && self.deployPlacement.all(d,
+                has(d.nodeSelector)))
             - fieldPath: .fallback.domains
               message: without a topologyKey, every fallback domain must be listed
                 in deployPlacement
-              rule: has(self.topologyKey) || !has(self.fallback) || !has(self.fallback.domains)
-                || sets.contains(self.deployPlacement.map(d, d.name), self.fallback.domains)
+              rule: has(self.topologyKey) || !has(self.deployPlacement) || !has(self.fallback)
+                || !has(self.fallback.domains) || sets.contains(self.deployPlacement.map(d,
+                d.name), self.fallback.domains)
           status:
             description: status says where the pods are.
             properties:
@@ -408,6 +416,41 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              discovered:
+                description: discovered has the domains of a policy that omits deployPlacement.
+                properties:
+                  domains:
+                    description: domains are its values.
+                    items:
+                      description: DiscoveredDomain is one value of a topology key.
+                      properties:
+                        emptySince:
+                          description: emptySince is when the domain lost its last
+                            node. It is forgotten a day later, so that an outage changes
+                            no target.
+                          format: date-time
+                          type: string
+                        name:
+                          description: name is the value.
+                          maxLength: 63
+                          minLength: 1
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 512
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  topologyKey:
+                    description: topologyKey is the label.
+                    maxLength: 317
+                    type: string
+                required:
+                - topologyKey
+                type: object
               gated:
                 description: |-
                   gated is the number of pending pods that have the scheduling gate scheduling.sigs.k8s.io/topology,
@@ -500,6 +543,11 @@ spec:
                         At three, the descheduler stops rebalancing the workload.
                       format: int32
                       type: integer
+                    namespace:
+                      description: namespace is that controller's. A namespaced policy
+                        leaves it out.
+                      maxLength: 63
+                      type: string
                     probes:
                       description: probes are the domains that are below their target,
                         and in which the workload's last probe found no node.
@@ -544,8 +592,8 @@ spec:
                       maxLength: 128
                       type: string
                     version:
-                      description: version identifies the policy's spec and the pod
-                        template. When it changes, misses is reset.
+                      description: version identifies the policy's spec, its domains
+                        and the pod template. When it changes, misses is reset.
                       maxLength: 320
                       type: string
                     workload:
@@ -557,7 +605,7 @@ spec:
                   - version
                   - workload
                   type: object
-                maxItems: 128
+                maxItems: 2048
                 type: array
                 x-kubernetes-list-map-keys:
                 - uid
@@ -597,9 +645,9 @@ spec:
                       type: string
                     workload:
                       description: |-
-                        workload is the kind and name of the only workload that the outage applies to. It is set
-                        until one of that workload's pods finds a node elsewhere, since they may fit nowhere at all.
-                      maxLength: 320
+                        workload is the kind and name of the only workload that the outage applies to, after its namespace in a cluster policy.
+                        It is set until one of that workload's pods finds a node elsewhere, since they may fit nowhere at all.
+                      maxLength: 384
                       type: string
                   required:
                   - domain
@@ -681,6 +729,62 @@ spec:
                   such as "a 6/6, b 0/1, c 2/2". A long one is truncated.
                 maxLength: 1024
                 type: string
+              workloads:
+                description: workloads is set if the policy counts by workload.
+                properties:
+                  ignored:
+                    description: ignored is the number of further workloads that can
+                      run in none of a cluster policy's domains, and so are scheduled
+                      without it.
+                    format: int32
+                    type: integer
+                  inShape:
+                    description: inShape is the number of those whose pods are all
+                      where they should be.
+                    format: int32
+                    type: integer
+                  outOfShape:
+                    description: outOfShape has the first few workloads that are not
+                      in shape, by namespace and name.
+                    items:
+                      description: WorkloadCause says why a workload's pods are not
+                        where they should be.
+                      properties:
+                        message:
+                          description: message is the cause in a sentence.
+                          maxLength: 1024
+                          type: string
+                        name:
+                          description: name is the workload's kind and name, such
+                            as Deployment/web.
+                          maxLength: 320
+                          type: string
+                        namespace:
+                          description: namespace is the workload's namespace.
+                          maxLength: 63
+                          type: string
+                        reason:
+                          description: reason is the cause in one word.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - message
+                      - name
+                      - namespace
+                      - reason
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  total:
+                    description: total is the number of workloads that have pods under
+                      the policy.
+                    format: int32
+                    type: integer
+                required:
+                - inShape
+                - total
+                type: object
             type: object
         required:
         - spec

@@ -2,9 +2,17 @@
 
 package v1alpha1
 
+// ClusterTopologySchedulingPolicyListerExpansion allows custom methods to be added to
+// ClusterTopologySchedulingPolicyLister.
+type ClusterTopologySchedulingPolicyListerExpansion interface{}
+
 // SchedulerListerExpansion allows custom methods to be added to
 // SchedulerLister.
 type SchedulerListerExpansion interface{}
+
+// TopologyEvacuationListerExpansion allows custom methods to be added to
+// TopologyEvacuationLister.
+type TopologyEvacuationListerExpansion interface{}
 
 // TopologySchedulingPolicyListerExpansion allows custom methods to be added to
 // TopologySchedulingPolicyLister.

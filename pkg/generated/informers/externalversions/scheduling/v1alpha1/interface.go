@@ -8,8 +8,12 @@ import (
 
 // Interface provides access to all the informers in this group version.
 type Interface interface {
+	// ClusterTopologySchedulingPolicies returns a ClusterTopologySchedulingPolicyInformer.
+	ClusterTopologySchedulingPolicies() ClusterTopologySchedulingPolicyInformer
 	// Schedulers returns a SchedulerInformer.
 	Schedulers() SchedulerInformer
+	// TopologyEvacuations returns a TopologyEvacuationInformer.
+	TopologyEvacuations() TopologyEvacuationInformer
 	// TopologySchedulingPolicies returns a TopologySchedulingPolicyInformer.
 	TopologySchedulingPolicies() TopologySchedulingPolicyInformer
 }
@@ -25,9 +29,19 @@ func New(f internalinterfaces.SharedInformerFactory, namespace string, tweakList
 	return &version{factory: f, namespace: namespace, tweakListOptions: tweakListOptions}
 }
 
+// ClusterTopologySchedulingPolicies returns a ClusterTopologySchedulingPolicyInformer.
+func (v *version) ClusterTopologySchedulingPolicies() ClusterTopologySchedulingPolicyInformer {
+	return &clusterTopologySchedulingPolicyInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
+}
+
 // Schedulers returns a SchedulerInformer.
 func (v *version) Schedulers() SchedulerInformer {
 	return &schedulerInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
+}
+
+// TopologyEvacuations returns a TopologyEvacuationInformer.
+func (v *version) TopologyEvacuations() TopologyEvacuationInformer {
+	return &topologyEvacuationInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }
 
 // TopologySchedulingPolicies returns a TopologySchedulingPolicyInformer.

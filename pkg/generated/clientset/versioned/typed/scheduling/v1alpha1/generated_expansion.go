@@ -2,6 +2,10 @@
 
 package v1alpha1
 
+type ClusterTopologySchedulingPolicyExpansion interface{}
+
 type SchedulerExpansion interface{}
+
+type TopologyEvacuationExpansion interface{}
 
 type TopologySchedulingPolicyExpansion interface{}

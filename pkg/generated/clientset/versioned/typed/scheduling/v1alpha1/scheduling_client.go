@@ -12,7 +12,9 @@ import (
 
 type SchedulingV1alpha1Interface interface {
 	RESTClient() rest.Interface
+	ClusterTopologySchedulingPoliciesGetter
 	SchedulersGetter
+	TopologyEvacuationsGetter
 	TopologySchedulingPoliciesGetter
 }
 
@@ -21,8 +23,16 @@ type SchedulingV1alpha1Client struct {
 	restClient rest.Interface
 }
 
+func (c *SchedulingV1alpha1Client) ClusterTopologySchedulingPolicies() ClusterTopologySchedulingPolicyInterface {
+	return newClusterTopologySchedulingPolicies(c)
+}
+
 func (c *SchedulingV1alpha1Client) Schedulers() SchedulerInterface {
 	return newSchedulers(c)
+}
+
+func (c *SchedulingV1alpha1Client) TopologyEvacuations() TopologyEvacuationInterface {
+	return newTopologyEvacuations(c)
 }
 
 func (c *SchedulingV1alpha1Client) TopologySchedulingPolicies(namespace string) TopologySchedulingPolicyInterface {

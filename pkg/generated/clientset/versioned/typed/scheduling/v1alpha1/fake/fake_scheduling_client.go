@@ -12,8 +12,16 @@ type FakeSchedulingV1alpha1 struct {
 	*testing.Fake
 }
 
+func (c *FakeSchedulingV1alpha1) ClusterTopologySchedulingPolicies() v1alpha1.ClusterTopologySchedulingPolicyInterface {
+	return newFakeClusterTopologySchedulingPolicies(c)
+}
+
 func (c *FakeSchedulingV1alpha1) Schedulers() v1alpha1.SchedulerInterface {
 	return newFakeSchedulers(c)
+}
+
+func (c *FakeSchedulingV1alpha1) TopologyEvacuations() v1alpha1.TopologyEvacuationInterface {
+	return newFakeTopologyEvacuations(c)
 }
 
 func (c *FakeSchedulingV1alpha1) TopologySchedulingPolicies(namespace string) v1alpha1.TopologySchedulingPolicyInterface {

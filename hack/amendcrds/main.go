@@ -1,14 +1,15 @@
-// Batchcrds amends the CRDs that controller-gen has made from Volcano's and scheduler-plugins' types, in place:
+// Amendcrds changes, in place, what controller-gen's markers cannot say in the CRDs that it has made:
 //
-//	batchcrds AMENDMENTS DIRECTORY
+//	amendcrds [-prune] AMENDMENTS DIRECTORY
 //
-// The amendments are JSON patches, written in YAML under the names of the CRDs. A CRD that has no entry is deleted.
+// The amendments are JSON patches, written in YAML under the names of the CRDs. With -prune, a CRD that has no entry is deleted.
 package main
 
 import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,17 +30,19 @@ const (
 )
 
 func main() {
-	if len(os.Args) != 3 {
-		fmt.Fprintln(os.Stderr, "usage: batchcrds AMENDMENTS DIRECTORY")
+	prune := flag.Bool("prune", false, "Delete the CRDs that have no entry.")
+	flag.Parse()
+	if flag.NArg() != 2 {
+		fmt.Fprintln(os.Stderr, "usage: amendcrds [-prune] AMENDMENTS DIRECTORY")
 		os.Exit(2)
 	}
-	if err := run(os.Args[1], os.Args[2]); err != nil {
+	if err := run(flag.Arg(0), flag.Arg(1), *prune); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
 	}
 }
 
-func run(amendments, directory string) error {
+func run(amendments, directory string, prune bool) error {
 	text, err := os.ReadFile(amendments)
 	if err != nil {
 		return err
@@ -52,10 +55,12 @@ func run(amendments, directory string) error {
 	errs := []error{err}
 	for _, file := range files {
 		path := filepath.Join(directory, file.Name())
-		if patch, kept := patches[file.Name()]; !kept {
+		if patch, listed := patches[file.Name()]; listed {
+			if err := amend(path, patch); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", path, err))
+			}
+		} else if prune {
 			errs = append(errs, os.Remove(path))
-		} else if err := amend(path, patch); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", path, err))
 		}
 	}
 	return errors.Join(errs...)

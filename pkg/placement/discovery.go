@@ -1,0 +1,78 @@
+package placement
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+)
+
+// DomainMemory is how long a discovered domain outlasts its last node. Until then an outage changes no target.
+const DomainMemory = 24 * time.Hour
+
+// discoverDomains adds a domain for each value of the topology key that a node has, or that the status remembers.
+func (p *Policy) discoverDomains(nodes []*corev1.Node) error {
+	key := p.Object.Spec.TopologyKey
+	values := valuesOf(key, nodes)
+	for _, remembered := range RememberedDomains(p.Object) {
+		values.Insert(string(remembered.Name))
+	}
+	switch {
+	case key == "":
+		return errors.New("spec: it needs a topologyKey, or a deployPlacement")
+	case values.Len() > v1alpha1.MaxDomains:
+		return fmt.Errorf("spec.topologyKey: nodes have more than %d values of %s, which is the limit", v1alpha1.MaxDomains, key)
+	}
+	for _, value := range sets.List(values) {
+		p.addDomain(Domain{Name: value, Max: Unlimited}, 1)
+	}
+	return nil
+}
+
+func valuesOf(key string, nodes []*corev1.Node) sets.Set[string] {
+	values := sets.New[string]()
+	for _, node := range nodes {
+		if value, _ := TopologyValue(node.Labels, key); value != "" {
+			values.Insert(value)
+		}
+	}
+	return values
+}
+
+// RememberedDomains returns the discovered domains in a policy's status, unless they are of an earlier topology key.
+func RememberedDomains(object *v1alpha1.TopologySchedulingPolicy) []v1alpha1.DiscoveredDomain {
+	if discovered := object.Status.Discovered; discovered != nil && discovered.TopologyKey == object.Spec.TopologyKey {
+		return discovered.Domains
+	}
+	return nil
+}
+
+// Discovered returns what the status of a policy should remember now, or nil if it lists its domains.
+func Discovered(object *v1alpha1.TopologySchedulingPolicy, nodes []*corev1.Node, now time.Time) *v1alpha1.DiscoveredDomains {
+	if len(object.Spec.DeployPlacement) > 0 {
+		return nil
+	}
+	present := valuesOf(object.Spec.TopologyKey, nodes)
+	var domains []v1alpha1.DiscoveredDomain
+	for value := range present {
+		domains = append(domains, v1alpha1.DiscoveredDomain{Name: v1alpha1.DomainName(value)})
+	}
+	for _, domain := range RememberedDomains(object) {
+		domain.EmptySince = cmp.Or(domain.EmptySince, new(metav1.NewTime(now).Rfc3339Copy()))
+		if !present.Has(string(domain.Name)) && now.Sub(domain.EmptySince.Time) < DomainMemory {
+			domains = append(domains, domain)
+		}
+	}
+	if len(domains) > v1alpha1.MaxDomains {
+		return nil // The policy is invalid, or would be for a day.
+	}
+	slices.SortFunc(domains, func(a, b v1alpha1.DiscoveredDomain) int { return cmp.Compare(a.Name, b.Name) })
+	return &v1alpha1.DiscoveredDomains{TopologyKey: object.Spec.TopologyKey, Domains: domains}
+}
