@@ -2,15 +2,13 @@ package profile
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
 )
 
 // unscored is a profile under NoScoring.
@@ -34,37 +32,39 @@ func (unscored) RunScorePlugins(_ context.Context, _ fwk.CycleState, _ *corev1.P
 
 const packingWeight = 5
 
-// packer is a second NodeResourcesFit for a profile, which scores the same resources with MostAllocated.
-type packer struct {
-	fit *noderesources.Fit
+// scorers is what the views of one profile score with.
+type scorers struct {
+	// packer scores the profile's resources with MostAllocated.
+	packer *fitScorer
+	// configured gives the scores of the profile's own NodeResourcesFit, only faster. It is nil if that scores no extended resource.
+	configured *fitScorer
 	// spreadsByDefault is true if the profile has Kubernetes' built-in spread constraints, and not a list of its own.
 	spreadsByDefault bool
 }
 
-func newPacker(ctx context.Context, profile config.KubeSchedulerProfile, handle fwk.Handle) (*packer, error) {
-	p := &packer{}
-	strategy := &config.ScoringStrategy{Type: config.MostAllocated, Resources: []config.ResourceSpec{{Name: "cpu", Weight: 1}, {Name: "memory", Weight: 1}}}
-	for _, plugin := range profile.PluginConfig {
+func newScorers(written config.KubeSchedulerProfile, built kubeframework.Framework) (s scorers) {
+	strategy := config.ScoringStrategy{Resources: []config.ResourceSpec{{Name: "cpu", Weight: 1}, {Name: "memory", Weight: 1}}}
+	for _, plugin := range written.PluginConfig {
 		switch args := plugin.Args.(type) {
 		case *config.NodeResourcesFitArgs:
-			strategy.Resources = args.ScoringStrategy.Resources
+			strategy = *args.ScoringStrategy
 		case *config.PodTopologySpreadArgs:
-			p.spreadsByDefault = args.DefaultingType == config.SystemDefaulting
+			s.spreadsByDefault = args.DefaultingType == config.SystemDefaulting
 		}
 	}
-	plugin, err := noderesources.NewFit(ctx, &config.NodeResourcesFitArgs{ScoringStrategy: strategy}, handle,
-		feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate))
-	if err != nil {
-		return nil, err
+	s.packer = newFitScorer(config.ScoringStrategy{Type: config.MostAllocated, Resources: strategy.Resources}, packingWeight)
+	for _, plugin := range built.ListPlugins().Score.Enabled {
+		if plugin.Name == names.NodeResourcesFit && slices.ContainsFunc(strategy.Resources, isExtended) {
+			s.configured = newFitScorer(strategy, int64(plugin.Weight))
+		}
 	}
-	p.fit = plugin.(*noderesources.Fit)
-	return p, nil
+	return s
 }
 
-// packing is a profile under HighNodeUtilization.
+// packing is a profile under HighNodeUtilization. It wraps one that is rescored by the packer.
 type packing struct {
 	kubeframework.Framework
-	*packer
+	spreadsByDefault bool
 }
 
 func (packing) HasScorePlugins() bool { return true }
@@ -73,27 +73,11 @@ func (p packing) RunPreScorePlugins(ctx context.Context, state fwk.CycleState, p
 	if status := p.Framework.RunPreScorePlugins(ctx, state, pod, nodes); !status.IsSuccess() {
 		return status
 	}
-	skipped := state.GetSkipScorePlugins().Insert(names.NodeResourcesFit, names.NodeResourcesBalancedAllocation)
+	skipped := state.GetSkipScorePlugins().Insert(names.NodeResourcesBalancedAllocation)
 	// The built-in default constraints would outweigh the packing of a Deployment's small pods.
 	if p.spreadsByDefault && len(pod.Spec.TopologySpreadConstraints) == 0 {
 		skipped.Insert(names.PodTopologySpread)
 	}
 	state.SetSkipScorePlugins(skipped)
-	return p.fit.PreScore(ctx, state, pod, nodes)
-}
-
-func (p packing) RunScorePlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) ([]fwk.NodePluginScores, *fwk.Status) {
-	scores, status := p.Framework.RunScorePlugins(ctx, state, pod, nodes)
-	if !status.IsSuccess() {
-		return nil, status
-	}
-	for i, node := range nodes {
-		score, status := p.fit.Score(ctx, state, pod, node)
-		if !status.IsSuccess() {
-			return nil, status
-		}
-		scores[i].Scores = append(scores[i].Scores, fwk.PluginScore{Name: names.NodeResourcesFit, Score: packingWeight * score})
-		scores[i].TotalScore += packingWeight * score
-	}
-	return scores, nil
+	return nil
 }

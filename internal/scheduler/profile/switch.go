@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -46,19 +45,15 @@ type switcher struct {
 	// object is the current Scheduler object, or nil.
 	object  atomic.Pointer[v1alpha1.Scheduler]
 	changed informer.Signal    // raised for each version of the object
-	packers map[string]*packer // by scheduler name
+	scorers map[string]scorers // by scheduler name
 }
 
 // Attach makes a scheduler, built from profiles and not yet running, follow the Scheduler object. It returns the context to run the scheduler with.
 // It waits for the first read of the object, so that no pod is scheduled with the wrong settings after a restart.
 func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.KubeSchedulerProfile, client versioned.Interface) (context.Context, error) {
-	s := &switcher{changed: informer.NewSignal(), packers: map[string]*packer{}}
+	s := &switcher{changed: informer.NewSignal(), scorers: map[string]scorers{}}
 	for _, profile := range profiles {
-		var err error
-		s.packers[profile.SchedulerName], err = newPacker(ctx, profile, sched.Profiles[profile.SchedulerName])
-		if err != nil {
-			return nil, fmt.Errorf("profile %s: %w", profile.SchedulerName, err)
-		}
+		s.scorers[profile.SchedulerName] = newScorers(profile, sched.Profiles[profile.SchedulerName])
 	}
 	names := slices.Sorted(maps.Keys(sched.Profiles))
 	// Only the leader reports, because only it schedules.
@@ -84,14 +79,16 @@ func Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []config.K
 	return framework.SetView(ctx, sched, s.view), ctx.Err()
 }
 
-// view wraps a profile in the current settings. With the default settings, it returns the profile itself.
+// view wraps a profile in the current settings. With the default settings, the result filters and scores as the profile does.
 func (s *switcher) view(name string, profile kubeframework.Framework) kubeframework.Framework {
-	now := settingsOf(s.object.Load())
-	switch now.profile {
-	case v1alpha1.HighNodeUtilization:
-		profile = packing{profile, s.packers[name]}
-	case v1alpha1.NoScoring:
+	now, scorers := settingsOf(s.object.Load()), s.scorers[name]
+	switch {
+	case now.profile == v1alpha1.HighNodeUtilization:
+		profile = packing{&rescored{Framework: profile, scorer: scorers.packer}, scorers.spreadsByDefault}
+	case now.profile == v1alpha1.NoScoring:
 		profile = unscored{profile}
+	case scorers.configured != nil:
+		profile = &rescored{Framework: profile, scorer: scorers.configured}
 	}
 	if now.devices == v1alpha1.Disabled {
 		profile = &withoutDevices{Framework: profile}
