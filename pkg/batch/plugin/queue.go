@@ -53,7 +53,7 @@ func (m *machine) sortKeys(groups map[batch.Key]*groupState, pick func(*groupSta
 	for key, g := range groups {
 		if members := m.index.Group(key); pick(g, members) && members != nil {
 			if shareRatios == nil {
-				shareRatios = m.index.ShareRatios()
+				shareRatios, keys = m.index.ShareRatios(), make([]batch.SortKey, 0, len(groups))
 			}
 			keys = append(keys, m.index.SortKeyOf(members, shareRatios))
 		}
