@@ -201,9 +201,9 @@ func (m *machine) Reserve(pod *corev1.Pod) {
 	}
 	m.assume(pod)
 	if g := m.groups[key]; g != nil && g.start.member(pod) != nil {
-		planned := g.start.member(pod)
-		planned.reserved, g.start.lastReserved = true, m.clock.Now()
-		m.reservations[key].remove(planned.node, pod.UID)
+		g.start.reserved.Insert(pod.UID)
+		g.start.lastReserved = m.clock.Now()
+		m.reservations[key].remove(g.start.member(pod).node, pod.UID)
 	}
 }
 

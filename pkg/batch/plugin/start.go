@@ -16,18 +16,19 @@ type start struct {
 	members map[types.UID]*plannedMember
 	// version is the group's when it was planned, and checked the last at which the plan was seen to hold.
 	version, checked int
-	// lastReserved is when a member was last reserved.
+	// reserved are the members that have passed Reserve, the last of them at lastReserved.
+	reserved     sets.Set[types.UID]
 	lastReserved time.Time
 }
 
 type plannedMember struct {
 	node string
 	// didNotFit tells that the pod did not fit there after all. It then gets one try on any node: a plan books no devices or new volumes.
-	didNotFit, reserved bool
+	didNotFit bool
 }
 
 func newStart(simulated []*corev1.Pod, version int, now time.Time) *start {
-	s := &start{members: make(map[types.UID]*plannedMember, len(simulated)), version: version, checked: version, lastReserved: now}
+	s := &start{members: make(map[types.UID]*plannedMember, len(simulated)), version: version, checked: version, reserved: sets.New[types.UID](), lastReserved: now}
 	for _, pod := range simulated {
 		s.members[pod.UID] = &plannedMember{node: pod.Spec.NodeName}
 	}
@@ -65,15 +66,4 @@ func (s *start) allWait(g *batch.Group, handle fwk.Handle) bool {
 		}
 	}
 	return true
-}
-
-// reserved returns the members that have passed Reserve.
-func (s *start) reserved() sets.Set[types.UID] {
-	reserved := sets.New[types.UID]()
-	for uid, member := range s.members {
-		if member.reserved {
-			reserved.Insert(uid)
-		}
-	}
-	return reserved
 }

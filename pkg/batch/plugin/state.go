@@ -184,7 +184,7 @@ func (m *machine) finishStart(g *groupState) {
 func (m *machine) abortStart(g *groupState, cause string) {
 	abortedStarts.Inc()
 	version, text := g.start.version, fmt.Sprintf("gang %s did not start: %s", g.key.Name, cause)
-	g.unreserving, g.start = g.start.reserved(), nil
+	g.unreserving, g.start = g.start.reserved, nil
 	m.setReservation(g.key, nil)
 	m.setState(g, aborting, cause)
 	m.reject(g, &rejection{cause: startAborted, message: newMessage(text, text), version: version, time: m.clock.Now()})
