@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,30 +24,41 @@ const statusDelay = 500 * time.Millisecond
 // Controller is an [app.Loop].
 type Controller struct {
 	*batchcache.Cluster
-	cache *batchcache.Cache
+	feed *batchcache.Feed
 	// admissions and queues have the names of queues.
 	admissions, queues *controllers.Reconciler[string]
 	groups             *controllers.Reconciler[batch.Key]
-	// reported has the reason that each waiting group last had in an event. It is used only inside cache.Use.
+	// mu guards the fields below, and every group and queue that the index returns.
+	mu    sync.Mutex
+	index *batch.Index
+	// reported has the reason that each waiting group last had in an event.
 	reported map[batch.Key]string
 }
 
 // New adds its informers to the cluster's factory.
 func New(cluster *batchcache.Cluster) (*Controller, error) {
-	c := &Controller{Cluster: cluster, reported: map[batch.Key]string{}}
+	c := &Controller{Cluster: cluster, index: batch.NewIndex(), reported: map[batch.Key]string{}}
 	c.admissions, c.queues = controllers.NewReconciler("admission", c.admit), controllers.NewReconciler("queue", c.syncQueue)
 	c.groups = controllers.NewReconciler("podgroup", c.syncGroup)
-	var err error
-	c.cache, err = batchcache.New(cluster.Factory, cluster.Clients, func(group batch.Key, queue string) {
+	c.index.Changed = func(group batch.Key, queue string) {
 		if queue == "" {
 			c.groups.AddAfter(group, statusDelay)
 			return
 		}
 		c.admissions.AddAfter(queue, 10*time.Millisecond)
 		c.queues.AddAfter(queue, statusDelay)
-	})
+	}
 	c.queues.Add(volcano.DefaultQueue)
+	var err error
+	c.feed, err = batchcache.NewFeed(cluster.Factory, cluster.Clients, c.withIndex)
 	return c, err
+}
+
+// withIndex calls a function under the lock. The function must not block, or keep a group or a queue.
+func (c *Controller) withIndex(f func(*batch.Index)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f(c.index)
 }
 
 // Permissions implements [app.Loop].
@@ -61,9 +73,9 @@ func (*Controller) Permissions() []preflight.Permission {
 
 // Run implements [app.Loop].
 func (c *Controller) Run(ctx context.Context) error {
-	// Until the cache has every group, each queue would seem to have free capacity.
+	// Until the index has every group, each queue would seem to have free capacity.
 	c.Start(ctx)
-	if c.cache.WaitForSync(ctx) != nil {
+	if c.feed.WaitForSync(ctx) != nil {
 		return nil //nolint:nilerr // The context has ended.
 	}
 	running, ctx := errgroup.WithContext(ctx)
@@ -78,10 +90,10 @@ func (c *Controller) Healthy() error {
 	return errors.Join(c.admissions.Healthy(), c.queues.Healthy(), c.groups.Healthy())
 }
 
-// admit records its decisions in the cache, where the next one sees them. Pods wait until their
+// admit records its decisions in the index, where the next one sees them. Pods wait until their
 // group's status says that it is admitted, so a decision that is lost in a crash has done no harm.
 func (c *Controller) admit(ctx context.Context, name string) error {
-	c.cache.Use(func(index *batch.Index) {
+	c.withIndex(func(index *batch.Index) {
 		q := index.Queue(name)
 		if q == nil {
 			return

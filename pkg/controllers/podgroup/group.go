@@ -22,7 +22,7 @@ import (
 
 func (c *Controller) syncGroup(ctx context.Context, key batch.Key) error {
 	var write func(context.Context) error
-	c.cache.Use(func(index *batch.Index) { write = c.review(klog.FromContext(ctx), index, key) })
+	c.withIndex(func(index *batch.Index) { write = c.review(klog.FromContext(ctx), index, key) })
 	if write == nil {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 
 func (c *Controller) syncQueue(ctx context.Context, name string) error {
 	var stored, updated *volcano.Queue
-	c.cache.Use(func(index *batch.Index) {
+	c.withIndex(func(index *batch.Index) {
 		if q := index.Queue(name); q != nil && q.Object != nil {
 			stored, updated = q.Object, q.Object.DeepCopy()
 			updated.Status = queueStatus(q)
