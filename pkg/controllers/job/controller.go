@@ -133,7 +133,7 @@ func (c *Controller) podChanged(before, after *corev1.Pod) {
 		state := c.states[name]
 		c.mu.Unlock()
 		if state != nil && (before == nil || after == nil || before.UID != after.UID || after.DeletionTimestamp != nil) {
-			state.expectations.clear(pod.Name)
+			_ = state.expectations.Delete(pod.Name)
 		}
 		c.queue.AddAfter(name, statusDelay)
 	}
@@ -146,7 +146,7 @@ func (c *Controller) stateOf(name cache.ObjectName, job *volcano.Job) *syncState
 	if job == nil {
 		delete(c.states, name)
 	} else if state := c.states[name]; state == nil || state.uid != job.UID {
-		c.states[name] = &syncState{uid: job.UID, expectations: expectations{sentAt: map[string]time.Time{}}}
+		c.states[name] = &syncState{uid: job.UID, expectations: newExpectations()}
 	}
 	return c.states[name]
 }

@@ -3,14 +3,11 @@ package job
 import (
 	"context"
 	"fmt"
-	"maps"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	volcano "volcano.sh/apis/pkg/apis/batch/v1alpha1"
@@ -25,31 +22,10 @@ const (
 	expectationTimeout = time.Minute
 )
 
-// expectations are the pod creations and deletions that have been sent, but that the cache does not show yet.
-type expectations struct {
-	// mu guards sentAt, which is keyed by pod name.
-	mu     sync.Mutex
-	sentAt map[string]time.Time
-}
-
-// pending returns the names of the pods with a write in flight. Call it before reading the cache, which then shows every other write.
-func (e *expectations) pending(now time.Time) sets.Set[string] {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	maps.DeleteFunc(e.sentAt, func(_ string, since time.Time) bool { return now.Sub(since) >= expectationTimeout })
-	return sets.KeySet(e.sentAt)
-}
-
-func (e *expectations) expect(pod string, now time.Time) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.sentAt[pod] = now
-}
-
-func (e *expectations) clear(pod string) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	delete(e.sentAt, pod)
+// newExpectations returns a store for the names of the pods whose creation or deletion has been sent, but that the cache does not show yet.
+// Its methods cannot fail, since a name is its own key.
+func newExpectations() cache.Store {
+	return cache.NewTTLStore(func(name any) (string, error) { return name.(string), nil }, expectationTimeout)
 }
 
 func (c *Controller) createPods(ctx context.Context, name cache.ObjectName, job *volcano.Job, d decision, state *syncState) error {
@@ -92,12 +68,12 @@ func slowStart[T any](c *Controller, job cache.ObjectName, state *syncState, pod
 		var writing errgroup.Group
 		for end := sent + batchSize; sent < end && len(pods) > 0; pods = pods[1:] {
 			if pod := pods[0]; !state.inFlight.Has(nameOf(pod)) {
-				state.expectations.expect(nameOf(pod), time.Now())
+				_ = state.expectations.Add(nameOf(pod))
 				sent++
 				writing.Go(func() error {
 					err := write(pod)
 					if err != nil {
-						state.expectations.clear(nameOf(pod))
+						_ = state.expectations.Delete(nameOf(pod))
 					}
 					return err
 				})

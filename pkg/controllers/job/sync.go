@@ -32,8 +32,8 @@ type syncState struct {
 	retryAt     time.Time
 	backoff     time.Duration
 	// inFlight is a snapshot of expectations, taken when the current sync began.
-	inFlight     sets.Set[string]
-	expectations expectations
+	inFlight     sets.Set[any]
+	expectations cache.Store
 }
 
 func (c *Controller) syncJob(ctx context.Context, name cache.ObjectName) error {
@@ -50,7 +50,8 @@ func (c *Controller) syncJob(ctx context.Context, name cache.ObjectName) error {
 		c.Recorder.Eventf(stored, nil, corev1.EventTypeWarning, "Invalid", "Sync", "%s", batchcache.Note("the Job is left as it is until this is corrected: "+defect.Error()))
 		return nil //nolint:nilerr // No retry helps, and an edit brings another sync.
 	}
-	state.inFlight = state.expectations.pending(time.Now())
+	// This comes before the pods are read, so that the cache shows every write that is not in flight.
+	state.inFlight = sets.New(state.expectations.List()...)
 	in := inputs{job: withDefaults(stored, c.options.SchedulerName), pods: c.podsOf(stored), createError: state.createError, now: time.Now()}
 	in.group, _ = c.groups.PodGroups(name.Namespace).Get(groupName(stored))
 	in.command = c.firstCommand(name)
