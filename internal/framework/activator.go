@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 	"k8s.io/utils/clock"
 )
 
@@ -75,4 +76,16 @@ func (a Activator[K]) Run(ctx context.Context, queue fwk.PodActivator, podsFor f
 // queueing hints for it, and PreEnqueue for the pods that they let through. It does that under the lock that Activate takes.
 func WaitForRequeue(ctx context.Context, queue fwk.PodActivator) {
 	queue.Activate(klog.FromContext(ctx), nil)
+}
+
+// Hint returns a queueing hint that retries a pod if a change to an object of type T can help it.
+// For a new object before is nil, and for a deleted one after is.
+func Hint[T any](helps func(pod *corev1.Pod, before, after *T) bool) fwk.QueueingHintFn {
+	return func(_ klog.Logger, pod *corev1.Pod, oldObject, newObject any) (fwk.QueueingHint, error) {
+		before, after, err := schedulerutil.As[*T](oldObject, newObject)
+		if err != nil || helps(pod, before, after) {
+			return fwk.Queue, err
+		}
+		return fwk.QueueSkip, nil
+	}
 }

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 	"k8s.io/utils/clock"
 
 	"github.com/super-scheduling/super-scheduling/internal/framework"
@@ -107,7 +106,7 @@ func (u *unschedulablePods) podsToRetry(ctx context.Context, mc *memberCluster) 
 func (pl *Plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
 	events := []fwk.ClusterEventWithHint{
 		// Setting deletionTimestamp is only a generic Update.
-		{Event: fwk.ClusterEvent{Resource: fwk.Pod, ActionType: fwk.Update | fwk.Delete}, QueueingHintFn: pl.afterPodChange},
+		{Event: fwk.ClusterEvent{Resource: fwk.Pod, ActionType: fwk.Update | fwk.Delete}, QueueingHintFn: framework.Hint(pl.podChangeHelps)},
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeLabel | fwk.UpdateNodeTaint | fwk.Delete}},
 	}
 	for _, filter := range pl.hostFilters {
@@ -118,14 +117,6 @@ func (pl *Plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithH
 		events = append(events, theirs...)
 	}
 	return events, nil
-}
-
-func (pl *Plugin) afterPodChange(_ klog.Logger, pod *corev1.Pod, oldObject, newObject any) (fwk.QueueingHint, error) {
-	before, after, err := schedulerutil.As[*corev1.Pod](oldObject, newObject)
-	if err != nil || pl.podChangeHelps(pod, before, after) {
-		return fwk.Queue, err
-	}
-	return fwk.QueueSkip, nil
 }
 
 func (pl *Plugin) podChangeHelps(pod, before, after *corev1.Pod) bool {
