@@ -7,9 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/internal/informer"
@@ -24,8 +22,7 @@ import (
 // activationDelay gathers a burst of changes into one retry.
 const activationDelay = 100 * time.Millisecond
 
-// trigger stands for the unschedulable pods of a policy, or of the whole namespace if policy
-// is empty. The zero value stands for the pods that PreEnqueue no longer gates.
+// trigger stands for the unschedulable pods of a policy, or of the whole namespace if policy is empty.
 type trigger struct{ namespace, policy string }
 
 func (s *shared) watch(factory informers.SharedInformerFactory) error {
@@ -48,32 +45,15 @@ func (s *shared) activateAfter(policy *placement.Policy, delay time.Duration) {
 	s.activator.AddAfter(trigger{policy.Namespace(), policy.Name()}, delay)
 }
 
-func (s *shared) podsToActivate(_ context.Context, t trigger) framework.PodSet {
-	if t == (trigger{}) {
-		return s.newWorkloads.takeReady()
-	}
-	return s.pods.UnschedulablePods(t)
-}
-
 // EventsToRegister implements [fwk.EnqueueExtensions].
 func (pl *TopologyScheduling) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		// Setting deletionTimestamp is only a generic Update.
-		{Event: fwk.ClusterEvent{Resource: fwk.Pod, ActionType: fwk.Add | fwk.Update | fwk.Delete}, QueueingHintFn: hint(pl.podChangeHelps)},
-		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeLabel | fwk.Delete}, QueueingHintFn: hint(pl.nodeChangeHelps)},
-		{Event: fwk.ClusterEvent{Resource: fwk.PersistentVolumeClaim, ActionType: fwk.Add | fwk.Update}, QueueingHintFn: hint(pvcChangeHelps)},
-		{Event: fwk.ClusterEvent{Resource: fwk.PersistentVolume, ActionType: fwk.Add | fwk.Update}, QueueingHintFn: hint(volumeChangeHelps)},
+		{Event: fwk.ClusterEvent{Resource: fwk.Pod, ActionType: fwk.Add | fwk.Update | fwk.Delete}, QueueingHintFn: framework.Hint(pl.podChangeHelps)},
+		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeLabel | fwk.Delete}, QueueingHintFn: framework.Hint(pl.nodeChangeHelps)},
+		{Event: fwk.ClusterEvent{Resource: fwk.PersistentVolumeClaim, ActionType: fwk.Add | fwk.Update}, QueueingHintFn: framework.Hint(pvcChangeHelps)},
+		{Event: fwk.ClusterEvent{Resource: fwk.PersistentVolume, ActionType: fwk.Add | fwk.Update}, QueueingHintFn: framework.Hint(volumeChangeHelps)},
 	}, nil
-}
-
-func hint[T any](helps func(pod *corev1.Pod, before, after *T) bool) fwk.QueueingHintFn {
-	return func(_ klog.Logger, pod *corev1.Pod, oldObject, newObject any) (fwk.QueueingHint, error) {
-		before, after, err := schedulerutil.As[*T](oldObject, newObject)
-		if err != nil || helps(pod, before, after) {
-			return fwk.Queue, err
-		}
-		return fwk.QueueSkip, nil
-	}
 }
 
 func (pl *TopologyScheduling) podChangeHelps(pod, before, after *corev1.Pod) bool {

@@ -45,6 +45,7 @@ type TopologyScheduling struct {
 
 // shared is the state that all instances in one scheduler have in common.
 type shared struct {
+	scheduler fwk.PodActivator
 	clock     clock.PassiveClock
 	policies  *placementcache.Cache
 	podLister corelisters.PodLister
@@ -132,18 +133,19 @@ func NewWithClient(ctx context.Context, handle fwk.Handle, client versioned.Inte
 		return nil, err
 	}
 	s := &shared{
+		scheduler:    framework.SchedulerOf(handle),
 		clock:        clock,
 		policies:     policies,
 		podLister:    informers.Core().V1().Pods().Lister(),
 		pods:         newPodCache(policies),
 		outages:      placementcache.NewOutageStore(informers, client),
 		unsaved:      workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[*placement.Policy]()),
-		newWorkloads: newWorkloads{checked: lru.New(rememberedOwners), gated: map[string]framework.PodSet{}, ready: framework.PodSet{}},
+		newWorkloads: newWorkloads{checked: lru.New(rememberedOwners), gated: map[string]framework.PodSet{}},
 		owners:       policies.NewOwnerWaiter(handle.ClientSet(), clock),
 		activator:    framework.NewActivator[trigger](ctx, clock),
 	}
 	context.AfterFunc(ctx, s.unsaved.ShutDown)
-	go s.activator.Run(ctx, framework.SchedulerOf(handle), s.podsToActivate)
+	go s.activator.Run(ctx, s.scheduler, s.pods.UnschedulablePods)
 	go s.saveOutages(ctx)
 	return &TopologyScheduling{profile, s}, s.watch(informers)
 }

@@ -27,10 +27,9 @@ const (
 type newWorkloads struct {
 	checked *lru.Cache // of placement.Owner
 
-	// mu guards gated, which has an entry for each namespace whose policies are being read, and ready, whose pods are to be activated.
+	// mu guards gated, which has an entry for each namespace whose policies are being read.
 	mu    sync.Mutex
 	gated map[string]framework.PodSet
-	ready framework.PodSet
 }
 
 // PreEnqueue gates the first pods of a new workload for one read of their namespace's policies.
@@ -67,7 +66,7 @@ func (s *shared) mayOutrunPolicy(pod *corev1.Pod) bool {
 // readPolicies runs until no pod of a namespace is gated. Each read serves the pods that were gated before it began.
 func (s *shared) readPolicies(ctx context.Context, namespace string) {
 	n := &s.newWorkloads
-	for pods := n.next(namespace, nil); len(pods) > 0; {
+	for pods := n.take(namespace); len(pods) > 0; pods = n.take(namespace) {
 		catchUp := sync.OnceFunc(func() {
 			if err := s.policies.CatchUp(ctx, namespace, catchUpTimeout); err != nil {
 				klog.FromContext(ctx).Error(err, "Scheduling with policies that may be out of date", "namespace", namespace)
@@ -79,28 +78,18 @@ func (s *shared) readPolicies(ctx context.Context, namespace string) {
 				n.checked.Add(placement.OwnerOf(pod), nil)
 			}
 		}
-		pods = n.next(namespace, pods)
-		s.activator.Add(trigger{})
+		s.scheduler.Activate(klog.FromContext(ctx), pods)
 	}
 }
 
-// next marks some pods as ready, and takes those that have been gated since. If there are none, the caller must stop.
-func (n *newWorkloads) next(namespace string, ready framework.PodSet) framework.PodSet {
+// take returns the pods that have been gated since the last call. If there are none, the caller must stop.
+func (n *newWorkloads) take(namespace string) framework.PodSet {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.ready.Take(ready)
 	pods := framework.PodSet{}
 	pods.Take(n.gated[namespace])
 	if len(pods) == 0 {
 		delete(n.gated, namespace)
 	}
-	return pods
-}
-
-func (n *newWorkloads) takeReady() framework.PodSet {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	pods := framework.PodSet{}
-	pods.Take(n.ready)
 	return pods
 }

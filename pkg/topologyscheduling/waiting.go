@@ -1,6 +1,7 @@
 package topologyscheduling
 
 import (
+	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,7 +52,7 @@ func (c *podCache) Observe(before, after *corev1.Pod, now time.Time) (opened *pl
 	}
 	policy, _ := c.policies.Of(after)
 	size := c.size(policy)
-	c.setPolicy(c.entryFor(after, now), after, policy)
+	c.match(c.entryFor(after, now), after)
 	if c.size(policy) > size {
 		return policy
 	}
@@ -68,8 +69,7 @@ func (c *podCache) MarkTried(pod *corev1.Pod, pods corelisters.PodLister, now ti
 		return now, w != nil && w.bindingTo != nil
 	}
 	w := c.entryFor(pod, now)
-	policy, _ := c.policies.Of(pod)
-	c.setPolicy(w, pod, policy)
+	c.match(w, pod)
 	w.tried = true
 	return w.since, w.bindingTo != nil
 }
@@ -87,8 +87,7 @@ func (c *podCache) HoldSlot(pod *corev1.Pod, node *corev1.Node, now time.Time) {
 	w := c.entryFor(pod, now)
 	// The scheduler retries the pod after its back-off, which activating it would cut short.
 	w.bindingTo, w.tried = node, false
-	policy, _ := c.policies.Of(w.pod)
-	c.setPolicy(w, w.pod, policy)
+	c.match(w, w.pod)
 }
 
 // ReleaseSlot undoes HoldSlot.
@@ -99,7 +98,7 @@ func (c *podCache) ReleaseSlot(pod *corev1.Pod, pods corelisters.PodLister) {
 	case w == nil:
 	case stillWaits(pod, pods):
 		w.bindingTo = nil
-		c.setPolicy(w, w.pod, w.policy)
+		c.match(w, w.pod)
 	default:
 		c.remove(w)
 	}
@@ -111,7 +110,7 @@ func (c *podCache) remove(w *waitingPod) {
 }
 
 // UnschedulablePods returns the pods that a trigger stands for.
-func (c *podCache) UnschedulablePods(t trigger) framework.PodSet {
+func (c *podCache) UnschedulablePods(_ context.Context, t trigger) framework.PodSet {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	pods := framework.PodSet{}
@@ -143,16 +142,16 @@ func (c *podCache) entryFor(pod *corev1.Pod, now time.Time) *waitingPod {
 func (c *podCache) rematchWaiting(namespaces sets.Set[string]) {
 	for _, w := range c.waiting {
 		if namespaces.Has(w.pod.Namespace) {
-			policy, _ := c.policies.Of(w.pod)
-			c.setPolicy(w, w.pod, policy)
+			c.match(w, w.pod)
 		}
 	}
 }
 
-// setPolicy gives a waiting pod a new state of its pod and a new policy, which may be nil.
-func (c *podCache) setPolicy(w *waitingPod, pod *corev1.Pod, policy *placement.Policy) {
+// match gives an entry a state of its pod, and counts it under the policy that this matches, if any.
+func (c *podCache) match(w *waitingPod, pod *corev1.Pod) {
 	c.setCounted(w, false)
-	w.pod, w.policy = pod, policy
+	w.pod = pod
+	w.policy, _ = c.policies.Of(pod)
 	c.recountWaiting(w)
 }
 
