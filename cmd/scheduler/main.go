@@ -11,6 +11,7 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/cli/globalflag"
 	"k8s.io/component-base/logs"
+	logsapi "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo"
 	_ "k8s.io/component-base/metrics/prometheus/version"
@@ -42,7 +43,7 @@ func main() {
 			if version.PrintIfRequested(cmd) {
 				return nil
 			}
-			if err := startLogging(opts); err != nil {
+			if err := logsapi.ValidateAndApply(opts.Logs, featureGates(opts)); err != nil {
 				return err
 			}
 			config, err := schedulerconfig.Load(opts.ConfigFile)

@@ -6,7 +6,6 @@ import (
 	"k8s.io/apiserver/pkg/server"
 	basecompatibility "k8s.io/component-base/compatibility"
 	"k8s.io/component-base/featuregate"
-	logsapi "k8s.io/component-base/logs/api/v1"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
@@ -16,10 +15,6 @@ import (
 	batchplugin "github.com/super-scheduling/super-scheduling/pkg/batch/plugin"
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
-
-func startLogging(opts *options.Options) error {
-	return logsapi.ValidateAndApply(opts.Logs, featureGates(opts))
-}
 
 func featureGates(opts *options.Options) featuregate.MutableFeatureGate {
 	return opts.ComponentGlobalsRegistry.FeatureGateFor(basecompatibility.DefaultKubeComponent).(featuregate.MutableFeatureGate)

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 )
 
 // State is the state of a gang member. Bound and Assumed members are placed.
@@ -46,7 +47,7 @@ func (m *Member) State() State {
 	pod := m.Pod()
 	deleted := pod.DeletionTimestamp != nil
 	switch {
-	case deleted && !OccupiesNode(pod) && (!m.assumed || hasEnded(pod)):
+	case deleted && !OccupiesNode(pod) && (!m.assumed || podutil.IsPodTerminal(pod)):
 		return Absent
 	case pod.Status.Phase == corev1.PodSucceeded:
 		return Succeeded
@@ -64,13 +65,9 @@ func (m *Member) State() State {
 	return Waiting
 }
 
-func hasEnded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 // OccupiesNode tells whether a pod, which may be nil, is on a node and has not ended.
 func OccupiesNode(pod *corev1.Pod) bool {
-	return pod != nil && pod.Spec.NodeName != "" && !hasEnded(pod)
+	return pod != nil && pod.Spec.NodeName != "" && !podutil.IsPodTerminal(pod)
 }
 
 // ComparePods gives the order in which a group's pods are placed. Those that need others beside them come late.

@@ -11,6 +11,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/super-scheduling/super-scheduling/internal/framework"
+	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster/member"
 )
 
@@ -149,14 +150,6 @@ func (mc *memberCluster) viewWith(ctx context.Context, nodes []fwk.NodeInfo) *me
 	if mc.view != nil && !mc.view.Outdated() && slices.Equal(nodeVersions, mc.nodeVersions) {
 		return mc.view
 	}
-	mc.nodeVersions, mc.view = nodeVersions, mc.View(ctx, mc.provider, func(yield func(*corev1.Pod) bool) {
-		for _, info := range nodes {
-			for _, pod := range info.GetPods() {
-				if !yield(pod.GetPod()) {
-					return
-				}
-			}
-		}
-	}, mc.view)
+	mc.nodeVersions, mc.view = nodeVersions, mc.View(ctx, mc.provider, simulator.FromSnapshot(nodes).Pods(), mc.view)
 	return mc.view
 }
