@@ -276,7 +276,7 @@ func TestReplacementsThatReturnStopTheMoves(t *testing.T) {
 	}))
 	w.addNode("b")
 	for miss := 1; miss <= 3; miss++ {
-		w.watch("")
+		w.watch(evictFirst)
 		w.until(nodeBackoff, w.nodeEvent("a", "MoveMissed", fmt.Sprintf("failed move %d of 3", miss), "went to a hot node"))
 		w.eventually(w.layout("a 1"))
 	}
@@ -318,7 +318,7 @@ func TestALoadMoveObeysABudget(t *testing.T) {
 	w.until(0, w.nodeEvent("a", "MoveBlocked", "would put a replacement in zone b, and has rebalance: Never"))
 	w.budget("web", map[string]string{"app": "web"}, 0)
 	w.delete(w.policy("web"))
-	w.until(0, w.nodeEvent("a", "MoveBlocked", "a disruption budget rejects the eviction"))
+	w.until(0, w.nodeEvent("a", "MoveBlocked", "the disruption budget web never allows an eviction"))
 	w.evicted.are(0)
 	w.kubectl("delete", "pdb", "web")
 	w.until(0, w.layout("a 1, b 1"))

@@ -70,7 +70,7 @@ func TestNoisyLoadEndsAtRest(t *testing.T) {
 	history := &lineages{loadWorld: w, visited: map[string][]string{}}
 	history.update()
 	w.reshape(policy())
-	w.watch("")
+	w.watch(evictFirst) // A move then ends within one pass, and so within one simulated minute.
 
 	averages, burstEnds, moves := map[string][3]float64{}, map[string]int{}, 0
 	for minute := range minutes {

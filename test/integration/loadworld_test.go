@@ -34,9 +34,14 @@ import (
 
 const loadPlugin = "RelieveOverloadedNodes"
 
-// bothPlugins is the body of a policy like the main chart's, with these arguments for load.
+// bothPlugins is the body of a policy like the main chart's, with these arguments for load. Both plugins get evictFirst.
 func bothPlugins(args string) string {
-	return fmt.Sprintf("profiles: [{name: p, pluginConfig: [{name: %s, args: {%s}}], plugins: {balance: {enabled: [%s, %[1]s]}}}]\n", loadPlugin, args, ourPlugin)
+	shared := ""
+	if args == evictFirst {
+		shared = args
+	}
+	return fmt.Sprintf("profiles: [{name: p, pluginConfig: [{name: %s, args: {%s}}, {name: %s, args: {%s}}], plugins: {balance: {enabled: [%[3]s, %[1]s]}}}]\n",
+		loadPlugin, args, ourPlugin, shared)
 }
 
 // loadWorld runs the agents and the descheduler in this process, on a clock that only the test moves.

@@ -409,6 +409,21 @@ func TestPlansNameTheStrategy(t *testing.T) {
 	check("by eviction, because Deployment web has a maxSurge of 0")
 }
 
+func TestASurgeThatComesBackToAHotNodeIsUndone(t *testing.T) {
+	w := newLoadWorld(t)
+	w.crowd(deployment("web", 1, slowStart, func(t *corev1.PodTemplateSpec) {
+		t.Spec.Tolerations, t.Spec.Affinity = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}, preferring(w.node("a"))
+	}))
+	w.addNode("b")
+	stop := w.always(atLeastReady(1))
+	w.watch("")
+	w.until(0, w.nodeEvent("a", "MoveMissed", "failed move 1 of 3", "went to a hot node", "the surge is undone"))
+	w.until(0, w.layout("a 1"))
+	w.expectReleased(0)
+	stop()
+	w.evicted.are(0)
+}
+
 func TestOverloadedNodeIsRelievedWithNoDip(t *testing.T) {
 	w := newLoadWorld(t)
 	w.crowd(deployment("web", 1, slowStart))
