@@ -199,3 +199,27 @@ func Ready(pods ...*corev1.Pod) []*corev1.Pod {
 	}
 	return pods
 }
+
+// ForCluster returns the policy as a cluster policy for all pods of the namespaces that have a label.
+func (b PolicyBuilder) ForCluster(key, value string) *v1alpha1.ClusterTopologySchedulingPolicy {
+	spec := v1alpha1.ClusterTopologySchedulingPolicySpec{NamespaceSelector: *Selector(key, value), TopologySchedulingPolicySpec: b.Spec}
+	spec.LabelSelector = nil
+	return &v1alpha1.ClusterTopologySchedulingPolicy{ObjectMeta: metav1.ObjectMeta{Name: b.Name}, Spec: spec}
+}
+
+// ByWorkload gives each workload its own slots.
+func (b PolicyBuilder) ByWorkload() PolicyBuilder {
+	b.Spec.CountBy = v1alpha1.CountByWorkload
+	return b
+}
+
+// Unnamed drops the list of domains, so that they are discovered.
+func (b PolicyBuilder) Unnamed() PolicyBuilder {
+	b.Spec.DeployPlacement = nil
+	return b
+}
+
+// Evacuation returns an evacuation of the nodes that have a label.
+func Evacuation(key, value string) *v1alpha1.TopologyEvacuation {
+	return &v1alpha1.TopologyEvacuation{ObjectMeta: metav1.ObjectMeta{Name: value}, Spec: v1alpha1.TopologyEvacuationSpec{NodeSelector: *Selector(key, value)}}
+}
