@@ -63,7 +63,11 @@ func (j *judge) read(key string, value []byte) (err error) {
 		}
 	case "deployments":
 		if d := (&appsv1.Deployment{}); decode(d) {
-			j.app(name).sizes.set(int(*d.Spec.Replicas))
+			j.deploymentChanged(d)
+		}
+	case "replicasets":
+		if rs := (&appsv1.ReplicaSet{}); decode(rs) {
+			j.replicaSetChanged(name, int(*rs.Spec.Replicas))
 		}
 	case "poddisruptionbudgets":
 		if budget := (&policyv1.PodDisruptionBudget{}); decode(budget) {

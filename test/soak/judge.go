@@ -10,13 +10,14 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kubectl/pkg/util/podutils"
 
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
 )
 
-// judge checks each bind and each eviction. No component can know of a change at once, so an act
+// judge checks each bind, release and eviction. No component can know of a change at once, so an act
 // is right if it was right under any shape, size and zone that has held since the last pause.
 type judge struct {
 	mu    sync.Mutex
@@ -31,8 +32,18 @@ type judge struct {
 	// bound are the pods that have ever had a node, and replaced those that the controller has evicted.
 	bound, replaced sets.Set[string]
 
+	// releases has the released pods that are not terminating, and revisions each ReplicaSet by the generateName of its pods.
+	releases  map[string]*release
+	revisions map[string]*revisionHistory
+	// restoredSince has, for a pod, those that were given back while it had no node. It may have been given the slot of one.
+	restoredSince map[string]sets.Set[string]
+	inFault       bool
+	faultEnded    time.Time
+	now           func() time.Time
+
 	moved            time.Time
 	binds, evictions int
+	surges           surgeCounts
 	findings         []error
 }
 
@@ -57,6 +68,11 @@ type appHistory struct {
 	// sizes are those that the Deployment has asked for, and most is the most pods that one revision has had.
 	sizes recent[int]
 	most  int
+	// maxSurges has 0 for the strategy Recreate.
+	maxSurges        recent[intstr.IntOrString]
+	progressDeadline time.Duration
+	// timeouts counts the surges that were undone at their deadline since one last finished.
+	timeouts int
 }
 
 func newJudge() *judge {
@@ -64,6 +80,7 @@ func newJudge() *judge {
 		pods: map[string]*corev1.Pod{}, apps: map[string]*appHistory{}, zones: map[string]*recent[int]{},
 		hot: map[string]*recent[bool]{}, relieved: map[string]time.Time{}, granted: sets.New[string](),
 		bound: sets.New[string](), replaced: sets.New[string](),
+		releases: map[string]*release{}, revisions: map[string]*revisionHistory{}, restoredSince: map[string]sets.Set[string]{}, now: time.Now,
 	}
 }
 
@@ -97,8 +114,10 @@ func evictionOf(pod *corev1.Pod) *corev1.PodCondition {
 
 func (j *judge) podChanged(name string, pod *corev1.Pod) {
 	before := j.pods[name]
+	defer j.followSurges(name, before, pod)
 	if pod == nil {
 		delete(j.pods, name)
+		delete(j.restoredSince, name)
 		j.granted.Delete(name)
 		j.moved = time.Now()
 		return
@@ -120,19 +139,23 @@ func (j *judge) podChanged(name string, pod *corev1.Pod) {
 	}
 }
 
-// revisionOf returns the pods of a pod's ReplicaSet that are not terminating.
+// revisionOf returns the pods of a pod's ReplicaSet that are not terminating. A released pod is not one of them.
 func (j *judge) revisionOf(pod *corev1.Pod) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Collect(maps.Values(j.pods)), func(other *corev1.Pod) bool {
-		return other.DeletionTimestamp != nil || other.GenerateName != pod.GenerateName
+		return other.DeletionTimestamp != nil || isReleased(other) || other.GenerateName != pod.GenerateName
 	})
 }
 
 // count returns how many pods of a pod's revision have surely been in a zone, and how many possibly. The pod counts in both.
 func (j *judge) count(pod *corev1.Pod, zone int) (surely, possibly int) {
-	for _, other := range j.revisionOf(pod) {
+	pods := j.revisionOf(pod)
+	if isReleased(pod) {
+		pods = append(pods, pod)
+	}
+	for _, other := range pods {
 		if zones := j.zones[other.Spec.NodeName]; zones != nil && zones.seen.Has(zone) {
 			possibly++
-			if zones.seen.Len() == 1 || other.Name == pod.Name {
+			if (zones.seen.Len() == 1 && !j.restoredSince[pod.Name].Has(other.Name)) || other.Name == pod.Name {
 				surely++
 			}
 		}
@@ -153,13 +176,22 @@ func (j *judge) checkBind(pod *corev1.Pod, history *appHistory) {
 	j.find("pod %s was bound against its policy: %s", pod.Name, j.describe(pod, history))
 }
 
-// checkEviction also finds a second eviction for one cause: the first has taken the cause away.
 func (j *judge) checkEviction(pod *corev1.Pod, history *appHistory) {
-	node := pod.Spec.NodeName
 	if podutils.IsPodReady(pod) && !j.granted.Has(pod.Name) {
 		j.find("pod %s was evicted without its budget's leave", pod.Name)
 	}
-	size := slices.Min(history.sizes.seen.UnsortedList())
+	j.checkReadyCount(pod, history)
+	if isReleased(pod) { // Its cause was checked when it was released.
+		j.surges.finished++
+		history.timeouts = 0
+		return
+	}
+	j.checkCause(pod, history, "evicted")
+}
+
+// checkCause judges the act that starts a move. It also finds a second move for one cause: the first has taken the cause away.
+func (j *judge) checkCause(pod *corev1.Pod, history *appHistory, act string) {
+	node, size := pod.Spec.NodeName, slices.Min(history.sizes.seen.UnsortedList())
 	for zone := range j.zones[node].seen {
 		for s := range history.shapes.seen {
 			if _, possibly := j.count(pod, zone); zone < 0 || possibly > s.target(size)[zone] {
@@ -169,7 +201,7 @@ func (j *judge) checkEviction(pod *corev1.Pod, history *appHistory) {
 	}
 	// The descheduler records a move in whole seconds, and a delayed request comes after that.
 	if !j.hot[node].seen.Has(true) || time.Since(j.relieved[node]) < nodeBackoff-2*time.Second {
-		j.find("pod %s was evicted without cause: %s", pod.Name, j.describe(pod, history))
+		j.find("pod %s was %s without cause: %s", pod.Name, act, j.describe(pod, history))
 	}
 	j.relieved[node] = time.Now()
 }
@@ -200,6 +232,9 @@ func (j *judge) result() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	errs := slices.Clone(j.findings)
+	for name := range j.releases {
+		errs = append(errs, j.overdue(name))
+	}
 	if removed := j.replaced.Intersection(j.bound); removed.Len() > 0 {
 		errs = append(errs, fmt.Errorf("the controller has removed the bound pods %v", sets.List(removed)))
 	}
@@ -237,7 +272,11 @@ func (j *judge) forget() {
 	for _, history := range j.apps {
 		history.shapes.forget()
 		history.sizes.forget()
+		history.maxSurges.forget()
 		history.most = 0
+	}
+	for _, revision := range j.revisions {
+		revision.sizes, revision.undone = revision.sizes[max(len(revision.sizes)-1, 0):], nil
 	}
 	for _, pod := range j.pods {
 		history := j.app(pod.Labels["app"])
@@ -249,14 +288,15 @@ func (j *judge) forget() {
 	}
 }
 
-func (j *judge) counts() (binds, evictions int) {
+func (j *judge) counts() (binds, evictions int, surges surgeCounts) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.binds, j.evictions
+	return j.binds, j.evictions, j.surges
 }
 
 func (j *judge) String() string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return fmt.Sprintf("%d binds, %d evictions and %d replacements judged", j.binds, j.evictions, j.replaced.Len())
+	return fmt.Sprintf("%d binds, %d evictions (%d of released pods), %d replacements, %d surges, %d undos and %d probes judged",
+		j.binds, j.evictions, j.surges.finished, j.replaced.Len(), j.surges.started, j.surges.undone, j.surges.probes)
 }

@@ -91,13 +91,27 @@ func run(ctx context.Context, seed uint64, operations, faults int) (err error) {
 	if err := s.linger(ctx); err != nil {
 		return err
 	}
-	if binds, evictions := s.judge.counts(); binds == 0 || evictions == 0 {
-		return fmt.Errorf("the run proves nothing: %s", s.judge)
+	if err := s.judge.checkCoverage(operations); err != nil {
+		return err
 	}
 	if err := checkFlat(usages); err != nil {
 		return err
 	}
 	fmt.Printf("clean: %d changes, %d faults, %s\n", operations, faults, s.judge)
+	return nil
+}
+
+// checkCoverage fails a run that has not seen what one of its length should.
+func (j *judge) checkCoverage(operations int) error {
+	binds, evictions, surges := j.counts()
+	switch {
+	case binds == 0 || evictions == 0:
+		return fmt.Errorf("the run proves nothing: %s", j)
+	case operations >= 100 && surges.finished == 0:
+		return fmt.Errorf("the run has seen no surge finish: %s", j)
+	case operations >= 1000 && (surges.undone == 0 || surges.probes == 0 || evictions == surges.finished):
+		return fmt.Errorf("a run of this length must see an undo, a probe and a move by eviction: %s", j)
+	}
 	return nil
 }
 
@@ -137,7 +151,7 @@ func (s *soak) episode(ctx context.Context, changes int, faulty bool) error {
 		if faulty && i == faultAt {
 			name, strike := s.drawFault()
 			s.note("%s", name)
-			go func() { over <- strike() }()
+			go func() { over <- s.judge.during(strike) }()
 		}
 		if i < changes {
 			name, apply := s.world.drawChange()

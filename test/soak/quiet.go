@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 )
 
@@ -16,24 +20,29 @@ const (
 	stillness = 2 * time.Second
 	// lingering is longer than the descheduler's back-off for a node and its wait after an error.
 	lingering = 15 * time.Second
+	// failedMovesToStop is the number of failed moves in a row after which the descheduler leaves a workload as it is.
+	failedMovesToStop = 3
 )
 
-// quiet waits until every satisfiable policy is exact and nothing moves. From then on the judge forgives no stale decision.
+// quiet waits until every satisfiable policy is exact, no pod is released and nothing moves. From then on the judge forgives no stale decision.
 func (s *soak) quiet(ctx context.Context) error {
 	s.world.cool()
+	if err := s.world.uncordon(ctx); err != nil {
+		return err
+	}
 	err := kube.Eventually(ctx, recovery, func() error {
 		time.Sleep(200 * time.Millisecond)
 		if err := errors.Join(s.judge.result(), s.Failure(), s.fleet.failure()); err != nil {
 			return kube.Final(err)
 		}
-		if err := s.world.collectOrphans(ctx); err != nil {
+		if err := errors.Join(s.world.collectOrphans(ctx), s.restartStopped(ctx)); err != nil {
 			return err
 		}
 		moved := s.judge.lastMove()
 		if time.Since(moved) < stillness {
 			return errors.New("pods still move")
 		}
-		if err := errors.Join(s.judge.stillGated(), s.exact(ctx), s.fleet.ready(ctx)); err != nil {
+		if err := errors.Join(s.judge.stillGated(), s.judge.stillReleased(), s.exact(ctx), s.fleet.ready(ctx)); err != nil {
 			time.Sleep(500 * time.Millisecond) // The cluster needs the CPU more than we do.
 			return err
 		}
@@ -46,14 +55,45 @@ func (s *soak) quiet(ctx context.Context) error {
 	return err
 }
 
+// restartStopped rolls out each app whose rebalancing has stopped for good reason, as its owner would.
+// An outage can outlast several of a slow app's deadlines. If the judge has not seen those pass, the app must become exact unaided.
+func (s *soak) restartStopped(ctx context.Context) error {
+	for _, a := range s.world.apps {
+		if s.judge.timeouts(a.name) < failedMovesToStop {
+			continue
+		}
+		policy := &v1alpha1.TopologySchedulingPolicy{}
+		if err := s.Get(ctx, client.ObjectKey{Namespace: a.namespace, Name: a.name}, policy); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(policy.Status.Moves, func(m v1alpha1.WorkloadMoves) bool { return m.Misses >= failedMovesToStop }) {
+			if err := s.Restart(ctx, a.namespace, a.name); err != nil {
+				return err
+			}
+			s.judge.forgetTimeouts(a.name)
+			fmt.Printf("Rolled out %s, whose rebalancing had stopped after %d surges timed out.\n", a.name, failedMovesToStop)
+		}
+	}
+	return nil
+}
+
 // linger follows the last pause, to see what a back-off may have hidden from it.
 func (s *soak) linger(ctx context.Context) error {
-	_, before := s.judge.counts()
+	_, evictionsBefore, before := s.judge.counts()
 	time.Sleep(lingering)
-	if _, after := s.judge.counts(); after != before {
-		return fmt.Errorf("%d pods were evicted after the last pause", after-before)
+	_, evictions, after := s.judge.counts()
+	if evictions != evictionsBefore {
+		return fmt.Errorf("%d pods were evicted after the last pause", evictions-evictionsBefore)
 	}
-	return errors.Join(s.judge.result(), s.judge.stillGated(), s.exact(ctx))
+	if released := (after.started - after.probes) - (before.started - before.probes); released > 0 {
+		return fmt.Errorf("%d pods were released after the last pause, and not for a probe", released)
+	}
+	if err := s.exact(ctx); err != nil {
+		return err
+	}
+	// Probes of a zone that has no node go on for ever. Each releases a pod, whose replacement is gated for a moment.
+	err := kube.Eventually(ctx, recovery, func() error { return errors.Join(s.judge.stillGated(), s.judge.stillReleased()) })
+	return errors.Join(err, s.judge.result())
 }
 
 func (s *soak) exact(ctx context.Context) error {
@@ -63,7 +103,7 @@ func (s *soak) exact(ctx context.Context) error {
 			continue
 		}
 		target := a.shape.target(a.replicas)
-		have, err := s.Shape(ctx, a.namespace, "app="+a.name, kube.Zones)
+		have, err := s.Shape(ctx, a.namespace, "app="+a.name+",!"+v1alpha1.ReleasedLabel, kube.Zones)
 		if want := (kube.Shape{Counts: target[:]}); err == nil && have.String() != want.String() {
 			err = fmt.Errorf("%s is %s, and %s of %d is %s", a.name, have, a.shape, a.replicas, want)
 		}

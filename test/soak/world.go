@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,7 +33,23 @@ const (
 	namespace, gatedNamespace = metav1.NamespaceDefault, "gated"
 	appCount, nodeCount       = 10, 7
 	zoneCount, largestScale   = 3, 12
+	// These are values of progressDeadlineSeconds, after which a surge is undone. A slow app's is short, so that it passes within an episode.
+	progressDeadline, slowProgressDeadline = 60, 10
 )
+
+// maxSurges are the apps' strategies. Those with Recreate or 0 do not qualify for a surge, so their pods are evicted.
+var maxSurges = []string{"25%", "2", "Recreate", "1", "50%", "0", "25%"}
+
+func strategy(maxSurge string) appsv1.DeploymentStrategy {
+	if maxSurge == "Recreate" {
+		return appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+	}
+	update := &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.Parse(maxSurge))}
+	if maxSurge == "0" {
+		update.MaxUnavailable = new(intstr.FromString("50%"))
+	}
+	return appsv1.DeploymentStrategy{Type: appsv1.RollingUpdateDeploymentStrategyType, RollingUpdate: update}
+}
 
 // world is what the cluster's users want, and what has happened to its nodes.
 type world struct {
@@ -39,20 +57,24 @@ type world struct {
 	random *rand.Rand
 	apps   [appCount]app
 
-	// mu is for the goroutine that reports the nodes' load.
+	// mu guards nodes and breakNext, for the goroutines that report the nodes' load and start pods.
 	mu    sync.Mutex
 	nodes [nodeCount]node
+	// breakNext has the apps whose next replacement never starts.
+	breakNext map[string]bool
 }
 
 type app struct {
 	namespace, name string
 	replicas        int
 	shape           shape
+	// slow is true if a starter makes its pods Ready.
+	slow bool
 }
 
 type node struct {
-	zone             int
-	lost, overloaded bool
+	zone                       int
+	lost, overloaded, cordoned bool
 }
 
 func nodeName(i int) string { return fmt.Sprint("node-", i) }
@@ -67,7 +89,7 @@ func persist(ctx context.Context, request func(context.Context) error) error {
 }
 
 func buildWorld(ctx context.Context, c *kube.Client, random *rand.Rand) (*world, error) {
-	w := &world{Client: c, random: random}
+	w := &world{Client: c, random: random, breakNext: map[string]bool{}}
 	errs := []error{c.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: command.DefaultNamespace, Name: overload.ConfigMapName}})}
 	for i := range w.nodes {
 		w.nodes[i].zone = i % zoneCount
@@ -82,15 +104,21 @@ func buildWorld(ctx context.Context, c *kube.Client, random *rand.Rand) (*world,
 			a.namespace, scheduler = namespace, "super-scheduler"
 		}
 		labels, meta := map[string]string{"app": a.name}, metav1.ObjectMeta{Namespace: a.namespace, Name: a.name}
-		selector := &metav1.LabelSelector{MatchLabels: labels}
+		selector := &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}}
+		a.slow = i%3 == 1
+		startAfter, deadline := "100ms", int32(progressDeadline)
+		if a.slow {
+			labels[slowLabel], startAfter, deadline = "true", "24h", slowProgressDeadline
+		}
 		errs = append(errs,
 			c.Create(ctx, &v1alpha1.TopologySchedulingPolicy{ObjectMeta: meta, Spec: a.spec()}),
 			c.Create(ctx, &policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: policyv1.PodDisruptionBudgetSpec{Selector: selector, MaxUnavailable: new(intstr.FromInt(1 + i%2))}}),
 			c.Create(ctx, &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 				Replicas: new(int32(a.replicas)), Selector: selector, RevisionHistoryLimit: new(int32(2)),
+				Strategy: strategy(maxSurges[i%len(maxSurges)]), ProgressDeadlineSeconds: &deadline,
 				Template: corev1.PodTemplateSpec{
 					ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{
-						localcluster.StartAfter: "100ms",
+						localcluster.StartAfter: startAfter,
 						// A workload of one pod must become exact too.
 						"descheduler.alpha.kubernetes.io/evict": "true",
 					}},
@@ -99,6 +127,8 @@ func buildWorld(ctx context.Context, c *kube.Client, random *rand.Rand) (*world,
 			}}))
 	}
 	go wait.UntilWithContext(ctx, w.reportLoad, time.Second)
+	kubelets := &starter{world: w, due: map[types.UID]time.Time{}, broken: map[types.UID]bool{}}
+	go wait.UntilWithContext(ctx, kubelets.startPods, 300*time.Millisecond)
 	return w, errors.Join(errs...)
 }
 
@@ -147,6 +177,18 @@ func (w *world) drawChange() (string, func(context.Context) error) {
 	appIndex, i := w.random.IntN(appCount), w.random.IntN(nodeCount)
 	a, n, name := &w.apps[appIndex], &w.nodes[i], nodeName(i)
 	switch kind := w.random.IntN(100); {
+	case kind < 3:
+		maxSurge := maxSurges[w.random.IntN(len(maxSurges))]
+		return fmt.Sprintf("set the maxSurge of %s to %s", a.name, maxSurge), func(ctx context.Context) error {
+			return kube.Edit(ctx, w.Client, a.namespace, a.name, func(d *appsv1.Deployment) { d.Spec.Strategy = strategy(maxSurge) })
+		}
+	case kind < 5:
+		for other := range w.nodes {
+			if w.nodes[other].zone == n.zone {
+				w.nodes[other].cordoned = true
+			}
+		}
+		return "cordon zone " + pt.Zone(n.zone), func(ctx context.Context) error { return w.setUnschedulable(ctx, true) }
 	case kind < 40:
 		a.replicas = w.random.IntN(largestScale + 1)
 		return fmt.Sprintf("scale %s to %d", a.name, a.replicas), func(ctx context.Context) error { return w.Scale(ctx, a.namespace, a.name, a.replicas) }
@@ -154,7 +196,12 @@ func (w *world) drawChange() (string, func(context.Context) error) {
 		return "roll out " + a.name, func(ctx context.Context) error { return w.Restart(ctx, a.namespace, a.name) }
 	case kind < 75:
 		a.shape = w.drawShape(appIndex)
-		return fmt.Sprintf("edit %s to %s", a.name, a.shape), func(ctx context.Context) error {
+		change := fmt.Sprintf("edit %s to %s", a.name, a.shape)
+		if a.slow && w.random.IntN(2) == 0 {
+			w.breakNext[a.name] = true
+			change += ", and break its next replacement"
+		}
+		return change, func(ctx context.Context) error {
 			return kube.Edit(ctx, w.Client, a.namespace, a.name, func(p *v1alpha1.TopologySchedulingPolicy) { p.Spec = a.spec() })
 		}
 	case kind < 85:
@@ -182,6 +229,32 @@ func (w *world) cool() {
 	for i := range w.nodes {
 		w.nodes[i].overloaded = false
 	}
+}
+
+// uncordon opens the cordoned zones, as if an autoscaler had added nodes. It waits first, so that some probes fail and others succeed.
+func (w *world) uncordon(ctx context.Context) error {
+	if !slices.ContainsFunc(w.nodes[:], func(n node) bool { return n.cordoned }) {
+		return nil
+	}
+	time.Sleep(probeTimeout)
+	err := persist(ctx, func(ctx context.Context) error { return w.setUnschedulable(ctx, false) })
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i := range w.nodes {
+		w.nodes[i].cordoned = false
+	}
+	return err
+}
+
+// setUnschedulable writes to each node that is noted as cordoned.
+func (w *world) setUnschedulable(ctx context.Context, value bool) error {
+	var errs []error
+	for i, n := range w.nodes {
+		if n.cordoned {
+			errs = append(errs, client.IgnoreNotFound(kube.Edit(ctx, w.Client, "", nodeName(i), func(node *corev1.Node) { node.Spec.Unschedulable = value })))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // collectOrphans deletes the pods of lost nodes, for which Kubernetes would take a minute.
