@@ -28,8 +28,8 @@ func (t *MoveTracker) evict(ctx context.Context, move Move, save, revert func(co
 		return blocked
 	}
 	recorded := false
-	// A released pod that someone has just given back is one of its ReplicaSet's again, and the replacement may be gone.
-	attempt := &eviction.Attempt{Pod: move.Pod, Why: move.Explain(), OnlyIfUnchanged: placement.IsReleased(move.Pod)}
+	// The eviction would be a dip if someone has just given a released pod back, or if a pod has just turned Ready.
+	attempt := &eviction.Attempt{Pod: move.Pod, Why: move.Explain(), OnlyIfUnchanged: placement.IsReleased(move.Pod) || move.NoSurge.code == notReady}
 	if save != nil {
 		attempt.Before = func(ctx context.Context) error {
 			recorded = true
