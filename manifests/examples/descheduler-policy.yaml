@@ -13,6 +13,7 @@ profiles:
     args:
       moveStrategy: Surge
       probeTimeout: 10m
+      maxConcurrentMoves: 10
       maxUnavailable: 10%
       nodeStableFor: 1m
       moveJobs: false

@@ -51,6 +51,7 @@ func (n *newcomer) inTheSandbox() {
 	n.firstScreen()
 	n.placePods()
 	n.runWithAutoscaler()
+	n.runAFleet()
 	n.configureCluster()
 
 	n.page = "pkg/topologyscheduling/README.md"

@@ -35,7 +35,7 @@ var kwokStages []byte
 var controllers = []string{
 	"deployment", "replicaset", "statefulset", "daemonset", "job", "disruption", "namespace", "serviceaccount",
 	"garbagecollector", "podgc", "persistentvolume-binder", "pvc-protection", "pv-protection", "clusterrole-aggregation",
-	"endpointslice", "resourcequota",
+	"endpointslice", "resourcequota", "horizontalpodautoscaling",
 }
 
 // Cluster is a running control plane.
