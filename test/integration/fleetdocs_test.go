@@ -27,10 +27,14 @@ func (n *newcomer) runAFleet() {
 	n.page = "docs/tasks/set-a-fleet-default.md"
 	n.shell("kubectl delete deployments,tsp --all --cascade=foreground")
 	n.write("even.yaml", n.take("name: even"))
-	n.follow("kubectl topology plan", "even created", "IN-SHAPE")
+	n.follow("kubectl label", "labeled")
+	n.follow("kubectl topology plan", "Nothing was changed")
+	n.follow("kubectl apply", "even created")
+	n.await(n.take("kubectl get ctsp"), "IN-SHAPE", "a 0/0")
 	n.write("db.yaml", n.take("kind: StatefulSet"))
 	n.shell("kubectl apply -f db.yaml")
 	n.expectPods("db", kube.Zones, "1/1/1")
+	n.follow("kubectl create", "created")
 	n.follow("kubectl autoscale", "autoscaled")
 	n.expectPods("api", kube.Zones, "2/2/2")
 	n.shell("kubectl wait --for=jsonpath={.status.workloads.inShape}=2 ctsp/even")
@@ -60,8 +64,9 @@ func (n *newcomer) runAFleet() {
 
 func (n *newcomer) leaveAZone() {
 	n.page = "docs/tasks/leave-a-zone.md"
-	n.follow("--dry-run", "zone-b")
-	n.await("kubectl get pods -o wide | grep -c ' b-[12] ' | sed 's/^/in b: /' || true", "in b: 0")
+	n.follow("--dry-run", "api")
+	n.follow("--wait", "zone-b")
+	n.expectPods("api", kube.Domains{Key: corev1.LabelTopologyZone, Values: []string{"b"}}, "0 +3 outside")
 	n.follow("-o wide", "True", "no pod of any policy is on the nodes")
 	n.follow("kubectl delete", "deleted")
 	n.expectPods("api", kube.Zones, "1/1/1")
