@@ -66,7 +66,7 @@ func (n *newcomer) leaveAZone() {
 	n.page = "docs/tasks/leave-a-zone.md"
 	n.follow("--dry-run", "api")
 	n.follow("--wait", "zone-b")
-	n.expectPods("api", kube.Domains{Key: corev1.LabelTopologyZone, Values: []string{"b"}}, "0 +3 outside")
+	n.expectPods("api", kube.Domains{Key: corev1.LabelTopologyZone, Values: []string{"b"}}, "0 +3 elsewhere")
 	n.follow("-o wide", "True", "no pod of any policy is on the nodes")
 	n.follow("kubectl delete", "deleted")
 	n.expectPods("api", kube.Zones, "1/1/1")
