@@ -2356,13 +2356,16 @@ metadata:
     app.kubernetes.io/component: controller
 rules:
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies]
+  resources: [clustertopologyschedulingpolicies, topologyevacuations, topologyschedulingpolicies]
   verbs: [list, watch]
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies/status]
+  resources: [clustertopologyschedulingpolicies/status, topologyevacuations/status, topologyschedulingpolicies/status]
   verbs: [update]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
 - apiGroups: [""]
-  resources: [nodes, persistentvolumeclaims, persistentvolumes, pods]
+  resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
   verbs: [list, watch]
 - apiGroups: [apps]
   resources: [replicasets, statefulsets]
@@ -2382,14 +2385,14 @@ rules:
 - apiGroups: [apps]
   resources: [deployments]
   verbs: [get]
-# The copy of each namespace's selectors. It is created by server-side apply, to which resourceNames applies.
+# The copies of the policies' selectors. They are created by server-side apply, to which resourceNames applies.
 - apiGroups: [""]
   resources: [podtemplates]
   resourceNames: [super-scheduling-selectors]
   verbs: [list, watch, create, patch, delete]
 # What the scheduler's filters read, to tell whether a pod fits in a domain.
 - apiGroups: [""]
-  resources: [namespaces, replicationcontrollers, services]
+  resources: [replicationcontrollers, services]
   verbs: [list, watch]
 - apiGroups: [storage.k8s.io]
   resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
@@ -2399,14 +2402,11 @@ rules:
   verbs: [list, watch]
 # Falling back: the record of outages, and replacing pods that have no node.
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies/status]
+  resources: [clustertopologyschedulingpolicies/status, topologyschedulingpolicies/status]
   verbs: [patch]
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
-- apiGroups: [events.k8s.io]
-  resources: [events]
-  verbs: [create, patch]
 # mastersSchedulable, and the taint of a node on which our scheduler has preempted.
 - apiGroups: [""]
   resources: [nodes]
@@ -2462,7 +2462,7 @@ rules:
   verbs: [create]
 # The record of moves.
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies/status]
+  resources: [clustertopologyschedulingpolicies/status, topologyschedulingpolicies/status]
   verbs: [patch]
 # The load taint, and real usage.
 - apiGroups: [""]
@@ -2493,7 +2493,7 @@ rules:
   resources: [replicasets/finalizers]
   verbs: [update]
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies]
+  resources: [clustertopologyschedulingpolicies, topologyevacuations, topologyschedulingpolicies]
   verbs: [list, watch]
 # What the scheduler's filters read.
 - apiGroups: [""]
@@ -2555,6 +2555,9 @@ metadata:
 rules:
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [topologyschedulingpolicies]
+  verbs: [get, list, watch]
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [clustertopologyschedulingpolicies, topologyevacuations]
   verbs: [get, list, watch]
 
 ---
@@ -2794,6 +2797,7 @@ spec:
         app.kubernetes.io/component: loadwatcher
         app.kubernetes.io/instance: super-scheduling
         app.kubernetes.io/name: super-scheduling
+        scheduling.sigs.k8s.io/ignore-cluster-policies: "true"
     spec:
       serviceAccountName: super-scheduling-loadwatcher
       priorityClassName: "super-scheduling"
@@ -2887,6 +2891,7 @@ spec:
         app.kubernetes.io/component: controller
         app.kubernetes.io/instance: super-scheduling
         app.kubernetes.io/name: super-scheduling
+        scheduling.sigs.k8s.io/ignore-cluster-policies: "true"
     spec:
       serviceAccountName: super-scheduling-controller
       priorityClassName: "super-scheduling"
@@ -2970,6 +2975,7 @@ spec:
       labels:
         app.kubernetes.io/instance: super-scheduling
         app.kubernetes.io/name: descheduler
+        scheduling.sigs.k8s.io/ignore-cluster-policies: "true"
       annotations:
         checksum/config: d2352c0b6797dabff6cdd979beb3889313169a24bb7ae04ac6327c70ff647f54
     spec:
@@ -3242,6 +3248,122 @@ spec:
         [JSONPatch{op: 'add', path: '/metadata/labels/scheduling.sigs.k8s.io~1waiting-for', value: 'controller'}]
 
 ---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: super-scheduling-route-by-cluster
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
+spec:
+  failurePolicy: Ignore
+  # A webhook may add the labels after this policy first ran.
+  reinvocationPolicy: IfNeeded
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    # Our own pods must never wait for our scheduler or our controller.
+    namespaceSelector:
+      matchExpressions:
+      - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["super-scheduling", kube-system]}
+  paramKind: {apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: ClusterTopologySchedulingPolicy}
+  # The API server evaluates every condition, for each parameter. In one expression, the first part that is false ends the work.
+  matchConditions:
+  - name: applies
+    expression: >-
+      !object.metadata.?labels[?'scheduling.sigs.k8s.io/waiting-for'].hasValue() &&
+      object.metadata.?ownerReferences.orValue([]).exists(o,
+        o.?controller.orValue(false) && o.kind in ['ReplicaSet', 'StatefulSet'] && o.apiVersion.startsWith('apps/')) &&
+      !request.namespace.startsWith('kube-') &&
+      params.spec.?labelSelector.?matchLabels.orValue({}).all(key,
+        object.metadata.?labels[?key] == optional.of(params.spec.labelSelector.matchLabels[key])) &&
+      params.spec.?labelSelector.?matchExpressions.orValue([]).all(e,
+        (e.operator in ['In', 'Exists']) ==
+        (object.metadata.?labels[?e.key].hasValue() &&
+          (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values))) &&
+      !(object.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' || ['scheduling.k8s.io/group-name', 'scheduling.volcano.sh/group-name'].exists(key, object.metadata.?annotations[?key].orValue('') != '') || has(dyn(object.spec).schedulingGroup)) &&
+      object.spec.?nodeName.orValue('') == ''
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch:
+      expression: >-
+        !(params.spec.?namespaceSelector.?matchLabels.orValue({}).all(key,
+            namespaceObject.metadata.?labels[?key] == optional.of(params.spec.namespaceSelector.matchLabels[key])) &&
+          params.spec.?namespaceSelector.?matchExpressions.orValue([]).all(e,
+            (e.operator in ['In', 'Exists']) ==
+            (namespaceObject.metadata.?labels[?e.key].hasValue() &&
+              (e.operator in ['Exists', 'DoesNotExist'] || namespaceObject.metadata.labels[e.key] in e.values)))) ? [] :
+        (object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'scheduling.sigs.k8s.io/topology') ? [] :
+          (has(object.spec.schedulingGates) ? [] : [JSONPatch{op: 'add', path: '/spec/schedulingGates', value: []}]) +
+          [JSONPatch{op: 'add', path: '/spec/schedulingGates/-', value: {'name': 'scheduling.sigs.k8s.io/topology'}}]) +
+        (has(object.metadata.labels) ? [] : [JSONPatch{op: 'add', path: '/metadata/labels', value: {}}]) +
+        [JSONPatch{op: 'add', path: '/metadata/labels/scheduling.sigs.k8s.io~1waiting-for', value: 'controller'}]
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: super-scheduling-route-by-cluster-copy
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
+spec:
+  failurePolicy: Ignore
+  # A webhook may add the labels after this policy first ran.
+  reinvocationPolicy: IfNeeded
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    # Our own pods must never wait for our scheduler or our controller.
+    namespaceSelector:
+      matchExpressions:
+      - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["super-scheduling", kube-system]}
+  paramKind: {apiVersion: v1, kind: PodTemplate}
+  # The API server evaluates every condition, for each parameter. In one expression, the first part that is false ends the work.
+  matchConditions:
+  - name: applies
+    expression: >-
+      !object.metadata.?labels[?'scheduling.sigs.k8s.io/waiting-for'].hasValue() &&
+      object.metadata.?ownerReferences.orValue([]).exists(o,
+        o.?controller.orValue(false) && o.kind in ['ReplicaSet', 'StatefulSet'] && o.apiVersion.startsWith('apps/')) &&
+      !request.namespace.startsWith('kube-') &&
+      params.template.spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution.exists(term, has(term.namespaceSelector) &&
+        term.?labelSelector.?matchLabels.orValue({}).all(key,
+          object.metadata.?labels[?key] == optional.of(term.labelSelector.matchLabels[key])) &&
+        term.?labelSelector.?matchExpressions.orValue([]).all(e,
+          (e.operator in ['In', 'Exists']) ==
+          (object.metadata.?labels[?e.key].hasValue() &&
+            (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values)))) &&
+      !(object.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' || ['scheduling.k8s.io/group-name', 'scheduling.volcano.sh/group-name'].exists(key, object.metadata.?annotations[?key].orValue('') != '') || has(dyn(object.spec).schedulingGroup)) &&
+      object.spec.?nodeName.orValue('') == ''
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch:
+      expression: >-
+        !params.template.spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution.exists(term, has(term.namespaceSelector) &&
+          term.?namespaceSelector.?matchLabels.orValue({}).all(key,
+            namespaceObject.metadata.?labels[?key] == optional.of(term.namespaceSelector.matchLabels[key])) &&
+          term.?namespaceSelector.?matchExpressions.orValue([]).all(e,
+            (e.operator in ['In', 'Exists']) ==
+            (namespaceObject.metadata.?labels[?e.key].hasValue() &&
+              (e.operator in ['Exists', 'DoesNotExist'] || namespaceObject.metadata.labels[e.key] in e.values))) &&
+          term.?labelSelector.?matchLabels.orValue({}).all(key,
+            object.metadata.?labels[?key] == optional.of(term.labelSelector.matchLabels[key])) &&
+          term.?labelSelector.?matchExpressions.orValue([]).all(e,
+            (e.operator in ['In', 'Exists']) ==
+            (object.metadata.?labels[?e.key].hasValue() &&
+              (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values)))) ? [] :
+        (object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'scheduling.sigs.k8s.io/topology') ? [] :
+          (has(object.spec.schedulingGates) ? [] : [JSONPatch{op: 'add', path: '/spec/schedulingGates', value: []}]) +
+          [JSONPatch{op: 'add', path: '/spec/schedulingGates/-', value: {'name': 'scheduling.sigs.k8s.io/topology'}}]) +
+        (has(object.metadata.labels) ? [] : [JSONPatch{op: 'add', path: '/metadata/labels', value: {}}]) +
+        [JSONPatch{op: 'add', path: '/metadata/labels/scheduling.sigs.k8s.io~1waiting-for', value: 'controller'}]
+
+---
 # Source: super-scheduling/templates/default-node-selector.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
@@ -3366,6 +3488,84 @@ spec:
       - {key: topology-scheduling-policy.scheduling.sigs.k8s.io, operator: DoesNotExist}
   paramRef:
     name: super-scheduling-selectors
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-cluster
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
+spec:
+  policyName: super-scheduling-route-by-cluster
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"scheduling.sigs.k8s.io/waiting-for","operator":"DoesNotExist"},{"key":"scheduling.sigs.k8s.io/ignore-cluster-policies","operator":"NotIn","values":["true"]},{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"DoesNotExist"}]
+  paramRef:
+    selector: {}
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-cluster-empty-label
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
+spec:
+  policyName: super-scheduling-route-by-cluster
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"scheduling.sigs.k8s.io/waiting-for","operator":"DoesNotExist"},{"key":"scheduling.sigs.k8s.io/ignore-cluster-policies","operator":"NotIn","values":["true"]},{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"In","values":[""]}]
+  paramRef:
+    selector: {}
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-cluster-copy
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
+spec:
+  policyName: super-scheduling-route-by-cluster-copy
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"scheduling.sigs.k8s.io/waiting-for","operator":"DoesNotExist"},{"key":"scheduling.sigs.k8s.io/ignore-cluster-policies","operator":"NotIn","values":["true"]},{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"DoesNotExist"}]
+  paramRef:
+    name: super-scheduling-selectors
+    namespace: "super-scheduling"
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-cluster-copy-empty-label
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: gate
+spec:
+  policyName: super-scheduling-route-by-cluster-copy
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"scheduling.sigs.k8s.io/waiting-for","operator":"DoesNotExist"},{"key":"scheduling.sigs.k8s.io/ignore-cluster-policies","operator":"NotIn","values":["true"]},{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"In","values":[""]}]
+  paramRef:
+    name: super-scheduling-selectors
+    namespace: "super-scheduling"
     parameterNotFoundAction: Allow
 
 ---

@@ -2441,13 +2441,16 @@ metadata:
     app.kubernetes.io/component: controller
 rules:
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies]
+  resources: [clustertopologyschedulingpolicies, topologyevacuations, topologyschedulingpolicies]
   verbs: [list, watch]
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies/status]
+  resources: [clustertopologyschedulingpolicies/status, topologyevacuations/status, topologyschedulingpolicies/status]
   verbs: [update]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
 - apiGroups: [""]
-  resources: [nodes, persistentvolumeclaims, persistentvolumes, pods]
+  resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
   verbs: [list, watch]
 - apiGroups: [apps]
   resources: [replicasets, statefulsets]
@@ -2467,7 +2470,7 @@ rules:
 - apiGroups: [apps]
   resources: [deployments]
   verbs: [get]
-# The copy of each namespace's selectors. It is created by server-side apply, to which resourceNames applies.
+# The copies of the policies' selectors. They are created by server-side apply, to which resourceNames applies.
 - apiGroups: [""]
   resources: [podtemplates]
   resourceNames: [super-scheduling-selectors]
@@ -2527,7 +2530,7 @@ rules:
   verbs: [create]
 # The record of moves.
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies/status]
+  resources: [clustertopologyschedulingpolicies/status, topologyschedulingpolicies/status]
   verbs: [patch]
 # The load taint, and real usage.
 - apiGroups: [""]
@@ -2558,7 +2561,7 @@ rules:
   resources: [replicasets/finalizers]
   verbs: [update]
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies]
+  resources: [clustertopologyschedulingpolicies, topologyevacuations, topologyschedulingpolicies]
   verbs: [list, watch]
 # What the scheduler's filters read.
 - apiGroups: [""]
@@ -2604,11 +2607,11 @@ metadata:
     app.kubernetes.io/component: scheduler
 rules:
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies]
+  resources: [clustertopologyschedulingpolicies, topologyevacuations, topologyschedulingpolicies]
   verbs: [list, watch]
 # Outages.
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies/status]
+  resources: [clustertopologyschedulingpolicies/status, topologyschedulingpolicies/status]
   verbs: [patch]
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [schedulers]
@@ -2694,6 +2697,9 @@ metadata:
 rules:
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [topologyschedulingpolicies]
+  verbs: [get, list, watch]
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [clustertopologyschedulingpolicies, topologyevacuations]
   verbs: [get, list, watch]
 
 ---
@@ -2982,6 +2988,7 @@ spec:
         app.kubernetes.io/component: loadwatcher
         app.kubernetes.io/instance: super-scheduling
         app.kubernetes.io/name: super-scheduling
+        scheduling.sigs.k8s.io/ignore-cluster-policies: "true"
     spec:
       serviceAccountName: super-scheduling-loadwatcher
       priorityClassName: "super-scheduling"
@@ -3075,6 +3082,7 @@ spec:
         app.kubernetes.io/component: controller
         app.kubernetes.io/instance: super-scheduling
         app.kubernetes.io/name: super-scheduling
+        scheduling.sigs.k8s.io/ignore-cluster-policies: "true"
     spec:
       serviceAccountName: super-scheduling-controller
       priorityClassName: "super-scheduling"
@@ -3158,6 +3166,7 @@ spec:
       labels:
         app.kubernetes.io/instance: super-scheduling
         app.kubernetes.io/name: descheduler
+        scheduling.sigs.k8s.io/ignore-cluster-policies: "true"
       annotations:
         checksum/config: 988e02b2f0d2641f49351f48a6f48c3cd9855a93f783e49035ac040a3f08b5ed
     spec:
@@ -3269,6 +3278,7 @@ spec:
         app.kubernetes.io/component: scheduler
         app.kubernetes.io/instance: super-scheduling
         app.kubernetes.io/name: super-scheduling
+        scheduling.sigs.k8s.io/ignore-cluster-policies: "true"
       annotations:
         checksum/config: 6f802f981904e0930315828ea91f95a9ed23d6b961bc03a2bd7cffbdfdb1be88
     spec:
@@ -3523,6 +3533,120 @@ spec:
         [JSONPatch{op: 'add', path: '/spec/schedulerName', value: 'super-scheduler'}]
 
 ---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: super-scheduling-route-by-cluster
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: routing
+spec:
+  failurePolicy: Ignore
+  # A webhook may add the labels after this policy first ran.
+  reinvocationPolicy: IfNeeded
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    # Our own pods must never wait for our scheduler or our controller.
+    namespaceSelector:
+      matchExpressions:
+      - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["super-scheduling", kube-system]}
+  paramKind: {apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: ClusterTopologySchedulingPolicy}
+  # The API server evaluates every condition, for each parameter. In one expression, the first part that is false ends the work.
+  matchConditions:
+  - name: applies
+    expression: >-
+      !(object.spec.?schedulerName.orValue('') == 'super-scheduler' && object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'scheduling.sigs.k8s.io/preemption')) &&
+      object.metadata.?ownerReferences.orValue([]).exists(o,
+        o.?controller.orValue(false) && o.kind in ['ReplicaSet', 'StatefulSet'] && o.apiVersion.startsWith('apps/')) &&
+      !request.namespace.startsWith('kube-') &&
+      params.spec.?labelSelector.?matchLabels.orValue({}).all(key,
+        object.metadata.?labels[?key] == optional.of(params.spec.labelSelector.matchLabels[key])) &&
+      params.spec.?labelSelector.?matchExpressions.orValue([]).all(e,
+        (e.operator in ['In', 'Exists']) ==
+        (object.metadata.?labels[?e.key].hasValue() &&
+          (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values))) &&
+      object.spec.?schedulerName.orValue('default-scheduler') in ['default-scheduler', 'super-scheduler'] &&
+      object.spec.?nodeName.orValue('') == ''
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch:
+      expression: >-
+        !(params.spec.?namespaceSelector.?matchLabels.orValue({}).all(key,
+            namespaceObject.metadata.?labels[?key] == optional.of(params.spec.namespaceSelector.matchLabels[key])) &&
+          params.spec.?namespaceSelector.?matchExpressions.orValue([]).all(e,
+            (e.operator in ['In', 'Exists']) ==
+            (namespaceObject.metadata.?labels[?e.key].hasValue() &&
+              (e.operator in ['Exists', 'DoesNotExist'] || namespaceObject.metadata.labels[e.key] in e.values)))) ? [] :
+        (object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'scheduling.sigs.k8s.io/preemption') ? [] :
+          (has(object.spec.tolerations) ? [] : [JSONPatch{op: 'add', path: '/spec/tolerations', value: []}]) +
+          [JSONPatch{op: 'add', path: '/spec/tolerations/-', value: {'key': 'scheduling.sigs.k8s.io/preemption', 'operator': 'Exists', 'effect': 'NoSchedule'}}]) +
+        [JSONPatch{op: 'add', path: '/spec/schedulerName', value: 'super-scheduler'}]
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: super-scheduling-route-by-cluster-copy
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: routing
+spec:
+  failurePolicy: Ignore
+  # A webhook may add the labels after this policy first ran.
+  reinvocationPolicy: IfNeeded
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    # Our own pods must never wait for our scheduler or our controller.
+    namespaceSelector:
+      matchExpressions:
+      - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["super-scheduling", kube-system]}
+  paramKind: {apiVersion: v1, kind: PodTemplate}
+  # The API server evaluates every condition, for each parameter. In one expression, the first part that is false ends the work.
+  matchConditions:
+  - name: applies
+    expression: >-
+      !(object.spec.?schedulerName.orValue('') == 'super-scheduler' && object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'scheduling.sigs.k8s.io/preemption')) &&
+      object.metadata.?ownerReferences.orValue([]).exists(o,
+        o.?controller.orValue(false) && o.kind in ['ReplicaSet', 'StatefulSet'] && o.apiVersion.startsWith('apps/')) &&
+      !request.namespace.startsWith('kube-') &&
+      params.template.spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution.exists(term, has(term.namespaceSelector) &&
+        term.?labelSelector.?matchLabels.orValue({}).all(key,
+          object.metadata.?labels[?key] == optional.of(term.labelSelector.matchLabels[key])) &&
+        term.?labelSelector.?matchExpressions.orValue([]).all(e,
+          (e.operator in ['In', 'Exists']) ==
+          (object.metadata.?labels[?e.key].hasValue() &&
+            (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values)))) &&
+      object.spec.?schedulerName.orValue('default-scheduler') in ['default-scheduler', 'super-scheduler'] &&
+      object.spec.?nodeName.orValue('') == ''
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch:
+      expression: >-
+        !params.template.spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution.exists(term, has(term.namespaceSelector) &&
+          term.?namespaceSelector.?matchLabels.orValue({}).all(key,
+            namespaceObject.metadata.?labels[?key] == optional.of(term.namespaceSelector.matchLabels[key])) &&
+          term.?namespaceSelector.?matchExpressions.orValue([]).all(e,
+            (e.operator in ['In', 'Exists']) ==
+            (namespaceObject.metadata.?labels[?e.key].hasValue() &&
+              (e.operator in ['Exists', 'DoesNotExist'] || namespaceObject.metadata.labels[e.key] in e.values))) &&
+          term.?labelSelector.?matchLabels.orValue({}).all(key,
+            object.metadata.?labels[?key] == optional.of(term.labelSelector.matchLabels[key])) &&
+          term.?labelSelector.?matchExpressions.orValue([]).all(e,
+            (e.operator in ['In', 'Exists']) ==
+            (object.metadata.?labels[?e.key].hasValue() &&
+              (e.operator in ['Exists', 'DoesNotExist'] || object.metadata.labels[e.key] in e.values)))) ? [] :
+        (object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'scheduling.sigs.k8s.io/preemption') ? [] :
+          (has(object.spec.tolerations) ? [] : [JSONPatch{op: 'add', path: '/spec/tolerations', value: []}]) +
+          [JSONPatch{op: 'add', path: '/spec/tolerations/-', value: {'key': 'scheduling.sigs.k8s.io/preemption', 'operator': 'Exists', 'effect': 'NoSchedule'}}]) +
+        [JSONPatch{op: 'add', path: '/spec/schedulerName', value: 'super-scheduler'}]
+
+---
 # Source: super-scheduling/templates/default-node-selector.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
@@ -3647,6 +3771,84 @@ spec:
       - {key: topology-scheduling-policy.scheduling.sigs.k8s.io, operator: DoesNotExist}
   paramRef:
     name: super-scheduling-selectors
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-cluster
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: routing
+spec:
+  policyName: super-scheduling-route-by-cluster
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"scheduling.sigs.k8s.io/ignore-cluster-policies","operator":"NotIn","values":["true"]},{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"DoesNotExist"}]
+  paramRef:
+    selector: {}
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-cluster-empty-label
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: routing
+spec:
+  policyName: super-scheduling-route-by-cluster
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"scheduling.sigs.k8s.io/ignore-cluster-policies","operator":"NotIn","values":["true"]},{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"In","values":[""]}]
+  paramRef:
+    selector: {}
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-cluster-copy
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: routing
+spec:
+  policyName: super-scheduling-route-by-cluster-copy
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"scheduling.sigs.k8s.io/ignore-cluster-policies","operator":"NotIn","values":["true"]},{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"DoesNotExist"}]
+  paramRef:
+    name: super-scheduling-selectors
+    namespace: "super-scheduling"
+    parameterNotFoundAction: Allow
+
+---
+# Source: super-scheduling/templates/routing.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: super-scheduling-route-by-cluster-copy-empty-label
+  labels:
+    app.kubernetes.io/name: super-scheduling
+    app.kubernetes.io/instance: "super-scheduling"
+    app.kubernetes.io/component: routing
+spec:
+  policyName: super-scheduling-route-by-cluster-copy
+  matchResources:
+    objectSelector:
+      matchExpressions: [{"key":"scheduling.sigs.k8s.io/ignore-cluster-policies","operator":"NotIn","values":["true"]},{"key":"topology-scheduling-policy.scheduling.sigs.k8s.io","operator":"In","values":[""]}]
+  paramRef:
+    name: super-scheduling-selectors
+    namespace: "super-scheduling"
     parameterNotFoundAction: Allow
 
 ---

@@ -101,7 +101,7 @@ subjects:
 {{- if $topology }}
 # The record of moves.
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies/status]
+  resources: [clustertopologyschedulingpolicies/status, topologyschedulingpolicies/status]
   verbs: [patch]
 {{- end }}
 {{- if $load }}
@@ -134,7 +134,7 @@ subjects:
 {{- /* Upstream's balance plugins read policies too, so as not to fight them. */}}
 {{- if or $topology $releases (regexMatch "RemoveDuplicates|NodeUtilization|TopologySpreadConstraint" $policy) }}
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies]
+  resources: [clustertopologyschedulingpolicies, topologyevacuations, topologyschedulingpolicies]
   verbs: [list, watch]
 # What the scheduler's filters read.
 - apiGroups: [""]

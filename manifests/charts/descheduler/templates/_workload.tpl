@@ -74,11 +74,16 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
+{{/* A label of our pods, which must not wait for our components. Not every component knows the namespace of every other. */}}
+{{- define "descheduler.optOut" -}}
+scheduling.sigs.k8s.io/ignore-cluster-policies: "true"
+{{- end }}
+
 {{- define "descheduler.pod" -}}
 {{- $port := get .Values.cmdOptions "secure-port" | default 10258 | int -}}
 metadata:
   labels:
-    {{- merge (include "descheduler.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 4 }}
+    {{- merge (include "descheduler.labels" . | fromYaml) (include "descheduler.optOut" . | fromYaml) .Values.podLabels | toYaml | nindent 4 }}
   annotations:
     {{- merge (dict "checksum/config" (include "descheduler.configMap" . | sha256sum)) .Values.podAnnotations | toYaml | nindent 4 }}
 spec:

@@ -8,7 +8,7 @@ Takes root, component, port, args, own: the component's values, and optionally c
 {{- $name := printf "%s-%s" (include "super-scheduling.name" .root) .component -}}
 metadata:
   labels:
-    {{- merge (include "super-scheduling.componentLabels" . | fromYaml) ($own.podLabels | default dict) | toYaml | nindent 4 }}
+    {{- merge (include "super-scheduling.componentLabels" . | fromYaml) (include "descheduler.optOut" . | fromYaml) ($own.podLabels | default dict) | toYaml | nindent 4 }}
   {{- $annotations := deepCopy ($own.podAnnotations | default dict) }}
   {{- with .config }}
   {{- $_ := set $annotations "checksum/config" (sha256sum .) }}

@@ -15,13 +15,16 @@ metadata:
     {{- include "super-scheduling.componentLabels" (dict "root" . "component" "controller") | nindent 4 }}
 rules:
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies]
+  resources: [clustertopologyschedulingpolicies, topologyevacuations, topologyschedulingpolicies]
   verbs: [list, watch]
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies/status]
+  resources: [clustertopologyschedulingpolicies/status, topologyevacuations/status, topologyschedulingpolicies/status]
   verbs: [update]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
 - apiGroups: [""]
-  resources: [nodes, persistentvolumeclaims, persistentvolumes, pods]
+  resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
   verbs: [list, watch]
 - apiGroups: [apps]
   resources: [replicasets, statefulsets]
@@ -35,7 +38,7 @@ rules:
 - apiGroups: [apps]
   resources: [deployments]
   verbs: [get]
-# The copy of each namespace's selectors. It is created by server-side apply, to which resourceNames applies.
+# The copies of the policies' selectors. They are created by server-side apply, to which resourceNames applies.
 - apiGroups: [""]
   resources: [podtemplates]
   resourceNames: [super-scheduling-selectors]
@@ -43,7 +46,7 @@ rules:
 {{- if eq $method "NodeAffinity" }}
 # What the scheduler's filters read, to tell whether a pod fits in a domain.
 - apiGroups: [""]
-  resources: [namespaces, replicationcontrollers, services]
+  resources: [replicationcontrollers, services]
   verbs: [list, watch]
 - apiGroups: [storage.k8s.io]
   resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
@@ -53,14 +56,11 @@ rules:
   verbs: [list, watch]
 # Falling back: the record of outages, and replacing pods that have no node.
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies/status]
+  resources: [clustertopologyschedulingpolicies/status, topologyschedulingpolicies/status]
   verbs: [patch]
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
-- apiGroups: [events.k8s.io]
-  resources: [events]
-  verbs: [create, patch]
 {{- end }}
 {{- if or (eq $method "Scheduler") (include "super-scheduling.clusterConfig" .) }}
 # mastersSchedulable, and the taint of a node on which our scheduler has preempted.

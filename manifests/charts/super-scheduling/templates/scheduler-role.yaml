@@ -9,11 +9,11 @@ metadata:
     {{- $labels | nindent 4 }}
 rules:
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies]
+  resources: [clustertopologyschedulingpolicies, topologyevacuations, topologyschedulingpolicies]
   verbs: [list, watch]
 # Outages.
 - apiGroups: [scheduling.sigs.k8s.io]
-  resources: [topologyschedulingpolicies/status]
+  resources: [clustertopologyschedulingpolicies/status, topologyschedulingpolicies/status]
   verbs: [patch]
 {{- if include "super-scheduling.clusterConfig" . }}
 {{ include "super-scheduling.clusterConfigRules" . }}

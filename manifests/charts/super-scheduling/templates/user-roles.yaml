@@ -12,6 +12,12 @@ rules:
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [topologyschedulingpolicies]
   verbs: [{{ $verbs }}]
+{{- /* These act on every namespace, so no role here writes them. Only a ClusterRoleBinding grants this rule: their status names the workloads of all. */}}
+{{- if eq $role "view" }}
+- apiGroups: [scheduling.sigs.k8s.io]
+  resources: [clustertopologyschedulingpolicies, topologyevacuations]
+  verbs: [{{ $verbs }}]
+{{- end }}
 {{- if include "super-scheduling.batch" $ }}
 {{- range $group, $resource := dict "batch.volcano.sh" "jobs" "bus.volcano.sh" "commands" "scheduling.volcano.sh" "podgroups" "scheduling.x-k8s.io" "podgroups" }}
 - apiGroups: [{{ $group }}]
