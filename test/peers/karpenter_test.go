@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,10 +19,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
+	"github.com/super-scheduling/super-scheduling/test/e2e/podwatch"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 )
 
@@ -54,6 +57,33 @@ func newKarpenterWorld(t *testing.T, edits ...func(*unstructured.Unstructured)) 
 	return w
 }
 
+// withoutZones returns an edit after which the NodePool has every zone but these.
+func withoutZones(t *testing.T, excluded ...any) func(*unstructured.Unstructured) {
+	return func(object *unstructured.Unstructured) {
+		if object.GetKind() != "NodePool" {
+			return
+		}
+		path := []string{"spec", "template", "spec", "requirements"}
+		requirements, _, _ := unstructured.NestedSlice(object.Object, path...)
+		requirements = slices.DeleteFunc(requirements, func(r any) bool { return r.(map[string]any)["key"] == corev1.LabelTopologyZone })
+		if len(excluded) > 0 {
+			requirements = append(requirements, map[string]any{"key": corev1.LabelTopologyZone, "operator": "NotIn", "values": excluded})
+		}
+		if err := unstructured.SetNestedSlice(object.Object, requirements, path...); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func (w *karpenterWorld) editNodePool(edit func(*unstructured.Unstructured)) {
+	w.Helper()
+	pool := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "karpenter.sh/v1", "kind": "NodePool"}}
+	w.must(w.cluster.Get(w.Context(), client.ObjectKey{Name: "default"}, pool))
+	patch := client.MergeFrom(pool.DeepCopy())
+	edit(pool)
+	w.must(w.cluster.Patch(w.Context(), pool, patch))
+}
+
 // deploy creates a policy of 6/1/2 for Karpenter's zones, and a Deployment of nine pods under it.
 func (w *karpenterWorld) deploy(policy pt.PolicyBuilder, cpu string) {
 	w.Helper()
@@ -62,9 +92,11 @@ func (w *karpenterWorld) deploy(policy pt.PolicyBuilder, cpu string) {
 		policy.Spec.DeployPlacement[i].Name = v1alpha1.DomainName(zone)
 	}
 	w.must(w.cluster.Create(w.Context(), policy.Obj()))
-	w.must(w.cluster.Create(w.Context(), kube.Deployment(namespace, "web", 9, corev1.PodSpec{Containers: []corev1.Container{{
+	d := kube.Deployment(namespace, "web", 9, corev1.PodSpec{Containers: []corev1.Container{{
 		Name: "main", Image: "example.com/app", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}},
-	}}})))
+	}}})
+	d.Spec.Template.Annotations = slowStart
+	w.must(w.cluster.Create(w.Context(), d))
 }
 
 // emptyNodes returns the nodes that have no pod.
@@ -80,10 +112,29 @@ func (w *karpenterWorld) emptyNodes() sets.Set[string] {
 	return empty
 }
 
-var singleNodeRounds = regexp.MustCompile(`(?m)^karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count\{consolidation_type="single".*\} (\d+)$`)
+var (
+	nodeClaimsCreated = regexp.MustCompile(`(?m)^karpenter_nodeclaims_created_total\{.*\} (\d+)$`)
+	singleNodeRounds  = regexp.MustCompile(`(?m)^karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count\{consolidation_type="single".*\} (\d+)$`)
+)
+
+// nodesBought returns how many nodes Karpenter has asked for, including those that are gone again. It must have asked for one.
+func (w *karpenterWorld) nodesBought() int {
+	w.Helper()
+	count := w.sumOf(nodeClaimsCreated)
+	if count == 0 {
+		w.Fatalf("no metric of Karpenter matches %s", nodeClaimsCreated)
+	}
+	return count
+}
 
 // consolidationRounds returns how often Karpenter has looked for a single node to remove, which is the last thing that it tries.
 func (w *karpenterWorld) consolidationRounds() int {
+	w.Helper()
+	return w.sumOf(singleNodeRounds)
+}
+
+// sumOf adds up the series of Karpenter's metrics that a pattern matches.
+func (w *karpenterWorld) sumOf(series *regexp.Regexp) (sum int) {
 	w.Helper()
 	request, err := http.NewRequestWithContext(w.Context(), http.MethodGet, "http://127.0.0.1:"+w.metricsPort+"/metrics", nil)
 	w.must(err)
@@ -91,13 +142,12 @@ func (w *karpenterWorld) consolidationRounds() int {
 	w.must(err)
 	body, err := io.ReadAll(response.Body)
 	w.must(errors.Join(err, response.Body.Close()))
-	match := singleNodeRounds.FindSubmatch(body)
-	if match == nil {
-		return 0
+	for _, match := range series.FindAllSubmatch(body, -1) {
+		value, err := strconv.Atoi(string(match[1]))
+		w.must(err)
+		sum += value
 	}
-	rounds, err := strconv.Atoi(string(match[1]))
-	w.must(err)
-	return rounds
+	return sum
 }
 
 func TestKarpenterGrowsFromZero(t *testing.T) {
@@ -151,21 +201,19 @@ func TestKarpenterSplitsSpotAndOnDemand(t *testing.T) {
 }
 
 func TestKarpenterAddsNodesForAFallback(t *testing.T) {
-	w := newKarpenterWorld(t, func(object *unstructured.Unstructured) {
-		if object.GetKind() == "NodePool" {
-			path := []string{"spec", "template", "spec", "requirements"}
-			requirements, _, _ := unstructured.NestedSlice(object.Object, path...)
-			withoutC := map[string]any{"key": corev1.LabelTopologyZone, "operator": "NotIn", "values": []any{"test-zone-c"}}
-			if err := unstructured.SetNestedSlice(object.Object, append(requirements, withoutC), path...); err != nil {
-				t.Fatal(err)
-			}
-		}
-	})
+	w := newKarpenterWorld(t, withoutZones(t, "test-zone-c"))
 	evictions, err := w.cluster.WatchEvictions(t.Context(), namespace)
 	w.must(err)
 	// The nodes that Karpenter picks for these pods have no capacity left for the two from c.
 	w.deploy(pt.Policy("web", "6/1/2").Fallback(20*time.Second), "1100m")
-	w.expect("web", zones, "8/1/0")
+	// Once all nine are Ready, a probe waits for c.
+	w.expectEvent("reason=Moving", "to zone test-zone-c, as a probe")
+	w.eventually(func() error {
+		if ready := slices.DeleteFunc(w.pods("app=web"), func(pod corev1.Pod) bool { return !podwatch.IsReady(&pod) }); len(ready) != 9 {
+			return fmt.Errorf("%d pods are Ready, want 9", len(ready))
+		}
+		return w.hasShape("web", zones, "8/1/0 +1 pending")
+	})
 	if evicted, err := evictions.UpToNow(t.Context()); err != nil || len(evicted) != 2 {
 		t.Errorf("%v were replaced, want the two that waited for c: %v", evicted, err)
 	}

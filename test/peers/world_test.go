@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"strconv"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/super-scheduling/super-scheduling/test/e2e/podwatch"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
@@ -20,10 +24,14 @@ const (
 	patience  = 3 * time.Minute
 )
 
+// slowStart annotates a pod that takes a while to become Ready, so that evicting too early would show as a dip.
+var slowStart = map[string]string{localcluster.StartAfter: "1s"}
+
 // world is one scenario's cluster: the default install without our scheduler, and no node.
 type world struct {
 	*testing.T
-	cluster *localcluster.Cluster
+	cluster     *localcluster.Cluster
+	descheduler *localcluster.Process
 }
 
 func newWorld(t *testing.T) *world {
@@ -38,10 +46,49 @@ func newWorld(t *testing.T) *world {
 		}
 		w.must(errors.Join(w.cluster.Failure(), w.cluster.Stop()))
 	})
-	_, schedulerErr := w.cluster.RunKubeScheduler()
-	_, deschedulerErr := w.cluster.RunAsShipped("descheduler", "--secure-port=0", "--routing-method=NodeAffinity")
-	w.must(errors.Join(schedulerErr, deschedulerErr, w.cluster.GatePods(t.Context(), nil)))
+	_, err = w.cluster.RunKubeScheduler()
+	w.must(errors.Join(err, w.cluster.GatePods(t.Context(), nil)))
+	w.runDescheduler()
 	return w
+}
+
+func (w *world) runDescheduler(flags ...string) {
+	w.Helper()
+	var err error
+	w.descheduler, err = w.cluster.RunAsShipped("descheduler", append(flags, "--secure-port=0", "--routing-method=NodeAffinity")...)
+	w.must(err)
+}
+
+// deschedule starts a descheduler that runs one plugin. The earlier descheduler must be stopped.
+func (w *world) deschedule(plugin, args string) {
+	w.Helper()
+	path := filepath.Join(w.TempDir(), "policy.yaml")
+	w.must(os.WriteFile(path, fmt.Appendf(nil, `
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+profiles: [{name: p, pluginConfig: [{name: %s, args: {%s}}], plugins: {balance: {enabled: [%[1]s]}}}]
+`, plugin, args), 0o600))
+	w.runDescheduler("--policy-config-file=" + path)
+}
+
+func (w *world) pods(selector string) []corev1.Pod {
+	w.Helper()
+	pods, err := w.cluster.Pods(w.Context(), namespace, selector)
+	w.must(err)
+	return pods
+}
+
+// watchPods follows an app's pods until the function that it returns is called.
+func (w *world) watchPods(app string) (stop func() podwatch.History) {
+	w.Helper()
+	watch, err := podwatch.Start(w.Context(), w.cluster.Client, namespace, app)
+	w.must(err)
+	return func() podwatch.History {
+		w.Helper()
+		history, err := watch.Stop(w.Context())
+		w.must(err)
+		return history
+	}
 }
 
 func (w *world) must(err error) {
