@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/test/e2e/podwatch"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
@@ -27,8 +28,8 @@ type act struct {
 	do    func(deployment string) error
 	pods  int
 	want  string
-	// evictions is how many of our pods it may cost.
-	evictions int
+	// moves is how many of our pods the descheduler must move. All pods must be Ready meanwhile.
+	moves int
 }
 
 func show(ctx context.Context, cluster *localcluster.Cluster) error {
@@ -56,6 +57,10 @@ func (a act) perform(ctx context.Context, cluster *localcluster.Cluster) error {
 	if err != nil {
 		return err
 	}
+	watch, err := podwatch.Start(ctx, cluster.Client, namespace, ours)
+	if err != nil {
+		return err
+	}
 	if err := errors.Join(a.do(ours), a.do(stock)); err != nil {
 		return err
 	}
@@ -63,20 +68,25 @@ func (a act) perform(ctx context.Context, cluster *localcluster.Cluster) error {
 		if err := cluster.Failure(); err != nil {
 			return kube.Final(err)
 		}
-		return errors.Join(cluster.RolledOut(ctx, namespace, ours), cluster.RolledOut(ctx, namespace, stock), cluster.Satisfied(ctx, namespace, ours, a.pods))
+		return errors.Join(cluster.RolledOut(ctx, namespace, ours), cluster.RolledOut(ctx, namespace, stock),
+			cluster.Satisfied(ctx, namespace, ours, a.pods), noneReleased(ctx, cluster))
 	})
 	left, leftErr := cluster.Shape(ctx, namespace, "app="+ours, kube.Zones)
 	right, rightErr := cluster.Shape(ctx, namespace, "app="+stock, kube.Zones)
 	evicted, err := evictions.UpToNow(ctx)
-	if err := errors.Join(leftErr, rightErr, err); err != nil {
+	history, watchErr := watch.Stop(ctx)
+	if err := errors.Join(leftErr, rightErr, err, watchErr); err != nil {
 		return err
 	}
 	draw(left, right)
 	if len(evicted) > 0 {
-		fmt.Printf("  The descheduler moved %d pods.\n", len(evicted))
+		fmt.Printf("  The descheduler moved %d pods, starting each replacement first. Fewest Ready at any moment: %d of %d.\n", len(evicted), history.LowestReady, a.pods)
 	}
-	if len(evicted) != a.evictions {
-		return errors.Join(fmt.Errorf("want %d evictions, but the API server has made %d", a.evictions, len(evicted)), settled)
+	if len(evicted) != a.moves {
+		return errors.Join(fmt.Errorf("want %d evictions, but the API server has made %d", a.moves, len(evicted)), settled)
+	}
+	if a.moves > 0 && history.LowestReady < a.pods {
+		return errors.Join(fmt.Errorf("want %d Ready pods throughout, but a watch has seen %d", a.pods, history.LowestReady), settled)
 	}
 	if left.String() != a.want {
 		return errors.Join(fmt.Errorf("want %s, but the API server has %s", a.want, left), settled)
@@ -85,6 +95,15 @@ func (a act) perform(ctx context.Context, cluster *localcluster.Cluster) error {
 		return errors.Join(fmt.Errorf("want %d stock pods, but the API server has %s", a.pods, right), settled)
 	}
 	return settled
+}
+
+// noneReleased returns nil once every surge has ended. A Deployment's status does not count its released pods.
+func noneReleased(ctx context.Context, cluster *localcluster.Cluster) error {
+	released, err := cluster.Pods(ctx, namespace, v1alpha1.ReleasedLabel)
+	if len(released) > 0 {
+		return fmt.Errorf("%d pods are still moving", len(released))
+	}
+	return err
 }
 
 func reshape(ctx context.Context, cluster *localcluster.Cluster, deployment string, replicas ...int32) error {
