@@ -83,13 +83,12 @@ func (d *day) outage(u *user) {
 	node := u.nodeOfZone("c").Name
 	u.onNode(node, stopEverything)
 	u.Cleanup(func() { u.onNode(node, "systemctl start kubelet") }) // Otherwise a failure leaves pods that cannot be deleted.
-	u.eventually(func() error {
-		return errors.Join(u.hasShape("web", kube.Zones, "4/2/0"), cluster.RolledOut(interrupted, u.namespace, "web"))
-	})
+	u.awaitProbe("4/2/0")
 	u.prints("no node is Ready in zone c", "get", "tsp", "web", "-o", "jsonpath={.status.conditions[*].message}")
-	evictions := u.watchEvictions()
+	evictions, watch := u.watchEvictions(), u.watchPods("web")
 	u.onNode(node, "systemctl start kubelet")
 	u.reach("3/2/1")
+	u.expectNoDip(watch, 6)
 	u.expectEvictions(evictions, 1)
 	d.expectSteady(u)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
+	"github.com/super-scheduling/super-scheduling/test/e2e/podwatch"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 )
 
@@ -24,13 +26,61 @@ func (u *user) watchEvictions() *kube.Evictions {
 	return evictions
 }
 
-func (u *user) expectEvictions(evictions *kube.Evictions, want int) {
+func (u *user) evicted(evictions *kube.Evictions) []string {
 	u.Helper()
 	pods, err := evictions.UpToNow(interrupted)
 	u.must(err)
-	if len(pods) != want {
+	return pods
+}
+
+func (u *user) expectEvictions(evictions *kube.Evictions, want int) {
+	u.Helper()
+	if pods := u.evicted(evictions); len(pods) != want {
 		u.Errorf("%d pods were evicted, want %d: %v", len(pods), want, pods)
 	}
+}
+
+func (u *user) watchPods(app string) *podwatch.Watch {
+	u.Helper()
+	watch, err := podwatch.Start(u.Context(), cluster.Client, u.namespace, app)
+	u.must(err)
+	return watch
+}
+
+func (u *user) history(watch *podwatch.Watch) podwatch.History {
+	u.Helper()
+	history, err := watch.Stop(interrupted)
+	u.must(err)
+	return history
+}
+
+func (u *user) expectNoDip(watch *podwatch.Watch, replicas int) {
+	u.Helper()
+	if lowest := u.history(watch).LowestReady; lowest != replicas {
+		u.Errorf("as few as %d pods were Ready, want %d", lowest, replicas)
+	}
+}
+
+// released returns the pods that are moving by surge.
+func (u *user) released() []corev1.Pod {
+	u.Helper()
+	pods, err := cluster.Pods(interrupted, u.namespace, v1alpha1.ReleasedLabel)
+	u.must(err)
+	return pods
+}
+
+// awaitProbe waits until the pods of web have fallen back to a shape and are Ready, and one more waits for a lost zone as a probe.
+func (u *user) awaitProbe(shape string) {
+	u.Helper()
+	u.eventually(func() error {
+		if slices.ContainsFunc(u.pods("web"), func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" && !podwatch.IsReady(&pod) }) {
+			return errors.New("a pod that has a node is not Ready")
+		}
+		if released := u.released(); len(released) != 1 || !strings.Contains(released[0].Annotations[v1alpha1.ReleaseAnnotation], `"probe"`) {
+			return fmt.Errorf("%d pods are released, want one for a probe", len(released))
+		}
+		return u.hasShape("web", kube.Zones, shape+" +1 pending")
+	})
 }
 
 // unaided makes sure that the descheduler has not covered up for the scheduler or the controller.
@@ -38,6 +88,9 @@ func unaided(do func(*user)) func(*user) {
 	return func(u *user) {
 		evictions := u.watchEvictions()
 		do(u)
+		if released := u.released(); len(released) > 0 {
+			u.Errorf("%d pods are moving by surge", len(released))
+		}
 		u.expectEvictions(evictions, 0)
 	}
 }
@@ -85,29 +138,31 @@ func TestDescheduler(t *testing.T) {
 			u.apply("zones.yaml")
 			u.settle("web", kube.Zones, "6/1/2")
 		}},
-		step{"a policy edit takes three evictions, the first within five seconds", func(u *user) {
-			evictions := u.watchEvictions()
+		step{"a policy edit takes three surges, the first within five seconds", func(u *user) {
+			evictions, watch := u.watchEvictions(), u.watchPods("web")
 			u.editPolicy(func(spec *v1alpha1.TopologySchedulingPolicySpec) {
 				spec.DeployPlacement, spec.Fallback.After.Duration = pt.Policy("web", "3/3/3").Spec.DeployPlacement, 2*time.Second
 			})
 			start := time.Now()
 			u.must(kube.Eventually(interrupted, 5*time.Second, func() error {
-				if len(evictions.Seen()) == 0 {
-					return errors.New("no pod is evicted")
+				if len(u.released()) == 0 {
+					return errors.New("no pod is released")
 				}
 				return nil
 			}))
-			u.Logf("the first eviction came after %s", time.Since(start).Round(10*time.Millisecond))
+			u.Logf("the first surge came after %s", time.Since(start).Round(10*time.Millisecond))
 			u.reach("3/3/3")
+			u.expectNoDip(watch, 9)
 			u.expectEvictions(evictions, 3)
 		}},
 		step{"a drained and restored zone gets its pods back", func(u *user) {
 			const zone = corev1.LabelTopologyZone + "=c"
 			u.kubectl("drain", "--selector", zone, "--pod-selector", "app=web")
-			u.running("web", kube.Zones, "5/4/0")
-			evictions := u.watchEvictions()
+			u.awaitProbe("5/4/0")
+			evictions, watch := u.watchEvictions(), u.watchPods("web")
 			u.kubectl("uncordon", "--selector", zone)
 			u.reach("3/3/3")
+			u.expectNoDip(watch, 9)
 			u.expectEvictions(evictions, 3)
 		}},
 		step{"pods that kube-scheduler placed are adopted", func(u *user) {

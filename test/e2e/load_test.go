@@ -98,6 +98,7 @@ func (r *relief) waitsForRoom(u *user) {
 }
 
 func (r *relief) movesOnePod(u *user) {
+	watch := u.watchPods(r.app)
 	u.kubectl("uncordon", "--selector", notZoneA)
 	u.eventually(func() error {
 		shape, err := cluster.Shape(interrupted, u.namespace, "app="+r.app, kube.Zones)
@@ -106,7 +107,16 @@ func (r *relief) movesOnePod(u *user) {
 		}
 		return errors.Join(err, cluster.RolledOut(interrupted, u.namespace, r.app))
 	})
-	u.Log(u.kubectl("get", "events", "--namespace", u.namespace, "--field-selector", "reason=Moving", "-o", "jsonpath={.items[0].message}"))
+	// The eviction is a surge's last step, so the old pod may still be stopping.
+	for _, pod := range u.evicted(r.evictions) {
+		u.kubectl("wait", "--for=delete", "pod/"+pod, "--namespace", u.namespace, "--timeout", patience.String())
+	}
+	u.expectNoDip(watch, 2)
+	event := u.kubectl("get", "events", "--namespace", u.namespace, "--field-selector", "reason=Moving", "-o", "jsonpath={.items[0].message}")
+	u.Log(event)
+	if !strings.HasPrefix(event, "released pod ") || !strings.HasSuffix(event, "by surge") {
+		u.Error("want the event of a surge")
+	}
 }
 
 func (r *relief) endsThere(u *user) {
