@@ -1,4 +1,4 @@
-// Workload is the program in the e2e suites' pods. It idles, or burns CPU, until it is told to stop.
+// Workload is the program in the e2e suites' pods. It idles, burns CPU, serves HTTP or calls a server, until it is told to stop.
 // Given files, it first prints its environment and them.
 package main
 
@@ -19,7 +19,11 @@ import (
 func main() {
 	burn := flag.Bool("burn", false, "Use all the CPU that the pod's limit allows.")
 	lifetime := flag.Duration("for", math.MaxInt64, "Succeed after this long.")
+	address := flag.String("serve", "", "Serve HTTP at this address.")
+	startUp := flag.Duration("start-up", 0, "Take this long to start.")
+	url := flag.String("call", "", "Request this URL many times a second, and print each result.")
 	flag.Parse()
+	time.Sleep(*startUp)
 	if flag.NArg() > 0 {
 		fmt.Println(strings.Join(os.Environ(), "\n"))
 	}
@@ -40,6 +44,13 @@ func main() {
 				}
 			}()
 		}
+	}
+	if *address != "" {
+		shutDown := serve(*address)
+		defer shutDown()
+	}
+	if *url != "" {
+		go call(*url)
 	}
 	select {
 	case <-stop:
