@@ -114,7 +114,7 @@ func (r *relief) movesOnePod(u *user) {
 	u.expectNoDip(watch, 2)
 	event := u.kubectl("get", "events", "--namespace", u.namespace, "--field-selector", "reason=Moving", "-o", "jsonpath={.items[0].message}")
 	u.Log(event)
-	if !strings.HasPrefix(event, "released pod ") || !strings.HasSuffix(event, "by surge") {
+	if !strings.HasPrefix(event, "released pod ") || !strings.Contains(event, "; by surge") {
 		u.Error("want the event of a surge")
 	}
 }
