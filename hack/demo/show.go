@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	"github.com/super-scheduling/super-scheduling/test/e2e/podwatch"
 	"github.com/super-scheduling/super-scheduling/test/kube"
+	"github.com/super-scheduling/super-scheduling/test/kube/podwatch"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 

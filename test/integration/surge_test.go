@@ -67,10 +67,17 @@ func TestManyPodsMoveWithNoDip(t *testing.T) {
 		w.budget("web", map[string]string{"app": "web"}, 1)
 		evicted := w.countEvictions()
 		w.deschedule()
-		stop := w.always(all(atLeastReady(9), atMost(11), releasing(2)))
+		twoAtOnce := false
+		stop := w.always(all(atLeastReady(9), atMost(11), releasing(2), func(pods podsByName) error {
+			twoAtOnce = twoAtOnce || releasing(1)(pods) != nil
+			return nil
+		}))
 		w.reshape(policy())
 		w.rest("6/1/2")
 		stop()
+		if !twoAtOnce {
+			t.Error("the pods moved one at a time, although maxSurge allows two")
+		}
 		evicted.are(3)
 	})
 }

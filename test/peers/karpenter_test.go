@@ -24,8 +24,8 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
-	"github.com/super-scheduling/super-scheduling/test/e2e/podwatch"
 	"github.com/super-scheduling/super-scheduling/test/kube"
+	"github.com/super-scheduling/super-scheduling/test/kube/podwatch"
 )
 
 var (

@@ -14,8 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/super-scheduling/super-scheduling/test/e2e/podwatch"
 	"github.com/super-scheduling/super-scheduling/test/kube"
+	"github.com/super-scheduling/super-scheduling/test/kube/podwatch"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
