@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 
-	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 )
 
@@ -43,8 +42,8 @@ func useChart(t *testing.T) string {
 	u.kubectl("apply", "-f", filepath.Join(root, "manifests", "install", "namespace.yaml"))
 	t.Cleanup(func() {
 		u.helm("uninstall", ours, "--ignore-not-found")
-		u.kubectl("delete", "--ignore-not-found", "namespace/"+ours, "crd/"+v1alpha1.PolicyResource.GroupResource().String(),
-			"crd/"+v1alpha1.SchedulerResource.GroupResource().String())
+		u.kubectl("delete", "--ignore-not-found", "namespace/"+ours)
+		u.kubectl("delete", "--ignore-not-found", "-f", filepath.Join(root, "manifests", "crds"))
 	})
 	return releasedChart(t, ours)
 }

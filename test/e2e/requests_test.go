@@ -144,7 +144,19 @@ func (m *servedMove) startServers(u *user) string {
 	u.must(cluster.Create(interrupted, policy))
 	u.awaitRouting(app, true)
 
-	d := kube.Deployment(u.namespace, app, int32(m.replicas), corev1.PodSpec{Containers: []corev1.Container{{
+	var annotations map[string]string
+	if m.strategy == v1alpha1.MoveByEviction && m.replicas == 1 {
+		// Without this, a workload's only Ready pod is never evicted.
+		annotations = map[string]string{"descheduler.alpha.kubernetes.io/evict": ""}
+	}
+	url := u.serve(app, m.replicas, annotations)
+	u.settle(app, kube.Zones, from)
+	return url
+}
+
+// serve creates a Deployment of servers and its Service, and returns the URL of that.
+func (u *user) serve(app string, replicas int, annotations map[string]string) string {
+	d := kube.Deployment(u.namespace, app, int32(replicas), corev1.PodSpec{Containers: []corev1.Container{{
 		Name: "main", Image: workloadImage, ImagePullPolicy: corev1.PullNever,
 		Args: []string{fmt.Sprint("-serve=:", serverPort), "-start-up=" + serverStartUp.String()},
 		ReadinessProbe: &corev1.Probe{
@@ -153,16 +165,12 @@ func (m *servedMove) startServers(u *user) string {
 		// kube-proxy sends a terminating pod new connections until it has seen the change.
 		Lifecycle: &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: preStopSeconds}}},
 	}}})
-	if m.strategy == v1alpha1.MoveByEviction && m.replicas == 1 {
-		// Without this, a workload's only Ready pod is never evicted.
-		d.Spec.Template.Annotations = map[string]string{"descheduler.alpha.kubernetes.io/evict": ""}
-	}
+	d.Spec.Template.Annotations = annotations
 	service := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: u.namespace, Name: app},
 		Spec:       corev1.ServiceSpec{Selector: d.Spec.Selector.MatchLabels, Ports: []corev1.ServicePort{{Port: serverPort}}},
 	}
 	u.must(errors.Join(cluster.Create(interrupted, d), cluster.Create(interrupted, service)))
-	u.settle(app, kube.Zones, from)
 	return "http://" + net.JoinHostPort(service.Spec.ClusterIP, strconv.Itoa(serverPort))
 }
 
