@@ -30,7 +30,7 @@ func TestZoneIsEvacuatedAndRefilled(t *testing.T) {
 			u.must(errors.Join(cluster.Create(interrupted, pt.Policy("even", "1").Unnamed().ForCluster(corev1.LabelMetadataName, u.namespace)), cluster.Create(interrupted, own)))
 			u.awaitRouting("single", true)
 			for app, size := range replicas {
-				clients[app] = u.startClient(app, u.serve(app, size, nil))
+				clients[app] = u.startClient(app, u.deployServers(app, size, nil))
 			}
 			u.running("single", kube.Zones, "0/1/0")
 			u.running("spread", kube.Zones, "1/1/1")

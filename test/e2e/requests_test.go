@@ -149,13 +149,13 @@ func (m *servedMove) startServers(u *user) string {
 		// Without this, a workload's only Ready pod is never evicted.
 		annotations = map[string]string{"descheduler.alpha.kubernetes.io/evict": ""}
 	}
-	url := u.serve(app, m.replicas, annotations)
+	url := u.deployServers(app, m.replicas, annotations)
 	u.settle(app, kube.Zones, from)
 	return url
 }
 
-// serve creates a Deployment of servers and its Service, and returns the URL of that.
-func (u *user) serve(app string, replicas int, annotations map[string]string) string {
+// deployServers creates a Deployment of servers and its Service, and returns the URL of that.
+func (u *user) deployServers(app string, replicas int, annotations map[string]string) string {
 	d := kube.Deployment(u.namespace, app, int32(replicas), corev1.PodSpec{Containers: []corev1.Container{{
 		Name: "main", Image: workloadImage, ImagePullPolicy: corev1.PullNever,
 		Args: []string{fmt.Sprint("-serve=:", serverPort), "-start-up=" + serverStartUp.String()},
