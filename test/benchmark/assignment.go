@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"strconv"
 	"time"
 
 	"github.com/prometheus/procfs"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,8 +22,12 @@ import (
 var podPatches = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="pods",.*subresource="",verb="PATCH".*\} (\d+)$`)
 
 // sumMetric adds up the API server's series that a pattern matches. Its first group is the value.
-func sumMetric(ctx context.Context, c *localcluster.Cluster, pattern *regexp.Regexp) (sum float64) {
-	for _, match := range pattern.FindAllSubmatch(must(c.Core.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)), -1) {
+func sumMetric(ctx context.Context, c *localcluster.Cluster, pattern *regexp.Regexp) float64 {
+	return sumMatches(must(c.Core.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)), pattern)
+}
+
+func sumMatches(metrics []byte, pattern *regexp.Regexp) (sum float64) {
+	for _, match := range pattern.FindAllSubmatch(metrics, -1) {
 		sum += must(strconv.ParseFloat(string(match[1]), 64))
 	}
 	return sum
@@ -148,41 +150,4 @@ func measureControllerMemory(ctx context.Context, rounds int) {
 	}
 	row("The controller's resident memory with 1,000 nodes, 20,000 pods and 1,000 policies, against kube-scheduler's", ours, stock, atMost(1))
 	row("The same with no policy, against the controller with no policy and no pod", idle, bare, atMost(1.25))
-}
-
-var apiServerCPU = regexp.MustCompile(`(?m)^process_cpu_seconds_total (.+)$`)
-
-func measureAdmission(ctx context.Context, rounds int) {
-	const pods = 200
-	c := must(localcluster.StartAPIServer())
-	defer func() { check(c.Stop()) }()
-	check(c.InstallCRDs())
-	check(c.GatePods(ctx, nil))
-	sizes := map[string]int{"one": 1, "many": 500}
-	for namespace, policies := range sizes {
-		check(c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
-		createAll(ctx, c, policies, func(i int) client.Object { return newApp(namespace, fmt.Sprint("app-", i), 1).policy })
-	}
-	cost := func(namespace string, labels map[string]string) float64 {
-		a, before := newApp(namespace, "app-0", 1), sumMetric(ctx, c, apiServerCPU)
-		// Reading the metrics has a cost of its own.
-		start := sumMetric(ctx, c, apiServerCPU)
-		for range pods {
-			pod := a.pod("", "").DeepCopy()
-			pod.GenerateName, pod.Labels, pod.OwnerReferences = "pod-", maps.Clone(labels), nil
-			check(c.Create(ctx, pod))
-			if len(pod.Spec.SchedulingGates) != 1 {
-				panic("a pod was not gated")
-			}
-		}
-		return (sumMetric(ctx, c, apiServerCPU) - start - (start - before)) * 1000 / pods
-	}
-	one, many, named := &series{unit: "ms"}, &series{unit: "ms"}, &series{unit: "ms"}
-	for range rounds {
-		one.add(cost("one", map[string]string{"app": "app-0"}))
-		many.add(cost("many", map[string]string{"app": "app-0"}))
-		named.add(cost("many", map[string]string{"app": "app-0", v1alpha1.PolicyLabel: "app-0"}))
-	}
-	row("The API server's CPU for a new pod beside 500 policies in its namespace, against one", many, one, atMost(5))
-	row("The same for a pod that names its policy by label", named, one, atMost(5))
 }

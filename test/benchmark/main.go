@@ -16,8 +16,9 @@ import (
 )
 
 func main() {
-	only := flag.String("only", "plugin,binds,descheduler,controller,assignment,memory,admission,gangs,waiting,profiles", "The parts to run.")
+	only := flag.String("only", "plugin,binds,descheduler,controller,assignment,memory,admission,fleet,gangs,waiting,profiles", "The parts to run.")
 	rounds := flag.Int("rounds", 5, "How often to take each measurement.")
+	workloads := flag.Int("workloads", 5000, "The size of the part fleet, at least 50.")
 	profile := flag.String("cpuprofile", "", "Write this process's CPU profile to a file.")
 	flag.Parse()
 	klog.SetLogger(logr.Discard())
@@ -25,9 +26,10 @@ func main() {
 		"plugin": measurePlugin, "binds": measureBinds, "descheduler": measureDescheduler, "controller": measureController,
 		"assignment": measureAssignment, "memory": measureControllerMemory, "admission": measureAdmission,
 		"gangs": measureGangs, "waiting": measureWaitingGangs, "profiles": measureProfiles,
+		"fleet": func(ctx context.Context, rounds int) { measureFleet(ctx, rounds, *workloads) },
 	}
 	chosen := strings.Split(*only, ",")
-	if *rounds < 1 || slices.ContainsFunc(chosen, func(name string) bool { return parts[name] == nil }) {
+	if *rounds < 1 || *workloads < fewWorkloads || slices.ContainsFunc(chosen, func(name string) bool { return parts[name] == nil }) {
 		flag.Usage()
 		os.Exit(2)
 	}

@@ -12,11 +12,15 @@ import (
 // serveLists stands in for the API server of a cluster that is too large to store here, and in which
 // nothing changes. It has a list for each of some resources, and an empty one for any other.
 func serveLists(lists map[string]runtime.Object) *httptest.Server {
+	return httptest.NewServer(listHandler(lists))
+}
+
+func listHandler(lists map[string]runtime.Object) http.HandlerFunc {
 	encoded := map[string][]byte{}
 	for resource, list := range lists {
 		encoded[resource] = must(json.Marshal(list))
 	}
-	return httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+	return func(response http.ResponseWriter, request *http.Request) {
 		response.Header().Set("Content-Type", runtime.ContentTypeJSON)
 		switch query, list := request.URL.Query(), encoded[path.Base(request.URL.Path)]; {
 		case query.Has("sendInitialEvents"):
@@ -29,5 +33,5 @@ func serveLists(lists map[string]runtime.Object) *httptest.Server {
 		default:
 			_, _ = response.Write(list)
 		}
-	}))
+	}
 }

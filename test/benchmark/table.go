@@ -34,6 +34,9 @@ type target struct {
 	holds func(float64) bool
 }
 
+// noTarget is for a ratio that is only reported.
+var noTarget = target{words: "none"}
+
 func atLeast(bound float64) target {
 	return target{fmt.Sprint("≥ ", bound), func(ratio float64) bool { return ratio >= bound }}
 }
@@ -45,7 +48,10 @@ func atMost(bound float64) target {
 // row prints the ratio of two medians.
 func row(work string, measured, against *series, t target) {
 	ratio, result := measured.median()/against.median(), "met"
-	if !t.holds(ratio) {
+	switch {
+	case t.holds == nil:
+		result = ""
+	case !t.holds(ratio):
 		result = "**missed**"
 	}
 	fmt.Printf("| %s | %s | %s | %s | %s | %s |\n", work, measured, against, figure(ratio), t.words, result)
