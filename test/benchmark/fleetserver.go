@@ -73,9 +73,6 @@ func newFleetServer(f *fleet) *fleetServer {
 	})
 	mux.HandleFunc("PUT "+ours+"/"+clusterPolicies+"/{name}/status", s.updateStatus)
 	mux.HandleFunc("PATCH /api/v1/namespaces/{namespace}/pods/{name}", s.patchPod)
-	mux.HandleFunc("POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews", func(response http.ResponseWriter, _ *http.Request) {
-		respond(response, runtime.ContentTypeJSON, []byte(`{"status": {"allowed": true}}`))
-	})
 	// With TLS comes HTTP/2, so that parallel writes share one connection.
 	s.Server = httptest.NewUnstartedServer(mux)
 	s.EnableHTTP2 = true

@@ -10,13 +10,13 @@ import (
 )
 
 // serveLists stands in for the API server of a cluster that is too large to store here, and in which
-// nothing changes. It has a list for each of some resources, and an empty one for any other.
+// nothing changes. It has a list for each of some resources, and an empty one for any other. It passes every check of permissions.
 func serveLists(lists map[string]runtime.Object) *httptest.Server {
 	return httptest.NewServer(listHandler(lists))
 }
 
 func listHandler(lists map[string]runtime.Object) http.HandlerFunc {
-	encoded := map[string][]byte{}
+	encoded := map[string][]byte{"selfsubjectaccessreviews": []byte(`{"status": {"allowed": true}}`)}
 	for resource, list := range lists {
 		encoded[resource] = must(json.Marshal(list))
 	}
