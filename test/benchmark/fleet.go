@@ -178,19 +178,21 @@ func (r *fleetRun) reconciles(ctx context.Context) float64 {
 // changeSeries is what one change to one workload costs.
 type changeSeries struct{ cpu, reconciles series }
 
-// change makes a pod unready in each of a few workloads, one after the other.
+// change makes a pod unready in each of a few workloads, one after the other, and adds the medians.
+// Three reconciles are the least: the workload, the totals, and the totals again when the watch shows their write.
 func (r *fleetRun) change(ctx context.Context, s *changeSeries) {
 	const changes = 5
-	cpu, before := &series{}, r.reconciles(ctx)
+	var cpu, reconciles series
 	for i := range changes {
-		pod := r.pods.Items[i*podsPerWorkload].DeepCopy()
+		pod, before := r.pods.Items[i*podsPerWorkload].DeepCopy(), r.reconciles(ctx)
 		pod.Status.Conditions = scheduled
 		r.ready--
 		cpu.add(r.cpuUntilCounted(ctx, func() { r.server.updatePod(pod) }) * 1000)
+		reconciles.add(r.reconciles(ctx) - before)
 	}
 	s.cpu.unit, s.reconciles.unit = "ms", "reconciles"
 	s.cpu.add(cpu.median())
-	s.reconciles.add((r.reconciles(ctx) - before) / changes)
+	s.reconciles.add(reconciles.median())
 }
 
 // deploy creates Deployments all at once, and returns the controller's CPU time per pod until they are assigned, Ready and counted.
