@@ -46,7 +46,9 @@ type fleetServer struct {
 
 func newFleetServer(f *fleet) *fleetServer {
 	s := &fleetServer{podsListed: make(chan struct{}), events: map[string]chan watch.Event{}, version: 1, policy: f.policy, gated: map[string]*corev1.Pod{}}
-	rest, mux := listHandler(map[string]runtime.Object{"nodes": f.nodes, "namespaces": f.namespaces}), http.NewServeMux()
+	// The controller takes no list of Schedulers without its kind.
+	schedulers := &v1alpha1.SchedulerList{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "SchedulerList"}}
+	rest, mux := listHandler(map[string]runtime.Object{"nodes": f.nodes, "namespaces": f.namespaces, "schedulers": schedulers}), http.NewServeMux()
 	mux.Handle("/", rest)
 	serve := func(prefix, resource, mediaType string, list func() []byte) {
 		s.events[resource] = make(chan watch.Event, 1<<16)
