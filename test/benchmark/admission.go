@@ -64,7 +64,8 @@ func measureAdmission(ctx context.Context, rounds int) {
 }
 
 // measureClusterAdmission creates a ReplicaSet's pods with and without a cluster policy in turn. The admission policies are installed throughout.
-func measureClusterAdmission(ctx context.Context, c *localcluster.Cluster, rounds, pods int) {
+func measureClusterAdmission(ctx context.Context, c *localcluster.Cluster, rounds int) {
+	const pods = 500
 	check(c.InstallCRDs())
 	check(c.GatePods(ctx, nil))
 	check(c.CreateFile(ctx, "", c.Path("manifests/install/namespace.yaml")))

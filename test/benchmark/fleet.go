@@ -233,5 +233,5 @@ func measureFleet(ctx context.Context, rounds, workloads int) {
 	row(fmt.Sprintf("The same to assign and count %d more, against one more of %d", added, added*podsPerWorkload), assignMany, assignOne, atMost(2))
 	row(fmt.Sprintf("Its reconciles after a change to one of %d Deployments, against one of %d", workloads, fewWorkloads), &amongMany.reconciles, &amongFew.reconciles, atMost(1))
 	row("Its CPU for that change", &amongMany.cpu, &amongFew.cpu, noTarget)
-	measureClusterAdmission(ctx, c, rounds, added)
+	measureClusterAdmission(ctx, c, rounds)
 }
