@@ -10,13 +10,17 @@ import (
 )
 
 // serveLists stands in for the API server of a cluster that is too large to store here, and in which
-// nothing changes. It has a list for each of some resources, and an empty one for any other.
+// nothing changes. It has a list for each of some resources, and an empty one for any other. It passes every check of permissions.
 func serveLists(lists map[string]runtime.Object) *httptest.Server {
-	encoded := map[string][]byte{}
+	return httptest.NewServer(listHandler(lists))
+}
+
+func listHandler(lists map[string]runtime.Object) http.HandlerFunc {
+	encoded := map[string][]byte{"selfsubjectaccessreviews": []byte(`{"status": {"allowed": true}}`)}
 	for resource, list := range lists {
 		encoded[resource] = must(json.Marshal(list))
 	}
-	return httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+	return func(response http.ResponseWriter, request *http.Request) {
 		response.Header().Set("Content-Type", runtime.ContentTypeJSON)
 		switch query, list := request.URL.Query(), encoded[path.Base(request.URL.Path)]; {
 		case query.Has("sendInitialEvents"):
@@ -29,5 +33,5 @@ func serveLists(lists map[string]runtime.Object) *httptest.Server {
 		default:
 			_, _ = response.Write(list)
 		}
-	}))
+	}
 }
