@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
@@ -86,4 +87,76 @@ func withSpread(pods []MatchingPod, changes []CostChange) []CostChange {
 		}
 	}
 	return changes
+}
+
+// Crowding is a pod whose subdomain has more of its siblings than its own spread constraint allows.
+type Crowding struct {
+	MatchingPod
+	// Key is the label that defines the subdomains. Emptier are its values to which a move would even them out.
+	Key     string
+	Emptier sets.Set[string]
+}
+
+// Crowded returns the next pod to move for each revision and domain whose spread is uneven, as it is after an evacuation has ended.
+// The function values returns those that a label has on a domain's nodes.
+func (dist *PodDistribution) Crowded(values func(domain int, key string) sets.Set[string]) []Crowding {
+	type group struct {
+		owner  Owner
+		domain int
+	}
+	var groups []group
+	pods := map[group][]MatchingPod{}
+	for _, m := range dist.Pods {
+		if g := (group{m.Owner, m.Domain}); m.subdomain != nil && m.Domain >= 0 && m.Owner != (Owner{}) {
+			if pods[g] == nil {
+				groups = append(groups, g)
+			}
+			pods[g] = append(pods[g], m)
+		}
+	}
+	var crowded []Crowding
+	for _, g := range groups {
+		counts := map[string]int{}
+		for _, m := range pods[g] {
+			counts[*m.subdomain]++
+		}
+		// Of the pods in the fullest subdomains, the one that a scale-in would remove first.
+		m := slices.MaxFunc(pods[g], func(a, b MatchingPod) int {
+			costA, _ := DeletionCost(a.Pod)
+			costB, _ := DeletionCost(b.Pod)
+			return cmp.Or(cmp.Compare(counts[*a.subdomain], counts[*b.subdomain]), cmp.Compare(costB, costA))
+		})
+		c, constraints := Crowding{m, dist.Policy.SpreadKey(m.Pod), sets.New[string]()}, m.Pod.Spec.TopologySpreadConstraints
+		if c.Key == corev1.LabelHostname {
+			continue // Each new node would start a move.
+		}
+		maxSkew := constraints[slices.IndexFunc(constraints, func(own corev1.TopologySpreadConstraint) bool { return own.TopologyKey == c.Key })].MaxSkew
+		for value := range values(g.domain, c.Key) {
+			if counts[*m.subdomain]-counts[value] > max(int(maxSkew), 1) {
+				c.Emptier.Insert(value)
+			}
+		}
+		if c.Emptier.Len() > 0 {
+			crowded = append(crowded, c)
+		}
+	}
+	return crowded
+}
+
+// Unevenness returns the sum of the squares of an owner's pod counts in each subdomain. Every move that evens them out lowers it, so such moves end.
+func (dist *PodDistribution) Unevenness(owner types.UID) (squares int64) {
+	type place struct {
+		domain    int
+		subdomain string
+	}
+	counts := map[place]int64{}
+	for _, m := range dist.Pods {
+		if m.Owner.UID == owner && m.subdomain != nil {
+			counts[place{m.Domain, *m.subdomain}]++
+		}
+	}
+	for _, count := range counts {
+		squares += count * count
+	}
+	return squares
 }

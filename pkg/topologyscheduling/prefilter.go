@@ -65,6 +65,9 @@ func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleStat
 		state.Write(stateKey, chosen(a, option))
 		return &fwk.PreFilterResult{NodeNames: pl.nodesInside(ctx, a, option.Domain, probe).names}, nil
 	}
+	if pl.needsEvacuatedNode(ctx, a, probe) {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
 	if fallbackIn > 0 {
 		pl.activateAfter(a.distribution.Policy, fallbackIn)
 		options = slices.DeleteFunc(options, func(o placement.Option) bool { return o.Step == placement.Fallback })

@@ -27,6 +27,24 @@ func (pl *TopologyScheduling) nodesInside(ctx context.Context, a *attempt, domai
 	return a.domains[domain]
 }
 
+// needsEvacuatedNode tells whether a pod that fits in none of its domains has a hard spread constraint, and fits on an evacuated node.
+// PodTopologySpread does not know of the evacuation, so it may allow no other node, and the pod would wait until that ends.
+func (*TopologyScheduling) needsEvacuatedNode(ctx context.Context, a *attempt, probe *probe) bool {
+	policy := a.distribution.Policy
+	if !policy.IsEvacuating() || !slices.ContainsFunc(a.pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.DoNotSchedule }) {
+		return false
+	}
+	var evacuated *domainNodes
+	for _, nodes := range a.domains {
+		for _, info := range nodes.infos {
+			if policy.Evacuates(info.Node()) {
+				evacuated = evacuated.with(info)
+			}
+		}
+	}
+	return probe.fits(ctx, evacuated)
+}
+
 // Subdomains groups a domain's nodes by a label. Those with the fewest pods of the attempt's revision come first:
 // the fewest within the domain, and then the fewest in all domains.
 func (c *podCache) Subdomains(a *attempt, domain int, key string) []*domainNodes {

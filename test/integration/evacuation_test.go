@@ -142,3 +142,14 @@ func TestAnEvacuationOfEveryNodeMovesNothing(t *testing.T) {
 	w.scaleThrough("12/2/4")
 	stop()
 }
+
+func TestAHardSpreadConstraintStrandsNobodyInAnEvacuation(t *testing.T) {
+	underBothMethods(t, func(t *testing.T, m method) {
+		w := m.newWorld(t)
+		w.start(even(), deployment("web", 3, spreadByZone), "1/1/1")
+		w.evacuate("b")
+		w.expectEvacuation(v1alpha1.ReasonLeaving)
+		w.scale("web", 12)
+		w.expectReady(12)
+	})
+}

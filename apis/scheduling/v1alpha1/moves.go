@@ -119,6 +119,11 @@ type Move struct {
 	// +optional
 	Pods int32 `json:"pods,omitempty"`
 
+	// unevenness is set for a move inside a domain, for the pod's own spread constraint. It is the sum of the squares of the
+	// workload's pod counts in each part of each domain. The move has succeeded if that has fallen.
+	// +optional
+	Unevenness int64 `json:"unevenness,omitempty"`
+
 	// stuckIn names the member cluster in which the pod found no node, if that is why it was evicted.
 	// Such a move may fill no open slot, so elsewhereAfter decides whether it succeeded.
 	// +optional

@@ -16,6 +16,7 @@ const (
 	Stuck      Cause = "stuck"
 	Overloaded Cause = "overloaded"
 	Draining   Cause = "draining"
+	Uneven     Cause = "uneven"
 	Probe      Cause = "probe"
 )
 
@@ -33,7 +34,7 @@ const (
 var movesTotal = metrics.NewCounterVec(&metrics.CounterOpts{
 	Namespace: "super_scheduling",
 	Name:      "moves_total",
-	Help: "Moves by reason (misplaced, stuck, overloaded, draining or probe), result and strategy (Surge or Evict). " +
+	Help: "Moves by reason (misplaced, uneven, stuck, overloaded, draining or probe), result and strategy (Surge or Evict). " +
 		"A pod is released or evicted, or the request is refused or failed. The move has later landed or missed, or a surge is undone.",
 	StabilityLevel: metrics.ALPHA,
 }, []string{"reason", "result", "strategy"})
@@ -54,7 +55,7 @@ func init() {
 			cause.count(v1alpha1.MoveByEviction, result, 0)
 		}
 	}
-	for _, cause := range []Cause{Misplaced, Overloaded, Draining, Probe} {
+	for _, cause := range []Cause{Misplaced, Uneven, Overloaded, Draining, Probe} {
 		for _, result := range append(results, resultReleased, resultUndone) {
 			cause.count(v1alpha1.MoveBySurge, result, 0)
 		}

@@ -32,6 +32,8 @@ type Planner struct {
 	// Stuck are the pods that should leave their member cluster for any domain that may take them. Members are those clusters.
 	Stuck   []placement.MatchingPod
 	Members *multicluster.MemberClusters
+	// Crowded are the pods that should move inside their domains. There are none while any pod is misplaced.
+	Crowded []placement.Crowding
 	// ProbeTimeout is 0 if no domain is probed.
 	ProbeTimeout time.Duration
 
@@ -83,7 +85,7 @@ func (p *Planner) Run(ctx context.Context, mover Mover) []*moves.BlockReason {
 		// One move can clear the way for a pod that came before it.
 		candidates = staying
 		if !moved {
-			return append(blockReasons, p.probe(ctx, mover, staying)...)
+			return slices.Concat(blockReasons, p.probe(ctx, mover, staying), p.evenOut(ctx, mover))
 		}
 		if !p.LookAhead {
 			return blockReasons

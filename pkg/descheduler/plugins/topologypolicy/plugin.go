@@ -91,14 +91,19 @@ func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworkt
 		sources.Insert(node.Name)
 	}
 	pl.eventsLeft = maxEventsPerPass
+	nodeLabels := labelValues{}
 	for _, c := range passes {
 		stuck := c.stuckPods()
+		var crowded []placement.Crowding
 		if len(stuck)+len(misplacedPods(c.distribution, c.Placement)) == 0 {
-			continue
+			crowded = c.crowdedPods(nodeLabels)
+			if len(crowded) == 0 {
+				continue
+			}
 		}
 		switch paused := c.whyPaused(); {
 		case paused == "":
-			c.rebalance(ctx, sources, stuck)
+			c.rebalance(ctx, sources, stuck, crowded)
 		case c.DryRun:
 			c.Reporter.Report(ctx, c.reference(), moves.Delayed, paused)
 		default:
@@ -138,10 +143,10 @@ func (c *policyPass) hasUnknownReplicaSet(m placement.MatchingPod) bool {
 		c.Placement.ReplicaSet(m.Pod.Namespace, m.Owner) == nil
 }
 
-func (c *policyPass) rebalance(ctx context.Context, sources sets.Set[string], stuck []placement.MatchingPod) {
+func (c *policyPass) rebalance(ctx context.Context, sources sets.Set[string], stuck []placement.MatchingPod, crowded []placement.Crowding) {
 	g := &mover{policyPass: c, sources: sources, workloads: map[types.UID]*moves.Workload{}, rejected: map[string]*moves.BlockReason{}}
 	c.planner = &Planner{
-		PodDistribution: c.distribution, Sources: c.Placement, Simulation: c.Simulation(), Stuck: stuck, Members: c.Members,
+		PodDistribution: c.distribution, Sources: c.Placement, Simulation: c.Simulation(), Stuck: stuck, Crowded: crowded, Members: c.Members,
 		StableSince: c.stableSince(), LookAhead: c.DryRun,
 	}
 	if !c.SingleRun || c.DryRun { // A single run waits for its surges, and would not end for as long as a probe lasts.

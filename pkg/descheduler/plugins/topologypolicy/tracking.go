@@ -26,6 +26,9 @@ func (c *policyPass) Add(ctx context.Context, record v1alpha1.WorkloadMoves, mov
 	} else {
 		last.ElsewhereAfter = int32(c.countBound(record.UID, move.StuckIn) + len(record.InFlight))
 	}
+	if move.Cause == moves.Uneven {
+		last.Unevenness = c.distribution.Unevenness(record.UID)
+	}
 	if placement.OwnerOf(move.Pod) == (placement.Owner{}) {
 		last.Pods = int32(c.countBound(record.UID, ""))
 	}
@@ -65,6 +68,12 @@ func (c *policyPass) Observe(record v1alpha1.WorkloadMoves) moves.Observation {
 		seen.Starting = c.distribution.Policy.CountsByWorkload() && !moves.IsSurge(record) && slices.ContainsFunc(c.byController[record.UID], c.isStarting)
 		if record.InFlight[0].Probe != "" {
 			seen.Cause, seen.NodeUnstableFor = moves.Probe, c.youngestNodeUnstableFor(record.UID)
+		}
+		if before := record.InFlight[0].Unevenness; before > 0 {
+			seen.Cause, seen.WrongPlace = moves.Uneven, "did not even out the pod's own spread; make that constraint DoNotSchedule"
+			if seen.Unplaced == 0 && c.distribution.Unevenness(record.UID) >= before {
+				seen.Open = int(record.InFlight[0].OpenAfter) + 1
+			}
 		}
 		if cluster := record.InFlight[0].StuckIn; cluster != "" {
 			seen.Cause, seen.WrongPlace = moves.Stuck, "went back to "+cluster+"; check that its scheduler has the MultiClusterScheduling plugin"
