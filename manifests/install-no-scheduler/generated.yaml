@@ -364,9 +364,10 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   newVolumes:
+                    default: Allow
                     description: |-
                       newVolumes says whether a pod may fall back while one of its PersistentVolumeClaims has no volume yet.
-                      A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny.
+                      A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny, and Allow in a cluster policy.
                     enum:
                     - Allow
                     - Deny
@@ -1781,7 +1782,7 @@ spec:
                   newVolumes:
                     description: |-
                       newVolumes says whether a pod may fall back while one of its PersistentVolumeClaims has no volume yet.
-                      A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny.
+                      A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny, and Allow in a cluster policy.
                     enum:
                     - Allow
                     - Deny

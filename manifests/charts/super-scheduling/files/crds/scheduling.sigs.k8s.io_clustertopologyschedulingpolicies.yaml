@@ -237,9 +237,10 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   newVolumes:
+                    default: Allow
                     description: |-
                       newVolumes says whether a pod may fall back while one of its PersistentVolumeClaims has no volume yet.
-                      A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny.
+                      A zonal volume is created where the pod goes, and keeps it there for good. The default is Deny, and Allow in a cluster policy.
                     enum:
                     - Allow
                     - Deny
