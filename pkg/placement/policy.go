@@ -42,6 +42,9 @@ type Policy struct {
 	parent    *Policy
 	workloads *workloadPolicies
 
+	// namespaces is the source of namespaceSelector.
+	namespaces *v1alpha1.LabelSelector
+
 	podSelector       labels.Selector // nil if pods can join only by the policy label
 	namespaceSelector labels.Selector // nil unless it is a cluster policy
 	byValue           map[string]int  // the domains that a value of the topology key defines
@@ -97,7 +100,7 @@ func (c Cluster) CompileClusterPolicy(object *v1alpha1.ClusterTopologyScheduling
 	if err != nil {
 		return p.compile(c, fmt.Errorf("spec.namespaceSelector: %w", err))
 	}
-	p.namespaceSelector = selector
+	p.namespaces, p.namespaceSelector = &object.Spec.NamespaceSelector, selector
 	return p.compile(c, nil)
 }
 
@@ -128,6 +131,9 @@ func (p *Policy) Key() Key { return p.key }
 
 // IsCluster tells whether it is a cluster policy, or derived from one.
 func (p *Policy) IsCluster() bool { return p.key.Cluster }
+
+// NamespaceSelector returns that of a valid cluster policy, and nil for any other policy.
+func (p *Policy) NamespaceSelector() *v1alpha1.LabelSelector { return p.namespaces }
 
 // CountsByWorkload tells whether each workload has its own slots.
 func (p *Policy) CountsByWorkload() bool {

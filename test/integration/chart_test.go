@@ -13,6 +13,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -65,27 +66,50 @@ func routing(pod *corev1.Pod) string {
 	return fmt.Sprintf("%s %v %q %d", pod.Spec.SchedulerName, pod.Spec.SchedulingGates, pod.Labels[v1alpha1.WaitingForLabel], len(tolerations))
 }
 
-func admissionRoutesExactlyTheMembers(t *testing.T, m method) {
-	const gated, untouched = ` [{` + v1alpha1.SchedulingGate + `}] "controller" 0`, ` [] "" 0`
-	routed := m.pick(`routed [] "" 1`, corev1.DefaultSchedulerName+gated)
-	w, server := installWorld(t)
-	// The API server looks for new kinds of parameters only every 30 s.
-	w.must(server.InstallCRDs())
-	w.must(containsAll(w.install(server, "--set", "crds.install=false,scheduler.name=routed"+m.pick(",routing.method=Scheduler", "")), "need no edit"))
+// What routing tells after the scheduler's name.
+const gatedPod, untouchedPod = ` [{` + v1alpha1.SchedulingGate + `}] "controller" 0`, ` [] "" 0`
 
+// selectorsOfEveryForm returns selectors on the labels app and tier, by names that a namespace can have.
+func selectorsOfEveryForm() map[string]*v1alpha1.LabelSelector {
 	expression := func(key string, operator metav1.LabelSelectorOperator, values ...v1alpha1.LabelValue) []v1alpha1.LabelSelectorRequirement {
 		return []v1alpha1.LabelSelectorRequirement{{Key: key, Operator: operator, Values: values}}
 	}
 	both := pt.Selector("app", "web")
 	both.MatchExpressions = slices.Concat(expression("tier", "Exists"), expression("tier", "NotIn", "back"))
-	// Each namespace has these selectors, and a policy that matches nothing.
-	selectors := map[string]*v1alpha1.LabelSelector{
+	return map[string]*v1alpha1.LabelSelector{
 		"none": nil, "empty": {}, "labels": pt.Selector("app", "web"), "empty-value": pt.Selector("tier", ""), "both": both,
 		"in":      {MatchExpressions: expression("app", "In", "web", "api")},
 		"not-in":  {MatchExpressions: expression("app", "NotIn", "web")},
 		"exists":  {MatchExpressions: expression("tier", "Exists")},
 		"missing": {MatchExpressions: expression("tier", "DoesNotExist")},
 	}
+}
+
+// labelsForSelectors returns sets of labels that tell the selectors of selectorsOfEveryForm apart.
+func labelsForSelectors() []map[string]string {
+	return []map[string]string{nil, {"app": "web"}, {"app": "db"}, {"tier": ""}, {"app": "web", "tier": "front"}, {"app": "web", "tier": "back"}}
+}
+
+// checkRouting returns an error unless routing tells this of the pod, once it is admitted.
+func (w *world) checkRouting(server *localcluster.Cluster, pod *corev1.Pod, want string) error {
+	pod.Spec.AutomountServiceAccountToken = new(false)
+	admitted, err := server.Admit(w.Context(), pod)
+	if got := routing(admitted); err == nil && got != want {
+		err = fmt.Errorf("in %s, a pod with %v and the owners %v gets %s, want %s", pod.Namespace, pod.Labels, pod.OwnerReferences, got, want)
+	}
+	return err
+}
+
+func admissionRoutesExactlyTheMembers(t *testing.T, m method) {
+	const gated, untouched = gatedPod, untouchedPod
+	routed := m.pick(`routed [] "" 1`, corev1.DefaultSchedulerName+gated)
+	w, server := installWorld(t)
+	// The API server looks for new kinds of parameters only every 30 s.
+	w.must(server.InstallCRDs())
+	w.must(containsAll(w.install(server, "--set", "crds.install=false,scheduler.name=routed"+m.pick(",routing.method=Scheduler", "")), "need no edit"))
+
+	// Each namespace has one of these selectors, and a policy that matches nothing.
+	selectors := selectorsOfEveryForm()
 	var policies []*placement.Policy
 	for namespace, selector := range selectors {
 		w.must(server.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
@@ -99,24 +123,16 @@ func admissionRoutesExactlyTheMembers(t *testing.T, m method) {
 	}
 	index := placement.NewPolicies(policies...)
 
-	admits := func(pod *corev1.Pod, want string) error {
-		pod.Spec.AutomountServiceAccountToken = new(false)
-		admitted, err := server.Admit(t.Context(), pod)
-		if got := routing(admitted); err == nil && got != want {
-			err = fmt.Errorf("in %s, a pod with %v and the owners %v gets %s, want %s", pod.Namespace, pod.Labels, pod.OwnerReferences, got, want)
-		}
-		return err
-	}
+	admits := func(pod *corev1.Pod, want string) error { return w.checkRouting(server, pod, want) }
 	member := func() *corev1.Pod {
 		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "labels", Labels: map[string]string{"app": "web"}}}
 	}
 	w.eventually(func() error { return admits(member(), routed) })
 
 	for _, namespace := range append(slices.Collect(maps.Keys(selectors)), metav1.NamespaceDefault) {
-		for _, labels := range []map[string]string{
-			nil, {"app": "web"}, {"app": "db"}, {"tier": ""}, {"app": "web", "tier": "front"}, {"app": "web", "tier": "back"},
+		for _, labels := range append(labelsForSelectors(), []map[string]string{
 			{v1alpha1.PolicyLabel: "web"}, {v1alpha1.PolicyLabel: "gone"}, {v1alpha1.PolicyLabel: "", "app": "api"},
-		} {
+		}...) {
 			for _, kind := range []string{"", "ReplicaSet", "Job", "DaemonSet"} {
 				pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Labels: labels}}
 				if kind != "" {
@@ -176,6 +192,36 @@ func TestChartRoutingValues(t *testing.T) {
 			}
 			w.must(containsAll(output, tc.want...))
 		})
+	}
+}
+
+func TestChartKeepsClusterPoliciesFromOurPodsAndFromEditors(t *testing.T) {
+	w, server := installWorld(t)
+	w.install(server)
+	deployments := &appsv1.DeploymentList{}
+	w.must(server.List(t.Context(), deployments))
+	if len(deployments.Items) != 3 {
+		t.Errorf("there are %d Deployments, want 3", len(deployments.Items))
+	}
+	for _, d := range deployments.Items {
+		if d.Spec.Template.Labels[v1alpha1.IgnoreClusterPoliciesLabel] != "true" {
+			t.Errorf("the pods of %s do not opt out", d.Name)
+		}
+	}
+	for name, want := range map[string][]string{"view": {"get", "list", "watch"}, "edit": nil} {
+		role := &rbacv1.ClusterRole{}
+		w.must(server.Get(t.Context(), client.ObjectKey{Name: "super-scheduling-" + name}, role))
+		for _, resource := range []string{v1alpha1.ClusterPolicyResource.Resource, v1alpha1.EvacuationResource.Resource} {
+			var verbs []string
+			for _, rule := range role.Rules {
+				if slices.Contains(rule.Resources, resource) {
+					verbs = append(verbs, rule.Verbs...)
+				}
+			}
+			if !slices.Equal(verbs, want) {
+				t.Errorf("%s may %v %s, want %v", name, verbs, resource, want)
+			}
+		}
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
-// justRestarted is a cluster whose admission cannot resolve the policies' kind, like an API server that has just started.
+// justRestarted is a cluster whose admission cannot resolve the policies' kinds, like an API server that has just started.
 type justRestarted struct {
 	*localcluster.Cluster
 	w      *world
@@ -54,7 +54,7 @@ func (c *justRestarted) installAdmission() {
 		if !strings.Contains(object.GetName(), "-route-by-") {
 			return false
 		}
-		if kind, _, _ := unstructured.NestedString(object.Object, "spec", "paramKind", "kind"); kind == "TopologySchedulingPolicy" {
+		if kind, _, _ := unstructured.NestedString(object.Object, "spec", "paramKind", "kind"); strings.HasSuffix(kind, "TopologySchedulingPolicy") {
 			c.w.must(unstructured.SetNestedField(object.Object, "Unknown", "spec", "paramKind", "kind"))
 		}
 		return apierrors.IsNotFound(c.Get(c.w.Context(), client.ObjectKeyFromObject(object), object.DeepCopy()))
@@ -88,10 +88,15 @@ func (c *justRestarted) expectMatched(app string, want bool) {
 // expectCopy waits for a copy with so many selectors and owners, or with 0 until there is no copy.
 func (c *justRestarted) expectCopy(count int) *corev1.PodTemplate {
 	c.w.Helper()
+	return c.expectCopyIn(metav1.NamespaceDefault, count)
+}
+
+func (c *justRestarted) expectCopyIn(namespace string, count int) *corev1.PodTemplate {
+	c.w.Helper()
 	var copied *corev1.PodTemplate
 	c.w.eventually(func() error {
 		copied = &corev1.PodTemplate{}
-		err := c.Get(c.w.Context(), client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: selectorcopy.Name}, copied)
+		err := c.Get(c.w.Context(), client.ObjectKey{Namespace: namespace, Name: selectorcopy.Name}, copied)
 		switch affinity := copied.Template.Spec.Affinity; {
 		case count == 0 && apierrors.IsNotFound(err):
 			return nil

@@ -1,11 +1,13 @@
 // Package selectorcopy is the controller that copies the label selectors of each namespace's policies into a PodTemplate.
+// The one in the controller's own namespace also has the selectors of the cluster policies.
 //
-// For up to 30 seconds after it starts, an API server may not know our CRD as a kind of admission parameter, and skips
-// the admission policy that matches pods by selector. It always knows built-in kinds, so a second admission policy reads
-// the copy. A PodTemplate runs nothing, and its pod affinity terms hold label selectors in a form that CEL can read.
+// For up to 30 seconds after it starts, an API server may not know our CRDs as kinds of admission parameter, and skips
+// the admission policies that match pods by selector. It always knows built-in kinds, so further admission policies read
+// the copies. A PodTemplate runs nothing, and its pod affinity terms hold label selectors in a form that CEL can read.
 package selectorcopy
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -27,7 +29,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/controllers"
 )
 
-// Name is the name of the PodTemplate in each namespace. The chart's role and admission policy repeat it.
+// Name is the name of the PodTemplate in each namespace. The chart's role and admission policies repeat it.
 const Name = "super-scheduling-selectors"
 
 // Controller keeps the copies up to date. It implements [podcache.Controller].
@@ -55,7 +57,7 @@ func New(shared *podcache.Cache) (*Controller, error) {
 	})
 	c := &Controller{shared: shared, copies: corelisters.NewPodTemplateLister(copies.GetIndexer())}
 	c.queue = controllers.NewReconciler("selectorcopy", c.sync)
-	shared.Placement.OnPolicyChange(c.queue.Add)
+	shared.Placement.OnPolicyChange(func(namespace string) { c.queue.Add(cmp.Or(namespace, shared.OwnNamespace)) })
 	_, err := informer.Handle(copies, func(before, after *corev1.PodTemplate) { c.queue.Add(informer.Latest(before, after).Namespace) })
 	return c, err
 }
@@ -70,7 +72,12 @@ func (c *Controller) sync(ctx context.Context, namespace string) error {
 	if namespace == "" {
 		return nil
 	}
-	want := copyOf(c.shared.Placement.Policies().In(namespace))
+	index := c.shared.Placement.Policies()
+	policies := index.In(namespace)
+	if namespace == c.shared.OwnNamespace {
+		policies = append(policies, index.Cluster()...)
+	}
+	want := copyOf(policies)
 	have, err := c.copies.PodTemplates(namespace).Get(Name)
 	exists := err == nil
 	switch {
