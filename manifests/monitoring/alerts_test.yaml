@@ -51,6 +51,78 @@ tests:
       exp_annotations:
         summary: shop/web has been out of shape for an hour.
         description: Run `kubectl topology status web -n shop`.
+- name: a few pods always wait in a large fleet, many in another, one in a small one, and one of a large policy that does not count by workload
+  interval: 1m
+  input_series:
+  - {series: 'super_scheduling_policy_workloads{policy="healthy", state="in_shape"}', values: 3x20}
+  - {series: 'super_scheduling_policy_desired_pods{policy="healthy", domain="a"}', values: 5000x20}
+  - {series: 'super_scheduling_policy_desired_pods{policy="healthy", domain="b"}', values: 5000x20}
+  - {series: 'super_scheduling_policy_waiting_pods{policy="healthy"}', values: 199x20}
+  - {series: 'super_scheduling_policy_workloads{policy="full", state="in_shape"}', values: 3x20}
+  - {series: 'super_scheduling_policy_desired_pods{policy="full", domain="a"}', values: 5000x20}
+  - {series: 'super_scheduling_policy_desired_pods{policy="full", domain="b"}', values: 5000x20}
+  - {series: 'super_scheduling_policy_waiting_pods{policy="full"}', values: 200x20}
+  - {series: 'super_scheduling_policy_workloads{namespace="shop", policy="small", state="in_shape"}', values: 3x20}
+  - {series: 'super_scheduling_policy_desired_pods{namespace="shop", policy="small", domain="a"}', values: 10x20}
+  - {series: 'super_scheduling_policy_desired_pods{namespace="shop", policy="small", domain="b"}', values: 10x20}
+  - {series: 'super_scheduling_policy_waiting_pods{namespace="shop", policy="small"}', values: 1x20}
+  - {series: 'super_scheduling_policy_desired_pods{namespace="shop", policy="large", domain="a"}', values: 5000x20}
+  - {series: 'super_scheduling_policy_waiting_pods{namespace="shop", policy="large"}', values: 1x20}
+  alert_rule_test:
+  - eval_time: 11m
+    alertname: TopologyPodsWaiting
+    exp_alerts:
+    - exp_labels: {severity: warning, policy: full}
+      exp_annotations:
+        summary: Pods of cluster policy full have no node.
+        description: Run `kubectl topology status full --cluster`.
+    - exp_labels: {severity: warning, namespace: shop, policy: small}
+      exp_annotations:
+        summary: Pods of shop/small have no node.
+        description: Run `kubectl topology status small -n shop`.
+    - exp_labels: {severity: warning, namespace: shop, policy: large}
+      exp_annotations:
+        summary: Pods of shop/large have no node.
+        description: Run `kubectl topology status large -n shop`.
+- name: a few workloads always roll out in a large fleet, many are misplaced in another, and a third is invalid
+  interval: 1m
+  input_series:
+  - {series: 'super_scheduling_policy_satisfied{policy="healthy", reason="RollingOut"}', values: 0x70}
+  - {series: 'super_scheduling_policy_workloads{policy="healthy", state="in_shape"}', values: 1901x70}
+  - {series: 'super_scheduling_policy_workloads{policy="healthy", state="out_of_shape"}', values: 99x70}
+  - {series: 'super_scheduling_policy_workloads{policy="healthy", state="ignored"}', values: 0x70}
+  - {series: 'super_scheduling_policy_satisfied{policy="skewed", reason="Misplaced"}', values: 0x70}
+  - {series: 'super_scheduling_policy_workloads{policy="skewed", state="in_shape"}', values: 1900x70}
+  - {series: 'super_scheduling_policy_workloads{policy="skewed", state="out_of_shape"}', values: 100x70}
+  - {series: 'super_scheduling_policy_workloads{policy="skewed", state="ignored"}', values: 500x70}
+  - {series: 'super_scheduling_policy_satisfied{policy="broken", reason="Invalid"}', values: 0x70}
+  alert_rule_test:
+  - eval_time: 61m
+    alertname: TopologyPolicyUnsatisfied
+    exp_alerts:
+    - exp_labels: {severity: info, policy: skewed}
+      exp_annotations:
+        summary: Cluster policy skewed has been out of shape for an hour.
+        description: Run `kubectl topology status skewed --cluster`.
+    - exp_labels: {severity: info, policy: broken}
+      exp_annotations:
+        summary: Cluster policy broken has been out of shape for an hour.
+        description: Run `kubectl topology status broken --cluster`.
+- name: a domain of a fleet is down, and another is evacuated
+  interval: 1m
+  input_series:
+  - {series: 'super_scheduling_policy_ready_pods{policy="zones", domain="a"}', values: 0x30}
+  - {series: 'super_scheduling_policy_desired_pods{policy="zones", domain="a"}', values: 300x2 450x27}
+  - {series: 'super_scheduling_policy_ready_pods{policy="zones", domain="b"}', values: 300x2 100 0x26}
+  - {series: 'super_scheduling_policy_desired_pods{policy="zones", domain="b"}', values: 300x2 0x27}
+  alert_rule_test:
+  - eval_time: 25m
+    alertname: TopologyDomainDown
+    exp_alerts:
+    - exp_labels: {severity: warning, policy: zones, domain: a}
+      exp_annotations:
+        summary: Cluster policy zones has no Ready pod in a.
+        description: Run `kubectl topology status zones --cluster`.
 - name: three misses of either strategy, beside two failures, many refusals, undone surges and probes
   interval: 1m
   input_series:

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 )
@@ -50,10 +51,23 @@ func TestPolicyMetricsVanishWithTheirObjects(t *testing.T) {
 	lacks(w.namespace)
 }
 
+// The alerts know a cluster policy by its empty namespace. Without that label, Prometheus would add the controller's.
+func TestAClusterPolicysMetricsHaveAnEmptyNamespace(t *testing.T) {
+	w := newWorld(t)
+	port, scraper := w.serving("controller"), w.scraperToken()
+	p := clusterPolicySelecting(w.namespace, pt.Selector(corev1.LabelMetadataName, w.namespace), nil)
+	w.must(cluster.Create(t.Context(), p))
+	defer func() { w.must(cluster.Delete(t.Context(), p)) }()
+	w.create(deployment("web", 9))
+	labels := fmt.Sprintf(`namespace="",policy=%q`, p.Name)
+	w.expectAnswer(port, "/metrics", scraper, http.StatusOK, `policy_desired_pods{domain="a",`+labels+"} 6\n",
+		"policy_workloads{"+labels+`,state="in_shape"} 1`, "policy_workloads{"+labels+`,state="out_of_shape"} 0`)
+}
+
 var (
 	// A word that is not quoted and opens no call is a metric, a label or an operator.
 	queryWord = regexp.MustCompile(`"[^"]*"|\[\w+\]|[A-Za-z_:][\w:]*\(?`)
-	operators = []string{"by", "and", "or", "max", "min", "sum", "count"}
+	operators = []string{"by", "and", "or", "unless", "max", "min", "sum", "count"}
 	exported  = regexp.MustCompile(`(?m)^(\w+)(?:\{(.*)\})? `)
 	labelName = regexp.MustCompile(`(\w+)="`)
 )
@@ -62,7 +76,9 @@ func TestEveryMetricOfTheRulesAndTheDashboardIsExported(t *testing.T) {
 	queries, err := kube.MonitoringQueries(cluster.Path(""))
 	f := newFleet(t, "8").schedule(1)
 	f.must(err)
-	f.create(perCluster("1").Obj(), deployment("web", 1, remote("1")))
+	byWorkload := pt.Policy("by-workload", "1").Obj()
+	byWorkload.Spec.CountBy = v1alpha1.CountByWorkload
+	f.create(byWorkload, perCluster("1").Obj(), deployment("web", 1, remote("1")))
 	ports := []string{f.port, f.serving("controller"), f.serving("descheduler", "--dry-run", f.policyFlag(bothPlugins("")))}
 	// The series of batch appear once a gang has been planned and its queue has a demand.
 	b := &batchWorld{world: f.world}

@@ -1,14 +1,22 @@
 # Prometheus alert rules. Each aggregates away the replica, so that a change of leader does not start its wait again.
+# A cluster policy has no namespace.
 groups:
 - name: super-scheduling
   rules:
   - alert: TopologyPodsWaiting
-    expr: max by (namespace, policy) (super_scheduling_policy_waiting_pods) > 0
+    # Among many workloads some pod always waits, so a policy that counts by workload needs 2% of its pods to.
+    expr: |
+      max by (namespace, policy) (super_scheduling_policy_waiting_pods) > 0
+      unless (
+        max by (namespace, policy) (super_scheduling_policy_waiting_pods)
+        < 0.02 * sum by (namespace, policy) (max by (namespace, policy, domain) (super_scheduling_policy_desired_pods))
+        and max by (namespace, policy) (super_scheduling_policy_workloads)
+      )
     for: 10m
     labels: {severity: warning}
     annotations:
-      summary: Pods of {{ $labels.namespace }}/{{ $labels.policy }} have no node.
-      description: Run `kubectl topology status {{ $labels.policy }} -n {{ $labels.namespace }}`.
+      summary: Pods of {{ with $labels.namespace }}{{ . }}/{{ else }}cluster policy {{ end }}{{ $labels.policy }} have no node.
+      description: Run `kubectl topology status {{ $labels.policy }} {{ with $labels.namespace }}-n {{ . }}{{ else }}--cluster{{ end }}`.
   - alert: TopologyPodsWaitForController
     expr: max(super_scheduling_assignment_overdue_pods) > 0
     for: 1m
@@ -25,22 +33,26 @@ groups:
       summary: No replica of the super-scheduling controller leads, so gated pods are not assigned.
       description: Check the controller's pods. `kubectl topology bypass` lets gated pods run without their policies.
   - alert: TopologyDomainDown
+    # An evacuated domain should have no pods.
     expr: |
       max by (namespace, policy, domain) (super_scheduling_policy_ready_pods) == 0
       and max by (namespace, policy, domain) (super_scheduling_policy_desired_pods) > 0
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.policy }} has no Ready pod in {{ $labels.domain }}."
-      description: Run `kubectl topology status {{ $labels.policy }} -n {{ $labels.namespace }}`.
+      summary: "{{ with $labels.namespace }}{{ . }}/{{ else }}Cluster policy {{ end }}{{ $labels.policy }} has no Ready pod in {{ $labels.domain }}."
+      description: Run `kubectl topology status {{ $labels.policy }} {{ with $labels.namespace }}-n {{ . }}{{ else }}--cluster{{ end }}`.
   - alert: TopologyPolicyUnsatisfied
-    # A workload that is scaled to zero is no problem.
-    expr: max by (namespace, policy) (super_scheduling_policy_satisfied{reason!="NoMembers"}) == 0
+    # A workload that is scaled to zero is no problem. Among many workloads one is always rolling out, so 5% of them must be out of shape.
+    expr: |
+      max by (namespace, policy) (super_scheduling_policy_satisfied{reason!="NoMembers"}) == 0
+      unless max by (namespace, policy) (super_scheduling_policy_workloads{state="out_of_shape"})
+      < 0.05 * sum by (namespace, policy) (max by (namespace, policy, state) (super_scheduling_policy_workloads{state!="ignored"}))
     for: 1h
     labels: {severity: info}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.policy }} has been out of shape for an hour."
-      description: Run `kubectl topology status {{ $labels.policy }} -n {{ $labels.namespace }}`.
+      summary: "{{ with $labels.namespace }}{{ . }}/{{ else }}Cluster policy {{ end }}{{ $labels.policy }} has been out of shape for an hour."
+      description: Run `kubectl topology status {{ $labels.policy }} {{ with $labels.namespace }}-n {{ . }}{{ else }}--cluster{{ end }}`.
   - alert: DeschedulerMovesGoWrong
     # A probe only asks whether a domain has capacity again, and costs nothing if it goes wrong.
     expr: sum by (reason, result) (increase(super_scheduling_moves_total{reason!="probe", result=~"missed|failed"}[30m])) > 2.5
