@@ -41,6 +41,16 @@ func TestStartUpWithoutTheCRD(t *testing.T) {
 	w.descheduleOnce("--kubeconfig="+bare.Kubeconfig, w.policyFlag("profiles: [{name: p, plugins: {balance: {enabled: [RemoveDuplicates]}}}]"))
 }
 
+func TestStartUpWithOnlySomeCRDs(t *testing.T) {
+	w, server := installWorld(t)
+	w.must(server.InstallCRDs("scheduling.sigs.k8s.io_topologyschedulingpolicies.yaml"))
+	for _, binary := range []string{"scheduler", "controller", "descheduler"} {
+		w.expectStartFailure(w.run(binary, "--secure-port=0", "--leader-elect=false", "--kubeconfig="+server.Kubeconfig),
+			"the CRD clustertopologyschedulingpolicies.scheduling.sigs.k8s.io is not installed",
+			"the CRD topologyevacuations.scheduling.sigs.k8s.io is not installed", "kubectl apply -f manifests/crds")
+	}
+}
+
 func TestStartUpWithoutPermission(t *testing.T) {
 	w := emptyWorld(t)
 	// Kubernetes gives this user all that kube-scheduler needs, and so nothing on policies.
@@ -55,8 +65,12 @@ func TestStartUpWithoutPermission(t *testing.T) {
 	w.must(err)
 	w.kubectl("create", "clusterrole", w.namespace, "--verb=list,watch", "--resource=topologyschedulingpolicies,nodes")
 	w.kubectl("create", "clusterrolebinding", w.namespace, "--clusterrole="+w.namespace, "--user="+w.namespace)
-	w.expectStartFailure(w.run("scheduler", "--secure-port=0", "--kubeconfig="+reader), "missing permissions", "list pods", "create pods/binding")
-	w.expectStartFailure(w.run("controller", "--secure-port=0", "--kubeconfig="+reader), "missing permissions", "patch pods")
+	w.expectStartFailure(w.run("scheduler", "--secure-port=0", "--kubeconfig="+reader), "missing permissions", "list pods", "create pods/binding",
+		"list clustertopologyschedulingpolicies", "watch topologyevacuations")
+	w.expectStartFailure(w.run("controller", "--secure-port=0", "--kubeconfig="+reader), "missing permissions", "patch pods", "list namespaces",
+		"list clustertopologyschedulingpolicies", "watch topologyevacuations", "update clustertopologyschedulingpolicies", "update topologyevacuations", "create events")
+	w.expectStartFailure(w.run("descheduler", "--secure-port=0", "--kubeconfig="+reader), "missing permissions",
+		"list clustertopologyschedulingpolicies", "watch topologyevacuations")
 }
 
 func TestStartUpWithBadConfiguration(t *testing.T) {

@@ -104,7 +104,7 @@ func TestTheChartKnowsEveryKeyThatUpstreamsTemplatesRead(t *testing.T) {
 func TestTheDeschedulerChartNamesAMissingCRD(t *testing.T) {
 	w, server := installWorld(t)
 	code, output := w.helm("install", "d", cluster.Path("manifests/charts/descheduler"), "--kubeconfig", server.Kubeconfig)
-	w.must(containsAll(output, "needs the CRD"))
+	w.must(containsAll(output, "needs the CRDs"))
 	if code == 0 {
 		t.Error("the install succeeded")
 	}

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -17,11 +19,30 @@ import (
 
 func (w *world) createSpec(spec string) error {
 	w.Helper()
+	return cluster.Create(w.Context(), w.objectWithSpec(policyKind, spec))
+}
+
+const policyKind, clusterPolicyKind, evacuationKind = "TopologySchedulingPolicy", "ClusterTopologySchedulingPolicy", "TopologyEvacuation"
+
+func (w *world) objectWithSpec(kind, spec string) *unstructured.Unstructured {
+	w.Helper()
 	object := &unstructured.Unstructured{}
-	w.must(yaml.Unmarshal([]byte("apiVersion: scheduling.sigs.k8s.io/v1alpha1\nkind: TopologySchedulingPolicy\nspec: {"+spec+"}"), object))
-	object.SetNamespace(w.namespace)
-	object.SetGenerateName("policy-")
-	return cluster.Create(w.Context(), object)
+	w.must(yaml.Unmarshal([]byte("apiVersion: scheduling.sigs.k8s.io/v1alpha1\nkind: "+kind+"\nspec: {"+spec+"}"), object))
+	if kind == policyKind {
+		object.SetNamespace(w.namespace)
+	}
+	object.SetGenerateName("object-")
+	return object
+}
+
+// checkRefused returns an error unless the API server refuses the spec with a message that has all the parts.
+func (w *world) checkRefused(kind, spec string, parts ...string) error {
+	w.Helper()
+	err := cluster.Create(w.Context(), w.objectWithSpec(kind, spec), client.DryRunAll)
+	if !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) {
+		return errors.Join(fmt.Errorf("the %s was not refused as invalid", kind), err)
+	}
+	return containsAll(err.Error(), parts...)
 }
 
 func repeat(count int, format string) string {
@@ -37,7 +58,8 @@ func TestInvalidPoliciesAreRefused(t *testing.T) {
 	const valid = "topologyKey: zone, deployPlacement: [{name: a, replicas: 1}], "
 	domains := func(list string) string { return "topologyKey: zone, deployPlacement: [" + list + "]" }
 	for name, tc := range map[string]struct{ spec, field, cause string }{
-		"no deployPlacement":      {"topologyKey: zone", "spec.deployPlacement", "Required"},
+		"no key and no domains":   {"scaleIn: KeepShape", "spec.topologyKey", "Required"},
+		"an unknown countBy":      {valid + "countBy: Pod", "spec.countBy", `"Policy", "Workload"`},
 		"no domains":              {domains(""), "spec.deployPlacement", "at least 1"},
 		"513 domains":             {domains(repeat(513, "{name: z%d, replicas: 1}")), "spec.deployPlacement", "at most 512"},
 		"a repeated name":         {domains("{name: a, replicas: 1}, {name: a, replicas: 2}"), "spec.deployPlacement[1]", "Duplicate"},
@@ -73,14 +95,64 @@ func TestInvalidPoliciesAreRefused(t *testing.T) {
 		"a misspelt field":        {valid + "fallbak: {}", "spec.fallbak", "unknown field"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			err := w.createSpec(tc.spec)
-			if !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) {
-				t.Fatalf("got %v, want a refusal", err)
-			}
-			if err := containsAll(err.Error(), tc.field, tc.cause); err != nil {
+			err := errors.Join(w.checkRefused(policyKind, tc.spec, tc.field, tc.cause),
+				w.checkRefused(clusterPolicyKind, "namespaceSelector: {}, "+tc.spec, tc.field, tc.cause))
+			if err != nil {
 				t.Error(err)
 			}
 		})
+	}
+}
+
+func TestInvalidClusterPoliciesAndEvacuationsAreRefused(t *testing.T) {
+	w := emptyWorld(t)
+	for name, tc := range map[string]struct{ kind, spec, field, cause string }{
+		"no namespaceSelector":     {clusterPolicyKind, "topologyKey: zone", "spec.namespaceSelector", "Required"},
+		"a bad namespaceSelector":  {clusterPolicyKind, "topologyKey: zone, namespaceSelector: {matchExpressions: [{key: a, operator: In}]}", "spec.namespaceSelector", "need values"},
+		"counting by policy":       {clusterPolicyKind, "topologyKey: zone, namespaceSelector: {}, countBy: Policy", "spec.countBy", "always counts by Workload"},
+		"namespaces in the other":  {policyKind, "topologyKey: zone, namespaceSelector: {}", "spec.namespaceSelector", "unknown field"},
+		"no nodeSelector":          {evacuationKind, "", "spec.nodeSelector", "Required"},
+		"a bad nodeSelector":       {evacuationKind, `nodeSelector: {matchLabels: {"a b": c}}`, "spec.nodeSelector.matchLabels", "label key"},
+		"labels without the field": {evacuationKind, "nodeSelector: {zone: b}", "spec.nodeSelector.zone", "unknown field"},
+		"a duration for a time":    {evacuationKind, "nodeSelector: {matchLabels: {zone: b}}, until: 1h", "spec.until", "date-time"},
+	} {
+		if err := w.checkRefused(tc.kind, tc.spec, tc.field, tc.cause); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestShortSpecsAndTheFleetExamplesAreAccepted(t *testing.T) {
+	w := emptyWorld(t)
+	for _, tc := range []struct{ kind, spec string }{
+		{policyKind, "topologyKey: zone"},
+		{policyKind, "topologyKey: zone, countBy: Policy"},
+		{policyKind, "topologyKey: zone, countBy: Workload, fallback: {domains: [b]}"},
+		{clusterPolicyKind, "topologyKey: zone, namespaceSelector: {}, labelSelector: {}, countBy: Workload"},
+		{evacuationKind, "nodeSelector: {matchLabels: {zone: b}}"},
+		{evacuationKind, `nodeSelector: {matchLabels: {zone: b}}, until: "2027-01-05T14:00:00+01:00"`},
+	} {
+		if err := cluster.Create(t.Context(), w.objectWithSpec(tc.kind, tc.spec), client.DryRunAll); err != nil {
+			t.Errorf("%s with %s: %v", tc.kind, tc.spec, err)
+		}
+	}
+	for _, example := range []string{"fleet.yaml", "fleet-spot.yaml", "evacuation.yaml"} {
+		w.kubectl("apply", "--dry-run=server", "-f", cluster.Path("manifests/examples/"+example))
+	}
+}
+
+func TestDefaultsOfAClusterPolicy(t *testing.T) {
+	w := emptyWorld(t)
+	for _, fallback := range []*v1alpha1.Fallback{nil, {}} {
+		p := clusterPolicySelecting("defaults", &v1alpha1.LabelSelector{}, nil)
+		p.Spec.Fallback = fallback
+		want := p.Spec.DeepCopy()
+		want.ScheduleStrategy, want.ScaleIn, want.Rebalance = v1alpha1.StrategyBalance, v1alpha1.ScaleInKeepShape, v1alpha1.RebalanceAutomatic
+		want.CountBy, want.Fallback = v1alpha1.CountByWorkload, &v1alpha1.Fallback{After: &metav1.Duration{Duration: 3 * time.Minute}, NewVolumes: "Allow"}
+		w.must(cluster.Create(t.Context(), p, client.DryRunAll))
+		if diff := cmp.Diff(want, &p.Spec); diff != "" {
+			t.Error(diff)
+		}
 	}
 }
 

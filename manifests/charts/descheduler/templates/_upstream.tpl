@@ -13,8 +13,8 @@
 {{- include "descheduler.checkImage" . }}
 {{- /* Only a real cluster lists kinds, so `helm template` passes. */}}
 {{- if and (.Capabilities.APIVersions.Has "apps/v1/Deployment") (contains "RemovePodsViolatingTopologySchedulingPolicy" (include "descheduler.policy" .))
-  (not (.Capabilities.APIVersions.Has "scheduling.sigs.k8s.io/v1alpha1/TopologySchedulingPolicy")) }}
-{{- fail "RemovePodsViolatingTopologySchedulingPolicy, which is the default here, needs the CRD of the super-scheduling chart: install that first, or list upstream's plugins under deschedulerPolicy.profiles" }}
+  (not (.Capabilities.APIVersions.Has "scheduling.sigs.k8s.io/v1alpha1/ClusterTopologySchedulingPolicy")) }}
+{{- fail "RemovePodsViolatingTopologySchedulingPolicy, which is the default here, needs the CRDs of the super-scheduling chart: install or upgrade that first, or list upstream's plugins under deschedulerPolicy.profiles" }}
 {{- end }}
 {{- end }}
 {{- end }}
