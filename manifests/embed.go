@@ -12,3 +12,8 @@ var SchedulerConfig []byte
 //
 //go:embed crds/scheduling.sigs.k8s.io_topologyschedulingpolicies.yaml
 var PolicyCRD []byte
+
+// ClusterPolicyCRD is the CRD of ClusterTopologySchedulingPolicy.
+//
+//go:embed crds/scheduling.sigs.k8s.io_clustertopologyschedulingpolicies.yaml
+var ClusterPolicyCRD []byte

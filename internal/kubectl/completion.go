@@ -12,8 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/metadata"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
 )
 
@@ -49,7 +51,7 @@ func (in *invocation) objects(ctx context.Context, resource schema.GroupVersionR
 		return nil
 	}
 	namespace := metav1.NamespaceAll
-	if resource.Resource != "namespaces" && resource.Resource != "nodes" {
+	if !slices.Contains([]string{"namespaces", "nodes", v1alpha1.ClusterPolicyResource.Resource, v1alpha1.EvacuationResource.Resource}, resource.Resource) {
 		namespace = s.Home
 	}
 	list, err := client.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
@@ -67,6 +69,17 @@ func (in *invocation) names(resource schema.GroupVersionResource, prefix string)
 		}
 		return names
 	}
+}
+
+// nodeLabels lists each label that a node has, as key=value.
+func (in *invocation) nodeLabels(ctx context.Context) []string {
+	pairs := sets.New[string]()
+	for _, node := range in.objects(ctx, corev1.SchemeGroupVersion.WithResource("nodes")) {
+		for key, value := range node.Labels {
+			pairs.Insert(key + "=" + value)
+		}
+	}
+	return sets.List(pairs)
 }
 
 func (in *invocation) addKeyFlag(cmd *cobra.Command, key *string) {

@@ -36,6 +36,16 @@ type explainReport struct {
 	Node      string `json:"node,omitempty"`
 	State     string `json:"state"`
 	Policy    string `json:"policy,omitempty"`
+	// Cluster is true if Policy is a cluster policy. Workload is set if the policy counts by workload.
+	Cluster  bool   `json:"cluster,omitempty"`
+	Workload string `json:"workload,omitempty"`
+	// LeftOut are the domains of a cluster policy in which the workload has no slot, because it accepts none of their nodes.
+	LeftOut []string `json:"leftOut,omitempty"`
+	// IgnoredBy and OptedOutOf name a cluster policy that selects the pod, but does not apply to it.
+	IgnoredBy  string `json:"ignoredBy,omitempty"`
+	OptedOutOf string `json:"optedOutOf,omitempty"`
+	// Evacuations are those in force that have the pod's node.
+	Evacuations []evacuation `json:"evacuations,omitempty"`
 	// AssignedTo is the domain in the pod's node affinity. WaitingFor is why the pod still has our scheduling gate.
 	AssignedTo string              `json:"assignedTo,omitempty"`
 	WaitingFor v1alpha1.WaitingFor `json:"waitingFor,omitempty"`
@@ -60,6 +70,7 @@ type slot struct {
 }
 
 type domainResult struct {
+	// Name is empty for the nodes in no domain, which are a cluster policy's last fallback.
 	Name string `json:"name"`
 	// Allowed is whether the policy allows the domain. Fits is the result of the filters, which run only for allowed domains.
 	Allowed bool  `json:"allowed"`
@@ -85,11 +96,14 @@ func explain(ctx context.Context, s *source.Source, name string) (*explainReport
 	policies := c.Policies()
 	policy, err := policies.Of(pod)
 	if policy != nil {
-		r.Policy = policy.Name()
+		r.describePolicy(policy, pod)
 		if !c.Obeys(pod) {
 			r.Problems = append(r.Problems, "its scheduler, "+pod.Spec.SchedulerName+", does not obey policies")
 		}
+	} else {
+		r.whyNoPolicy(policies, pod, c.CanCount())
 	}
+	r.findEvacuations(policies, policy, c.Node(pod.Spec.NodeName))
 	switch {
 	case placement.IsAssigned(pod):
 		r.AssignedTo = placement.AssignmentOf(pod).Domain
@@ -113,7 +127,10 @@ func explain(ctx context.Context, s *source.Source, name string) (*explainReport
 	case !c.CanCount():
 		r.fromStatus(ctx, policy, pod)
 	default:
-		others := slices.DeleteFunc(c.MatchingPods(policies, policy), func(other *corev1.Pod) bool { return other.UID == pod.UID })
+		others := slices.DeleteFunc(c.Pods(pod.Namespace), func(other *corev1.Pod) bool {
+			own, _ := policies.Of(other)
+			return own != policy || other.UID == pod.UID
+		})
 		r.fromPods(ctx, c, s.NewSimulation(c), policy.PodDistribution(append(others, pod), c.Node, c).WithAssignments(c), pod)
 	}
 	r.explainGang(ctx, s, pod, c.Pods(pod.Namespace))
@@ -162,9 +179,10 @@ func (r *explainReport) whyNoNode(ctx context.Context, sim *simulator.Simulation
 }
 
 // fromStatus uses the counts in the policy's status. They do not tell the domain of a placed pod, so such a pod is skipped.
+// So is one of a policy that counts by workload, whose status has only totals.
 func (r *explainReport) fromStatus(ctx context.Context, policy *placement.Policy, pod *corev1.Pod) {
 	status, dist := policy.Object.Status, &placement.Distribution{Policy: policy}
-	if r.isPlaced() || status.ObservedGeneration != policy.Object.Generation || len(status.Placement) != len(policy.Domains) {
+	if r.isPlaced() || policy.CountsByWorkload() || status.ObservedGeneration != policy.Object.Generation || len(status.Placement) != len(policy.Domains) {
 		return
 	}
 	for _, domain := range status.Placement {
@@ -201,16 +219,26 @@ func (r *explainReport) fromPods(ctx context.Context, c *source.Cluster, sim *si
 func (r *explainReport) evaluateDomains(ctx context.Context, sim *simulator.Simulation, dist *placement.Distribution, applicant placement.Applicant, pod *corev1.Pod) {
 	policy := dist.Policy
 	for d, domain := range policy.Domains {
-		r.Domains = append(r.Domains, domainResult{Name: domain.Name, Reason: policy.Describe(d) + ": " + whyNotAllowed(dist, applicant, d)})
-	}
-	chosen := false
-	for _, option := range dist.Options(applicant) {
-		if option.Domain == placement.Outside {
-			r.Problems = append(r.Problems, "its volumes can be used only outside the policy's domains, so it goes there")
-			continue
+		why := whyNotAllowed(dist, applicant, d)
+		if slices.Contains(r.LeftOut, domain.Name) {
+			why = "it is left out, because the pod accepts none of its nodes"
 		}
-		v := &r.Domains[option.Domain]
-		name, why := policy.Describe(option.Domain), whyAllowed(dist, option)
+		r.Domains = append(r.Domains, domainResult{Name: domain.Name, Reason: policy.Describe(d) + ": " + why})
+	}
+	options, chosen := dist.Options(applicant), false
+	if len(options) == 0 && policy.IsCluster() && dist.Size > dist.Slots() {
+		r.Problems = append(r.Problems, "every slot is taken, so further pods run as if there were no policy")
+	}
+	for _, option := range options {
+		row, name := option.Domain, policy.Describe(option.Domain)
+		if option.Domain == placement.Outside {
+			if option.Step == placement.Pinned {
+				r.Problems = append(r.Problems, whatPins(policy)+" allow only nodes outside the policy's domains, so it goes there")
+				continue
+			}
+			row, name, r.Domains = len(r.Domains), "any other node", append(r.Domains, domainResult{})
+		}
+		v, why := &r.Domains[row], whyAllowed(dist, option)
 		v.Allowed, v.Reason = true, name+": "+why
 		if sim == nil {
 			continue
@@ -218,7 +246,7 @@ func (r *explainReport) evaluateDomains(ctx context.Context, sim *simulator.Simu
 		fits, how := fitIn(ctx, sim, policy, option.Domain, pod)
 		v.Fits, v.Chosen, v.Reason = &fits, fits && !chosen, fmt.Sprintf("%s: %s (%s)", name, how, why)
 		chosen = chosen || fits
-		if !r.isPlaced() && (r.Slot == nil || (v.Chosen && option.Step == placement.BelowTarget)) {
+		if !r.isPlaced() && option.Domain != placement.Outside && (r.Slot == nil || (v.Chosen && option.Step == placement.BelowTarget)) {
 			r.Slot = describeSlot(dist, placement.Slot{Domain: option.Domain, Index: dist.Placed[option.Domain]})
 		}
 	}
@@ -235,13 +263,24 @@ func describeSlot(dist *placement.Distribution, s placement.Slot) *slot {
 	return described
 }
 
+// whatPins names what can confine a pod to some of a policy's domains.
+func whatPins(policy *placement.Policy) string {
+	if policy.IsEvacuating() {
+		return "the pod's volumes or its own node selector"
+	}
+	return "the pod's volumes"
+}
+
 func whyAllowed(dist *placement.Distribution, option placement.Option) string {
+	if option.Domain == placement.Outside {
+		return "a cluster policy's last fallback"
+	}
 	has := fmt.Sprintf("it has %d of %d", dist.Placed[option.Domain], dist.Target[option.Domain])
 	switch option.Step {
 	case placement.OpenFixedSlot:
 		return has + ", and a fixed slot is open"
 	case placement.Pinned:
-		return has + ", but the pod's volumes are there"
+		return has + ", but " + whatPins(dist.Policy) + " keep it there"
 	case placement.Fallback:
 		return fmt.Sprintf("%s, but is a fallback after %s", has, dist.Policy.FallbackAfter())
 	}
@@ -251,8 +290,10 @@ func whyAllowed(dist *placement.Distribution, option placement.Option) string {
 func whyNotAllowed(dist *placement.Distribution, applicant placement.Applicant, d int) string {
 	domain, has := dist.Policy.Domains[d], fmt.Sprintf("it has %d of %d", dist.Placed[d], dist.Target[d])
 	switch {
+	case domain.Evacuated:
+		return "it is evacuated"
 	case !applicant.VolumeDomains.Allows(d):
-		return "the pod's volumes cannot be used there"
+		return whatPins(dist.Policy) + " rule it out"
 	case dist.Placed[d] >= domain.Max:
 		return has + ", which is its maxReplicas"
 	case domain.Fallback && applicant.MustNotFallBack:

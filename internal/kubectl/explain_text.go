@@ -9,7 +9,9 @@ import (
 
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
 func (r *explainReport) draw(page *terminal.Page) {
@@ -18,7 +20,13 @@ func (r *explainReport) draw(page *terminal.Page) {
 	if r.Gang != nil {
 		r.Gang.draw(page)
 	}
-	page.Say("Policy:  ", "%s", label(r.Policy))
+	for _, e := range r.Evacuations {
+		page.Highlight("Node:    ", terminal.Yellow, "evacuated by "+e.String())
+	}
+	page.Say("Policy:  ", "%s", r.policyText())
+	if len(r.LeftOut) > 0 {
+		page.Say("Without: ", "%s, where the workload accepts no node", placement.List(r.LeftOut, strings.Clone))
+	}
 	switch s := r.Slot; {
 	case s == nil:
 	case s.Domain == "" && r.Node == "":
@@ -60,6 +68,20 @@ func (r *explainReport) draw(page *terminal.Page) {
 		page.Say("  ", "%s", r.SchedulerMessage)
 	}
 	r.drawNotes(page)
+}
+
+func (r *explainReport) policyText() string {
+	switch {
+	case r.OptedOutOf != "":
+		return fmt.Sprintf("(none): it has opted out of cluster policy %s, with the label %s", r.OptedOutOf, v1alpha1.IgnoreClusterPoliciesLabel)
+	case r.IgnoredBy != "":
+		return fmt.Sprintf("(none): cluster policy %s ignores it, because it accepts no node of any domain", r.IgnoredBy)
+	case r.Cluster:
+		return fmt.Sprintf("cluster policy %s, for %s", r.Policy, r.Workload)
+	case r.Workload != "":
+		return fmt.Sprintf("%s, for %s", r.Policy, r.Workload)
+	}
+	return label(r.Policy)
 }
 
 func (r *gangReport) draw(page *terminal.Page) {

@@ -121,7 +121,7 @@ func draft(ctx context.Context, s *source.Source, workload, key string) (*draftP
 	}
 	drafted, err := runtime.DefaultUnstructuredConverter.ToUnstructured(policy)
 	if err == nil {
-		_, err = manifest.Admit(ctx, &unstructured.Unstructured{Object: drafted})
+		_, err = manifest.Admit[v1alpha1.TopologySchedulingPolicy](ctx, &unstructured.Unstructured{Object: drafted})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("no valid policy describes %s: %w", workload, err)

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 
 	"sigs.k8s.io/yaml"
 
@@ -48,6 +50,24 @@ func (r notes) drawNotes(page *terminal.Page) {
 		}
 		page.Say("Note: ", "%s", note)
 	}
+}
+
+// firstOf returns the first few lines, and one that counts the rest.
+func firstOf(lines []string, limit int) []string {
+	if len(lines) <= limit {
+		return lines
+	}
+	return append(slices.Clone(lines[:limit]), andMore(len(lines)-limit))
+}
+
+func andMore(n int) string { return fmt.Sprintf("and %d more", n) }
+
+// countOf returns "1 node" or "2 nodes".
+func countOf(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func (in *invocation) render(r report) (string, error) {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -18,9 +17,6 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/manifest"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
-	"github.com/super-scheduling/super-scheduling/internal/simulator"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
@@ -59,8 +55,8 @@ func (in *invocation) newPlan() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if len(p.Policies) == 0 {
-				return fmt.Errorf("there is no %s in %s", manifest.PolicyKind, strings.Join(files, ", "))
+			if len(p.Policies)+len(p.ClusterPolicies) == 0 {
+				return fmt.Errorf("there is no %s or %s in %s", manifest.PolicyKind, manifest.ClusterPolicyKind, strings.Join(files, ", "))
 			}
 			if err := p.checkUnique(); err != nil {
 				return err
@@ -87,6 +83,7 @@ func (in *invocation) resolveNamespaces(p proposal) error {
 	if err != nil {
 		return err
 	}
+	in.allNamespaces = len(p.ClusterPolicies) > 0
 	for _, w := range p.Workloads {
 		w.Namespace = cmp.Or(w.Namespace, namespace)
 	}
@@ -101,14 +98,24 @@ func (in *invocation) resolveNamespaces(p proposal) error {
 	return p.checkUnique()
 }
 
-func (p proposal) checkUnique() error {
-	seen := sets.New[string]()
+// keys identifies the policies in the files.
+func (p proposal) keys() (keys []placement.Key) {
+	for _, policy := range p.ClusterPolicies {
+		keys = append(keys, placement.Key{Name: policy.Name, Cluster: true})
+	}
 	for _, policy := range p.Policies {
-		key := policy.Namespace + "/" + policy.Name
-		if seen.Has(key) {
-			return fmt.Errorf("policy %s is given twice: keep one", policy.Name)
+		keys = append(keys, placement.Key{Namespace: policy.Namespace, Name: policy.Name})
+	}
+	return keys
+}
+
+func (p proposal) checkUnique() error {
+	seen := sets.New[placement.Key]()
+	for _, k := range p.keys() {
+		if seen.Has(k) {
+			return fmt.Errorf("policy %s is given twice: keep one", k.Name)
 		}
-		seen.Insert(key)
+		seen.Insert(k)
 	}
 	return nil
 }
@@ -121,12 +128,16 @@ type planReport struct {
 }
 
 type policyPlan struct {
+	// Namespace is empty for a cluster policy.
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
+	Cluster   bool   `json:"cluster,omitempty"`
 	// Change is new, edited or unchanged.
 	Change   string          `json:"change"`
 	Replicas int             `json:"replicas"`
 	Domains  []plannedDomain `json:"domains"`
+	// Workloads is set if the policy counts by workload. The other numbers are then totals.
+	Workloads *plannedWorkloads `json:"workloads,omitempty"`
 	// Created and Removed count the pods that scaling adds and deletes. Replaced counts those that rollouts replace.
 	Created  int `json:"created"`
 	Removed  int `json:"removed"`
@@ -141,13 +152,22 @@ type policyPlan struct {
 	Problems []string `json:"problems,omitempty"`
 }
 
+type plannedWorkloads struct {
+	Total int `json:"total"`
+	// Changing counts the workloads of which a pod is moved, created, removed or replaced.
+	Changing int `json:"changing"`
+	// Ignored counts further workloads, which can run in none of a cluster policy's domains.
+	Ignored int `json:"ignored,omitempty"`
+}
+
 type plannedDomain struct {
 	// Name is empty for the pods that are in no domain.
 	Name string `json:"name"`
 	// Now counts every revision. Now and After are absent if they are not known.
-	Now     *int `json:"now,omitempty"`
-	Desired int  `json:"desired"`
-	After   *int `json:"after,omitempty"`
+	Now       *int `json:"now,omitempty"`
+	Desired   int  `json:"desired"`
+	After     *int `json:"after,omitempty"`
+	Evacuated bool `json:"evacuated,omitempty"`
 }
 
 func (p proposal) plan(ctx context.Context, s *source.Source) (report, error) {
@@ -155,148 +175,60 @@ func (p proposal) plan(ctx context.Context, s *source.Source) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored, r := c.Policies(), &planReport{}
-	for _, object := range p.Policies {
-		r.Plans = append(r.Plans, policyPlan{Namespace: object.Namespace, Name: object.Name, Change: mergeStored(object, stored.Get(object.Namespace, object.Name)), Moves: []move{}})
-	}
-	policies, sim := c.Policies(p.Policies...), s.NewSimulation(c)
-	var newPods []*corev1.Pod
-	for i := range r.Plans {
-		plan := &r.Plans[i]
-		policy := policies.Get(plan.Namespace, plan.Name)
+	changes, r := p.mergeStored(c.Stored()), &planReport{}
+	policies := c.PoliciesAfter(source.Objects{Policies: p.Policies, ClusterPolicies: p.ClusterPolicies})
+	planner := newPlanner(p, s, c, policies)
+	for _, k := range p.keys() {
+		policy := policies.Root(k)
 		if policy.Err != nil {
-			return nil, fmt.Errorf("policy %s: %w", plan.Name, policy.Err)
+			return nil, fmt.Errorf("policy %s: %w", k.Name, policy.Err)
 		}
-		scaled, err := p.scale(c, policies, policy)
-		if err != nil {
+		plan := policyPlan{Namespace: k.Namespace, Name: k.Name, Cluster: k.Cluster, Change: changes[k], Domains: []plannedDomain{}, Moves: []move{}}
+		if err := planner.fill(ctx, &plan, policy); err != nil {
 			return nil, err
 		}
-		newPods = append(newPods, scaled.pods...)
-		plan.describe(c, scaled)
-		plan.compareMatchingPods(c, stored, scaled.matching)
-		switch {
-		case !c.CanCount():
-			plan.fromStatus(policy, stored.Get(plan.Namespace, plan.Name))
-		case sim != nil && scaled.unknown != "":
-			s.Note("%s", scaled.unknown)
-		case sim != nil && plan.checkSchedulers(s, c, scaled):
-			plan.simulate(ctx, s, c, sim, scaled)
-		}
+		r.Plans = append(r.Plans, plan)
 	}
 	r.Stopped = s.StoppedController(ctx)
 	if slices.ContainsFunc(r.Plans, func(plan policyPlan) bool { return len(plan.Moves) > 0 }) {
 		r.Stopped = append(r.Stopped, s.StoppedDescheduler(ctx)...)
 	}
-	r.Stopped = append(r.Stopped, s.StoppedSchedulers(ctx, newPods...)...)
+	r.Stopped = append(r.Stopped, s.StoppedSchedulers(ctx, planner.newPods...)...)
 	r.Notes = s.Notes
 	return r, nil
 }
 
-// mergeStored gives a policy from a file the stored metadata and status, as applying it would, and returns the kind of change.
-func mergeStored(object *v1alpha1.TopologySchedulingPolicy, stored *placement.Policy) string {
-	if stored == nil {
+// mergeStored gives the policies from the files the stored metadata and status, as applying them would, and returns the kind of each change.
+func (p proposal) mergeStored(stored source.Objects) map[placement.Key]string {
+	changes := map[placement.Key]string{}
+	for _, object := range p.Policies {
+		i := slices.IndexFunc(stored.Policies, func(o *v1alpha1.TopologySchedulingPolicy) bool {
+			return o.Namespace == object.Namespace && o.Name == object.Name
+		})
+		if i >= 0 {
+			object.ObjectMeta, object.Status = stored.Policies[i].ObjectMeta, stored.Policies[i].Status
+		}
+		changes[placement.Key{Namespace: object.Namespace, Name: object.Name}] = recordChange(&object.ObjectMeta, i < 0, i >= 0 && equality.Semantic.DeepEqual(object.Spec, stored.Policies[i].Spec))
+	}
+	for _, object := range p.ClusterPolicies {
+		i := slices.IndexFunc(stored.ClusterPolicies, func(o *v1alpha1.ClusterTopologySchedulingPolicy) bool { return o.Name == object.Name })
+		if i >= 0 {
+			object.ObjectMeta, object.Status = stored.ClusterPolicies[i].ObjectMeta, stored.ClusterPolicies[i].Status
+		}
+		changes[placement.Key{Name: object.Name, Cluster: true}] = recordChange(&object.ObjectMeta, i < 0, i >= 0 && equality.Semantic.DeepEqual(object.Spec, stored.ClusterPolicies[i].Spec))
+	}
+	return changes
+}
+
+// recordChange changes an object's metadata as the API server would, and names the change.
+func recordChange(object *metav1.ObjectMeta, isNew, hasSameSpec bool) string {
+	switch {
+	case isNew:
 		object.CreationTimestamp = metav1.NewTime(time.Now().Add(time.Hour)) // Newer than any stored policy, despite clock skew.
 		return "new"
-	}
-	object.ObjectMeta, object.Status = stored.Object.ObjectMeta, stored.Object.Status
-	if equality.Semantic.DeepEqual(object.Spec, stored.Object.Spec) {
+	case hasSameSpec:
 		return "unchanged"
 	}
 	object.Generation++
 	return "edited"
-}
-
-func (plan *policyPlan) describe(c *source.Cluster, scaled *scaling) {
-	policy := scaled.live.Policy
-	plan.Replicas, plan.Created, plan.Removed, plan.Replaced = scaled.size, scaled.created, scaled.removed, scaled.replaced
-	now, target, slots := map[int]int{}, policy.Target(scaled.size), 0
-	for _, m := range scaled.live.Pods {
-		now[m.Domain]++
-	}
-	for d, desired := range target {
-		slots += desired
-		if d < len(policy.Object.Spec.DeployPlacement) || now[d] > 0 {
-			plan.Domains = append(plan.Domains, plannedDomain{Name: policy.Domains[d].Name, Desired: desired, Now: new(now[d])})
-		}
-	}
-	if c.CanCount() {
-		if outside := now[placement.Outside]; outside > 0 {
-			plan.Domains = append(plan.Domains, plannedDomain{Now: &outside})
-		}
-		plan.Problems = append(plan.Problems, lackOfNodes(policy, target, c.Nodes())...)
-	}
-	plan.Problems = append(plan.Problems, lackOfSlots(scaled.size, slots)...)
-}
-
-func (plan *policyPlan) compareMatchingPods(c *source.Cluster, stored *placement.Policies, matching []*corev1.Pod) {
-	before := sets.New[*corev1.Pod]()
-	if policy := stored.Get(plan.Namespace, plan.Name); policy != nil {
-		before.Insert(c.MatchingPods(stored, policy)...)
-	}
-	after := sets.New(matching...)
-	plan.Joining, plan.Leaving = after.Difference(before).Len(), before.Difference(after).Len()
-}
-
-// checkSchedulers reports whether the new pods would obey the policy.
-func (plan *policyPlan) checkSchedulers(s *source.Source, c *source.Cluster, scaled *scaling) bool {
-	for _, w := range scaled.workloads {
-		switch scheduler := w.example.Spec.SchedulerName; {
-		case w.size <= len(w.current):
-		case !c.Obeys(w.example):
-			plan.Problems = append(plan.Problems, "new pods would have the scheduler "+scheduler+", which does not obey policies")
-			return false
-		case scheduler == corev1.DefaultSchedulerName && plan.Change == "new":
-			s.Note("New pods obey only a policy that exists when they are created, so apply it before the workload, or first in the same file.")
-		}
-	}
-	return true
-}
-
-// fromStatus takes the current counts from the stored policy's status, if both policies have the same topology.
-func (plan *policyPlan) fromStatus(policy, stored *placement.Policy) {
-	for i := range plan.Domains {
-		plan.Domains[i].Now = nil
-		if stored != nil && stored.Topology() == policy.Topology() && i < len(stored.Object.Status.Placement) {
-			plan.Domains[i].Now = new(int(stored.Object.Status.Placement[i].Replicas))
-		}
-	}
-}
-
-// simulate scales the workloads, and then runs the descheduler's planner. sim keeps the result for the next policy.
-func (plan *policyPlan) simulate(ctx context.Context, s *source.Source, c *source.Cluster, sim *simulator.Simulation, scaled *scaling) {
-	policy, sources := scaled.live.Policy, withoutReplicas{c}
-	for _, pod := range scaled.gone {
-		sim.Vacate(pod)
-	}
-	planner := &topologypolicy.Planner{PodDistribution: policy.PodDistribution(scaled.pods, c.Node, sources), Sources: sources, Simulation: sim}
-	planned, blocked := s.Forecast(ctx, c, planner, scaled.matching)
-	plan.Moves = describeMoves(planned, policy, c)
-
-	after := policy.Distribution(planner.PodDistribution.CountsByOwner, sources)
-	for i, domain := range plan.Domains {
-		plan.Domains[i].After = new(after.Outside)
-		if d := slices.IndexFunc(policy.Domains, func(d placement.Domain) bool { return d.Name == domain.Name }); d >= 0 {
-			plan.Domains[i].After = new(after.Placed[d])
-		}
-	}
-	_, staying := moves.Summarize(blocked)
-	for _, d := range after.BelowTarget() {
-		for _, w := range scaled.workloads {
-			fits, why := fitIn(ctx, sim, policy, d, simulatedPod(w.example, "next"))
-			if problem := policy.Describe(d) + ": " + why; !fits && !strings.Contains(staying, problem) && !slices.Contains(plan.Problems, problem) {
-				plan.Problems = append(plan.Problems, problem)
-			}
-		}
-	}
-	if staying != "" {
-		plan.Problems = append(plan.Problems, "pods stay where they are: "+staying)
-	}
-	if waiting := after.Waiting - (after.Size - after.Slots()); waiting > 0 {
-		outcome := "would be pending"
-		if policy.Object.Spec.Fallback != nil {
-			outcome = fmt.Sprintf("would wait %s, and then fall back where there is free capacity", policy.FallbackAfter())
-		}
-		plan.Problems = append(plan.Problems, placement.Pods(waiting)+" "+outcome)
-	}
-	plan.Reached = new(after.Open() == 0 && after.Size == after.Slots())
 }

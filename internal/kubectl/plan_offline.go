@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
@@ -37,32 +39,54 @@ type shape struct {
 }
 
 func (in *invocation) planOffline(p proposal) error {
-	r := &shapesReport{}
+	var policies []*placement.Policy
+	for _, object := range p.ClusterPolicies {
+		policies = append(policies, placement.Cluster{}.CompileClusterPolicy(object))
+	}
 	for _, object := range p.Policies {
-		policy := placement.Compile(object)
-		if policy.Err != nil {
+		policies = append(policies, placement.Compile(object))
+	}
+	r := &shapesReport{}
+	for _, policy := range policies {
+		switch {
+		case policy.Err != nil:
 			return fmt.Errorf("policy %s: %w", policy.Name(), policy.Err)
-		}
-		replicas := 0
-		for _, w := range p.Workloads {
-			if w.Spec.Replicas != nil && cmp.Or(w.Namespace, object.Namespace) == cmp.Or(object.Namespace, w.Namespace) && policy.Selects(w.Spec.Template.Labels) {
-				replicas += int(*w.Spec.Replicas)
+		case policy.Discovers():
+			const noDomains = "%s names no domains, so its shape depends on the cluster's nodes: leave out --offline, or give it a deployPlacement"
+			if !slices.ContainsFunc(policies, func(other *placement.Policy) bool { return !other.Discovers() }) {
+				return fmt.Errorf("policy "+noDomains, policy.Name())
 			}
+			r.Notes = append(r.Notes, fmt.Sprintf("Policy "+noDomains+".", policy.Name()))
+			continue
+		case policy.CountsByWorkload():
+			r.Notes = append(r.Notes, fmt.Sprintf("Policy %s gives each workload these slots. Where domains tie, their order differs between workloads.", policy.Name()))
 		}
-		largest := min(max(replicas, fixedSlots(policy), minSizes), maxPlannedPods)
-		if p.replicas != nil {
-			largest = *p.replicas
-		}
+		slots := asOneWorkload(policy)
+		largest := ptr.Deref(p.replicas, min(max(p.writtenReplicas(policy), fixedSlots(slots), minSizes), maxPlannedPods))
 		if largest > maxSizes {
 			r.Notes = append(r.Notes, fmt.Sprintf("Only the last %d sizes of policy %s are shown.", maxSizes, policy.Name()))
 		}
-		r.Policies = append(r.Policies, shapesOf(policy, largest))
+		r.Policies = append(r.Policies, shapesOf(slots, largest))
 	}
 	return in.print(r)
 }
 
+// writtenReplicas returns the most pods that would share a policy's slots, going by the workloads in the files.
+func (p proposal) writtenReplicas(policy *placement.Policy) int {
+	total, largest := 0, 0
+	for _, w := range p.Workloads {
+		if w.Spec.Replicas != nil && cmp.Or(w.Namespace, policy.Namespace()) == cmp.Or(policy.Namespace(), w.Namespace) && policy.Selects(w.Spec.Template.Labels) {
+			total, largest = total+int(*w.Spec.Replicas), max(largest, int(*w.Spec.Replicas))
+		}
+	}
+	if policy.CountsByWorkload() {
+		return largest
+	}
+	return total
+}
+
 func shapesOf(policy *placement.Policy, largest int) policyShapes {
-	listed := policy.Domains[:len(policy.Object.Spec.DeployPlacement)]
+	listed := policy.Domains[:policy.Listed]
 	shapes := policyShapes{Name: policy.Name(), Shapes: []shape{}}
 	for _, domain := range listed {
 		shapes.Domains = append(shapes.Domains, domain.Name)

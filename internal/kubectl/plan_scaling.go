@@ -48,19 +48,24 @@ type workload struct {
 	current []placement.MatchingPod
 }
 
-func (p proposal) scale(c *source.Cluster, policies *placement.Policies, policy *placement.Policy) (*scaling, error) {
-	s := &scaling{matching: c.MatchingPods(policies, policy)}
+func tooManyForReplicas(policy *placement.Policy, workloads int) error {
+	return fmt.Errorf("policy %s has %d workloads: give their replicas in the files, and leave out --replicas", policy.Name(), workloads)
+}
+
+// scale plans the size of a group's workloads. written are those in the files, and replicas may be nil.
+func scale(c *source.Cluster, group *placement.Group, written []*manifest.Workload, replicas *int) (*scaling, error) {
+	policy, s := group.Policy, &scaling{matching: group.Pods}
 	s.live = policy.PodDistribution(s.matching, c.Node, c)
-	s.workloads = p.workloadsOf(c, policies, s.live)
+	s.workloads = workloadsOf(c, written, s.live)
 	switch {
 	case len(s.workloads) == 0:
-		s.size = ptr.Deref(p.replicas, cmp.Or(s.live.Size, fixedSlots(policy)))
+		s.size = ptr.Deref(replicas, cmp.Or(s.live.Size, fixedSlots(policy)))
 		s.unknown = "No pod would belong to policy " + policy.Name() + ". Check its labelSelector, or add its workload to the files."
 		return s, nil
-	case p.replicas != nil && len(s.workloads) > 1:
-		return nil, fmt.Errorf("policy %s has %d workloads: give their replicas in the files, and leave out --replicas", policy.Name(), len(s.workloads))
-	case p.replicas != nil:
-		s.workloads[0].size = *p.replicas
+	case replicas != nil && len(s.workloads) > 1:
+		return nil, tooManyForReplicas(policy, len(s.workloads))
+	case replicas != nil:
+		s.workloads[0].size = *replicas
 	}
 	added, staying := 0, 0
 	for _, w := range s.workloads {
@@ -102,7 +107,7 @@ func (s *scaling) resize(c *source.Cluster) {
 			s.pods, stays[m.Pod] = append(s.pods, m.Pod), true
 		}
 		// A common ReplicaSet marks the new pods as identical, so the search for nodes stops at the first that does not fit.
-		owner := fmt.Sprintf("%s.%d", policy.Name(), i)
+		owner := fmt.Sprintf("%s.%d", policy.Key(), i)
 		for number := len(w.current); number < w.size; number++ {
 			pod := simulatedPod(w.example, fmt.Sprintf("%06d.%s", number, owner))
 			pod.CreationTimestamp = metav1.Now()
@@ -126,8 +131,8 @@ func (s withoutReplicas) StatefulSet(namespace string, owner placement.Owner) *a
 	return nil
 }
 
-// workloadsOf returns the files' workloads whose pods would belong to a policy, and then the cluster's others.
-func (p proposal) workloadsOf(c *source.Cluster, policies *placement.Policies, live *placement.PodDistribution) (all []*workload) {
+// workloadsOf returns a group's workloads: those in the files, and then the cluster's others.
+func workloadsOf(c *source.Cluster, inFiles []*manifest.Workload, live *placement.PodDistribution) (all []*workload) {
 	var inCluster []*workload
 	byOwner := map[placement.Owner]*workload{}
 	for _, m := range live.Counted() {
@@ -143,10 +148,10 @@ func (p proposal) workloadsOf(c *source.Cluster, policies *placement.Policies, l
 			w.size++
 		}
 	}
-	for _, written := range p.Workloads {
+	for _, written := range inFiles {
 		w := &workload{size: 1, example: podOf(written)}
 		selector, err := metav1.LabelSelectorAsSelector(written.Spec.Selector)
-		if own, _ := policies.Of(w.example); own != live.Policy || err != nil {
+		if err != nil {
 			continue
 		}
 		selected := func(running *workload) bool { return selector.Matches(labels.Set(running.example.Labels)) }
@@ -187,10 +192,17 @@ func sameTemplate(written corev1.PodTemplateSpec, stored *corev1.PodTemplateSpec
 		equality.Semantic.DeepDerivative(written.Annotations, stored.Annotations)
 }
 
+// podOf returns a pod as a workload's controller would create it. Policies tell its workload by its owner.
 func podOf(w *manifest.Workload) *corev1.Pod {
 	template := w.Spec.Template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Namespace = w.Namespace
+	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: w.Kind, Name: w.Name, UID: types.UID(w.Namespace + "/" + w.Kind + "/" + w.Name), Controller: new(true)}
+	if w.Kind == placement.KindDeployment {
+		const hash = "planned"
+		owner.Kind, owner.Name = placement.KindReplicaSet, w.Name+"-"+hash
+		metav1.SetMetaDataLabel(&pod.ObjectMeta, appsv1.DefaultDeploymentUniqueLabelKey, hash)
+	}
+	pod.Namespace, pod.OwnerReferences = w.Namespace, []metav1.OwnerReference{owner}
 	coredefaults.SetObjectDefaults_Pod(pod)
 	return pod
 }

@@ -7,9 +7,16 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
+// maxLines bounds each list of moves or problems in text. JSON and YAML have all.
+const maxLines = 20
+
 func (r *planReport) draw(page *terminal.Page) {
 	for _, plan := range r.Plans {
-		page.Highlight("", terminal.Bold, fmt.Sprintf("%s/%s (%s), with %s", plan.Namespace, plan.Name, plan.Change, placement.Pods(plan.Replicas)))
+		title := fmt.Sprintf("%s (%s), with %s", titleOf(plan.Namespace, plan.Name, plan.Cluster), plan.Change, placement.Pods(plan.Replicas))
+		if plan.Workloads != nil {
+			title += " in " + countOf(plan.Workloads.Total, "workload")
+		}
+		page.Highlight("", terminal.Bold, title)
 		plan.drawDomains(page)
 		plan.drawSteps(page)
 		page.Line()
@@ -22,7 +29,7 @@ func (r *planReport) draw(page *terminal.Page) {
 func (plan *policyPlan) drawDomains(page *terminal.Page) {
 	names := len("DOMAIN")
 	for _, d := range plan.Domains {
-		names = min(max(names, terminal.Width(label(d.Name))), 50)
+		names = min(max(names, terminal.Width(label(d.Name))), 44)
 	}
 	known := func(count *int) string {
 		if count == nil {
@@ -34,6 +41,9 @@ func (plan *policyPlan) drawDomains(page *terminal.Page) {
 	page.Line(terminal.Text(row, terminal.Fit("DOMAIN", names), "NOW", "DESIRED", "AFTER"))
 	for _, d := range plan.Domains {
 		line := terminal.Text(row, terminal.Fit(label(d.Name), names), known(d.Now), d.Desired, known(d.After))
+		if d.Evacuated {
+			line.Text += "  evacuated"
+		}
 		if d.After != nil && *d.After != d.Desired {
 			line.Style = terminal.Red
 		}
@@ -43,6 +53,12 @@ func (plan *policyPlan) drawDomains(page *terminal.Page) {
 
 func (plan *policyPlan) drawSteps(page *terminal.Page) {
 	page.Line()
+	if w := plan.Workloads; w != nil && (w.Changing > 0 || plan.Reached != nil) {
+		page.Say("  ", "%d of %s would change.", w.Changing, countOf(w.Total, "workload"))
+	}
+	if w := plan.Workloads; w != nil && w.Ignored > 0 {
+		page.Say("  ", "%s would be ignored, for accepting no node of any domain.", countOf(w.Ignored, "workload"))
+	}
 	if plan.Joining > 0 {
 		page.Say("  ", "%s would join the policy.", placement.Pods(plan.Joining))
 	}
@@ -58,16 +74,11 @@ func (plan *policyPlan) drawSteps(page *terminal.Page) {
 	if plan.Removed > 0 {
 		page.Say("  ", "Scaling removes %s.", placement.Pods(plan.Removed))
 	}
-	if len(plan.Moves) > 0 {
-		page.Say("  ", "The descheduler moves %s:", placement.Pods(len(plan.Moves)))
-	}
-	for _, m := range plan.Moves {
-		page.Say("    ", "%s from %s to %s, %s", m.Pod, label(m.From), m.To, m.how())
-	}
-	for _, problem := range plan.Problems {
-		page.Highlight("  ! ", terminal.Red, problem)
-	}
+	drawMoves(page, plan.Moves, plan.Cluster)
+	drawProblems(page, "  ", firstOf(plan.Problems, maxLines))
 	switch {
+	case plan.Reached == nil && len(plan.Moves) > 0:
+		page.Say("  ", "Moves and capacity are checked for only some workloads.")
 	case plan.Reached == nil:
 		page.Say("  ", "Moves and capacity are not checked.")
 	case !*plan.Reached:
@@ -76,5 +87,22 @@ func (plan *policyPlan) drawSteps(page *terminal.Page) {
 		page.Highlight("  ", terminal.Green, "No pod moves, and all fit.")
 	default:
 		page.Highlight("  ", terminal.Green, "All fit.")
+	}
+}
+
+func drawMoves(page *terminal.Page, planned []move, withNamespace bool) {
+	if len(planned) == 0 {
+		return
+	}
+	page.Say("  ", "The descheduler moves %s:", placement.Pods(len(planned)))
+	lines := make([]string, len(planned))
+	for i, m := range planned {
+		lines[i] = fmt.Sprintf("%s from %s to %s, %s", m.Pod, label(m.From), m.To, m.how())
+		if withNamespace {
+			lines[i] = m.Namespace + "/" + lines[i]
+		}
+	}
+	for _, line := range firstOf(lines, maxLines) {
+		page.Say("    ", "%s", line)
 	}
 }

@@ -26,6 +26,9 @@ func lackOfSlots(size, slots int) []string {
 }
 
 func lackOfNodes(policy *placement.Policy, target []int, nodes []*corev1.Node) []string {
+	if policy.Listed == 0 {
+		return []string{"no node has the label " + policy.Object.Spec.TopologyKey + ", so pods are scheduled without the policy"}
+	}
 	empty := slices.DeleteFunc(policy.EmptyDomains(nodes), func(d int) bool { return target[d] == 0 })
 	if len(empty) == 0 {
 		return nil
@@ -142,7 +145,8 @@ func whySurplus(planned []move, blocked []*moves.BlockReason, domain domainCount
 
 // move is one eviction, and the domain of the replacement.
 type move struct {
-	Pod string `json:"pod"`
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
 	// From is empty for a pod that is in no domain.
 	From string `json:"from"`
 	To   string `json:"to"`
@@ -162,7 +166,7 @@ func (m move) how() string {
 func describeMoves(planned []moves.Move, policy *placement.Policy, c *source.Cluster) []move {
 	described := make([]move, len(planned))
 	for i, m := range planned {
-		described[i] = move{Pod: m.Pod.Name, From: domainName(policy, c.Node(m.Pod.Spec.NodeName)), To: domainName(policy, c.Node(m.Node)),
+		described[i] = move{Namespace: m.Pod.Namespace, Pod: m.Pod.Name, From: domainName(policy, c.Node(m.Pod.Spec.NodeName)), To: domainName(policy, c.Node(m.Node)),
 			Strategy: m.Strategy(), NoSurge: m.NoSurge.Text}
 	}
 	return described
@@ -182,6 +186,37 @@ func describeSurges(record v1alpha1.WorkloadMoves) []string {
 	for _, probe := range record.Probes {
 		if probe.RetryAfter.After(time.Now()) {
 			lines = append(lines, fmt.Sprintf("a probe of %s has failed; the next starts after %s", probe.Domain, probe.RetryAfter.UTC().Format(time.RFC3339)))
+		}
+	}
+	return lines
+}
+
+// describeRecords says what the descheduler has recorded about a policy's workloads in a namespace, or in all.
+func describeRecords(policy *placement.Policy, namespace string) []string {
+	var lines []string
+	for _, record := range policy.Object.Status.Moves {
+		workload, events := record.Workload, "--for tsp/"+policy.Name()
+		if policy.IsCluster() {
+			if namespace != "" && record.Namespace != namespace {
+				continue
+			}
+			workload, events = workloadName{record.Namespace, record.Workload}.String(), "-n "+record.Namespace
+		}
+		lines = append(lines, describeSurges(record)...)
+		if record.Misses > 0 {
+			lines = append(lines, fmt.Sprintf("moves of %s have failed; check that its pods' scheduler obeys policies, and see `kubectl events %s`", workload, events))
+		}
+	}
+	return lines
+}
+
+// describeOutages names the domains that pods fall back from at once. An evacuated domain is not down, so it is left out.
+func describeOutages(podDist *placement.PodDistribution) []string {
+	var lines []string
+	for _, outage := range podDist.CurrentOutages(podDist.Policy.Object.Status.Outages, time.Now()).List {
+		if !slices.ContainsFunc(podDist.Policy.Domains, func(d placement.Domain) bool { return d.Evacuated && d.Name == string(outage.Domain) }) {
+			lines = append(lines, fmt.Sprintf("%s has had no node for %s, so new pods fall back at once unless they fit there; an edit of the policy ends that",
+				outage.Domain, cmp.Or(outage.Workload, "the policy's pods")))
 		}
 	}
 	return lines

@@ -1,146 +1,130 @@
 package kubectl
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/kubectl/pkg/util/podutils"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/manifest"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/source"
-	"github.com/super-scheduling/super-scheduling/internal/simulator"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
+// statusQuery says which policies to show.
+type statusQuery struct {
+	// name is empty for all.
+	name    string
+	cluster bool
+}
+
+// clusterFlag is status's --cluster. It hides kubectl's flag of that name, so it passes any value but a boolean on to that.
+type clusterFlag struct {
+	on                *bool
+	kubeconfigCluster *string
+}
+
+func (f clusterFlag) String() string { return strconv.FormatBool(*f.on) }
+func (clusterFlag) Type() string     { return "bool" }
+func (clusterFlag) IsBoolFlag() bool { return true }
+
+func (f clusterFlag) Set(value string) error {
+	if value == "true" || value == "false" {
+		*f.on = value == "true"
+	} else {
+		*f.kubeconfigCluster = value
+	}
+	return nil
+}
+
 func (in *invocation) newStatus() *cobra.Command {
+	var q statusQuery
 	var watch bool
 	cmd := &cobra.Command{
-		Use:               "status [POLICY]",
-		Short:             "Show each domain's pods, and the reason for each gap",
-		Args:              argCount(0, 1),
-		ValidArgsFunction: complete(in.names(v1alpha1.PolicyResource, "")),
+		Use:   "status [POLICY]",
+		Short: "Show each domain's pods, and the reason for each gap",
+		Args:  argCount(0, 1),
+		ValidArgsFunction: complete(func(ctx context.Context) []string {
+			if q.cluster {
+				return in.names(v1alpha1.ClusterPolicyResource, "")(ctx)
+			}
+			return in.names(v1alpha1.PolicyResource, "")(ctx)
+		}),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				if in.allNamespaces {
-					return errors.New("a policy's name needs its namespace: leave out --all-namespaces")
+				name := withoutType(args[0], "ctsp", "ctsps", strings.ToLower(manifest.ClusterPolicyKind), v1alpha1.ClusterPolicyResource.Resource)
+				q.cluster = q.cluster || name != args[0]
+				q.name = withoutType(name, "tsp", "tsps", strings.ToLower(manifest.PolicyKind), v1alpha1.PolicyResource.Resource)
+				if in.allNamespaces && !q.cluster {
+					return errors.New("a policy's name needs its namespace: leave out --all-namespaces, or give --cluster")
 				}
-				args[0] = withoutType(args[0], "tsp", "tsps", strings.ToLower(manifest.PolicyKind), v1alpha1.PolicyResource.Resource)
 			}
-			build := func(ctx context.Context, s *source.Source) (report, error) { return status(ctx, s, args) }
+			in.allNamespaces = in.allNamespaces || q.cluster
 			if watch {
-				return in.watch(cmd.Context(), build)
+				return in.watch(cmd.Context(), q.run)
 			}
-			return in.runOnce(cmd.Context(), build)
+			return in.runOnce(cmd.Context(), q.run)
 		},
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "Show it again after each change.")
-	cmd.Flags().BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "Show the policies of all namespaces.")
+	cmd.Flags().BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "Show the cluster policies, and the policies of all namespaces.")
+	cmd.Flags().VarPF(clusterFlag{&q.cluster, in.kubectl.ClusterName}, "cluster", "", "Show only cluster policies, with the workloads of all namespaces.").NoOptDefVal = "true"
 	return cmd
 }
 
 type statusReport struct {
 	Policies []policyStatus `json:"policies"`
+	// Evacuations are those in force.
+	Evacuations []evacuation `json:"evacuations,omitempty"`
 	// Stopped names the components that the policies need and whose leases have expired.
 	Stopped []string `json:"stopped,omitempty"`
 	notes
-	namespace string
+	namespace   string
+	onlyCluster bool
 }
 
 type policyStatus struct {
-	Namespace   string        `json:"namespace"`
-	Name        string        `json:"name"`
-	TopologyKey string        `json:"topologyKey,omitempty"`
-	Domains     []domainCount `json:"domains"`
-	// Pending counts the pods without a node, and Older those of earlier revisions.
-	Pending int `json:"pending"`
-	Older   int `json:"older"`
-	// Gated counts the pending pods that have not been assigned a domain yet.
-	Gated int `json:"gated,omitempty"`
-	// Problems are not specific to one domain.
-	Problems []string `json:"problems,omitempty"`
+	// Namespace is that of the pods that are counted. It is empty for the totals of a cluster policy.
+	Namespace   string `json:"namespace"`
+	Name        string `json:"name"`
+	Cluster     bool   `json:"cluster,omitempty"`
+	TopologyKey string `json:"topologyKey,omitempty"`
+	slotCounts
+	// Workloads is set if the policy counts by workload. The counts are then totals.
+	Workloads *workloadsStatus `json:"workloads,omitempty"`
 }
 
-// domainCount counts a domain's pods of the newest revisions. Ready and Starting include the surplus pods.
-type domainCount struct {
-	// Name is empty for the pods that are in no domain.
-	Name     string `json:"name"`
-	Desired  int    `json:"desired"`
-	Ready    int    `json:"ready"`
-	Starting int    `json:"starting"`
-	Missing  int    `json:"missing"`
-	Surplus  int    `json:"surplus"`
-	// OlderReady counts the Ready pods of older revisions, which the other numbers leave out.
-	OlderReady int `json:"olderReady,omitempty"`
-	Reasons    struct {
-		Starting string `json:"starting,omitempty"`
-		Missing  string `json:"missing,omitempty"`
-		Surplus  string `json:"surplus,omitempty"`
-	} `json:"reasons,omitzero"`
-}
-
-func newDomainCount(name string, desired, placed, ready int) domainCount {
-	return domainCount{Name: name, Desired: desired, Ready: ready, Starting: placed - ready, Missing: max(desired-placed, 0), Surplus: max(placed-desired, 0)}
-}
-
-// countDomains returns the rows to show, and the domain index of each. It skips empty fallback domains, and adds a last row for the pods in no
-// domain, if there are any.
-func countDomains(dist *placement.Distribution, ready map[int]int) (counts []domainCount, domains []int) {
-	for d, domain := range dist.Policy.Domains {
-		if d < len(dist.Policy.Object.Spec.DeployPlacement) || dist.Placed[d] > 0 {
-			counts, domains = append(counts, newDomainCount(domain.Name, dist.Target[d], dist.Placed[d], ready[d])), append(domains, d)
-		}
-	}
-	if dist.Outside > 0 {
-		counts, domains = append(counts, newDomainCount("", 0, dist.Outside, ready[placement.Outside])), append(domains, placement.Outside)
-	}
-	return counts, domains
-}
-
-func countReady(matching []placement.MatchingPod) map[int]int {
-	ready := map[int]int{}
-	for _, m := range matching {
-		if podutils.IsPodReady(m.Pod) {
-			ready[m.Domain]++
-		}
-	}
-	return ready
-}
-
-// status reports on the named policy, or on all if names is empty.
-func status(ctx context.Context, s *source.Source, names []string) (*statusReport, error) {
+func (q *statusQuery) run(ctx context.Context, s *source.Source) (report, error) {
 	c, err := s.Local(ctx)
 	if err != nil {
 		return nil, err
 	}
-	policies, r := c.Policies(), &statusReport{Policies: []policyStatus{}, namespace: s.Namespace}
-	shown := policies.All()
-	if len(names) > 0 {
-		shown = []*placement.Policy{policies.Get(s.Namespace, names[0])}
-		if shown[0] == nil {
-			return nil, notFound(s, "policy", names[0])
-		}
+	policies := c.Policies()
+	shown, err := q.pick(s, policies)
+	if err != nil {
+		return nil, err
 	}
-	gaps := &gapFinder{source: s}
+	r := &statusReport{Policies: []policyStatus{}, namespace: s.Namespace, onlyCluster: q.cluster}
+	for _, e := range policies.Evacuations {
+		r.Evacuations = append(r.Evacuations, describeEvacuation(e.Object))
+	}
+	counter := &counter{Cluster: c, source: s, groups: groupPods(policies, c.Pods(s.Namespace), c)}
 	for _, policy := range shown {
-		p := policyStatus{Namespace: policy.Namespace(), Name: policy.Name(), TopologyKey: policy.Object.Spec.TopologyKey, Domains: []domainCount{}}
+		p := policyStatus{Namespace: policy.Namespace(), Name: policy.Name(), Cluster: policy.IsCluster(), TopologyKey: policy.Object.Spec.TopologyKey}
+		p.Domains = []domainCount{}
 		switch {
 		case policy.Err != nil:
 			p.Problems = []string{"the policy is invalid: " + policy.Err.Error()}
-		case !c.CanCount():
-			p.fromStatus(policy.Object)
+		case !c.CanCount(), policy.IsCluster() && s.Namespace == "" && !c.HasAllPods():
+			p.fromStatus(policy)
 		default:
-			if err := p.fromPods(ctx, c, policies, policy, gaps); err != nil {
+			if err := p.fromPods(ctx, counter, policy); err != nil {
 				return nil, err
 			}
 		}
@@ -150,110 +134,86 @@ func status(ctx context.Context, s *source.Source, names []string) (*statusRepor
 		r.Policies = append(r.Policies, p)
 	}
 	if len(shown) > 0 {
-		r.Stopped = slices.Concat(s.StoppedController(ctx), s.StoppedSchedulers(ctx, gaps.pending...))
+		r.Stopped = slices.Concat(s.StoppedController(ctx), s.StoppedSchedulers(ctx, counter.pending...))
 	}
-	if gaps.expectsMoves {
+	if counter.expectsMoves {
 		r.Stopped = append(r.Stopped, s.StoppedDescheduler(ctx)...)
 	}
 	r.Notes = s.Notes
 	return r, nil
 }
 
+// pick returns the policies to show.
+func (q *statusQuery) pick(s *source.Source, policies *placement.Policies) ([]*placement.Policy, error) {
+	own, ofCluster := policies.Get(s.Namespace, q.name), policies.Root(placement.Key{Name: q.name, Cluster: true})
+	switch {
+	case q.name == "" && q.cluster:
+		return policies.Cluster(), nil
+	case q.name == "" && s.Namespace == "":
+		return policies.All(), nil
+	case q.name == "":
+		return slices.Concat(policies.In(s.Namespace), policies.ClusterIn(s.Namespace)), nil
+	case q.cluster && ofCluster != nil:
+		return []*placement.Policy{ofCluster}, nil
+	case q.cluster:
+		// The notes say so if cluster policies could not be read.
+		return nil, errors.New(strings.Join(append([]string{fmt.Sprintf("found no cluster policy %q", q.name)}, s.Notes...), ". "))
+	case own != nil:
+		return []*placement.Policy{own}, nil
+	case ofCluster != nil:
+		return nil, fmt.Errorf("%w; for the cluster policy of that name, give --cluster", notFound(s, "policy", q.name))
+	}
+	return nil, notFound(s, "policy", q.name)
+}
+
 // fromStatus uses the counts that the controller wrote, for a user who may not list pods or nodes.
-func (p *policyStatus) fromStatus(object *v1alpha1.TopologySchedulingPolicy) {
-	for _, d := range object.Status.Placement {
+func (p *policyStatus) fromStatus(policy *placement.Policy) {
+	status := &policy.Object.Status
+	for _, d := range status.Placement {
 		count := newDomainCount(string(d.Name), int(d.Desired), int(d.Replicas), int(d.Ready))
 		count.OlderReady = int(d.OlderReady)
+		count.Evacuated = slices.ContainsFunc(policy.Domains, func(domain placement.Domain) bool { return domain.Evacuated && domain.Name == count.Name })
 		p.Domains = append(p.Domains, count)
 	}
-	if outside := int(object.Status.Outside); outside > 0 {
+	if outside := int(status.Outside); outside > 0 {
 		p.Domains = append(p.Domains, newDomainCount("", 0, outside, outside))
 	}
-	p.Pending, p.Gated, p.Older = int(object.Status.Pending), int(object.Status.Gated), int(object.Status.Older)
-	switch satisfied := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionSatisfied); {
-	case satisfied == nil || object.Status.ObservedGeneration != object.Generation:
+	p.Pending, p.Gated, p.Older, p.Workloads = int(status.Pending), int(status.Gated), int(status.Older), workloadsFromStatus(status.Workloads)
+	switch satisfied := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionSatisfied); {
+	case satisfied == nil || status.ObservedGeneration != policy.Object.Generation:
 		p.Problems = append(p.Problems, "the status is not up to date; check that the controller runs")
-	case satisfied.Reason != v1alpha1.ReasonOnTarget:
+	case satisfied.Reason != v1alpha1.ReasonOnTarget && (p.Workloads == nil || len(p.Workloads.OutOfShape) == 0):
 		p.Problems = append(p.Problems, satisfied.Message)
 	}
 }
 
-func (p *policyStatus) fromPods(ctx context.Context, c *source.Cluster, policies *placement.Policies, policy *placement.Policy, gaps *gapFinder) error {
-	matching := c.MatchingPods(policies, policy)
-	podDist := policy.PodDistribution(matching, c.Node, c)
-	counted := podDist.Counted()
-	counts, domains := countDomains(podDist.Distribution, countReady(counted))
-	p.Domains, p.Pending, p.Older = counts, podDist.Waiting, podDist.UncountedPods
-	for _, m := range counted {
-		if m.Domain == placement.Unplaced {
-			gaps.pending = append(gaps.pending, m.Pod)
-		}
-		if placement.IsGated(m.Pod) {
-			p.Gated++
-		}
+func (p *policyStatus) fromPods(ctx context.Context, c *counter, policy *placement.Policy) error {
+	if policy.IsCluster() {
+		p.Namespace = c.source.Namespace
 	}
-	if len(matching) == 0 {
-		p.Problems = append(p.Problems, "no pod belongs to the policy; check its labelSelector and its namespace")
+	groups := c.groups.of(policy)
+	// The distribution of a policy that counts by workload has no pods, and gets the sum of the workloads' targets.
+	podDist := policy.PodDistribution(nil, c.Node, c)
+	if policy.CountsByWorkload() {
+		if err := p.addWorkloads(ctx, c, groups, podDist); err != nil {
+			return err
+		}
 	} else {
-		p.Problems = append(p.Problems, lackOfSlots(podDist.Size, podDist.Slots())...)
-	}
-	p.Problems = append(p.Problems, lackOfNodes(policy, podDist.Target, c.Nodes())...)
-	for _, outage := range podDist.CurrentOutages(policy.Object.Status.Outages, time.Now()).List {
-		p.Problems = append(p.Problems, fmt.Sprintf("%s has had no node for %s, so new pods fall back at once unless they fit there; an edit of the policy ends that",
-			outage.Domain, cmp.Or(outage.Workload, "the policy's pods")))
-	}
-	for _, record := range policy.Object.Status.Moves {
-		p.Problems = append(p.Problems, describeSurges(record)...)
-		if record.Misses > 0 {
-			p.Problems = append(p.Problems, fmt.Sprintf("moves of %s have failed; check that its pods' scheduler obeys policies, and see `kubectl events --for tsp/%s`", record.Workload, policy.Name()))
+		podDist = policy.PodDistribution(groups[0].Pods, c.Node, c)
+		p.slotCounts = c.count(podDist)
+		if err := c.explainGaps(ctx, groups[0], p.Domains); err != nil {
+			return err
 		}
 	}
-	ready := countReady(podDist.Pods)
-	for i, d := range domains {
-		counts[i].OlderReady = ready[d] - counts[i].Ready
-		if j := slices.IndexFunc(counted, func(m placement.MatchingPod) bool { return m.Domain == d && !podutils.IsPodReady(m.Pod) }); j >= 0 {
-			pod := counted[j].Pod
-			counts[i].Reasons.Starting = pod.Name + ": " + whyNotReady(pod, c.Node(pod.Spec.NodeName))
-		}
+	p.dropUnusedRows(policy)
+	switch hasPods := len(groups) > 0 && len(groups[0].Pods) > 0; {
+	case hasPods || policy.Listed == 0:
+	case !policy.IsCluster():
+		p.Problems = append(p.Problems, "no pod belongs to the policy; check its labelSelector and its namespace")
+	case p.Namespace == "" && p.Workloads.Ignored == 0:
+		p.Problems = append(p.Problems, "no workload belongs to the policy; check its selectors")
 	}
-	if podDist.Open() == 0 && len(podDist.Surplus())+podDist.Outside == 0 {
-		return nil
-	}
-	return gaps.explain(ctx, policy, matching, counts, domains)
-}
-
-// gapFinder explains missing and surplus pods. Reading the whole cluster is slow, so it does that only once a policy has a gap.
-type gapFinder struct {
-	source *source.Source
-	sim    *simulator.Simulation
-	// pending are the pods without a node. expectsMoves is set if a gap waits for the descheduler.
-	pending      []*corev1.Pod
-	expectsMoves bool
-}
-
-func (g *gapFinder) explain(ctx context.Context, policy *placement.Policy, matching []*corev1.Pod, counts []domainCount, domains []int) error {
-	c, err := g.source.Whole(ctx)
-	if err != nil {
-		return err
-	}
-	if g.sim == nil {
-		g.sim = g.source.NewSimulation(c)
-	}
-	var planned []moves.Move
-	var blocked []*moves.BlockReason
-	if g.sim != nil && slices.ContainsFunc(counts, func(d domainCount) bool { return d.Surplus > 0 }) {
-		planner := &topologypolicy.Planner{PodDistribution: policy.PodDistribution(matching, c.Node, c), Sources: c, Simulation: new(*g.sim)}
-		planned, blocked = g.source.Forecast(ctx, c, planner, matching)
-		g.expectsMoves = g.expectsMoves || len(planned) > 0
-	}
-	podDist := policy.PodDistribution(matching, c.Node, c)
-	for i, d := range domains {
-		if counts[i].Missing > 0 {
-			counts[i].Reasons.Missing = whyMissing(ctx, g.sim, podDist, d)
-		}
-		if counts[i].Surplus > 0 {
-			counts[i].Reasons.Surplus = whySurplus(describeMoves(planned, policy, c), blocked, counts[i])
-		}
-	}
+	p.Problems = slices.Concat(p.Problems, lackOfNodes(policy, podDist.Target, c.Nodes()),
+		firstOf(describeOutages(podDist), maxShown), firstOf(describeRecords(policy, p.Namespace), maxShown))
 	return nil
 }

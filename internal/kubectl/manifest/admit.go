@@ -27,8 +27,11 @@ import (
 	"github.com/super-scheduling/super-scheduling/manifests"
 )
 
-// PolicyKind is the kind of a policy.
-const PolicyKind = "TopologySchedulingPolicy"
+// The kinds of policy.
+const (
+	PolicyKind        = "TopologySchedulingPolicy"
+	ClusterPolicyKind = "ClusterTopologySchedulingPolicy"
+)
 
 type policySchema struct {
 	structural *schema.Structural
@@ -36,9 +39,14 @@ type policySchema struct {
 	rules      *cel.Validator
 }
 
-var loadSchema = sync.OnceValue(func() (s policySchema) {
+var schemas = map[string]func() policySchema{
+	PolicyKind:        sync.OnceValue(func() policySchema { return loadSchema(manifests.PolicyCRD) }),
+	ClusterPolicyKind: sync.OnceValue(func() policySchema { return loadSchema(manifests.ClusterPolicyCRD) }),
+}
+
+func loadSchema(text []byte) (s policySchema) {
 	crd, properties := &apiextensionsv1.CustomResourceDefinition{}, &apiextensions.JSONSchemaProps{}
-	utilruntime.Must(yaml.Unmarshal(manifests.PolicyCRD, crd))
+	utilruntime.Must(yaml.Unmarshal(text, crd))
 	utilruntime.Must(apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(crd.Spec.Versions[0].Schema.OpenAPIV3Schema, properties, nil))
 	var err error
 	s.structural, err = schema.NewStructural(properties)
@@ -47,14 +55,14 @@ var loadSchema = sync.OnceValue(func() (s policySchema) {
 	utilruntime.Must(err)
 	s.rules = cel.NewValidator(s.structural, true, celconfig.PerCallLimit)
 	return s
-})
+}
 
-// Admit defaults and validates a policy with the API server's own code and the shipped CRD. It changes the object.
-func Admit(ctx context.Context, object *unstructured.Unstructured) (*v1alpha1.TopologySchedulingPolicy, error) {
+// Admit defaults and validates a policy with the API server's own code and the shipped CRD. It changes the object, whose kind must be that of T.
+func Admit[T v1alpha1.TopologySchedulingPolicy | v1alpha1.ClusterTopologySchedulingPolicy](ctx context.Context, object *unstructured.Unstructured) (*T, error) {
 	if want := v1alpha1.SchemeGroupVersion.String(); object.GetAPIVersion() != want {
 		return nil, fmt.Errorf("apiVersion %q is not supported: write %s", object.GetAPIVersion(), want)
 	}
-	s := loadSchema()
+	s := schemas[object.GetKind()]()
 	delete(object.Object, "status")
 	_, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object.Object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil {
@@ -76,6 +84,6 @@ func Admit(ctx context.Context, object *unstructured.Unstructured) (*v1alpha1.To
 	if len(errs) > 0 {
 		return nil, errs[:min(len(errs), 3)].ToAggregate()
 	}
-	policy := &v1alpha1.TopologySchedulingPolicy{}
+	policy := new(T)
 	return policy, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, policy)
 }

@@ -30,12 +30,14 @@ const MaxSize = 16 << 20
 
 // Contents are the objects that a plan needs. Other kinds are ignored.
 type Contents struct {
-	Policies  []*v1alpha1.TopologySchedulingPolicy
-	Workloads []*Workload
+	Policies        []*v1alpha1.TopologySchedulingPolicy
+	ClusterPolicies []*v1alpha1.ClusterTopologySchedulingPolicy
+	Workloads       []*Workload
 }
 
 // Workload is what a Deployment, a StatefulSet and a ReplicaSet have in common.
 type Workload struct {
+	Kind              string `json:"kind"`
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
 		Replicas *int32                 `json:"replicas"`
@@ -137,8 +139,13 @@ func (r Reader) read(ctx context.Context, name string, contents *Contents) error
 func (c *Contents) add(ctx context.Context, object *unstructured.Unstructured) error {
 	switch kind := object.GetKind(); {
 	case kind == PolicyKind:
-		policy, err := Admit(ctx, object)
+		policy, err := Admit[v1alpha1.TopologySchedulingPolicy](ctx, object)
 		c.Policies = append(c.Policies, policy)
+		return err
+	case kind == ClusterPolicyKind:
+		object.SetNamespace("") // As kubectl does for a cluster-scoped kind. Kustomize gives one to every kind that it does not know.
+		policy, err := Admit[v1alpha1.ClusterTopologySchedulingPolicy](ctx, object)
+		c.ClusterPolicies = append(c.ClusterPolicies, policy)
 		return err
 	case object.GroupVersionKind().Group == appsv1.GroupName && (kind == "Deployment" || kind == "StatefulSet" || kind == "ReplicaSet"):
 		workload := &Workload{}

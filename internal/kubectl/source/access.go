@@ -32,6 +32,13 @@ const (
 	Policies = "topologyschedulingpolicies"
 )
 
+// The resources that decide which slots a pod has, besides its namespace's policies.
+const (
+	clusterPolicies = "clustertopologyschedulingpolicies"
+	evacuations     = "topologyevacuations"
+	namespaces      = "namespaces"
+)
+
 // scope is the part of a resource that is wanted.
 type scope int
 
@@ -55,15 +62,18 @@ type kind struct {
 
 func (s *Source) kinds() []kind {
 	core, apps, storage, devices := s.Kube.CoreV1().RESTClient(), s.Kube.AppsV1().RESTClient(), s.Kube.StorageV1().RESTClient(), s.Kube.ResourceV1().RESTClient()
+	ours := s.policies.SchedulingV1alpha1().RESTClient()
 	return []kind{
-		{Policies, &v1alpha1.TopologySchedulingPolicy{}, s.policies.SchedulingV1alpha1().RESTClient(), ownNamespace, false},
+		{Policies, &v1alpha1.TopologySchedulingPolicy{}, ours, ownNamespace, false},
+		{clusterPolicies, &v1alpha1.ClusterTopologySchedulingPolicy{}, ours, clusterWide, false},
+		{evacuations, &v1alpha1.TopologyEvacuation{}, ours, clusterWide, false},
+		{namespaces, &corev1.Namespace{}, core, clusterWide, false},
 		{Pods, &corev1.Pod{}, core, everyNamespace, false},
 		{Nodes, &corev1.Node{}, core, clusterWide, false},
 		{"replicasets", &appsv1.ReplicaSet{}, apps, ownNamespace, false},
 		{"statefulsets", &appsv1.StatefulSet{}, apps, ownNamespace, false},
 		{"persistentvolumeclaims", &corev1.PersistentVolumeClaim{}, core, everyNamespace, true},
 		{"persistentvolumes", &corev1.PersistentVolume{}, core, clusterWide, true},
-		{"namespaces", &corev1.Namespace{}, core, clusterWide, true},
 		{"services", &corev1.Service{}, core, ownNamespace, true},
 		{"replicationcontrollers", &corev1.ReplicationController{}, core, ownNamespace, true},
 		{"poddisruptionbudgets", &policyv1.PodDisruptionBudget{}, s.Kube.PolicyV1().RESTClient(), ownNamespace, true},
@@ -112,10 +122,16 @@ func (s *Source) probeAllAccess(ctx context.Context, kinds []kind, whole bool) (
 		return nil, err
 	}
 	allowed := map[string]access{}
-	var forbidden []string
+	var forbidden, forbiddenOfOurs, absentOfOurs []string
 	for i, k := range kinds {
 		allowed[k.resource] = results[i]
-		if results[i].none && results[i].narrowed && k.resource != Nodes && k.resource != Pods {
+		isForbidden, isOurs := results[i].none && results[i].narrowed, k.resource == clusterPolicies || k.resource == evacuations
+		switch {
+		case isOurs && results[i].absent:
+			absentOfOurs = append(absentOfOurs, k.resource)
+		case isOurs && isForbidden:
+			forbiddenOfOurs = append(forbiddenOfOurs, k.resource)
+		case isForbidden && k.resource != Nodes && k.resource != Pods && k.resource != namespaces:
 			forbidden = append(forbidden, k.resource)
 		}
 	}
@@ -135,6 +151,12 @@ func (s *Source) probeAllAccess(ctx context.Context, kinds []kind, whole bool) (
 		s.Note(statusOnly, Pods)
 	case len(forbidden) > 0 && !allowed[Pods].narrowed:
 		s.Note("You may not list %s. The answer assumes that there are none.", strings.Join(forbidden, ", "))
+	}
+	if len(forbiddenOfOurs) > 0 {
+		s.Note("You may not list %s. The answer assumes that there are none.", strings.Join(forbiddenOfOurs, " or "))
+	}
+	if len(absentOfOurs) > 0 {
+		s.Note("The cluster has no CRD for %s. To use them, apply the CRDs of this release.", strings.Join(absentOfOurs, " or "))
 	}
 	return allowed, nil
 }

@@ -4,22 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
-	policylisters "github.com/super-scheduling/super-scheduling/pkg/generated/listers/scheduling/v1alpha1"
-	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
@@ -28,6 +23,9 @@ type Cluster struct {
 	*placementcache.Cache
 	factory informers.SharedInformerFactory
 	allowed map[string]access
+	source  *Source
+	// home is the user's namespace. It is read only if namespaces may not be listed.
+	home *corev1.Namespace
 	// failed is cancelled when a list or a watch fails.
 	failed context.Context
 	fail   context.CancelCauseFunc
@@ -70,7 +68,10 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 		}
 		return s.Local(ctx)
 	}
-	c := &Cluster{factory: informers.NewSharedInformerFactory(s.Kube, 0), allowed: allowed}
+	c := &Cluster{factory: informers.NewSharedInformerFactory(s.Kube, 0), allowed: allowed, source: s}
+	if allowed[namespaces].none {
+		c.home = s.readHome(ctx, !allowed[clusterPolicies].none)
+	}
 	c.failed, c.fail = context.WithCancelCause(ctx)
 	for _, k := range kinds {
 		// The factory keeps the first informer of a type, so every later caller gets ours.
@@ -104,17 +105,6 @@ func (s *Source) read(ctx context.Context, whole bool) (*Cluster, error) {
 	return c, context.Cause(c.failed)
 }
 
-// PoliciesIfAny returns the namespace's policies, or none if they cannot be read.
-func (s *Source) PoliciesIfAny(ctx context.Context) *placement.Policies {
-	var compiled []*placement.Policy
-	if list, err := s.policies.SchedulingV1alpha1().TopologySchedulingPolicies(s.Namespace).List(ctx, metav1.ListOptions{}); err == nil {
-		for i := range list.Items {
-			compiled = append(compiled, placement.Compile(&list.Items[i]))
-		}
-	}
-	return placement.NewPolicies(compiled...)
-}
-
 // Check returns an error if the caches are no longer kept up to date.
 func (s *Source) Check(ctx context.Context) error {
 	for _, c := range []*Cluster{s.local, s.whole} {
@@ -129,20 +119,8 @@ func (s *Source) Check(ctx context.Context) error {
 // CanCount reports whether the user may list pods and nodes. If not, the only counts are in each policy's status.
 func (c *Cluster) CanCount() bool { return !c.allowed[Pods].none && !c.allowed[Nodes].none }
 
-// Policies returns the stored policies. The edited ones are added, or replace those of the same name.
-func (c *Cluster) Policies(edited ...*v1alpha1.TopologySchedulingPolicy) *placement.Policies {
-	stored, _ := policylisters.NewTopologySchedulingPolicyLister(placementcache.PolicyInformer(c.factory, nil).GetIndexer()).List(labels.Everything()) // A lister's List does not fail.
-	var compiled []*placement.Policy
-	for _, object := range slices.Concat(edited, stored) {
-		isEdit := func(other *v1alpha1.TopologySchedulingPolicy) bool {
-			return other != object && other.Namespace == object.Namespace && other.Name == object.Name
-		}
-		if !slices.ContainsFunc(edited, isEdit) {
-			compiled = append(compiled, placement.Compile(object))
-		}
-	}
-	return placement.NewPolicies(compiled...)
-}
+// HasAllPods reports whether the pods of every namespace were read.
+func (c *Cluster) HasAllPods() bool { return !c.allowed[Pods].none && c.allowed[Pods].namespace == "" }
 
 // Node returns a node, or nil if it is unknown.
 func (c *Cluster) Node(name string) *corev1.Node {
@@ -160,12 +138,4 @@ func (c *Cluster) Nodes() []*corev1.Node {
 func (c *Cluster) Pods(namespace string) []*corev1.Pod {
 	pods, _ := c.factory.Core().V1().Pods().Lister().Pods(namespace).List(labels.Everything())
 	return pods
-}
-
-// MatchingPods returns the pods that hold a slot of policy, which must be one of policies.
-func (c *Cluster) MatchingPods(policies *placement.Policies, policy *placement.Policy) []*corev1.Pod {
-	return slices.DeleteFunc(c.Pods(policy.Namespace()), func(pod *corev1.Pod) bool {
-		own, _ := policies.Of(pod)
-		return own != policy || !placement.HoldsSlot(pod)
-	})
 }

@@ -90,7 +90,7 @@ func (s *Source) stopped(ctx context.Context, component, namespace, name, conseq
 		return nil
 	}
 	lapsed := lease.Spec.RenewTime.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second)
-	if time.Since(lapsed)+time.Duration(s.clockSkew.Load()) < handover {
+	if s.Now().Sub(lapsed) < handover {
 		return nil
 	}
 	return []string{fmt.Sprintf("%s is not running: its lease %s/%s lapsed at %s. %s.", component, namespace, name, lapsed.UTC().Format(time.RFC3339), consequence)}

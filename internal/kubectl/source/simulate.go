@@ -76,6 +76,12 @@ func (s *Source) NewSimulation(c *Cluster) *simulator.Simulation {
 	if s.SchedulerConfig == "" && slices.ContainsFunc(nodes, multicluster.IsVirtual) {
 		s.Note("Member clusters are not asked whether they have free capacity, unless --scheduler-config names their kubeconfigs.")
 	}
+	c.forecaster.Sources = sets.New[string]()
+	for _, node := range nodes {
+		if c.evictFrom.Matches(labels.Set(node.Labels)) {
+			c.forecaster.Sources.Insert(node.Name)
+		}
+	}
 	// If the installed routing method is not known, the pods may show it.
 	usesAffinity := func(pod *corev1.Pod) bool { return placement.IsGated(pod) || placement.IsAssigned(pod) }
 	if c.forecaster.Routing == "" && slices.ContainsFunc(pods, usesAffinity) {
@@ -84,14 +90,8 @@ func (s *Source) NewSimulation(c *Cluster) *simulator.Simulation {
 	return &simulator.Simulation{Checker: c.checker, Routing: c.forecaster.Routing, Cluster: simulator.NewCluster(nodes, pods)}
 }
 
-// Forecast returns what the descheduler would do. It requires the whole cluster.
+// Forecast returns what the descheduler would do. The planner's simulation must come from NewSimulation.
 func (s *Source) Forecast(ctx context.Context, c *Cluster, planner *topologypolicy.Planner, matching []*corev1.Pod) ([]moves.Move, []*moves.BlockReason) {
-	c.forecaster.Sources = sets.New[string]()
-	for _, node := range c.Nodes() {
-		if c.evictFrom.Matches(labels.Set(node.Labels)) {
-			c.forecaster.Sources.Insert(node.Name)
-		}
-	}
 	planned, blocked := c.forecaster.Run(ctx, planner, matching)
 	if s.settings.Assumed && len(planned)+len(blocked) > 0 {
 		s.Note("No descheduler's settings can be read in namespace %s. The answer assumes that one runs with the defaults.", s.InstallNamespace)

@@ -10,12 +10,14 @@ import (
 	"net/url"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned"
+	schedulingclient "github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned/typed/scheduling/v1alpha1"
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
@@ -58,6 +60,14 @@ func New(config *rest.Config, options Options) (*Source, error) {
 	s.policies, policyErr = placementcache.NewClient(s.Config)
 	return s, errors.Join(kubeErr, policyErr)
 }
+
+// Evacuations returns the client for evacuations.
+func (s *Source) Evacuations() schedulingclient.TopologyEvacuationInterface {
+	return s.policies.SchedulingV1alpha1().TopologyEvacuations()
+}
+
+// Now returns the time by the API server's clock, once a request has been sent.
+func (s *Source) Now() time.Time { return time.Now().Add(time.Duration(s.clockSkew.Load())) }
 
 // Note adds to Notes, without duplicates.
 func (s *Source) Note(format string, args ...any) {
