@@ -28,8 +28,8 @@ func forecastEvacuation(ctx context.Context, s *source.Source, object *v1alpha1.
 	if err != nil {
 		return r, err
 	}
-	if !c.HasAllPods() {
-		s.Note("The pods that you may not list are not counted.")
+	if !c.SeesAllNamespaces() {
+		s.Note("You may not read all namespaces, so some pods are not counted.")
 	}
 	e, policies, pods := placement.CompileEvacuation(object), c.PoliciesAfter(source.Objects{Evacuations: []*v1alpha1.TopologyEvacuation{object}}), c.Pods(s.Namespace)
 	groups := groupPods(policies, pods, c)

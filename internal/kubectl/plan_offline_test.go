@@ -117,3 +117,24 @@ func TestBadFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestOfflinePlansOfWorkloadsAndUnnamedDomains(t *testing.T) {
+	cluster := strings.NewReplacer("kind: ", "kind: Cluster", "spec:", "spec:\n  namespaceSelector: {}").Replace(policyYAML)
+	unnamed, _, _ := strings.Cut(policyYAML, "  deployPlacement")
+	for name, c := range map[string]struct {
+		text, want string
+		code       int
+	}{
+		"by workload":            {policyYAML + "  countBy: Workload\n", shapes + "\nNote: Policy web gives each workload these slots", 0},
+		"cluster policy":         {cluster, shapes + "\nNote: Policy web gives each workload these slots", 0},
+		"no domains":             {unnamed, "error: policy web names no domains", 1},
+		"no domains in only one": {cluster + "---\n" + unnamed, "Note: Policy web names no domains", 0},
+		"no namespaceSelector":   {strings.Replace(cluster, "  namespaceSelector: {}\n", "", 1), "spec.namespaceSelector: Required", 1},
+		"cluster by policy":      {cluster + "  countBy: Policy\n", "always counts by Workload", 1},
+		"twice":                  {cluster + "---\n" + cluster, "given twice", 1},
+	} {
+		if code, got := offline(t, c.text, "-f", "-"); code != c.code || !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %d:\n%s", name, code, got)
+		}
+	}
+}

@@ -67,7 +67,7 @@ func (pl *planner) fill(ctx context.Context, plan *policyPlan, policy *placement
 		}
 	}
 	switch {
-	case policy.IsCluster() && (!c.CanCount() || !c.HasAllPods()):
+	case policy.IsCluster() && (!c.CanCount() || !c.SeesAllNamespaces()):
 		pl.source.Note("The plan of a cluster policy needs the nodes and the pods of all namespaces, so this one lacks workloads.")
 	case len(groups) == 0:
 		pl.source.Note("No workload would belong to policy %s. Check its selectors, and whether another policy has the pods.", policy.Name())

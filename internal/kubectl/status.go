@@ -121,7 +121,7 @@ func (q *statusQuery) run(ctx context.Context, s *source.Source) (report, error)
 		switch {
 		case policy.Err != nil:
 			p.Problems = []string{"the policy is invalid: " + policy.Err.Error()}
-		case !c.CanCount(), policy.IsCluster() && s.Namespace == "" && !c.HasAllPods():
+		case !c.CanCount(), policy.IsCluster() && s.Namespace == "" && !c.SeesAllNamespaces():
 			p.fromStatus(policy)
 		default:
 			if err := p.fromPods(ctx, counter, policy); err != nil {

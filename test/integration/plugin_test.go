@@ -376,7 +376,7 @@ func TestFiftyLongDomainsFitEightyColumns(t *testing.T) {
 	for _, command := range [][]string{{"status"}, {"explain", w.pods(web)[0].Name}, {"plan", "-f", file, "--replicas=1098"}, {"plan", "-f", file, "--offline", "--replicas=1098"}, {"nodes"}} {
 		w.must(containsAll(strings.Join(strings.Fields(w.topology(command...)), ""), "x-48"))
 	}
-	for _, command := range []string{"status", "explain", "plan", "init", "nodes", "--help"} {
+	for _, command := range []string{"status", "explain", "plan", "init", "nodes", "evacuate", "--help"} {
 		w.topology(command, "--help")
 	}
 	w.must(containsAll(w.topology("--version"), "super-scheduling v"))

@@ -119,8 +119,10 @@ func (s *Source) Check(ctx context.Context) error {
 // CanCount reports whether the user may list pods and nodes. If not, the only counts are in each policy's status.
 func (c *Cluster) CanCount() bool { return !c.allowed[Pods].none && !c.allowed[Nodes].none }
 
-// HasAllPods reports whether the pods of every namespace were read.
-func (c *Cluster) HasAllPods() bool { return !c.allowed[Pods].none && c.allowed[Pods].namespace == "" }
+// SeesAllNamespaces reports whether every namespace was read, with its pods and policies. The totals of a cluster policy need that.
+func (c *Cluster) SeesAllNamespaces() bool {
+	return c.allowed[Pods] == access{} && c.allowed[Policies] == access{} && c.allowed[namespaces] == access{}
+}
 
 // Node returns a node, or nil if it is unknown.
 func (c *Cluster) Node(name string) *corev1.Node {
