@@ -76,7 +76,7 @@ func (r *evacuationResult) drawStaying(page *terminal.Page) {
 	}
 }
 
-// drawWorkloads lists the first workloads that are leaving, or that stay. They have some pods in all.
+// drawWorkloads lists the first workloads that are leaving, or that stay. pods is the total of all of them.
 func (r *evacuationResult) drawWorkloads(page *terminal.Page, title string, pods int, leaving bool) {
 	if pods == 0 {
 		return

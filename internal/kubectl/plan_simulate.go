@@ -60,17 +60,17 @@ func (pl *planner) fill(ctx context.Context, plan *policyPlan, policy *placement
 	if pl.replicas != nil && len(groups) > 1 {
 		return tooManyForReplicas(policy, len(groups))
 	}
-	if policy.CountsByWorkload() {
-		plan.Workloads = &plannedWorkloads{Total: len(groups)}
-		if c.CanCount() {
-			plan.Workloads.Ignored = len(pl.after.ignoredBy(policy))
-		}
-	}
 	switch {
-	case policy.IsCluster() && (!c.CanCount() || !c.SeesAllNamespaces()):
-		pl.source.Note("The plan of a cluster policy needs the nodes and the pods of all namespaces, so this one lacks workloads.")
+	case policy.IsCluster() && !c.CanCount():
+		pl.source.Note("The plan of a cluster policy needs the nodes and the pods. --offline shows one workload's shape at each size.")
+		return nil
+	case policy.IsCluster() && !c.SeesAllNamespaces():
+		pl.source.Note("You may not read all namespaces, so the plan of a cluster policy lacks workloads.")
 	case len(groups) == 0:
 		pl.source.Note("No workload would belong to policy %s. Check its selectors, and whether another policy has the pods.", policy.Name())
+	}
+	if policy.CountsByWorkload() {
+		plan.Workloads = &plannedWorkloads{Total: len(groups), Ignored: len(pl.after.ignoredBy(policy))}
 	}
 	sum := &totals{now: map[int]int{}, after: map[int]int{}, desired: make([]int, len(policy.Domains)), unchecked: len(groups) == 0}
 	for _, group := range groups {

@@ -12,9 +12,12 @@ const maxLines = 20
 
 func (r *planReport) draw(page *terminal.Page) {
 	for _, plan := range r.Plans {
-		title := fmt.Sprintf("%s (%s), with %s", titleOf(plan.Namespace, plan.Name, plan.Cluster), plan.Change, placement.Pods(plan.Replicas))
-		if plan.Workloads != nil {
-			title += " in " + countOf(plan.Workloads.Total, "workload")
+		title := fmt.Sprintf("%s (%s)", titleOf(plan.Namespace, plan.Name, plan.Cluster), plan.Change)
+		switch {
+		case plan.Workloads != nil:
+			title += fmt.Sprintf(", with %s in %s", placement.Pods(plan.Replicas), countOf(plan.Workloads.Total, "workload"))
+		case !plan.Cluster:
+			title += ", with " + placement.Pods(plan.Replicas)
 		}
 		page.Highlight("", terminal.Bold, title)
 		plan.drawDomains(page)
@@ -27,6 +30,9 @@ func (r *planReport) draw(page *terminal.Page) {
 }
 
 func (plan *policyPlan) drawDomains(page *terminal.Page) {
+	if len(plan.Domains) == 0 {
+		return
+	}
 	names := len("DOMAIN")
 	for _, d := range plan.Domains {
 		names = min(max(names, terminal.Width(label(d.Name))), 44)
