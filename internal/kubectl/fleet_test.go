@@ -17,8 +17,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	ourscheme "github.com/super-scheduling/super-scheduling/pkg/generated/clientset/versioned/scheme"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
 
@@ -26,17 +28,20 @@ import (
 func serve(t *testing.T, lists map[string]runtime.Object) string {
 	server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		list := lists[path.Base(request.URL.Path)]
-		if strings.Contains(request.URL.Path, "/leases/") {
+		if list == nil {
 			http.NotFound(response, request)
 			return
 		}
 		response.Header().Set("Content-Type", "application/json")
-		if list == nil || request.URL.Query().Get("limit") == "1" {
-			_, _ = response.Write([]byte("{}"))
-			return
-		}
 		_ = json.NewEncoder(response).Encode(list)
 	}))
+	for _, list := range lists {
+		kinds, _, err := scheme.Scheme.ObjectKinds(list)
+		if err != nil {
+			kinds, _, _ = ourscheme.Scheme.ObjectKinds(list)
+		}
+		list.GetObjectKind().SetGroupVersionKind(kinds[0])
+	}
 	t.Cleanup(server.Close)
 	return server.URL
 }
@@ -49,6 +54,7 @@ func TestReportsStayShortWithFiveThousandWorkloads(t *testing.T) {
 	// Each workload has both its pods in zone a.
 	for i := range 5000 {
 		rs := pt.Revision(fmt.Sprint("app", i), 1, 2)
+		rs.Spec.Replicas = new(int32(2))
 		replicaSets.Items = append(replicaSets.Items, *rs)
 		for _, pod := range pt.Ready(pt.Pods(rs, "2")...) {
 			pod.Spec.NodeName, pod.Spec.SchedulerName, pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = fmt.Sprint("node-", i%100), "super-scheduler", "1"
@@ -56,8 +62,9 @@ func TestReportsStayShortWithFiveThousandWorkloads(t *testing.T) {
 		}
 	}
 	address := serve(t, map[string]runtime.Object{
-		"nodes": nodes, "replicasets": replicaSets, "pods": pods,
-		"namespaces": &corev1.NamespaceList{Items: []corev1.Namespace{{ObjectMeta: metav1.ObjectMeta{Name: pt.Namespace, Labels: map[string]string{"tier": "prod"}}}}},
+		"nodes": nodes, "replicasets": replicaSets, "pods": pods, "configmaps": &corev1.ConfigMapList{},
+		v1alpha1.PolicyResource.Resource: &v1alpha1.TopologySchedulingPolicyList{},
+		"namespaces":                     &corev1.NamespaceList{Items: []corev1.Namespace{{ObjectMeta: metav1.ObjectMeta{Name: pt.Namespace, Labels: map[string]string{"tier": "prod"}}}}},
 		v1alpha1.ClusterPolicyResource.Resource: &v1alpha1.ClusterTopologySchedulingPolicyList{
 			Items: []v1alpha1.ClusterTopologySchedulingPolicy{*pt.Policy("even", "1/1/1").ForCluster("tier", "prod")},
 		},
@@ -70,7 +77,7 @@ func TestReportsStayShortWithFiveThousandWorkloads(t *testing.T) {
 	for command, want := range map[string]string{
 		"status even --cluster":             "and 4992 more out of shape",
 		"plan -f -":                         "5000 of 5000 workloads would change",
-		"evacuate " + zone + "=a --dry-run": "and 9980 more",
+		"evacuate " + zone + "=a --dry-run": "moves 10000 pods",
 	} {
 		streams, in, out, errOut := genericiooptions.NewTestIOStreams()
 		in.WriteString("---\n" + even)
