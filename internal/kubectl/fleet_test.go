@@ -51,13 +51,13 @@ func TestReportsStayShortWithFiveThousandWorkloads(t *testing.T) {
 	for i := range 300 {
 		nodes.Items = append(nodes.Items, *pt.ReadyNode(fmt.Sprint("node-", i), pt.Zone(i/100), 110))
 	}
-	// Each workload has both its pods in zone a.
+	// Each workload is a ReplicaSet that has both its pods in zone a.
 	for i := range 5000 {
 		rs := pt.Revision(fmt.Sprint("app", i), 1, 2)
-		rs.Spec.Replicas = new(int32(2))
+		rs.Spec.Replicas, rs.OwnerReferences = new(int32(2)), nil
 		replicaSets.Items = append(replicaSets.Items, *rs)
 		for _, pod := range pt.Ready(pt.Pods(rs, "2")...) {
-			pod.Spec.NodeName, pod.Spec.SchedulerName, pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = fmt.Sprint("node-", i%100), "super-scheduler", "1"
+			pod.Spec.NodeName, pod.Spec.SchedulerName = fmt.Sprint("node-", i%100), "super-scheduler"
 			pods.Items = append(pods.Items, *pod)
 		}
 	}

@@ -168,7 +168,7 @@ func (w *world) plan(args ...string) (moves []plannedMove, after string) {
 func TestPlanPredictsExactlyTheDeschedulersMoves(t *testing.T) {
 	w := newWorld(t)
 	w.start(policy(), deployment("web", 9), "6/1/2")
-	w.deschedule(w.policyFlag(ourProfile("")))
+	descheduler := w.deschedule(w.policyFlag(ourProfile("")))
 	for i, shape := range []string{"3/3/3", "1/6/2", "4/0/5", "7/1/1", "1/4/4"} {
 		want := shape
 		if i == 4 {
@@ -184,9 +184,10 @@ func TestPlanPredictsExactlyTheDeschedulersMoves(t *testing.T) {
 		evicted.are(len(planned))
 
 		var made []plannedMove
-		for _, pod := range evicted.Seen() {
-			told := w.kubectl("get", "events", "--field-selector=reason=Moving", "-o", "jsonpath={..message}")
-			_, rest, _ := strings.Cut(told, "evicted pod "+pod+";")
+		// Surges end in any order. The log has the order in which they began.
+		told := descheduler.Output()
+		for _, pod := range slices.SortedFunc(slices.Values(evicted.Seen()), func(a, b string) int { return strings.Index(told, a) - strings.Index(told, b) }) {
+			_, rest, _ := strings.Cut(told, "released pod "+pod+";")
 			_, to, _ := strings.Cut(rest, " to zone ")
 			made = append(made, plannedMove{pod, domainOf[before[pod].Spec.NodeName], to[:min(len(to), 1)]})
 		}
@@ -216,7 +217,7 @@ func TestPlanScalesAndChangesNothing(t *testing.T) {
 	w.shows(plan+w.file(pt.Policy("web", "3/3/3")), "(edited)", "moves 3 pods", "from a to b", "All fit")
 
 	w.kubectl("create", "poddisruptionbudget", "strict", "--selector="+web, "--max-unavailable=0")
-	w.shows(plan+w.file(pt.Policy("web", "3/3/3")), "the disruption budget strict allows no eviction", "not reached")
+	w.shows(plan+w.file(pt.Policy("web", "3/3/3")), "the disruption budget strict never allows an eviction", "not reached")
 }
 
 // files saves Deployments, and returns the flags for them.
