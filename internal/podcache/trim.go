@@ -50,13 +50,12 @@ func trimBoundPod(pod *corev1.Pod) {
 		affinity = &corev1.Affinity{PodAntiAffinity: own.PodAntiAffinity, NodeAffinity: own.NodeAffinity}
 	}
 	delete(pod.Annotations, v1alpha1.AddedAffinityAnnotation)
-	var spread []corev1.TopologySpreadConstraint
-	for _, constraint := range spec.TopologySpreadConstraints {
-		spread = append(spread, corev1.TopologySpreadConstraint{TopologyKey: constraint.TopologyKey})
+	for i := range spec.TopologySpreadConstraints {
+		spec.TopologySpreadConstraints[i].LabelSelector = nil
 	}
 	*spec = corev1.PodSpec{
 		NodeName: spec.NodeName, SchedulerName: spec.SchedulerName, Priority: spec.Priority, Affinity: affinity, NodeSelector: spec.NodeSelector,
-		Tolerations: placement.LastingTolerations(pod), TopologySpreadConstraints: spread,
+		Tolerations: placement.LastingTolerations(pod), TopologySpreadConstraints: spec.TopologySpreadConstraints,
 		InitContainers: spec.InitContainers, Containers: spec.Containers, Overhead: spec.Overhead, Resources: spec.Resources, ResourceClaims: spec.ResourceClaims,
 		Volumes: filtered(spec.Volumes, func(v corev1.Volume) bool {
 			return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil && v.EmptyDir == nil

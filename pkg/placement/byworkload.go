@@ -2,6 +2,7 @@ package placement
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -136,6 +137,9 @@ func (p *Policy) derive(pod *corev1.Pod) *Policy {
 	w, exclusions := p.workloads, make([]exclusion, len(p.Domains))
 	// The owner of a namespaced policy has chosen its domains for these very pods.
 	if p.IsCluster() {
+		if p.defeatsAssignment(pod) {
+			return nil
+		}
 		own := constraintsOf(pod)
 		text := own.String()
 		if _, known := w.byConstraints[text]; !known {
@@ -161,26 +165,24 @@ func (p *Policy) derive(pod *corev1.Pod) *Policy {
 	return &derived
 }
 
-// maxRevisions bounds the memory of derived policies, which outlive their workloads.
-const maxRevisions = 200_000
+// These bound the memory of derived policies, which outlive their workloads. Past them, the next change to a node starts afresh.
+const maxRevisions, maxConstraints = 200_000, 10_000
 
-// Replaces tells whether a policy that has just been compiled must take the place of an earlier one. If not, the earlier one takes
-// over its nodes. Keeping it spares every process from counting its pods again after each change to a node.
-func (p *Policy) Replaces(earlier *Policy) bool {
-	if p.Object.UID != earlier.Object.UID || p.Object.Generation != earlier.Object.Generation || p.topology != earlier.topology {
-		return true
-	}
-	w := earlier.workloads
-	if w == nil {
+// Refresh gives a policy the nodes of a later compilation, and tells whether it can stay in use with them.
+// Keeping it spares every process from counting its pods again after each change to a node.
+func (p *Policy) Refresh(later *Policy) bool {
+	if p.Object.UID != later.Object.UID || p.Object.Generation != later.Object.Generation || p.topology != later.topology || p.Listed != later.Listed {
 		return false
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.nodes = p.workloads.nodes
-	for _, known := range w.byConstraints {
-		if !slices.Equal(known.exclusions, p.exclusions(known.constraints, w.nodes)) {
-			return true
-		}
+	w := p.workloads
+	if w == nil {
+		return true
 	}
-	return len(w.byRevision)+len(w.byPart) > maxRevisions
+	w.mu.Lock()
+	w.nodes = later.workloads.nodes
+	known, size := slices.Collect(maps.Values(w.byConstraints)), len(w.byRevision)+len(w.byPart)
+	w.mu.Unlock()
+	return size <= maxRevisions && len(known) <= maxConstraints && !slices.ContainsFunc(known, func(e excludedDomains) bool {
+		return !slices.Equal(e.exclusions, p.exclusions(e.constraints, later.workloads.nodes))
+	})
 }

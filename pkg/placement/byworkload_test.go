@@ -163,6 +163,9 @@ func TestDomainsThatAWorkloadRulesOutAreLeftOut(t *testing.T) {
 		"a taint that is tolerated":  {func(p *corev1.Pod) { p.Spec.Tolerations = []corev1.Toleration{{Key: "dedicated", Operator: "Exists"}} }, tainted("dedicated"), "aabbcc"},
 		"a cordon":                   {anyPod, tainted(corev1.TaintNodeUnschedulable), "aabbcc"},
 		"no node has the key at all": {anyPod, func(nodes []*corev1.Node) { nodes[0].Labels, nodes[1].Labels = nil, nil }, "none"},
+		"a spread with minDomains": {func(p *corev1.Pod) {
+			p.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule, MinDomains: new(int32(3))}}
+		}, anyNodes, "none"},
 		"our own affinity": {func(p *corev1.Pod) {
 			*p = *placement.Assign(p, placement.Assignment{Domain: "a", Affinity: placement.Requirements{{Key: corev1.LabelTopologyZone, Operator: "In", Values: []string{"a"}}}})
 		}, anyNodes, "aabbcc"},
@@ -187,7 +190,7 @@ func TestAPolicyIsReplacedOnlyIfAChangeOfNodesMatters(t *testing.T) {
 		cluster placement.Cluster
 		want    bool
 	}{"another node": {clusterOf("a", "b", "b"), false}, "another zone": {clusterOf("a", "b", "c"), true}, "a zone that is closed": {tainted, true}} {
-		if got := tc.cluster.CompileClusterPolicy(object).Replaces(earlier); got != tc.want {
+		if got := !earlier.Refresh(tc.cluster.CompileClusterPolicy(object)); got != tc.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}
@@ -205,7 +208,7 @@ func TestADiscoveredDomainIsForgottenAfterADay(t *testing.T) {
 	} {
 		c := clusterOf(step.zones...)
 		now = now.Add(step.later)
-		object.Status.Discovered = placement.Discovered(object, c.Nodes, now)
+		object.Status.Discovered = c.Compile(object).Discovered(object, c.Nodes, now)
 		if got := sequence(c.Compile(object), 4); got != step.want {
 			t.Fatalf("%+v: got %s", step, got)
 		}
@@ -250,4 +253,24 @@ func TestScalingInKeepsTheSpreadInsideADomain(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestOneWorkloadStartsNoOutageOfAHealthyDomain(t *testing.T) {
+	c := placement.Cluster{Nodes: []*corev1.Node{pt.ReadyNode("a", "a", 1), pt.ReadyNode("b", "b", 1)}}
+	root := c.CompileClusterPolicy(pt.Policy("even", "1/1/1").ForCluster("tier", "prod"))
+	outages := &placement.Outages{Nodes: slices.Values(c.Nodes)}
+	for _, step := range []struct {
+		workload string
+		domain   int
+		forAll   bool
+	}{{"odd", 0, false}, {"odd", 0, false}, {"second", 0, true}, {"odd", 2, true}} {
+		pod, other := podOf(step.workload, ""), podOf("other", "")
+		outages.Policy = root.For(pod)
+		outages.RecordFallback(step.domain, placement.OwnerOf(pod), time.Unix(0, 0))
+		own := outages.Has(step.domain, placement.OwnerOf(pod))
+		outages.Policy = root.For(other)
+		if !own || outages.Has(step.domain, placement.OwnerOf(other)) != step.forAll {
+			t.Fatalf("%+v: the outages are %+v", step, outages.List)
+		}
+	}
 }

@@ -10,6 +10,7 @@ import (
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
@@ -38,30 +39,32 @@ func (c constraints) accept(node *corev1.Node) bool {
 	if matches, _ := c.affinity.Match(node); !matches {
 		return false
 	}
-	// A NodePool's start-up taints can have any name.
-	if node.Labels["karpenter.sh/nodepool"] != "" && node.Labels["karpenter.sh/initialized"] == "" {
-		return true
-	}
 	_, untolerated := corehelpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, c.pod.Spec.Tolerations, func(taint *corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !isPassing(taint.Key)
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !isTransient(taint.Key)
 	}, true)
 	return !untolerated
 }
 
-// passingTaints start the keys of the taints that say what state a node is in, and not whom it is for. They must not change a workload's shape.
-var passingTaints = []string{
-	"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "readiness.k8s.io/", "node.cluster.x-k8s.io/uninitialized", "karpenter.sh/", "ToBeDeletedByClusterAutoscaler",
+// isStarting tells whether Karpenter has yet to initialize a node. Its start-up taints can have any name, so the node is no evidence of who can run there.
+func isStarting(node *corev1.Node) bool {
+	return node.Labels["karpenter.sh/nodepool"] != "" && node.Labels["karpenter.sh/initialized"] == ""
+}
+
+// transientTaints start the keys of the taints that say what state a node is in, and not whom it is for. They must not change a workload's shape.
+var transientTaints = []string{
+	"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "readiness.k8s.io/", "node.cluster.x-k8s.io/uninitialized", "karpenter.sh/disrupted", "karpenter.sh/unregistered",
+	"ToBeDeletedByClusterAutoscaler",
 	"startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/", v1alpha1.GroupName + "/",
 }
 
-func isPassing(taintKey string) bool {
-	return strings.HasSuffix(taintKey, "/agent-not-ready") || slices.ContainsFunc(passingTaints, func(prefix string) bool { return strings.HasPrefix(taintKey, prefix) })
+func isTransient(taintKey string) bool {
+	return strings.HasSuffix(taintKey, "/agent-not-ready") || slices.ContainsFunc(transientTaints, func(prefix string) bool { return strings.HasPrefix(taintKey, prefix) })
 }
 
 // LastingTolerations returns those of a pod's tolerations that can decide its domains.
 func LastingTolerations(pod *corev1.Pod) (lasting []corev1.Toleration) {
 	for _, toleration := range pod.Spec.Tolerations {
-		if !isPassing(toleration.Key) {
+		if !isTransient(toleration.Key) {
 			lasting = append(lasting, toleration)
 		}
 	}
@@ -83,7 +86,7 @@ const (
 func (p *Policy) exclusions(own constraints, nodes []*corev1.Node) []exclusion {
 	excluded, accepted := make([]exclusion, len(p.Domains)), sets.New[int]()
 	for _, node := range nodes {
-		if d := p.DomainOf(node); d != Outside && !accepted.Has(d) {
+		if d := p.DomainOf(node); d != Outside && !accepted.Has(d) && !isStarting(node) {
 			excluded[d] = noAcceptedNode
 			if own.accept(node) {
 				excluded[d] = notExcluded
@@ -101,4 +104,13 @@ func (p *Policy) exclusions(own constraints, nodes []*corev1.Node) []exclusion {
 		}
 	}
 	return excluded
+}
+
+// defeatsAssignment tells whether a pod has a hard spread constraint on the policy's key that still counts
+// the other domains once the pod is assigned to one. It would keep most of the workload's pods from running.
+func (p *Policy) defeatsAssignment(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
+		return c.TopologyKey == p.Object.Spec.TopologyKey && c.WhenUnsatisfiable == corev1.DoNotSchedule &&
+			(ptr.Deref(c.MinDomains, 1) > 1 || ptr.Deref(c.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyIgnore)
+	})
 }

@@ -20,7 +20,7 @@ const WhyNoFallback = "the pod does not fall back, because its new volume would 
 
 // Describe names a domain as its users do: "zone b", "region east", or else "domain spot".
 func (p *Policy) Describe(domain int) string {
-	if domain == Outside {
+	if domain == Outside || domain == Unplaced {
 		return "no domain of the policy"
 	}
 	noun := path.Base(p.Object.Spec.TopologyKey)

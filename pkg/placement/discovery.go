@@ -54,12 +54,17 @@ func RememberedDomains(object *v1alpha1.TopologySchedulingPolicy) []v1alpha1.Dis
 	return nil
 }
 
-// Discovered returns what the status of a policy should remember now, or nil if it lists its domains.
-func Discovered(object *v1alpha1.TopologySchedulingPolicy, nodes []*corev1.Node, now time.Time) *v1alpha1.DiscoveredDomains {
+// Discovered returns what the policy's status should remember now, or nil if it lists its domains. The object has the latest status.
+func (p *Policy) Discovered(object *v1alpha1.TopologySchedulingPolicy, nodes []*corev1.Node, now time.Time) *v1alpha1.DiscoveredDomains {
 	if len(object.Spec.DeployPlacement) > 0 {
 		return nil
 	}
 	present := valuesOf(object.Spec.TopologyKey, nodes)
+	for _, domain := range p.Domains[:p.Listed] {
+		if domain.Evacuated {
+			present.Insert(domain.Name) // An autoscaler removes its nodes, but its pods are to come back.
+		}
+	}
 	var domains []v1alpha1.DiscoveredDomain
 	for value := range present {
 		domains = append(domains, v1alpha1.DiscoveredDomain{Name: v1alpha1.DomainName(value)})

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -35,7 +36,7 @@ func (e Evacuation) IsInForce(now time.Time) bool {
 	return e.Err == nil && (e.Object.Spec.Until == nil || now.Before(e.Object.Spec.Until.Time))
 }
 
-// IsEvacuating tells whether an evacuation applies to some of the policy's domains.
+// IsEvacuating tells whether the policy obeys an evacuation that may select nodes of its domains, now or later.
 func (p *Policy) IsEvacuating() bool { return len(p.evacuated) > 0 }
 
 // Evacuates tells whether the policy leaves a node because of an evacuation.
@@ -43,38 +44,41 @@ func (p *Policy) Evacuates(node *corev1.Node) bool {
 	return slices.ContainsFunc(p.evacuated, func(nodes Requirements) bool { return nodes.Matches(node) })
 }
 
-// compileEvacuations finds the evacuations that concern the policy, and the domains that they have wholly.
-// A policy that would be left without a node ignores them, so that its pods keep running.
+// compileEvacuations finds the evacuations that apply to the policy, and marks the domains that have no other node.
+// The policy ignores one that would leave it no node at all, together with the older ones, so that its pods keep running.
 func (p *Policy) compileEvacuations(c Cluster) {
 	key := p.Object.Spec.TopologyKey
-	for _, e := range c.Evacuations {
+	isUsable := func(node *corev1.Node) bool {
+		d := p.matchingDomain(node)
+		return d != Outside && p.Domains[d].takesPods() && !p.Evacuates(node)
+	}
+	for _, e := range slices.SortedFunc(slices.Values(c.Evacuations), compareEvacuations) {
+		overlaps := false
 		for d := range p.Domains {
-			if e.Nodes.overlap(p.definition(d, key)) {
-				p.evacuated = append(p.evacuated, e.Nodes)
-				break
-			}
+			overlaps = overlaps || e.Nodes.overlap(p.definition(d, key))
+		}
+		if overlaps && slices.ContainsFunc(c.Nodes, func(node *corev1.Node) bool { return !e.Nodes.Matches(node) && isUsable(node) }) {
+			p.evacuated = append(p.evacuated, e.Nodes)
 		}
 	}
 	if !p.IsEvacuating() {
 		return
 	}
 	hasNodes, keepsNodes := make([]bool, len(p.Domains)), make([]bool, len(p.Domains))
-	hasRefuge := false
 	for _, node := range c.Nodes {
 		if d := p.matchingDomain(node); d != Outside {
 			hasNodes[d], keepsNodes[d] = true, keepsNodes[d] || !p.Evacuates(node)
-			hasRefuge = hasRefuge || (keepsNodes[d] && p.Domains[d].takesPods())
 		}
-	}
-	if !hasRefuge {
-		p.evacuated = nil
-		return
 	}
 	for d := range p.Domains {
 		// A domain without nodes is evacuated if any node that it could get would be.
 		isCovered := slices.ContainsFunc(p.evacuated, p.definition(d, key).imply)
 		p.Domains[d].Evacuated = isCovered || (hasNodes[d] && !keepsNodes[d])
 	}
+}
+
+func compareEvacuations(a, b Evacuation) int {
+	return cmp.Or(a.Object.CreationTimestamp.Compare(b.Object.CreationTimestamp.Time), cmp.Compare(a.Object.Name, b.Object.Name))
 }
 
 func (d *Domain) takesPods() bool { return d.Max > 0 && (d.Fixed > 0 || d.weight > 0 || d.Fallback) }
@@ -87,9 +91,9 @@ func (p *Policy) evacuatedFrom(domain int) []Requirements {
 	return p.evacuated
 }
 
-// keptByEvacuation narrows the domains that a pod's volumes allow, if an evacuation has taken the only nodes of some domain that the pod's
+// domainsDuringEvacuation narrows the domains that a pod's volumes allow, if an evacuation has taken the only nodes of some domain that the pod's
 // own selector, affinity and tolerations accept. If it has taken all of them, the pod is pinned to the evacuated ones.
-func (p *Policy) keptByEvacuation(pod *corev1.Pod, volumes VolumeDomains, nodes iter.Seq[*corev1.Node]) VolumeDomains {
+func (p *Policy) domainsDuringEvacuation(pod *corev1.Pod, volumes VolumeDomains, nodes iter.Seq[*corev1.Node]) VolumeDomains {
 	own, open, lost := constraintsOf(pod), sets.New[int](), sets.New[int]()
 	remaining := len(slices.DeleteFunc(slices.Clone(p.Domains), func(d Domain) bool { return d.Evacuated }))
 	for node := range nodes {
@@ -117,4 +121,16 @@ func (p *Policy) keptByEvacuation(pod *corev1.Pod, volumes VolumeDomains, nodes 
 		return VolumeDomains{Outside: true}
 	}
 	return allowed
+}
+
+// WithoutCPUAndMemory returns a copy of a pod that requests neither. If even that fits on none of a domain's nodes, more nodes like
+// them would not help: anti-affinity, say, or a device keeps the pod out. Such a pod may use an evacuated node.
+func WithoutCPUAndMemory(pod *corev1.Pod) *corev1.Pod {
+	pod = pod.DeepCopy()
+	pod.Spec.Resources, pod.Spec.Overhead = nil, nil
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		delete(c.Resources.Requests, corev1.ResourceCPU)
+		delete(c.Resources.Requests, corev1.ResourceMemory)
+	}
+	return pod
 }

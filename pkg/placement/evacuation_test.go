@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
@@ -78,7 +81,24 @@ func TestPartOfADomainIsEvacuated(t *testing.T) {
 			t.Errorf("a pod that is assigned %s counts in %d", affinity[:assigned], got)
 		}
 	}
-	if !evacuating(c, "pool", "old").Compile(pt.Policy("web", "1/1").Obj()).Replaces(c.Compile(pt.Policy("web", "1/1").Obj())) {
+	if c.Compile(pt.Policy("web", "1/1").Obj()).Refresh(policy) {
 		t.Error("the evacuation does not change the policy")
+	}
+}
+
+func TestASecondEvacuationDoesNotCancelTheFirst(t *testing.T) {
+	c := evacuating(evacuating(clusterOf("a", "b", "c"), "image", "old"), corev1.LabelTopologyZone, "b")
+	c.Nodes[0].Labels["image"], c.Nodes[2].Labels["image"], c.Evacuations[0].Object.CreationTimestamp = "old", "old", metav1.Unix(1, 0)
+	if got := c.Compile(pt.Policy("web", "1/1/1").Obj()).Target(6); !slices.Equal(got, []int{3, 0, 3}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAnEvacuatedDomainIsNotForgotten(t *testing.T) {
+	object := pt.Policy("web", "1").Unnamed().Obj()
+	object.Status.Discovered = &v1alpha1.DiscoveredDomains{TopologyKey: corev1.LabelTopologyZone, Domains: []v1alpha1.DiscoveredDomain{{Name: "b", EmptySince: &metav1.Time{}}}}
+	c := evacuating(clusterOf("a"), corev1.LabelTopologyZone, "b")
+	if got := c.Compile(object).Discovered(object, c.Nodes, time.Unix(0, 0)).Domains; !slices.Equal(got, []v1alpha1.DiscoveredDomain{{Name: "a"}, {Name: "b"}}) {
+		t.Errorf("got %v", got)
 	}
 }

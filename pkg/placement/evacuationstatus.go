@@ -45,8 +45,8 @@ func (r EvacuationReview) Status(e Evacuation, previous v1alpha1.TopologyEvacuat
 		c.Reason, c.Message = v1alpha1.ReasonEnded, "the evacuation has ended, and can be deleted"
 	case status.Nodes == 0 && !hadNodes:
 		c.Reason, c.Message = v1alpha1.ReasonNoNodes, "no node matches the selector"
-	case int(status.Nodes) == len(r.Nodes):
-		c.Reason, c.Message = v1alpha1.ReasonEveryNode, "the selector matches every node, so no pod moves"
+	case int(status.Nodes) == len(r.Nodes) || (status.Staying > 0 && !r.hasOpenNode(e)):
+		c.Reason, c.Message = v1alpha1.ReasonEveryNode, "every node that takes ordinary pods is evacuated, so no pod moves: add another"
 	case status.Leaving > 0:
 		c.Reason, c.Message = v1alpha1.ReasonLeaving, "yet to leave: "+Pods(int(status.Leaving))
 	case status.Staying > 0:
@@ -64,8 +64,32 @@ func (r EvacuationReview) Status(e Evacuation, previous v1alpha1.TopologyEvacuat
 	return status
 }
 
+// hasOpenNode tells whether some node without a lasting taint is left by an evacuation and the others in force.
+func (r EvacuationReview) hasOpenNode(own Evacuation) bool {
+	ordinary := constraintsOf(&corev1.Pod{})
+	return slices.ContainsFunc(r.Nodes, func(node *corev1.Node) bool {
+		return ordinary.accept(node) && !own.Nodes.Matches(node) &&
+			!slices.ContainsFunc(r.Policies.Evacuations, func(e Evacuation) bool { return e.IsInForce(r.Now) && e.Nodes.Matches(node) })
+	})
+}
+
+const whyPinned = "their volumes or their own node selector keep them there"
+
+func causeOf(pod *corev1.Pod, policy *Policy, reason, why string) v1alpha1.WorkloadCause {
+	return v1alpha1.WorkloadCause{Namespace: pod.Namespace, Name: WorkloadOf(pod).String(), Reason: reason, Message: "policy " + policy.Name() + ": " + why}
+}
+
+// pinningPolicy returns the cluster policy that ignores a pod only because all the nodes that it accepts are evacuated, or nil.
+func (r EvacuationReview) pinningPolicy(pod *corev1.Pod, node *corev1.Node) *Policy {
+	matching := r.Policies.Matching(pod)
+	if len(matching) > 0 && matching[0].IsCluster() && matching[0].Evacuates(node) && matching[0].matchingDomain(node) != Outside && !matching[0].defeatsAssignment(pod) {
+		return matching[0]
+	}
+	return nil
+}
+
 func (r EvacuationReview) count(e Evacuation, status *v1alpha1.TopologyEvacuationStatus) {
-	nodes, there := map[string]*corev1.Node{}, map[*Policy][]*corev1.Pod{}
+	nodes, there, byCause := map[string]*corev1.Node{}, map[*Policy][]*corev1.Pod{}, map[v1alpha1.WorkloadCause]int32{}
 	for _, node := range r.Nodes {
 		nodes[node.Name] = node
 		if !e.Nodes.Matches(node) {
@@ -76,6 +100,8 @@ func (r EvacuationReview) count(e Evacuation, status *v1alpha1.TopologyEvacuatio
 			isStopping := pod.DeletionTimestamp != nil && r.Now.Sub(pod.DeletionTimestamp.Time) < stopTime
 			switch policy, _ := r.Policies.Of(pod); {
 			case tiedToNode(pod) || (!IsActive(pod) && !isStopping):
+			case policy == nil && r.pinningPolicy(pod, node) != nil:
+				byCause[causeOf(pod, r.pinningPolicy(pod, node), v1alpha1.ReasonPinned, whyPinned)]++
 			case policy == nil || policy.Err != nil:
 				status.WithoutPolicy++
 			default:
@@ -83,7 +109,6 @@ func (r EvacuationReview) count(e Evacuation, status *v1alpha1.TopologyEvacuatio
 			}
 		}
 	}
-	byCause := map[v1alpha1.WorkloadCause]int32{}
 	for policy, pods := range there {
 		for _, group := range r.Policies.Groups(policy.Key(), r.PodsOf(policy.Key())) {
 			if group.Policy == policy {
@@ -124,11 +149,11 @@ func (r EvacuationReview) countCauses(dist *PodDistribution, pods []*corev1.Pod,
 			case isEvacuated && own.Misplaced(from) && len(open) > 0:
 				dist.CountsByOwner.Move(policy, OwnerOf(pod), from, open[0])
 			case isEvacuated && applicant.VolumeDomains.Confines(policy):
-				reason, why = v1alpha1.ReasonPinned, "their volumes or their own node selector keep them there"
+				reason, why = v1alpha1.ReasonPinned, whyPinned
 			default:
 				reason, why = v1alpha1.ReasonNoOtherDomain, "it has no open slot for them on any other node"
 			}
 		}
-		byCause[v1alpha1.WorkloadCause{Namespace: pod.Namespace, Name: WorkloadOf(pod).String(), Reason: reason, Message: "policy " + policy.Name() + ": " + why}]++
+		byCause[causeOf(pod, policy, reason, why)]++
 	}
 }

@@ -66,7 +66,7 @@ func (p *Policy) ForbidsFallback(pod *corev1.Pod, sources Sources) bool {
 func (p *Policy) Applicant(pod *corev1.Pod, sources Sources, nodes iter.Seq[*corev1.Node]) Applicant {
 	applicant := Applicant{VolumeDomains: p.VolumeDomains(sources.BoundVolumes(pod), nodes), MustNotFallBack: p.ForbidsFallback(pod, sources)}
 	if p.IsEvacuating() {
-		applicant.VolumeDomains = p.keptByEvacuation(pod, applicant.VolumeDomains, nodes)
+		applicant.VolumeDomains = p.domainsDuringEvacuation(pod, applicant.VolumeDomains, nodes)
 	}
 	if ordinal, ok := Ordinal(pod, sources); ok {
 		applicant.Ordinal = &ordinal
@@ -119,7 +119,7 @@ func (dist *Distribution) Options(pod Applicant) []Option {
 	if sum(dist.Placed) < dist.Slots() && !pod.MustNotFallBack {
 		offer(Fallback, dist.compareFallbacks, func(d int) bool { return p.Domains[d].Fallback })
 		// The owner of a workload may not know of a cluster policy, so as a last resort its pods run where they would without it.
-		if p.IsCluster() && !p.IsEvacuating() && pod.VolumeDomains.Allows(Outside) {
+		if p.IsCluster() && pod.VolumeDomains.Allows(Outside) {
 			options = append(options, Option{Domain: Outside, Step: Fallback})
 		}
 	}

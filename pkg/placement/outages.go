@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -24,6 +25,8 @@ const (
 type Outages struct {
 	Policy *Policy
 	List   []v1alpha1.Outage
+	// Nodes is needed by RecordFallback and Review, if the policy counts by workload.
+	Nodes iter.Seq[*corev1.Node]
 }
 
 // Expire drops the outages recorded before the policy's last edit, and the policy-wide ones older than OutageMemory.
@@ -74,6 +77,27 @@ func (o *Outages) Record(domain int, workload Owner, now time.Time) bool {
 	return o.record(o.name(domain), o.Policy.outageName(workload), now)
 }
 
+// RecordFallback notes that a workload's pod has gone elsewhere than to a domain. That starts a policy-wide outage. But under a policy that counts by workload,
+// one workload that fits on no node of a healthy domain must not make all others give up on it. There it takes a second workload, or a domain that is down.
+func (o *Outages) RecordFallback(domain int, workload Owner, now time.Time) {
+	hasOther := slices.ContainsFunc(o.List, func(outage v1alpha1.Outage) bool {
+		return outage.Domain == o.name(domain) && outage.Workload != o.Policy.outageName(workload)
+	})
+	if !o.Policy.CountsByWorkload() || hasOther || o.isDown(domain) {
+		workload = Owner{}
+	}
+	o.Record(domain, workload, now)
+}
+
+func (o *Outages) isDown(domain int) bool {
+	for node := range o.Nodes {
+		if o.Policy.DomainOf(node) == domain && IsNodeReady(node) && !node.Spec.Unschedulable {
+			return false
+		}
+	}
+	return true
+}
+
 func (o *Outages) record(domain v1alpha1.DomainName, workload string, now time.Time) bool {
 	outage := v1alpha1.Outage{Domain: domain, Workload: workload, Time: metav1.NewTime(now).Rfc3339Copy(), ObservedGeneration: o.Policy.Object.Generation}
 	if workload == "" {
@@ -100,31 +124,32 @@ func (o *Outages) End(domain int) {
 //
 //   - A policy-wide outage ends when such a pod has brought the domain to its target.
 //   - A workload's own outage ends when the domain takes one of its pods.
-//   - If another domain takes one, the workload's pods can run, so the outage becomes policy-wide.
+//   - If another domain takes one, the workload's pods can run, so that is a fallback.
 //
 // The distribution must not come from WithAssignments.
 func (o *Outages) Review(dist *PodDistribution, now time.Time) {
 	for _, outage := range o.List {
 		domain := o.Policy.indexOf(outage.Domain)
 		var there, elsewhere bool
+		var owner Owner
 		for _, m := range dist.Pods {
 			if m.Domain != Unplaced && boundAt(m.Pod).After(outage.Time.Time) && (outage.Workload == "" || outage.Workload == o.Policy.outageName(m.Owner)) {
-				there, elsewhere = there || m.Domain == domain, elsewhere || m.Domain != domain
+				there, elsewhere, owner = there || m.Domain == domain, elsewhere || m.Domain != domain, m.Owner
 			}
 		}
 		switch {
 		case domain == Outside, there && (outage.Workload != "" || dist.Placed[domain] >= dist.Target[domain]):
 			o.drop(func(other v1alpha1.Outage) bool { return other == outage })
 		case elsewhere && outage.Workload != "":
-			o.record(outage.Domain, "", now)
+			o.RecordFallback(domain, owner, now)
 		}
 	}
 }
 
 // outageName names an owner in the policy's outages, which all of its workloads share.
 func (p *Policy) outageName(owner Owner) string {
-	if p.IsCluster() && owner != (Owner{}) {
-		return p.Namespace() + "/" + owner.String()
+	if p.key.IsPart && owner != (Owner{}) {
+		return p.Namespace() + "/" + p.key.Workload.String()
 	}
 	return owner.String()
 }

@@ -157,7 +157,7 @@ func (p *Policy) Variant() string {
 	if !p.Discovers() && !p.IsEvacuating() && len(leftOut) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("-%.4x", sha256.Sum256(fmt.Append(nil, p.topology, leftOut)))
+	return fmt.Sprintf("-%.4x", sha256.Sum256(fmt.Append(nil, p.topology, p.Listed, leftOut)))
 }
 
 // Topology is equal for two policies if DomainOf is the same function for both.

@@ -25,9 +25,9 @@ func (p *Policy) SpreadKey(pod *corev1.Pod) string {
 }
 
 // spreadOverSlots reorders the pods of one domain, given in the order of their slots, so that the first n are spread evenly for every n.
-// The slots form rounds, in each of which every subdomain that has a pod left gets one. A pod that is in a round of its own keeps its slot.
+// The slots form rounds, in each of which every subdomain that has a pod left gets one. A pod keeps its slot unless an earlier pod of its subdomain is in the same round.
 func spreadOverSlots(pods []MatchingPod) []MatchingPod {
-	type turn struct {
+	type inRound struct {
 		subdomain string
 		round     int
 	}
@@ -39,10 +39,10 @@ func spreadOverSlots(pods []MatchingPod) []MatchingPod {
 	}
 	slices.Sort(rounds)
 
-	spread, taken, open := make([]MatchingPod, len(pods)), sets.New[turn](), map[int][]int{}
+	spread, taken, open := make([]MatchingPod, len(pods)), sets.New[inRound](), map[int][]int{}
 	var displaced []MatchingPod
 	for slot, m := range pods {
-		if t := (turn{*m.subdomain, rounds[slot]}); t.round < sizes[t.subdomain] && !taken.Has(t) {
+		if t := (inRound{*m.subdomain, rounds[slot]}); t.round < sizes[t.subdomain] && !taken.Has(t) {
 			spread[slot] = m
 			taken.Insert(t)
 		} else {
@@ -51,7 +51,7 @@ func spreadOverSlots(pods []MatchingPod) []MatchingPod {
 	}
 	next := map[string]int{}
 	for _, m := range displaced {
-		t := turn{*m.subdomain, next[*m.subdomain]}
+		t := inRound{*m.subdomain, next[*m.subdomain]}
 		for taken.Has(t) {
 			t.round++
 		}

@@ -16,7 +16,7 @@ import (
 // until a pod has really fallen back: an older one may be waiting because it can run nowhere.
 func (pl *TopologyScheduling) fallbackIn(a *attempt) time.Duration {
 	policy := a.distribution.Policy
-	if pl.outagesOf(policy).HasAll(a.wanted(), placement.Owner{}) {
+	if pl.outagesOf(policy).HasAll(a.wanted(), a.outageOwner()) {
 		return 0
 	}
 	return a.since.Add(policy.FallbackAfter()).Sub(pl.clock.Now())
@@ -36,10 +36,11 @@ func (pl *TopologyScheduling) recordOutages(a *attempt, option placement.Option)
 		return
 	}
 	outages := pl.outagesOf(policy)
+	outages.Nodes = a.nodes
 	switch d := option.Domain; {
 	case option.Step == placement.Fallback:
 		for _, wanted := range a.wanted() {
-			outages.Record(wanted, placement.Owner{}, pl.clock.Now())
+			outages.RecordFallback(wanted, placement.OwnerOf(a.pod), pl.clock.Now())
 		}
 	case d != placement.Outside && a.distribution.Placed[d]+1 >= a.distribution.Target[d]:
 		outages.End(d)
@@ -69,6 +70,14 @@ func (s *shared) saveOutages(ctx context.Context) {
 		}
 		s.unsaved.Done(policy)
 	}
+}
+
+// outageOwner returns the owner whose own outages shorten the pod's wait. The plugin records such outages only where slots are by workload.
+func (a *attempt) outageOwner() placement.Owner {
+	if a.distribution.Policy.CountsByWorkload() {
+		return placement.OwnerOf(a.pod)
+	}
+	return placement.Owner{}
 }
 
 // wanted returns the domains below target that the pod's volumes allow.

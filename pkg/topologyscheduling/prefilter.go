@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -20,6 +21,7 @@ type attempt struct {
 	pod          *corev1.Pod
 	since        time.Time
 	distribution *placement.Distribution
+	nodes        iter.Seq[*corev1.Node]
 	domains      nodesByDomain
 	applicant    placement.Applicant
 	nominated    fwk.NodeInfo // nil unless the pod has preempted there
@@ -65,7 +67,7 @@ func (pl *TopologyScheduling) PreFilter(ctx context.Context, state fwk.CycleStat
 		state.Write(stateKey, chosen(a, option))
 		return &fwk.PreFilterResult{NodeNames: pl.nodesInside(ctx, a, option.Domain, probe).names}, nil
 	}
-	if pl.needsEvacuatedNode(ctx, a, probe) {
+	if pl.needsEvacuatedNode(ctx, a, options, probe) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	if fallbackIn > 0 {
@@ -121,13 +123,14 @@ func (pl *TopologyScheduling) begin(ctx context.Context, pod *corev1.Pod, nodes 
 	}
 
 	a.distribution, a.domains = pl.pods.DistributionFor(pod, policy)
-	a.applicant = policy.Applicant(pod, pl.policies, func(yield func(*corev1.Node) bool) {
+	a.nodes = func(yield func(*corev1.Node) bool) {
 		for _, info := range nodes {
 			if !yield(info.Node()) {
 				return
 			}
 		}
-	})
+	}
+	a.applicant = policy.Applicant(pod, pl.policies, a.nodes)
 	if name := pod.Status.NominatedNodeName; name != "" {
 		if info, err := pl.profile.SnapshotSharedLister().NodeInfos().Get(name); err == nil {
 			a.nominated, a.applicant.Nominated = info, new(policy.DomainOf(info.Node()))

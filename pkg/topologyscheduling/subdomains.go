@@ -17,7 +17,13 @@ import (
 // so a pod that has spread constraints is sent to the part of its domain that has the fewest of them, among the parts that can take it.
 // By host name that makes no difference, because no two domains share a node.
 func (pl *TopologyScheduling) nodesInside(ctx context.Context, a *attempt, domain int, probe *probe) *domainNodes {
-	if key := a.distribution.Policy.SpreadKey(a.pod); key != "" && key != corev1.LabelHostname {
+	policy := a.distribution.Policy
+	key := policy.SpreadKey(a.pod)
+	// A soft constraint is one preference among the pod's others, so it is enforced only where slots are by workload.
+	isHard := func(c corev1.TopologySpreadConstraint) bool {
+		return c.TopologyKey == key && c.WhenUnsatisfiable == corev1.DoNotSchedule
+	}
+	if key != "" && key != corev1.LabelHostname && (policy.CountsByWorkload() || slices.ContainsFunc(a.pod.Spec.TopologySpreadConstraints, isHard)) {
 		for _, nodes := range pl.pods.Subdomains(a, domain, key) {
 			if probe.fits(ctx, nodes) {
 				return nodes
@@ -25,24 +31,6 @@ func (pl *TopologyScheduling) nodesInside(ctx context.Context, a *attempt, domai
 		}
 	}
 	return a.domains[domain]
-}
-
-// needsEvacuatedNode tells whether a pod that fits in none of its domains has a hard spread constraint, and fits on an evacuated node.
-// PodTopologySpread does not know of the evacuation, so it may allow no other node, and the pod would wait until that ends.
-func (*TopologyScheduling) needsEvacuatedNode(ctx context.Context, a *attempt, probe *probe) bool {
-	policy := a.distribution.Policy
-	if !policy.IsEvacuating() || !slices.ContainsFunc(a.pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.DoNotSchedule }) {
-		return false
-	}
-	var evacuated *domainNodes
-	for _, nodes := range a.domains {
-		for _, info := range nodes.infos {
-			if policy.Evacuates(info.Node()) {
-				evacuated = evacuated.with(info)
-			}
-		}
-	}
-	return probe.fits(ctx, evacuated)
 }
 
 // Subdomains groups a domain's nodes by a label. Those with the fewest pods of the attempt's revision come first:

@@ -143,13 +143,26 @@ func TestAnEvacuationOfEveryNodeMovesNothing(t *testing.T) {
 	stop()
 }
 
-func TestAHardSpreadConstraintStrandsNobodyInAnEvacuation(t *testing.T) {
-	underBothMethods(t, func(t *testing.T, m method) {
-		w := m.newWorld(t)
-		w.start(even(), deployment("web", 3, spreadByZone), "1/1/1")
-		w.evacuate("b")
-		w.expectEvacuation(v1alpha1.ReasonLeaving)
-		w.scale("web", 12)
-		w.expectReady(12)
-	})
+func TestAPodsOwnRulesStrandNobodyInAnEvacuation(t *testing.T) {
+	onePerZone := func(t *corev1.PodTemplateSpec) {
+		t.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{TopologyKey: corev1.LabelTopologyZone, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}},
+		}}}
+	}
+	for name, tc := range map[string]struct {
+		rule templateEdit
+		size int
+	}{"a hard spread": {spreadByZone, 12}, "anti-affinity": {onePerZone, 3}} {
+		t.Run(name, func(t *testing.T) {
+			underBothMethods(t, func(t *testing.T, m method) {
+				w := m.newWorld(t)
+				w.start(even(), deployment("web", 3, tc.rule), "1/1/1")
+				w.evacuate("b")
+				w.expectEvacuation(v1alpha1.ReasonLeaving)
+				w.deletePods(web)
+				w.scale("web", tc.size)
+				w.expectReady(tc.size)
+			})
+		})
+	}
 }

@@ -114,7 +114,7 @@ const (
 	ReasonLeaving = "Leaving"
 	// ReasonNoNodes means that the selector matches no node, and never has.
 	ReasonNoNodes = "NoNodes"
-	// ReasonEveryNode means that it matches all nodes, so that nothing moves.
+	// ReasonEveryNode means that no node is left that takes ordinary pods, so that nothing moves.
 	ReasonEveryNode = "EveryNode"
 	// ReasonEnded means that spec.until has passed.
 	ReasonEnded = "Ended"

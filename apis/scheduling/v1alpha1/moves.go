@@ -46,6 +46,10 @@ type WorkloadMoves struct {
 	// +kubebuilder:validation:MaxItems=16
 	InFlight []Move `json:"inFlight,omitempty"`
 
+	// evenOutAfter is when a pod may next move inside its domain, after such a move has failed. That counts as no failed move.
+	// +optional
+	EvenOutAfter *metav1.Time `json:"evenOutAfter,omitempty"`
+
 	// probes are the domains that are below their target, and in which the workload's last probe found no node.
 	// +optional
 	// +listType=map

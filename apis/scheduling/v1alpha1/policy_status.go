@@ -186,7 +186,7 @@ type Outage struct {
 	// +required
 	Domain DomainName `json:"domain"`
 
-	// workload is the kind and name of the only workload that the outage applies to, after its namespace in a cluster policy.
+	// workload is the kind and name of the only workload that the outage applies to, after its namespace if the policy counts by workload.
 	// It is set until one of that workload's pods finds a node elsewhere, since they may fit nowhere at all.
 	// +optional
 	// +kubebuilder:validation:MaxLength=384

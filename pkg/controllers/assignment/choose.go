@@ -18,6 +18,8 @@ type candidates struct {
 	wanted, ruledOut []int
 	// mayFallBack is true if the pod need not wait for any wanted domain.
 	mayFallBack bool
+	// isProbe is true if the only option is the domain that the pod probes.
+	isProbe bool
 }
 
 // outcome is what would become of a pod that followed a choice.
@@ -45,9 +47,10 @@ func (p *planner) choose(ctx context.Context, pod *corev1.Pod, owner placement.O
 	if len(open.options) == 1 && open.options[0].Domain == placement.Outside {
 		return choice{candidates: open, outcome: unassigned, Option: open.options[0]}
 	}
-	// A cluster policy holds back no pod for which it has no slot, and an evacuation none that can run only where it applies.
+	withoutPolicy := choice{candidates: open, outcome: unassigned, Option: placement.Option{Domain: placement.Outside, Step: placement.Fallback}}
+	// A pod with no open domain does not wait under a cluster policy. Nor does it if its own affinity allows only evacuated nodes.
 	if len(open.options) == 0 && (p.policy.IsCluster() || (p.policy.IsEvacuating() && len(open.ruledOut) > 0 && !p.simulation.hasAffinities(pod, p.policy))) {
-		return choice{candidates: open, outcome: unassigned, Option: placement.Option{Domain: placement.Outside, Step: placement.Fallback}}
+		return withoutPolicy
 	}
 	var found searchResult
 	option, fits := placement.Choose(open.options, func() bool { return open.mayFallBack }, func(o placement.Option) bool {
@@ -56,6 +59,9 @@ func (p *planner) choose(ctx context.Context, pod *corev1.Pod, owner placement.O
 	})
 	if fits {
 		return choice{candidates: open, outcome: fitsOnNode, Option: option, affinity: found.affinity, node: found.node}
+	}
+	if p.policy.IsEvacuating() && !open.isProbe && p.simulation.needsEvacuatedNode(ctx, pod, p.policy, open.options) {
+		return withoutPolicy
 	}
 	option, untried, possible := p.policy.ChooseToWaitIn(open.options, func(domain int) bool { return p.outages.Has(domain, owner) })
 	if !possible {

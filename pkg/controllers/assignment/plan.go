@@ -48,6 +48,7 @@ type planner struct {
 // plan decides what to do with each pod that has no node. The distribution that it is given must count bound pods only.
 func (p *planner) plan(ctx context.Context, bound *placement.PodDistribution) []decision {
 	p.outages = bound.CurrentOutages(p.outages.List, p.now)
+	p.outages.Nodes = p.simulation.cluster.Nodes()
 	p.outages.Review(bound, p.now)
 
 	p.distribution = bound.WithAssignments(p.sources)
@@ -132,7 +133,7 @@ func (p *planner) decide(ctx context.Context, m *placement.MatchingPod) decision
 	}
 	open := p.candidatesFor(pod, m.Owner, waitLeft <= 0)
 	if i := slices.IndexFunc(open.wanted, func(domain int) bool { return p.takeProbe(m.Owner, domain) }); i >= 0 {
-		open.options = []placement.Option{{Domain: open.wanted[i], Step: placement.BelowTarget}}
+		open.options, open.isProbe = []placement.Option{{Domain: open.wanted[i], Step: placement.BelowTarget}}, true
 	}
 	c := p.choose(ctx, pod, m.Owner, open)
 	switch {
@@ -152,7 +153,7 @@ func (p *planner) decide(ctx context.Context, m *placement.MatchingPod) decision
 	if c.Step == placement.Fallback && c.outcome == fitsOnNode && !waitsAtGate {
 		for _, domain := range c.wanted {
 			klog.FromContext(ctx).V(3).Info("Recording an outage, because a pod falls back", "pod", klog.KObj(pod), "domain", p.policy.Domains[domain].Name)
-			p.outages.Record(domain, placement.Owner{}, p.now)
+			p.outages.RecordFallback(domain, m.Owner, p.now)
 		}
 	}
 	d := decision{

@@ -87,6 +87,23 @@ func (s *simulation) hasAffinities(pod *corev1.Pod, policy *placement.Policy) bo
 	return false
 }
 
+// needsEvacuatedNode tells whether a pod fits on an evacuated node, and is kept out of its open domains by something other than
+// a lack of nodes, CPU or memory. No autoscaler would help it.
+func (s *simulation) needsEvacuatedNode(ctx context.Context, pod *corev1.Pod, policy *placement.Policy, options []placement.Option) bool {
+	small := placement.WithoutCPUAndMemory(pod)
+	for _, option := range options {
+		if option.Domain == placement.Outside {
+			continue
+		}
+		result, _, err := s.checker.FindWithAffinity(ctx, s.cluster, small, s.affinities(pod, policy, option.Domain), simulator.AnyNode)
+		if err != nil || result.Node != nil || result.Tried == 0 {
+			return false
+		}
+	}
+	result, err := s.checker.Find(ctx, s.cluster, pod, policy.Evacuates)
+	return len(options) > 0 && err == nil && result.Node != nil
+}
+
 // search looks for a node that fits a pod that is not assigned, and matches one of the affinities, which must not be empty.
 func (s *simulation) search(ctx context.Context, pod *corev1.Pod, affinities []placement.Requirements) searchResult {
 	key := searchKeyFor(pod, affinities)

@@ -72,7 +72,7 @@ func (c *Controller) syncPolicy(ctx context.Context, k key) error {
 	status := observed.status(object.Status.Conditions, now)
 	// The descheduler and the assignment controller write these two fields, and the resource version protects them. Only expired outages are dropped here.
 	status.Moves, status.Outages = object.Status.Moves, observed.outages
-	status.Discovered = placement.Discovered(object, observed.nodes, now)
+	status.Discovered = policy.Discovered(object, observed.nodes, now)
 	if len(status.Outages) > 0 || (policy.Discovers() && len(policy.EmptyDomains(observed.nodes)) > 0) {
 		c.queue.AddAfter(k, time.Minute) // Both are forgotten with time.
 	}

@@ -71,7 +71,7 @@ type Progress struct {
 
 // IsEmpty tells whether a record has nothing to remember.
 func IsEmpty(record v1alpha1.WorkloadMoves) bool {
-	return record.Misses == 0 && len(record.InFlight) == 0 && len(record.Probes) == 0
+	return record.Misses == 0 && len(record.InFlight) == 0 && len(record.Probes) == 0 && record.EvenOutAfter == nil
 }
 
 // AtMoveLimit tells whether one more move in flight could take a workload past MaxFailedMoves.
@@ -175,7 +175,11 @@ func (t *MoveTracker) evaluate(record v1alpha1.WorkloadMoves, seen Observation) 
 	return t.end(o, gone-failed, failed)
 }
 
-const noNodeInTime = "found no node in time"
+const (
+	noNodeInTime = "found no node in time"
+	// evenOutBackoff is the pause after a move inside a domain has failed.
+	evenOutBackoff = 24 * time.Hour
+)
 
 // end takes a record's moves out of flight, and decides how long the workload backs off.
 func (t *MoveTracker) end(o Outcome, succeeded, failed int) Outcome {
@@ -183,6 +187,9 @@ func (t *MoveTracker) end(o Outcome, succeeded, failed int) Outcome {
 	switch {
 	case failed > 0 && o.Probed() != "":
 		o.Undone, o.ProbeFailed, o.Why = failed, true, "its replacement "+o.Why
+	case failed > 0 && o.Cause == Uneven:
+		// The policy is satisfied without such a move, so it must not stop those that the policy needs.
+		o.Undone, o.Why, o.After.EvenOutAfter = failed, "its replacement "+o.Why, new(metav1.NewTime(t.Env.Clock.Now().Add(evenOutBackoff)).Rfc3339Copy())
 	case failed > 0:
 		most := int32(MaxFailedMoves)
 		if t.KeepsTrying {
@@ -192,6 +199,9 @@ func (t *MoveTracker) end(o Outcome, succeeded, failed int) Outcome {
 		o.After.RetryAfter = new(metav1.NewTime(t.Env.Clock.Now().Add(t.Limits.MissBackoff.Duration << (o.After.Misses - 1))).Rfc3339Copy())
 	case succeeded > 0:
 		o.After.Misses, o.After.RetryAfter = 0, nil
+	}
+	if o.After.EvenOutAfter != nil && t.Env.Clock.Now().After(o.After.EvenOutAfter.Time) {
+		o.After.EvenOutAfter = nil
 	}
 	if o.ResetFailures {
 		o.After = v1alpha1.WorkloadMoves{UID: o.Before.UID}

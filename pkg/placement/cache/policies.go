@@ -98,7 +98,7 @@ func (c *policyCache) Policies() *placement.Policies {
 }
 
 // OnPolicyChange registers a listener, which is called after a change in a namespace is visible in Policies.
-// A change to a cluster policy is one in every namespace, and in "". One to an evacuation is at least one in "".
+// For a cluster policy it is called with every namespace, and with "". For an evacuation it is called with "", and with the namespaces whose policies it changes.
 func (c *policyCache) OnPolicyChange(listener func(namespace string)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -149,7 +149,7 @@ func (c *policyCache) setPolicy(k placement.Key, compile compiler) {
 		changes[k] = nil
 	} else {
 		c.compilers[k] = compile
-		if policy := compile(c.cluster(c.evacuations)); c.compiled[k] == nil || policy.Replaces(c.compiled[k]) {
+		if policy := compile(c.cluster(c.evacuations)); c.compiled[k] == nil || !c.compiled[k].Refresh(policy) {
 			changes[k] = policy
 		}
 	}
@@ -168,7 +168,6 @@ func (c *policyCache) evacuationChanged(before, after *v1alpha1.TopologyEvacuati
 		evacuation.Err = cmp.Or(informer.Defect(after), evacuation.Err)
 		evacuations = append(evacuations, evacuation)
 	}
-	slices.SortFunc(evacuations, func(a, b placement.Evacuation) int { return cmp.Compare(a.Object.Name, b.Object.Name) })
 	c.compileWith(evacuations)
 	c.notify("")
 }
@@ -217,12 +216,12 @@ func (c *policyCache) compileAll() {
 }
 
 // compileWith compiles again each policy whose slots can depend on nodes or evacuations, and again when the next evacuation ends.
-// Like the next two methods, it needs the lock compiling. That also allows it to read what only publish writes.
+// The caller must hold c.compiling. Every write of c.compiled and c.evacuations holds both locks, so either is enough to read them.
 func (c *policyCache) compileWith(evacuations []placement.Evacuation) {
 	start, cluster, changes := time.Now(), c.cluster(evacuations), map[placement.Key]*placement.Policy{}
 	for k, earlier := range c.compiled {
-		if len(cluster.Evacuations) > 0 || earlier.IsEvacuating() || earlier.IsCluster() || earlier.Discovers() {
-			if policy := c.compilers[k](cluster); policy.Replaces(earlier) {
+		if len(cluster.Evacuations) > 0 || earlier.IsEvacuating() || earlier.CountsByWorkload() || earlier.Discovers() {
+			if policy := c.compilers[k](cluster); !earlier.Refresh(policy) {
 				changes[k] = policy
 			}
 		}

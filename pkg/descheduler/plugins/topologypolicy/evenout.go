@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
@@ -28,6 +30,9 @@ type domainLabel struct {
 // crowdedPods returns the pods that should move inside their domains.
 func (c *policyPass) crowdedPods(nodes labelValues) []placement.Crowding {
 	if d := c.distribution; !c.args.Surges() || d.Open()+d.UncountedPods > 0 || d.Total() != d.Size {
+		return nil
+	}
+	if slices.ContainsFunc(c.records(), func(record v1alpha1.WorkloadMoves) bool { return record.EvenOutAfter != nil }) {
 		return nil
 	}
 	policy := c.distribution.Policy

@@ -66,11 +66,11 @@ func (c *policyPass) records() []v1alpha1.WorkloadMoves {
 	policy := c.distribution.Policy
 	var own []v1alpha1.WorkloadMoves
 	for _, record := range c.Store.of(policy) {
-		follower := c.passOf[record.UID]
-		if follower == nil || follower.Root() != policy.Root() {
-			follower = policy.Root()
+		owner := c.passOf[record.UID]
+		if owner == nil || owner.Root() != policy.Root() {
+			owner = policy.Root()
 		}
-		if follower == policy && c.args.Namespaces.Has(c.namespaceOf(record)) {
+		if owner == policy && c.args.Namespaces.Has(c.namespaceOf(record)) {
 			own = append(own, record)
 		}
 	}

@@ -82,8 +82,7 @@ func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworkt
 			errs = append(errs, pl.tracker.Follow(ctx, c, record))
 		}
 	}
-	valid := slices.DeleteFunc(policies.All(), func(policy *placement.Policy) bool { return policy.Err != nil })
-	errs = append(errs, pl.tracker.RestoreUntracked(ctx, pl.args.Namespaces, pl.Store.Records(valid...)))
+	errs = append(errs, pl.tracker.RestoreUntracked(ctx, pl.args.Namespaces, pl.Store.Records(policies.All()...)))
 
 	// 3. Plan, check and act. Slots with moves in flight wait, so that each change in their counts has one cause.
 	sources := sets.New[string]()
@@ -132,7 +131,7 @@ func (c *policyPass) whyPaused() string {
 }
 
 func (pl *Plugin) isAtClusterLimit() bool {
-	inFlight, _ := pl.Store.inFlight()
+	inFlight, _ := pl.Store.inFlight(pl.Clock.Now())
 	return inFlight >= *pl.args.MaxConcurrentMoves
 }
 

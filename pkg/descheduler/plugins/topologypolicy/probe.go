@@ -77,7 +77,7 @@ func (p *Planner) domainsToProbe(ctx context.Context, m placement.MatchingPod) [
 // CheckProbe implements [Mover]. The back-off after any workload's probe holds for the whole policy.
 func (g *mover) CheckProbe(domain v1alpha1.DomainName) *moves.BlockReason {
 	isProbing := func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 && r.InFlight[0].Probe == domain }
-	if _, probes := g.Store.inFlight(); probes >= max(*g.args.MaxConcurrentMoves/2, 1) || slices.ContainsFunc(g.Store.of(g.distribution.Policy), isProbing) {
+	if _, probes := g.Store.inFlight(g.Clock.Now()); probes >= max(*g.args.MaxConcurrentMoves/2, 1) || slices.ContainsFunc(g.Store.of(g.distribution.Policy), isProbing) {
 		return moves.Skip("other probes are in flight")
 	}
 	if left := g.lastProbe(domain).RetryAfter.Sub(g.Clock.Now()); left > 0 {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
@@ -39,30 +40,38 @@ func (s *StatusStore) Records(policies ...*placement.Policy) []v1alpha1.Workload
 
 // of returns the records of all of a policy's workloads. The caller must not change them.
 func (s *StatusStore) of(policy *placement.Policy) []v1alpha1.WorkloadMoves {
+	if policy.Err != nil {
+		return nil // No pass follows them, so they must not count as moves in flight.
+	}
 	if _, known := s.records[policy.Object.UID]; !known {
 		s.records[policy.Object.UID] = policy.Object.Status.Moves
 	}
 	return s.records[policy.Object.UID]
 }
 
-// inFlight counts the moves of all policies, and the probes among them.
-func (s *StatusStore) inFlight() (all, probes int) {
+// inFlight counts the moves of all policies, and the probes among them. It leaves out those that nobody follows, as in a namespace that is no longer in scope.
+func (s *StatusStore) inFlight(now time.Time) (all, probes int) {
+	const longestSurge = time.Hour
 	for _, records := range s.records {
 		for i := range records {
-			all += len(records[i].InFlight)
-			if len(records[i].InFlight) > 0 && records[i].InFlight[0].Probe != "" {
-				probes++
+			for _, move := range records[i].InFlight {
+				if now.Sub(move.Deadline.Time) < longestSurge {
+					all++
+					if move.Probe != "" {
+						probes++
+					}
+				}
 			}
 		}
 	}
 	return all, probes
 }
 
-// keepOnly forgets the policies that are gone.
+// keepOnly forgets the policies that are gone or invalid.
 func (s *StatusStore) keepOnly(policies []*placement.Policy) {
 	live := map[types.UID]bool{}
 	for _, policy := range policies {
-		live[policy.Object.UID] = true
+		live[policy.Object.UID] = policy.Err == nil
 	}
 	maps.DeleteFunc(s.records, func(uid types.UID, _ []v1alpha1.WorkloadMoves) bool { return !live[uid] })
 }
