@@ -31,7 +31,12 @@ func (s *soak) drawFault() (string, func() error) {
 	case kind < 30:
 		return "kill the leading " + binary, func() error { return s.fleet.signalLeader(binary, syscall.SIGKILL, 0) }
 	case kind < 60:
-		return "freeze the leading " + binary, func() error { return s.fleet.signalLeader(binary, syscall.SIGSTOP, leaseDuration+2*time.Second) }
+		return "freeze the leading " + binary, func() error {
+			if binary == "descheduler" {
+				s.judge.allowTwoLeaders(leaseDuration + 2*time.Second + slowProgressDeadline*time.Second)
+			}
+			return s.fleet.signalLeader(binary, syscall.SIGSTOP, leaseDuration+2*time.Second)
+		}
 	case kind < 66:
 		return "crash the API server", func() error { return s.Crash("kube-apiserver", time.Second) }
 	case kind < 72:

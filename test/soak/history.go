@@ -76,14 +76,29 @@ func (j *judge) read(key string, value []byte) (err error) {
 			}
 		}
 	case v1alpha1.GroupName:
-		if len(value) == 0 {
-			return nil
-		}
-		policy := &v1alpha1.TopologySchedulingPolicy{}
-		err = json.Unmarshal(value, policy)
-		if err == nil {
-			j.app(name).shapes.set(shapeOf(policy))
-		}
+		return j.readOurs(path[3], name, value)
 	}
 	return err
+}
+
+// readOurs takes a write to one of our own kinds, which are stored as JSON.
+func (j *judge) readOurs(resource, name string, value []byte) error {
+	if len(value) == 0 {
+		value = []byte("null")
+	}
+	switch resource {
+	case "topologyschedulingpolicies", "clustertopologyschedulingpolicies":
+		var policy *v1alpha1.TopologySchedulingPolicy
+		if err := json.Unmarshal(value, &policy); err != nil {
+			return err
+		}
+		j.policyChanged(name, policy)
+	case "topologyevacuations":
+		var evacuation *v1alpha1.TopologyEvacuation
+		if err := json.Unmarshal(value, &evacuation); err != nil {
+			return err
+		}
+		j.evacuationChanged(name, evacuation)
+	}
+	return nil
 }

@@ -17,8 +17,11 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/loadwatcher"
 )
 
+// restartedAt is the annotation that tells the revisions of an app apart.
+const restartedAt = "kubectl.kubernetes.io/restartedAt"
+
 // judge checks each bind, release and eviction. No component can know of a change at once, so an act
-// is right if it was right under any shape, size and zone that has held since the last pause.
+// is right if it was right under any shape, size, zone and evacuation that has held since the last pause.
 type judge struct {
 	mu    sync.Mutex
 	pods  map[string]*corev1.Pod
@@ -27,6 +30,8 @@ type judge struct {
 	// hot tells whether each node has had the load taint, and relieved when it last lost a pod for load.
 	hot      map[string]*recent[bool]
 	relieved map[string]time.Time
+	// closed tells whether each node has been cordoned or had any taint.
+	closed map[string]*recent[bool]
 	// granted are the pods for whose eviction a budget has been charged.
 	granted sets.Set[string]
 	// bound are the pods that have ever had a node, and replaced those that the controller has evicted.
@@ -41,7 +46,14 @@ type judge struct {
 	faultEnded    time.Time
 	now           func() time.Time
 
+	policies    map[string]*policyHistory
+	evacuations map[string]*evacuationHistory
+	// evictedFirst has the revision of each pod that was evicted without a surge since the last pause.
+	evictedFirst            map[string]string
+	paused, twoLeadersUntil time.Time
+
 	moved            time.Time
+	fleet            fleetCounts
 	binds, evictions int
 	surges           surgeCounts
 	findings         []error
@@ -64,7 +76,9 @@ func (r *recent[T]) set(value T) {
 func (r *recent[T]) forget() { r.seen = sets.New(r.now) }
 
 type appHistory struct {
-	shapes recent[shape]
+	// shared names the policy that has the app while none has the app's own name.
+	shared      string
+	restartedAt string
 	// sizes are those that the Deployment has asked for, and most is the most pods that one revision has had.
 	sizes recent[int]
 	most  int
@@ -81,6 +95,7 @@ func newJudge() *judge {
 		hot: map[string]*recent[bool]{}, relieved: map[string]time.Time{}, granted: sets.New[string](),
 		bound: sets.New[string](), replaced: sets.New[string](),
 		releases: map[string]*release{}, revisions: map[string]*revisionHistory{}, restoredSince: map[string]sets.Set[string]{}, now: time.Now,
+		closed: map[string]*recent[bool]{}, policies: map[string]*policyHistory{}, evacuations: map[string]*evacuationHistory{}, evictedFirst: map[string]string{},
 	}
 }
 
@@ -93,13 +108,14 @@ func (j *judge) app(name string) *appHistory {
 
 func (j *judge) nodeChanged(name string, node *corev1.Node) {
 	if j.zones[name] == nil {
-		j.zones[name], j.hot[name] = &recent[int]{}, &recent[bool]{}
+		j.zones[name], j.hot[name], j.closed[name] = &recent[int]{}, &recent[bool]{}, &recent[bool]{}
 	}
 	if node == nil {
 		j.zones[name].set(-1)
 		return
 	}
-	j.zones[name].set(int(node.Labels[corev1.LabelTopologyZone][0] - 'a'))
+	j.zones[name].set(zoneIndex(node.Labels[corev1.LabelTopologyZone]))
+	j.closed[name].set(node.Spec.Unschedulable || len(node.Spec.Taints) > 0)
 	j.hot[name].set(loadwatcher.IsTainted(node))
 }
 
@@ -155,7 +171,7 @@ func (j *judge) count(pod *corev1.Pod, zone int) (surely, possibly int) {
 	for _, other := range pods {
 		if zones := j.zones[other.Spec.NodeName]; zones != nil && zones.seen.Has(zone) {
 			possibly++
-			if (zones.seen.Len() == 1 && !j.restoredSince[pod.Name].Has(other.Name)) || other.Name == pod.Name {
+			if (zones.seen.Len() == 1 && !j.mayBeEvacuated(other.Spec.NodeName) && !j.restoredSince[pod.Name].Has(other.Name)) || other.Name == pod.Name {
 				surely++
 			}
 		}
@@ -165,13 +181,30 @@ func (j *judge) count(pod *corev1.Pod, zone int) (surely, possibly int) {
 
 func (j *judge) checkBind(pod *corev1.Pod, history *appHistory) {
 	size := max(history.most, slices.Max(history.sizes.seen.UnsortedList()))
-	for zone := range j.zones[pod.Spec.NodeName].seen {
-		for s := range history.shapes.seen {
-			// A pod may also take a fixed slot that is open.
-			if surely, _ := j.count(pod, zone); zone >= 0 && (surely <= max(s.target(size)[zone], s.replicas[zone]) || (s.fallback && s.replicas[zone] > 0)) {
-				return
-			}
+	node, layouts := pod.Spec.NodeName, j.recentLayouts(pod.Labels["app"])
+	if slices.ContainsFunc(layouts, j.mayBeLastResort) {
+		return
+	}
+	evacuated := false
+	for zone := range j.zones[node].seen {
+		if zone < 0 {
+			continue
 		}
+		// A pod may be assigned before its node is evacuated, and bound after others have been by the new layout. So the two may differ.
+		isOpen := slices.ContainsFunc(layouts, func(l layout) bool { return !l.evacuated.has(node, zone) })
+		surely, _ := j.count(pod, zone)
+		if isOpen && slices.ContainsFunc(layouts, func(l layout) bool {
+			_, most := l.bounds(size, zone)
+			// A pod may also take a fixed slot that is open.
+			return surely <= max(most, l.replicas[zone]) || (l.fallback && l.replicas[zone] > 0)
+		}) {
+			return
+		}
+		evacuated = evacuated || !isOpen
+	}
+	if evacuated {
+		j.find("pod %s was bound to an evacuated node: %s", pod.Name, j.describe(pod, history))
+		return
 	}
 	j.find("pod %s was bound against its policy: %s", pod.Name, j.describe(pod, history))
 }
@@ -187,14 +220,21 @@ func (j *judge) checkEviction(pod *corev1.Pod, history *appHistory) {
 		return
 	}
 	j.checkCause(pod, history, "evicted")
+	j.evictedFirst[pod.Name] = pod.GenerateName
+	j.checkMovesInFlight(pod)
 }
 
 // checkCause judges the act that starts a move. It also finds a second move for one cause: the first has taken the cause away.
 func (j *judge) checkCause(pod *corev1.Pod, history *appHistory, act string) {
 	node, size := pod.Spec.NodeName, slices.Min(history.sizes.seen.UnsortedList())
+	layouts := j.recentLayouts(pod.Labels["app"])
 	for zone := range j.zones[node].seen {
-		for s := range history.shapes.seen {
-			if _, possibly := j.count(pod, zone); zone < 0 || possibly > s.target(size)[zone] {
+		if zone < 0 {
+			return
+		}
+		_, possibly := j.count(pod, zone)
+		for _, l := range layouts {
+			if fewest, _ := l.bounds(size, zone); possibly > fewest || l.evacuated.has(node, zone) {
 				return
 			}
 		}
@@ -214,8 +254,8 @@ func (j *judge) describe(pod *corev1.Pod, history *appHistory) string {
 		}
 	}
 	slices.Sort(places)
-	return fmt.Sprintf("it is on %s, the shapes were %v, the sizes %v, and its revision's nodes and their zones are %s",
-		pod.Spec.NodeName, history.shapes.seen.UnsortedList(), sets.List(history.sizes.seen), strings.Join(places, " "))
+	return fmt.Sprintf("it is on %s, the shapes were %v, the sizes %v, the evacuations %v, and its revision's nodes and their zones are %s",
+		pod.Spec.NodeName, j.recentShapes(pod.Labels["app"]), sets.List(history.sizes.seen), j.recentSelections(), strings.Join(places, " "))
 }
 
 func (j *judge) find(format string, args ...any) {
@@ -269,8 +309,12 @@ func (j *judge) lastMove() time.Time {
 func (j *judge) forget() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.forgetEvacuations()
+	clear(j.evictedFirst)
+	for _, policy := range j.policies {
+		policy.shapes.forget()
+	}
 	for _, history := range j.apps {
-		history.shapes.forget()
 		history.sizes.forget()
 		history.maxSurges.forget()
 		history.most = 0
@@ -285,6 +329,7 @@ func (j *judge) forget() {
 	for name, zones := range j.zones {
 		zones.forget()
 		j.hot[name].forget()
+		j.closed[name].forget()
 	}
 }
 
@@ -297,6 +342,7 @@ func (j *judge) counts() (binds, evictions int, surges surgeCounts) {
 func (j *judge) String() string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return fmt.Sprintf("%d binds, %d evictions (%d of released pods), %d replacements, %d surges, %d undos and %d probes judged",
-		j.binds, j.evictions, j.surges.finished, j.replaced.Len(), j.surges.started, j.surges.undone, j.surges.probes)
+	return fmt.Sprintf("%d binds, %d evictions (%d of released pods), %d replacements, %d surges, %d undos, %d probes, %d evacuations and %d cluster policy edits judged; at most %d moves at once",
+		j.binds, j.evictions, j.surges.finished, j.replaced.Len(), j.surges.started, j.surges.undone, j.surges.probes,
+		j.fleet.evacuations, j.fleet.clusterEdits, j.fleet.mostMoves)
 }

@@ -29,7 +29,7 @@ func TestTheJudgeFailsTheReplacementOfABoundPod(t *testing.T) {
 	j := newJudge()
 	j.nodeChanged("node", &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelTopologyZone: "a"}}})
 	j.app("").sizes.set(1)
-	j.app("").shapes.set(shape{replicas: [zoneCount]int{1}})
+	j.policy("").shapes.set(shape{replicas: [zoneCount]int{1}})
 	j.podChanged("web", &corev1.Pod{})
 	j.noteReplacement("web")
 	if err := j.result(); err != nil {
@@ -47,6 +47,8 @@ type history struct {
 	time     time.Time
 	size     int
 	maxSurge string
+	// shared names the policy that the Deployment shares, if any.
+	shared string
 }
 
 // newHistory has the Ready pods old-1, old-2 and old-3 in zone a, a maxSurge of 1, and a policy that wants them in b.
@@ -76,7 +78,7 @@ func (h *history) fault() *history {
 }
 
 func (h *history) wants(a, b int) *history {
-	h.app("web").shapes.set(shape{replicas: [zoneCount]int{a, b}})
+	h.policy("web").shapes.set(shape{replicas: [zoneCount]int{a, b}})
 	return h
 }
 
@@ -94,6 +96,7 @@ func (h *history) allow(maxSurge string) *history {
 	h.maxSurge = maxSurge
 	h.deploymentChanged(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: appsv1.DeploymentSpec{
 		Replicas: new(int32(h.size)), Strategy: strategy(maxSurge), ProgressDeadlineSeconds: new(int32(60)),
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{sharedLabel: h.shared}}},
 	}})
 	return h
 }

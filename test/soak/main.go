@@ -104,6 +104,9 @@ func run(ctx context.Context, seed uint64, operations, faults int) (err error) {
 // checkCoverage fails a run that has not seen what one of its length should.
 func (j *judge) checkCoverage(operations int) error {
 	binds, evictions, surges := j.counts()
+	j.mu.Lock()
+	fleet := j.fleet
+	j.mu.Unlock()
 	switch {
 	case binds == 0 || evictions == 0:
 		return fmt.Errorf("the run proves nothing: %s", j)
@@ -111,6 +114,8 @@ func (j *judge) checkCoverage(operations int) error {
 		return fmt.Errorf("the run has seen no surge finish: %s", j)
 	case operations >= 1000 && (surges.undone == 0 || surges.probes == 0 || evictions == surges.finished):
 		return fmt.Errorf("a run of this length must see an undo, a probe and a move by eviction: %s", j)
+	case operations >= 1000 && (fleet.evacuations == 0 || fleet.clusterEdits == 0):
+		return fmt.Errorf("a run of this length must see an evacuation and an edit of the cluster policy: %s", j)
 	}
 	return nil
 }
@@ -124,9 +129,15 @@ func (s *soak) setUp(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	gated := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: gatedNamespace, Labels: map[string]string{"example.com/gated": "true"}}}
+	gated := map[string]string{"example.com/gated": "true"}
 	_, err = s.RunKubeScheduler()
-	if err := errors.Join(err, s.GatePods(ctx, gated.Labels), s.Create(ctx, gated)); err != nil {
+	errs := []error{err, s.GatePods(ctx, gated)}
+	for name, labels := range map[string]map[string]string{
+		gatedNamespace: gated, fleetNamespace: {fleetLabel: "true"}, gatedFleetNamespace: {fleetLabel: "true", "example.com/gated": "true"},
+	} {
+		errs = append(errs, s.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}))
+	}
+	if err := errors.Join(errs...); err != nil {
 		return err
 	}
 	s.world, err = buildWorld(ctx, s.Client, s.random)

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 )
@@ -30,6 +28,7 @@ func (s *soak) quiet(ctx context.Context) error {
 	if err := s.world.uncordon(ctx); err != nil {
 		return err
 	}
+	s.world.awaitExpiry()
 	err := kube.Eventually(ctx, recovery, func() error {
 		time.Sleep(200 * time.Millisecond)
 		if err := errors.Join(s.judge.result(), s.Failure(), s.fleet.failure()); err != nil {
@@ -42,7 +41,7 @@ func (s *soak) quiet(ctx context.Context) error {
 		if time.Since(moved) < stillness {
 			return errors.New("pods still move")
 		}
-		if err := errors.Join(s.judge.stillGated(), s.judge.stillReleased(), s.exact(ctx), s.fleet.ready(ctx)); err != nil {
+		if err := errors.Join(s.judge.stillGated(), s.judge.stillReleased(), s.judge.unsettled(), s.exact(ctx), s.fleet.ready(ctx)); err != nil {
 			time.Sleep(500 * time.Millisecond) // The cluster needs the CPU more than we do.
 			return err
 		}
@@ -52,21 +51,14 @@ func (s *soak) quiet(ctx context.Context) error {
 		return nil
 	})
 	s.judge.forget()
-	return err
+	return errors.Join(err, s.world.deleteExpired(ctx))
 }
 
 // restartStopped rolls out each app whose rebalancing has stopped for good reason, as its owner would.
 // An outage can outlast several of a slow app's deadlines. If the judge has not seen those pass, the app must become exact unaided.
 func (s *soak) restartStopped(ctx context.Context) error {
 	for _, a := range s.world.apps {
-		if s.judge.timeouts(a.name) < failedMovesToStop {
-			continue
-		}
-		policy := &v1alpha1.TopologySchedulingPolicy{}
-		if err := s.Get(ctx, client.ObjectKey{Namespace: a.namespace, Name: a.name}, policy); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(policy.Status.Moves, func(m v1alpha1.WorkloadMoves) bool { return m.Misses >= failedMovesToStop }) {
+		if s.judge.timeouts(a.name) >= failedMovesToStop && s.judge.hasStopped(a.name) {
 			if err := s.Restart(ctx, a.namespace, a.name); err != nil {
 				return err
 			}
@@ -92,25 +84,36 @@ func (s *soak) linger(ctx context.Context) error {
 		return err
 	}
 	// Probes of a zone that has no node go on for ever. Each releases a pod, whose replacement is gated for a moment.
-	err := kube.Eventually(ctx, recovery, func() error { return errors.Join(s.judge.stillGated(), s.judge.stillReleased()) })
+	err := kube.Eventually(ctx, recovery, func() error { return errors.Join(s.judge.stillGated(), s.judge.stillReleased(), s.judge.unsettled()) })
 	return errors.Join(err, s.judge.result())
 }
 
 func (s *soak) exact(ctx context.Context) error {
 	var errs []error
 	for _, a := range s.world.apps {
-		if !s.world.satisfiable(a) {
+		l, err := s.world.layoutOf(ctx, a)
+		if err != nil {
+			return err
+		}
+		if !l.isSatisfiable(a.replicas) {
 			continue
 		}
-		target := a.shape.target(a.replicas)
 		have, err := s.Shape(ctx, a.namespace, "app="+a.name+",!"+v1alpha1.ReleasedLabel, kube.Zones)
-		if want := (kube.Shape{Counts: target[:]}); err == nil && have.String() != want.String() {
-			err = fmt.Errorf("%s is %s, and %s of %d is %s", a.name, have, a.shape, a.replicas, want)
+		if err == nil {
+			err = checkShape(a, l, have)
 		}
 		errs = append(errs, err, s.RolledOut(ctx, a.namespace, a.name))
-		if a.replicas > 0 {
+		if a.replicas > 0 && a.hasOwnPolicy() { // The judge checks the totals of the others.
 			errs = append(errs, s.Satisfied(ctx, a.namespace, a.name, a.replicas))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func checkShape(a app, l layout, have kube.Shape) error {
+	targets := l.targets(a.replicas)
+	if have.Pending+have.Elsewhere == 0 && slices.Contains(targets, counts(have.Counts)) {
+		return nil
+	}
+	return fmt.Errorf("%s is %s, and %s of %d is one of %v", a.name, have, l.shape, a.replicas, targets)
 }

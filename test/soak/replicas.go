@@ -34,6 +34,8 @@ const (
 	leaseDuration = 4 * time.Second
 	nodeBackoff   = 3 * time.Second
 	probeTimeout  = 3 * time.Second
+	// maxConcurrentMoves is below the default, so that an evacuation reaches it.
+	maxConcurrentMoves = 8
 )
 
 const deschedulerPolicy = `
@@ -42,7 +44,7 @@ kind: DeschedulerPolicy
 profiles:
 - name: soak
   pluginConfig:
-  - {name: RemovePodsViolatingTopologySchedulingPolicy, args: {maxUnavailable: 50%%, nodeStableFor: 0s, probeTimeout: %s, missBackoff: 1s}}
+  - {name: RemovePodsViolatingTopologySchedulingPolicy, args: {maxUnavailable: 50%%, nodeStableFor: 0s, probeTimeout: %s, missBackoff: 1s, maxConcurrentMoves: %d}}
   - {name: RelieveOverloadedNodes, args: {pollInterval: 1s, minPodAge: 0s, nodeBackoff: %s, missBackoff: 1s}}
   plugins: {balance: {enabled: [RemovePodsViolatingTopologySchedulingPolicy, RelieveOverloadedNodes]}}
 `
@@ -68,7 +70,7 @@ func startReplicas(ctx context.Context, c *localcluster.Cluster, kubeconfig stri
 	issued, err := c.Core.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, "default",
 		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}, metav1.CreateOptions{})
 	policy := filepath.Join(c.Dir, "policy.yaml")
-	err = errors.Join(err, os.WriteFile(policy, fmt.Appendf(nil, deschedulerPolicy, probeTimeout, nodeBackoff), 0o600), c.Create(ctx, &rbacv1.ClusterRoleBinding{
+	err = errors.Join(err, os.WriteFile(policy, fmt.Appendf(nil, deschedulerPolicy, probeTimeout, maxConcurrentMoves, nodeBackoff), 0o600), c.Create(ctx, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: "scraper"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "system:monitoring"},
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: "default"}},
 	}))

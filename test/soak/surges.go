@@ -78,6 +78,7 @@ func (j *judge) deploymentChanged(d *appsv1.Deployment) {
 	}
 	history.sizes.set(int(*d.Spec.Replicas))
 	history.maxSurges.set(maxSurge)
+	history.shared, history.restartedAt = d.Spec.Template.Labels[sharedLabel], d.Spec.Template.Annotations[restartedAt]
 	history.progressDeadline = time.Duration(*d.Spec.ProgressDeadlineSeconds) * time.Second
 }
 
@@ -163,6 +164,7 @@ func (j *judge) podReleased(pod *corev1.Pod) {
 		j.find("with pod %s, %s has %d released pods, and its maxSurge allows %d", pod.Name, app, atOnce, allowed)
 	}
 	j.checkCause(pod, history, "released")
+	j.checkMovesInFlight(pod)
 }
 
 // largestSurge returns the most extra pods that the Deployment has allowed since the last pause.

@@ -29,13 +29,36 @@ import (
 )
 
 const (
-	// The pods in gatedNamespace are assigned by our controller and bound by kube-scheduler. The others go to our scheduler.
+	// The pods in the gated namespaces are assigned by our controller and bound by kube-scheduler. The others go to our scheduler.
 	namespace, gatedNamespace = metav1.NamespaceDefault, "gated"
-	appCount, nodeCount       = 10, 7
-	zoneCount, largestScale   = 3, 12
+	// The cluster policy selects these two.
+	fleetNamespace, gatedFleetNamespace = "fleet", "gated-fleet"
+	appCount, nodeCount                 = 16, 7
+	zoneCount, largestScale             = 3, 12
 	// These are values of progressDeadlineSeconds, after which a surge is undone. A slow app's is short, so that it passes within an episode.
 	progressDeadline, slowProgressDeadline = 60, 10
 )
+
+var namespaces = []string{namespace, gatedNamespace, fleetNamespace, gatedFleetNamespace}
+
+func isGated(namespace string) bool {
+	return namespace == gatedNamespace || namespace == gatedFleetNamespace
+}
+
+// homeOf returns an app's namespace, and the policy that it shares with others, if any.
+func homeOf(app int) (_, shared string) {
+	switch {
+	case app < 4:
+		return namespace, ""
+	case app < 10:
+		return gatedNamespace, ""
+	case app < 12:
+		return gatedFleetNamespace, clusterPolicy
+	case app < 14:
+		return fleetNamespace, clusterPolicy
+	}
+	return gatedNamespace, teamPolicy
+}
 
 // maxSurges are the apps' strategies. Those with Recreate or 0 do not qualify for a surge, so their pods are evicted.
 var maxSurges = []string{"25%", "2", "Recreate", "1", "50%", "0", "25%"}
@@ -56,6 +79,11 @@ type world struct {
 	*kube.Client
 	random *rand.Rand
 	apps   [appCount]app
+	// shared has the shapes of the policies that count by workload.
+	shared map[string]shape
+	// evacuations stay in force until a change ends them. Those in expiring end before the next pause.
+	evacuations, expiring []*v1alpha1.TopologyEvacuation
+	evacuationCount       int
 
 	// mu guards nodes and breakNext, for the goroutines that report the nodes' load and start pods.
 	mu    sync.Mutex
@@ -67,10 +95,14 @@ type world struct {
 type app struct {
 	namespace, name string
 	replicas        int
-	shape           shape
+	// shape is that of the app's own policy, which comes before the one that it shares.
+	shape  shape
+	shared string
 	// slow is true if a starter makes its pods Ready.
 	slow bool
 }
+
+func (a *app) hasOwnPolicy() bool { return a.shape != shape{} }
 
 type node struct {
 	zone                       int
@@ -95,15 +127,22 @@ func buildWorld(ctx context.Context, c *kube.Client, random *rand.Rand) (*world,
 		w.nodes[i].zone = i % zoneCount
 		errs = append(errs, w.createNode(ctx, i))
 	}
+	errs = append(errs, w.createSharedPolicies(ctx))
 	for i := range w.apps {
 		a := &w.apps[i]
-		a.name, a.replicas, a.shape = fmt.Sprint("app-", i), 6, w.drawShape(i)
-		scheduler := corev1.DefaultSchedulerName
-		a.namespace = gatedNamespace
-		if i < 4 {
-			a.namespace, scheduler = namespace, "super-scheduler"
+		a.name, a.replicas = fmt.Sprint("app-", i), 6
+		a.namespace, a.shared = homeOf(i)
+		scheduler := "super-scheduler"
+		if isGated(a.namespace) {
+			scheduler = corev1.DefaultSchedulerName
 		}
 		labels, meta := map[string]string{"app": a.name}, metav1.ObjectMeta{Namespace: a.namespace, Name: a.name}
+		if a.shared == "" {
+			a.shape = w.drawShape(i)
+			errs = append(errs, c.Create(ctx, &v1alpha1.TopologySchedulingPolicy{ObjectMeta: meta, Spec: a.shape.spec(a.name)}))
+		} else {
+			labels[sharedLabel] = a.shared
+		}
 		selector := &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}}
 		a.slow = i%3 == 1
 		startAfter, deadline := "100ms", int32(progressDeadline)
@@ -111,7 +150,6 @@ func buildWorld(ctx context.Context, c *kube.Client, random *rand.Rand) (*world,
 			labels[slowLabel], startAfter, deadline = "true", "24h", slowProgressDeadline
 		}
 		errs = append(errs,
-			c.Create(ctx, &v1alpha1.TopologySchedulingPolicy{ObjectMeta: meta, Spec: a.spec()}),
 			c.Create(ctx, &policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: policyv1.PodDisruptionBudgetSpec{Selector: selector, MaxUnavailable: new(intstr.FromInt(1 + i%2))}}),
 			c.Create(ctx, &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 				Replicas: new(int32(a.replicas)), Selector: selector, RevisionHistoryLimit: new(int32(2)),
@@ -132,21 +170,28 @@ func buildWorld(ctx context.Context, c *kube.Client, random *rand.Rand) (*world,
 	return w, errors.Join(errs...)
 }
 
-func (a *app) spec() v1alpha1.TopologySchedulingPolicySpec {
-	policy := pt.Policy(a.name, a.shape.String())
-	if a.shape.fallback {
+// spec returns a policy that selects one app.
+func (s shape) spec(app string) v1alpha1.TopologySchedulingPolicySpec {
+	policy := pt.Policy(app, shape{replicas: s.replicas}.String())
+	if s.fallback {
 		policy.Fallback(time.Second)
+	}
+	if s.unnamed {
+		policy.Spec.DeployPlacement = nil
 	}
 	return policy.Spec
 }
 
 // drawShape gives one app in three a fallback.
 func (w *world) drawShape(app int) shape {
-	s := shape{fallback: app%3 == 0}
+	return shape{replicas: w.drawReplicas(), fallback: app%3 == 0}
+}
+
+func (w *world) drawReplicas() (replicas counts) {
 	for range 1 + w.random.IntN(8) {
-		s.replicas[w.random.IntN(zoneCount)]++
+		replicas[w.random.IntN(zoneCount)]++
 	}
-	return s
+	return replicas
 }
 
 func (w *world) createNode(ctx context.Context, i int) error {
@@ -189,21 +234,22 @@ func (w *world) drawChange() (string, func(context.Context) error) {
 			}
 		}
 		return "cordon zone " + pt.Zone(n.zone), func(ctx context.Context) error { return w.setUnschedulable(ctx, true) }
+	case kind < 6:
+		return w.drawEvacuation(i)
+	case kind < 9 && len(w.evacuations) > 0:
+		return w.drawEvacuationEnd()
 	case kind < 40:
 		a.replicas = w.random.IntN(largestScale + 1)
 		return fmt.Sprintf("scale %s to %d", a.name, a.replicas), func(ctx context.Context) error { return w.Scale(ctx, a.namespace, a.name, a.replicas) }
 	case kind < 52:
 		return "roll out " + a.name, func(ctx context.Context) error { return w.Restart(ctx, a.namespace, a.name) }
 	case kind < 75:
-		a.shape = w.drawShape(appIndex)
-		change := fmt.Sprintf("edit %s to %s", a.name, a.shape)
+		change, apply := w.drawEdit(appIndex)
 		if a.slow && w.random.IntN(2) == 0 {
 			w.breakNext[a.name] = true
 			change += ", and break its next replacement"
 		}
-		return change, func(ctx context.Context) error {
-			return kube.Edit(ctx, w.Client, a.namespace, a.name, func(p *v1alpha1.TopologySchedulingPolicy) { p.Spec = a.spec() })
-		}
+		return change, apply
 	case kind < 85:
 		n.overloaded = !n.overloaded && w.random.IntN(3) == 0
 		return fmt.Sprintf("%s is overloaded: %t", name, n.overloaded), nil
@@ -261,27 +307,11 @@ func (w *world) setUnschedulable(ctx context.Context, value bool) error {
 func (w *world) collectOrphans(ctx context.Context) error {
 	var errs []error
 	for i, n := range w.nodes {
-		for _, in := range []string{namespace, gatedNamespace} {
+		for _, in := range namespaces {
 			if n.lost {
 				errs = append(errs, w.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(in), client.GracePeriodSeconds(0), client.MatchingFields{"spec.nodeName": nodeName(i)}))
 			}
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// satisfiable tells whether each zone that should have pods of an app has a node.
-func (w *world) satisfiable(a app) bool {
-	var nodes [zoneCount]int
-	for _, n := range w.nodes {
-		if !n.lost {
-			nodes[n.zone]++
-		}
-	}
-	for zone, pods := range a.shape.target(a.replicas) {
-		if pods > 0 && nodes[zone] == 0 {
-			return false
-		}
-	}
-	return true
 }
