@@ -34,7 +34,7 @@ func (w *world) createSharedPolicies(ctx context.Context) error {
 		w.Create(ctx, &v1alpha1.ClusterTopologySchedulingPolicy{ObjectMeta: metav1.ObjectMeta{Name: clusterPolicy}, Spec: v1alpha1.ClusterTopologySchedulingPolicySpec{
 			NamespaceSelector: *pt.Selector(fleetLabel, "true"), TopologySchedulingPolicySpec: w.sharedSpec(clusterPolicy),
 		}}),
-		w.Create(ctx, &v1alpha1.TopologySchedulingPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: gatedNamespace, Name: teamPolicy}, Spec: w.sharedSpec(teamPolicy)}))
+		w.Create(ctx, &v1alpha1.TopologySchedulingPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: teamPolicy}, Spec: w.sharedSpec(teamPolicy)}))
 }
 
 // drawSharedShape leaves the zones unnamed in one of three shapes of the cluster policy.

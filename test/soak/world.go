@@ -57,7 +57,7 @@ func homeOf(app int) (_, shared string) {
 	case app < 14:
 		return fleetNamespace, clusterPolicy
 	}
-	return gatedNamespace, teamPolicy
+	return namespace, teamPolicy
 }
 
 // maxSurges are the apps' strategies. Those with Recreate or 0 do not qualify for a surge, so their pods are evicted.
@@ -104,6 +104,14 @@ type app struct {
 
 func (a *app) hasOwnPolicy() bool { return a.shape != shape{} }
 
+// largestScale is lower for an app that shares a policy, because one edit moves the pods of several.
+func (a *app) largestScale() int {
+	if a.shared != "" {
+		return largestScale * 2 / 3
+	}
+	return largestScale
+}
+
 type node struct {
 	zone                       int
 	lost, overloaded, cordoned bool
@@ -130,8 +138,8 @@ func buildWorld(ctx context.Context, c *kube.Client, random *rand.Rand) (*world,
 	errs = append(errs, w.createSharedPolicies(ctx))
 	for i := range w.apps {
 		a := &w.apps[i]
-		a.name, a.replicas = fmt.Sprint("app-", i), 6
 		a.namespace, a.shared = homeOf(i)
+		a.name, a.replicas = fmt.Sprint("app-", i), a.largestScale()/2
 		scheduler := "super-scheduler"
 		if isGated(a.namespace) {
 			scheduler = corev1.DefaultSchedulerName
@@ -239,13 +247,13 @@ func (w *world) drawChange() (string, func(context.Context) error) {
 	case kind < 9 && len(w.evacuations) > 0:
 		return w.drawEvacuationEnd()
 	case kind < 40:
-		a.replicas = w.random.IntN(largestScale + 1)
+		a.replicas = w.random.IntN(a.largestScale() + 1)
 		return fmt.Sprintf("scale %s to %d", a.name, a.replicas), func(ctx context.Context) error { return w.Scale(ctx, a.namespace, a.name, a.replicas) }
 	case kind < 52:
 		return "roll out " + a.name, func(ctx context.Context) error { return w.Restart(ctx, a.namespace, a.name) }
 	case kind < 75:
 		change, apply := w.drawEdit(appIndex)
-		if a.slow && w.random.IntN(2) == 0 {
+		if apply != nil && a.slow && w.random.IntN(2) == 0 {
 			w.breakNext[a.name] = true
 			change += ", and break its next replacement"
 		}
