@@ -742,6 +742,10 @@ func (in *WorkloadMoves) DeepCopyInto(out *WorkloadMoves) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.EvenOutAfter != nil {
+		in, out := &in.EvenOutAfter, &out.EvenOutAfter
+		*out = (*in).DeepCopy()
+	}
 	if in.Probes != nil {
 		in, out := &in.Probes, &out.Probes
 		*out = make([]ProbeBackoff, len(*in))

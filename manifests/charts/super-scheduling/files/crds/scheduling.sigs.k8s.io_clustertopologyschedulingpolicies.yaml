@@ -544,6 +544,12 @@ spec:
                   description: WorkloadMoves is what the descheduler must remember
                     about one workload across restarts.
                   properties:
+                    evenOutAfter:
+                      description: evenOutAfter is when a pod may next move inside
+                        its domain, after such a move has failed. That counts as no
+                        failed move.
+                      format: date-time
+                      type: string
                     inFlight:
                       description: inFlight are the moves that have neither succeeded
                         nor failed yet.
@@ -607,6 +613,12 @@ spec:
                             description: uid is the UID of the pod that moves.
                             maxLength: 128
                             type: string
+                          unevenness:
+                            description: |-
+                              unevenness is set for a move inside a domain, for the pod's own spread constraint. It is the sum of the squares of the
+                              workload's pod counts in each part of each domain. The move has succeeded if that has fallen.
+                            format: int64
+                            type: integer
                         required:
                         - deadline
                         - node
@@ -725,7 +737,7 @@ spec:
                       type: string
                     workload:
                       description: |-
-                        workload is the kind and name of the only workload that the outage applies to, after its namespace in a cluster policy.
+                        workload is the kind and name of the only workload that the outage applies to, after its namespace if the policy counts by workload.
                         It is set until one of that workload's pods finds a node elsewhere, since they may fit nowhere at all.
                       maxLength: 384
                       type: string
