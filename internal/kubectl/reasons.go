@@ -204,16 +204,19 @@ func describeRecords(policy *placement.Policy, namespace string) []string {
 		}
 		lines = append(lines, describeSurges(record)...)
 		if record.Misses > 0 {
-			lines = append(lines, fmt.Sprintf("moves of %s have failed; check that its pods' scheduler obeys policies, and see `kubectl events %s`", workload, events))
+			lines = append(lines, fmt.Sprintf("moves of %s have failed; `kubectl events %s` says why", workload, events))
 		}
 	}
 	return lines
 }
 
 // describeOutages names the domains that pods fall back from at once. An evacuated domain is not down, so it is left out.
-func describeOutages(podDist *placement.PodDistribution) []string {
+func describeOutages(podDist *placement.PodDistribution, namespace string) []string {
 	var lines []string
 	for _, outage := range podDist.CurrentOutages(podDist.Policy.Object.Status.Outages, time.Now()).List {
+		if namespace != "" && podDist.Policy.IsCluster() && outage.Workload != "" && !strings.HasPrefix(outage.Workload, namespace+"/") {
+			continue
+		}
 		if !slices.ContainsFunc(podDist.Policy.Domains, func(d placement.Domain) bool { return d.Evacuated && d.Name == string(outage.Domain) }) {
 			lines = append(lines, fmt.Sprintf("%s has had no node for %s, so new pods fall back at once unless they fit there; an edit of the policy ends that",
 				outage.Domain, cmp.Or(outage.Workload, "the policy's pods")))

@@ -207,13 +207,13 @@ func (p *policyStatus) fromPods(ctx context.Context, c *counter, policy *placeme
 	}
 	p.dropUnusedRows(policy)
 	switch hasPods := len(groups) > 0 && len(groups[0].Pods) > 0; {
-	case hasPods || policy.Listed == 0:
+	case hasPods || policy.Listed == 0 || policy.Object.Status.Released > 0:
 	case !policy.IsCluster():
 		p.Problems = append(p.Problems, "no pod belongs to the policy; check its labelSelector and its namespace")
 	case p.Namespace == "" && p.Workloads.Ignored == 0:
 		p.Problems = append(p.Problems, "no workload belongs to the policy; check its selectors")
 	}
 	p.Problems = slices.Concat(p.Problems, lackOfNodes(policy, podDist.Target, c.Nodes()),
-		firstOf(describeOutages(podDist), maxShown), firstOf(describeRecords(policy, p.Namespace), maxShown))
+		firstOf(describeOutages(podDist, p.Namespace), maxShown), firstOf(describeRecords(policy, p.Namespace), maxShown))
 	return nil
 }

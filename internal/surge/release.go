@@ -75,14 +75,6 @@ func (r Release) Applied(pod *corev1.Pod) *corev1.Pod {
 	return released
 }
 
-func (r Release) undone(pod *corev1.Pod) *corev1.Pod {
-	restored := withController(pod, metav1.OwnerReference{Kind: placement.KindReplicaSet, Name: r.ReplicaSet.Name, UID: r.ReplicaSet.UID, BlockOwnerDeletion: new(true)})
-	delete(restored.Labels, v1alpha1.ReleasedLabel)
-	delete(restored.Annotations, v1alpha1.ReleaseAnnotation)
-	metav1.SetMetaDataLabel(&restored.ObjectMeta, appsv1.DefaultDeploymentUniqueLabelKey, r.Hash)
-	return restored
-}
-
 // withController returns a copy of a pod, with metadata of its own, whose controller is an object of the apps group.
 func withController(pod *corev1.Pod, controller metav1.OwnerReference) *corev1.Pod {
 	changed := *pod
@@ -96,24 +88,6 @@ func withController(pod *corev1.Pod, controller metav1.OwnerReference) *corev1.P
 // Apply releases a pod with one patch, which fails if the pod has changed. It returns the pod as it was stored.
 func (r Release) Apply(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (*corev1.Pod, error) {
 	return patch(ctx, client, pod, r.Applied(pod))
-}
-
-// Restore gives a pod back to its ReplicaSet with one patch, which fails if the pod has changed. It tells whether the pod was released.
-//
-// That is safe at any time, and needs no budget's consent. The ReplicaSet then removes the pods that it has too many of, those
-// that are not Ready first. If it is scaled to zero that includes this one, and if it is gone the garbage collector removes the pod.
-func Restore(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (bool, error) {
-	if !placement.IsReleased(pod) || pod.DeletionTimestamp != nil {
-		return false, nil
-	}
-	r, err := Of(pod)
-	if err != nil {
-		return true, err
-	}
-	if _, err := patch(ctx, client, pod, r.undone(pod)); ctrlclient.IgnoreNotFound(err) != nil {
-		return true, fmt.Errorf("giving pod %s back to its ReplicaSet: %w", klog.KObj(pod), err)
-	}
-	return true, nil
 }
 
 func patch(ctx context.Context, client kubernetes.Interface, from, to *corev1.Pod) (*corev1.Pod, error) {

@@ -213,6 +213,10 @@ spec:
                   elsewhere, and that have not gone yet.
                 format: int32
                 type: integer
+              matchedSelector:
+                description: matchedSelector is nodeSelector as text, once it has
+                  matched a node.
+                type: string
               nodes:
                 description: nodes is the number of selected nodes.
                 format: int32

@@ -1494,6 +1494,10 @@ spec:
                   elsewhere, and that have not gone yet.
                 format: int32
                 type: integer
+              matchedSelector:
+                description: matchedSelector is nodeSelector as text, once it has
+                  matched a node.
+                type: string
               nodes:
                 description: nodes is the number of selected nodes.
                 format: int32
@@ -2406,6 +2410,10 @@ rules:
 - apiGroups: [apps]
   resources: [replicasets/finalizers]
   verbs: [update]
+# The ReplicaSet that a released pod goes back to.
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get]
 # The owner of a released pod.
 - apiGroups: [apps]
   resources: [deployments]
@@ -2517,6 +2525,10 @@ rules:
 - apiGroups: [apps]
   resources: [replicasets/finalizers]
   verbs: [update]
+# The ReplicaSet that a released pod goes back to.
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get]
 - apiGroups: [scheduling.sigs.k8s.io]
   resources: [clustertopologyschedulingpolicies, topologyevacuations, topologyschedulingpolicies]
   verbs: [list, watch]

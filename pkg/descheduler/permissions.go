@@ -8,6 +8,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
+	"github.com/super-scheduling/super-scheduling/internal/surge"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
@@ -22,7 +23,7 @@ func (d *Descheduler) Permissions() []preflight.Permission {
 		watched = append(append(watched, simulator.Resources...), budgets)
 	}
 	if d.surges() {
-		watched, writes = append(watched, moves.SurgeResources...), append(writes, preflight.Permission{Verb: "patch", Resource: "pods"})
+		watched, writes = append(watched, moves.SurgeResources...), append(writes, surge.Permissions...)
 	}
 	if d.uses(topologypolicy.Name) {
 		writes = append(writes, placementcache.StatusPermissions("patch")...)

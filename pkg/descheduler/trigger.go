@@ -18,7 +18,7 @@ import (
 	nodeutil "sigs.k8s.io/descheduler/pkg/descheduler/node"
 
 	"github.com/super-scheduling/super-scheduling/internal/informer"
-	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/drain"
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/moves"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
@@ -90,7 +90,7 @@ func (t *trigger) watch(factory informers.SharedInformerFactory, policies *place
 		}
 	})
 	_, nodeErr := informer.Handle(core.Nodes().Informer(), func(before, after *corev1.Node) {
-		if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) || drain.IsDraining(before) != drain.IsDraining(after) {
+		if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) || moves.IsDraining(before) != moves.IsDraining(after) {
 			t.fire()
 		} else if nodeutil.IsReady(before) != nodeutil.IsReady(after) || !equality.Semantic.DeepEqual(before.Spec, after.Spec) ||
 			!equality.Semantic.DeepEqual(before.Status.Allocatable, after.Status.Allocatable) {

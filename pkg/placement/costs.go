@@ -19,6 +19,8 @@ const (
 	// the 150,000 pods of the largest supported cluster, and far below the 2²⁷ that Karpenter
 	// weighs as one more pod.
 	FirstSlotCost = 200_000
+	// RestoredCost is the cost of a pod whose surge is undone, until its ReplicaSet has removed the extra pod.
+	RestoredCost = FirstSlotCost + 1
 	// noSlotCost is the cost of a pod that is outside all domains or beyond its domain's slots.
 	noSlotCost = 1
 )

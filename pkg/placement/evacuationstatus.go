@@ -34,8 +34,9 @@ func (r EvacuationReview) Status(e Evacuation, previous v1alpha1.TopologyEvacuat
 		r.count(e, &status)
 	}
 	// An autoscaler removes the nodes once they are empty. That is not the same as a selector with a typo.
-	last := meta.FindStatusCondition(previous.Conditions, v1alpha1.ConditionEvacuated)
-	hadNodes := last != nil && last.ObservedGeneration == e.Object.Generation && last.Reason != v1alpha1.ReasonNoNodes
+	if selector := e.Nodes.String(); status.Nodes > 0 || previous.MatchedSelector == selector {
+		status.MatchedSelector = selector
+	}
 
 	c := metav1.Condition{Type: v1alpha1.ConditionEvacuated, Status: metav1.ConditionFalse, ObservedGeneration: e.Object.Generation, LastTransitionTime: metav1.NewTime(r.Now)}
 	switch {
@@ -43,7 +44,7 @@ func (r EvacuationReview) Status(e Evacuation, previous v1alpha1.TopologyEvacuat
 		c.Reason, c.Message = v1alpha1.ReasonInvalid, e.Err.Error()
 	case !e.IsInForce(r.Now):
 		c.Reason, c.Message = v1alpha1.ReasonEnded, "the evacuation has ended, and can be deleted"
-	case status.Nodes == 0 && !hadNodes:
+	case status.Nodes == 0 && status.MatchedSelector == "":
 		c.Reason, c.Message = v1alpha1.ReasonNoNodes, "no node matches the selector"
 	case int(status.Nodes) == len(r.Nodes) || (status.Staying > 0 && !r.hasOpenNode(e)):
 		c.Reason, c.Message = v1alpha1.ReasonEveryNode, "every node that takes ordinary pods is evacuated, so no pod moves: add another"

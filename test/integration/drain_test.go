@@ -10,6 +10,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/super-scheduling/super-scheduling/pkg/descheduler/plugins/topologypolicy"
 )
 
 func drainProfile(args string) string {
@@ -114,5 +116,49 @@ func TestADrainHelperKeepsTryingUntilTheDrainEnds(t *testing.T) {
 	w.kubectl("taint", "node", node, "closed=true:NoSchedule") // So no replacement can start there.
 	w.kubectl("uncordon", node)
 	w.expectRestored(before)
+	stop()
+}
+
+func TestADrainHelperSaysWhenAPodIsInItsOwnWay(t *testing.T) {
+	w := emptyWorld(t)
+	rack := map[string]string{"rack": "1"}
+	w.addNodes("old", 1, rack)
+	node := w.guardedReplica(deployment("web", 1, func(t *corev1.PodTemplateSpec) {
+		t.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{TopologyKey: "rack", LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}},
+		}}}
+	}))
+	w.addNodes("new", 1, rack)
+	stop := w.always(releasing(0))
+	w.deschedule(w.policyFlag(drainProfile("")))
+	w.kubectl("cordon", node)
+	w.expectNodeEvent(node, "MoveBlocked", "a replacement fits only once it is gone", "anti-affinity")
+	stop()
+}
+
+func TestADrainHelperBoundsItsMoves(t *testing.T) {
+	w := emptyWorld(t)
+	w.addNodes("old", 1, nil)
+	node := w.guardedReplica(deployment("web", 1))
+	w.create(deployment("other", 1, labelled("app", "other")))
+	w.eventually(func() error { return cluster.RolledOut(t.Context(), w.namespace, "other") })
+	w.kubectl("create", "poddisruptionbudget", "other", "--selector=app=other", "--min-available=1")
+	w.deschedule(w.policyFlag(drainProfile("maxConcurrentMoves: 1")))
+	w.kubectl("cordon", node)
+	w.expectNodeEvent(node, "MoveDelayed", "maxConcurrentMoves")
+	w.expectReleased(1)
+	w.addNodes("new", 1, nil)
+	w.kubectl("drain", node)
+}
+
+func TestAProbeGivesWayToADrain(t *testing.T) {
+	w := byNodeAffinity.newWorld(t)
+	w.fallenBack()
+	w.keepAvailable("9")
+	w.deschedule(w.policyFlag(fmt.Sprintf("profiles: [{name: p, pluginConfig: [{name: %s}, {name: %s}], plugins: {balance: {enabled: [%[1]s, %[2]s]}}}]\n", drainPlugin, topologypolicy.Name)))
+	probing, stop := w.expectReleased(1)[0], w.always(atLeastReady(9))
+	w.kubectl("cordon", probing.Spec.NodeName)
+	w.expectEvent("MoveUndone", "the probe of b with pod "+probing.Name, "the pod's node is draining")
+	w.kubectl("drain", probing.Spec.NodeName)
 	stop()
 }

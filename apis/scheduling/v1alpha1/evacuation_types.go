@@ -63,6 +63,10 @@ type TopologyEvacuationStatus struct {
 	// +optional
 	Nodes int32 `json:"nodes"`
 
+	// matchedSelector is nodeSelector as text, once it has matched a node.
+	// +optional
+	MatchedSelector string `json:"matchedSelector,omitempty"`
+
 	// leaving is the number of pods that their policies want elsewhere, and that have not gone yet.
 	// +optional
 	Leaving int32 `json:"leaving"`

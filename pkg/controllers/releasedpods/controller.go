@@ -4,6 +4,7 @@ package releasedpods
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
@@ -35,10 +37,12 @@ const recheck = 3 * time.Second
 
 // Controller implements [app.Loop]. It has a cache of its own, because pods are also released in a cluster that has no policy.
 type Controller struct {
-	client  kubernetes.Interface
-	factory informers.SharedInformerFactory
-	pods    corelisters.PodLister
-	queue   *controllers.Reconciler[cache.ObjectName]
+	connection *rest.Config
+	recorder   events.EventRecorder
+	client     kubernetes.Interface
+	factory    informers.SharedInformerFactory
+	pods       corelisters.PodLister
+	queue      *controllers.Reconciler[cache.ObjectName]
 }
 
 // New returns the controller.
@@ -48,7 +52,7 @@ func New(connection *rest.Config) (*Controller, error) {
 		return nil, err
 	}
 	onlyReleased := informers.WithTweakListOptions(func(options *metav1.ListOptions) { options.LabelSelector = v1alpha1.ReleasedLabel })
-	c := &Controller{client: client, factory: informers.NewSharedInformerFactoryWithOptions(client, 0, onlyReleased)}
+	c := &Controller{connection: connection, client: client, factory: informers.NewSharedInformerFactoryWithOptions(client, 0, onlyReleased)}
 	c.pods, c.queue = c.factory.Core().V1().Pods().Lister(), controllers.NewReconciler("released-pod", c.sync)
 	_, err = informer.Handle(c.factory.Core().V1().Pods().Informer(), func(_, after *corev1.Pod) {
 		if after != nil {
@@ -60,11 +64,15 @@ func New(connection *rest.Config) (*Controller, error) {
 
 // Permissions implements [app.Loop].
 func (*Controller) Permissions() []preflight.Permission {
-	return append(preflight.Watching("pods"), preflight.Permission{Verb: "patch", Resource: "pods"}, preflight.Permission{Verb: "get", Resource: "deployments.apps"})
+	return slices.Concat(preflight.Watching("pods"), surge.Permissions, []preflight.Permission{{Verb: "get", Resource: "deployments.apps"}})
 }
 
 // Run implements [app.Loop].
-func (c *Controller) Run(ctx context.Context) error {
+func (c *Controller) Run(ctx context.Context) (err error) {
+	c.recorder, err = controllers.NewRecorder(ctx, c.connection)
+	if err != nil {
+		return err
+	}
 	c.factory.Start(ctx.Done())
 	defer c.factory.Shutdown()
 	registerMetrics()
@@ -97,6 +105,9 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	}
 	klog.FromContext(ctx).V(2).Info("Giving a released pod back to its ReplicaSet", "pod", klog.KObj(pod), "reason", why)
 	_, err = surge.Restore(ctx, c.client, pod)
+	if err == nil {
+		c.recorder.Eventf(pod, nil, corev1.EventTypeNormal, "MoveUndone", "Restoring", "the pod is back with its ReplicaSet, because %s", why)
+	}
 	return informer.IgnoreOutdated(err) // If our copy was behind, the event that updates it brings another sync.
 }
 

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -30,6 +31,19 @@ const (
 
 func managesCosts(policy *placement.Policy) bool {
 	return policy != nil && policy.Err == nil && policy.Object.Spec.ScaleIn != v1alpha1.ScaleInUnmanaged
+}
+
+// costChanges leaves a restored pod its cost for as long as its ReplicaSet has too many pods.
+func (c *Controller) costChanges(distribution *placement.PodDistribution) []placement.CostChange {
+	return slices.DeleteFunc(distribution.WithAssignments(c.cache.Placement).CostChanges(), func(change placement.CostChange) bool {
+		if cost, _ := placement.DeletionCost(change.Pod); cost != placement.RestoredCost {
+			return false
+		}
+		owner := placement.OwnerOf(change.Pod)
+		rs := c.cache.Placement.ReplicaSet(change.Pod.Namespace, owner)
+		siblings := slices.DeleteFunc(slices.Clone(distribution.Pods), func(m placement.MatchingPod) bool { return m.Owner != owner })
+		return rs != nil && len(siblings) > int(ptr.Deref(rs.Spec.Replicas, 1))
+	})
 }
 
 // writeCosts patches deletion costs. A change that only moves a pod into a slot that another has left waits for holeGrace, unless the policy was edited.

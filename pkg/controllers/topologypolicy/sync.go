@@ -121,7 +121,7 @@ func (c *Controller) observeAndWriteCosts(ctx context.Context, policies *placeme
 		}
 		observed.released += len(group.Pods) - len(distribution.Pods)
 		if managesCosts(group.Policy) {
-			changes = append(changes, distribution.WithAssignments(c.cache.Placement).CostChanges()...)
+			changes = append(changes, c.costChanges(distribution)...)
 		}
 	}
 	return observed, c.writeCosts(ctx, k, state, changes, edited)

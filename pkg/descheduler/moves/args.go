@@ -60,6 +60,14 @@ func (l *Limits) Validate() field.ErrorList {
 	return errs
 }
 
+// ValidateConcurrency checks a plugin's argument maxConcurrentMoves.
+func ValidateConcurrency(moves int) field.ErrorList {
+	if moves < 1 || moves > 1000 {
+		return field.ErrorList{field.Invalid(field.NewPath("maxConcurrentMoves"), moves, "must be from 1 to 1000")}
+	}
+	return nil
+}
+
 // Scope is the arguments that limit the pods which a plugin may move.
 //
 // +kubebuilder:object:generate=true

@@ -39,6 +39,21 @@ func (s *SurgeSources) checkBudgets(pod *corev1.Pod) *BlockReason {
 	if len(budgets) > 1 {
 		return Block("the disruption budgets %s and %s cover the same pods, and Kubernetes evicts no such pod", budgets[0].Name, budgets[1].Name)
 	}
+	if blocked := s.checkNeverBudgets(pod); blocked != nil {
+		return blocked
+	}
+	switch b := budgets[0]; {
+	case b.Status.ObservedGeneration < b.Generation:
+		return Delay("the disruption budget %s has just changed", b.Name)
+	case b.Status.CurrentHealthy < b.Status.DesiredHealthy:
+		return Block("the disruption budget %s needs %d healthy pods and has %d, so one more would not allow an eviction", b.Name, b.Status.DesiredHealthy, b.Status.CurrentHealthy)
+	}
+	return nil
+}
+
+// checkNeverBudgets blocks the move of a pod whose budget can never allow an eviction. The extra pod of a surge
+// would satisfy even such a budget, but its owner means that the pods must not be disturbed.
+func (s *SurgeSources) checkNeverBudgets(pod *corev1.Pod) *BlockReason {
 	percent := func(value *intstr.IntOrString) int {
 		scaled, err := intstr.GetScaledValueFromIntOrPercent(value, 100, true)
 		if err != nil {
@@ -46,16 +61,13 @@ func (s *SurgeSources) checkBudgets(pod *corev1.Pod) *BlockReason {
 		}
 		return scaled
 	}
-	// The extra pod would satisfy even these two, but their owner means that the pods must not be disturbed.
-	switch b := budgets[0]; {
-	case percent(b.Spec.MaxUnavailable) == 0:
-		return Block("the disruption budget %s never allows an eviction: it has maxUnavailable %s", b.Name, b.Spec.MaxUnavailable)
-	case percent(b.Spec.MinAvailable) == 100 && b.Spec.MinAvailable.Type == intstr.String:
-		return Block("the disruption budget %s never allows an eviction: it has minAvailable 100%%", b.Name)
-	case b.Status.ObservedGeneration < b.Generation:
-		return Delay("the disruption budget %s has just changed", b.Name)
-	case b.Status.CurrentHealthy < b.Status.DesiredHealthy:
-		return Block("the disruption budget %s needs %d healthy pods and has %d, so one more would not allow an eviction", b.Name, b.Status.DesiredHealthy, b.Status.CurrentHealthy)
+	for _, b := range s.budgetsOf(pod) {
+		switch {
+		case percent(b.Spec.MaxUnavailable) == 0:
+			return Block("the disruption budget %s never allows an eviction: it has maxUnavailable %s", b.Name, b.Spec.MaxUnavailable)
+		case percent(b.Spec.MinAvailable) == 100 && b.Spec.MinAvailable.Type == intstr.String:
+			return Block("the disruption budget %s never allows an eviction: it has minAvailable 100%%", b.Name)
+		}
 	}
 	return nil
 }

@@ -44,6 +44,8 @@ type Environment struct {
 	// ControllerIsDown returns true if the controller, which assigns gated pods, is known not to run. It may be nil.
 	ControllerIsDown func(context.Context) bool
 	DryRun           bool
+	// HasDrainHelper is true if ReplacePodsOnDrainingNodes is enabled.
+	HasDrainHelper bool
 	// SingleRun is true if the process ends after one pass. Finishing is true once that is over, and it only follows its surges.
 	SingleRun, Finishing bool
 	// FollowsSurge is set by a pass that leaves a surge in flight.

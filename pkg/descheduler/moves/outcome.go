@@ -16,10 +16,20 @@ type Outcome struct {
 	Before, After v1alpha1.WorkloadMoves
 	// These count the moves that have just ended. A surge that is Undone does not count against its workload.
 	Succeeded, Failed, Undone int
-	// ProbeFailed is true if a probe is undone because its replacement did not start.
-	ProbeFailed bool
-	// Why completes "because ..." for moves that are undone, and otherwise "a replacement ...".
+	// Excused is true if moves have failed that were only worth a try: a probe, or a move inside a domain. They count as Undone.
+	Excused bool
+	// Why completes "a replacement ..." for moves that have failed, excused or not, and "because ..." for the others that are undone.
 	Why string
+}
+
+// ProbeFailed tells whether a probe is undone because its replacement did not start.
+func (o Outcome) ProbeFailed() bool { return o.Excused && o.Probed() != "" }
+
+func (o Outcome) whyUndone() string {
+	if o.Excused {
+		return "its replacement " + o.Why
+	}
+	return o.Why
 }
 
 // Probed returns the domain that the move in flight was a probe of, if it was one.
@@ -52,10 +62,10 @@ func (t *MoveTracker) report(ctx context.Context, o Outcome) {
 	failure := fmt.Sprintf("for %s: after the %s of %s, a replacement %s%s", o.Before.Workload, act, o.pods(), o.Why, consequence)
 	switch {
 	case o.About == nil:
-	case o.ProbeFailed:
-		t.Env.Reporter.Report(ctx, *o.About, Undone, fmt.Sprintf("the probe of %s with pod %s is undone, because %s", o.Probed(), o.pods(), o.Why))
+	case o.Undone > 0 && o.Probed() != "":
+		t.Env.Reporter.Report(ctx, *o.About, Undone, fmt.Sprintf("the probe of %s with pod %s is undone, because %s", o.Probed(), o.pods(), o.whyUndone()))
 	case o.Undone > 0:
-		t.Env.Reporter.Report(ctx, *o.About, Undone, fmt.Sprintf("the surge of %s is undone, because %s", o.pods(), o.Why))
+		t.Env.Reporter.Report(ctx, *o.About, Undone, fmt.Sprintf("the surge of %s is undone, because %s", o.pods(), o.whyUndone()))
 	case o.Failed > 0 && t.KeepsTrying:
 		t.Env.Reporter.Report(ctx, *o.About, Failed, "failed move "+failure)
 	case o.Failed > 0:
@@ -78,7 +88,7 @@ func (*MoveTracker) log(ctx context.Context, o Outcome) {
 	case len(o.After.InFlight) > 0:
 		logger.V(4).Info("Waiting for replacements", "stillRunning", o.StillRunning, "unplaced", o.Unplaced, "reasonIfTimeRunsOut", o.Why)
 	case o.Undone > 0:
-		logger.V(2).Info("Undoing a surge", "reason", o.Why)
+		logger.V(2).Info("Undoing a surge", "reason", o.whyUndone())
 	case o.ResetFailures:
 		logger.V(3).Info("Forgetting moves, because the workload or its policy has changed", "succeeded", o.Succeeded, "failed", o.Failed)
 	case o.Failed > 0:

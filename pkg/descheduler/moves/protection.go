@@ -34,14 +34,22 @@ type Protections struct {
 	Log *EvictorLog
 }
 
-// check returns the first rule that protects a pod, or nil.
-func (p Protections) check(pod *corev1.Pod, workload string, now time.Time) *BlockReason {
+// checkAnnotations blocks the move of a pod that has one of the autoscalers' annotations against evictions.
+func checkAnnotations(pod *corev1.Pod, workload string, now time.Time) *BlockReason {
 	if pod.Annotations[safeToEvictAnnotation] == "false" {
 		return Block(`pods of %s have the annotation %s: "false"; remove it to let them move`, workload, safeToEvictAnnotation)
 	}
 	if held, left := mustNotBeDisrupted(pod, now); held {
 		blocked := Block("pods of %s have the annotation %s; remove it to let them move", workload, doNotDisruptAnnotation)
 		blocked.RetryIn = left
+		return blocked
+	}
+	return nil
+}
+
+// check returns the first rule that protects a pod, or nil.
+func (p Protections) check(pod *corev1.Pod, workload string, now time.Time) *BlockReason {
+	if blocked := checkAnnotations(pod, workload, now); blocked != nil {
 		return blocked
 	}
 	candidate := withoutExpendableVolumes(pod)

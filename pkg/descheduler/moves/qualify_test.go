@@ -75,7 +75,7 @@ func (d *deployed) meta(name string) metav1.ObjectMeta {
 
 func (d *deployed) environment(t *testing.T) *Environment {
 	t.Helper()
-	objects := append(slices.Clone(d.others), d.deployment)
+	objects := append(slices.Clone(d.others), d.deployment, d.replicaSet)
 	for _, pod := range d.pods {
 		objects = append(objects, pod)
 	}

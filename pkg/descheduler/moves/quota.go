@@ -12,8 +12,12 @@ import (
 	quotacore "k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
 	"k8s.io/utils/clock"
 
+	"github.com/super-scheduling/super-scheduling/internal/surge"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
+
+// quotaLag is how long a quota's status is given to catch up with the pods.
+const quotaLag = 5 * time.Second
 
 // checkQuotas tells whether the namespace's ResourceQuotas allow some more pods like this one. If they will once
 // the pods that are leaving have gone, it blocks the move. If they will not, the pod can only be evicted first.
@@ -32,6 +36,11 @@ func (c *Checker) checkQuotas(pod *corev1.Pod, extraPods int) (NoSurge, *BlockRe
 	}
 	quotas, _ := c.Env.Surge.quotas.ResourceQuotas(pod.Namespace).List(labels.Everything()) // A lister's List does not fail.
 	slices.SortFunc(quotas, func(a, b *corev1.ResourceQuota) int { return cmp.Compare(a.Name, b.Name) })
+	// The quota's status may not count the replacements of pods that have only just been released.
+	coming := slices.DeleteFunc(c.Env.Released.All(), func(other *corev1.Pod) bool {
+		release, _ := surge.Of(other)
+		return other.Namespace != pod.Namespace || release.ReplicaSet.UID == ControllerOf(pod) || c.Env.Clock.Since(release.Time.Time) >= quotaLag
+	})
 	var blocked *BlockReason
 	for _, q := range quotas {
 		extra := quota.RemoveZeros(usageIn(q, slices.Repeat([]*corev1.Pod{pod}, extraPods)...))
@@ -39,7 +48,7 @@ func (c *Checker) checkQuotas(pod *corev1.Pod, extraPods int) (NoSurge, *BlockRe
 			_, exceeded := quota.LessThanOrEqual(quota.Mask(quota.Add(used, extra), quota.ResourceNames(extra)), q.Spec.Hard)
 			return exceeded
 		}
-		if len(exceededWith(q.Status.Used)) == 0 {
+		if len(exceededWith(quota.Add(q.Status.Used, usageIn(q, coming...)))) == 0 {
 			continue
 		}
 		// The quota's status counts released and terminating pods, and is behind when one has just gone.
@@ -50,7 +59,7 @@ func (c *Checker) checkQuotas(pod *corev1.Pod, extraPods int) (NoSurge, *BlockRe
 			return NoSurge{fullQuota, fmt.Sprintf("ResourceQuota %s allows no further pod (%s)", q.Name, slices.Min(exceeded))}, nil
 		}
 		blocked = Delay("ResourceQuota %s allows no further pod until others have stopped", q.Name)
-		blocked.RetryIn = 5 * time.Second
+		blocked.RetryIn = quotaLag
 	}
 	return NoSurge{}, blocked
 }

@@ -68,8 +68,11 @@ func NewReporter(client eventsclient.EventsV1Interface, clock clock.Clock, dryRu
 // Report writes an event about an object. A failure is logged, and the next report tries again. It tells whether that took a request.
 func (r *Reporter) Report(ctx context.Context, about corev1.ObjectReference, event Event, note string) bool {
 	occasion, _ := r.lastAction.Get(about.UID)
-	if event.IsAction {
+	switch {
+	case event.IsAction && r.dryRun != nil:
 		occasion = about.ResourceVersion
+	case event.IsAction:
+		occasion = r.clock.Now()
 	}
 	name := fmt.Sprintf("move.%x", sha256.Sum224(fmt.Append(nil, about.UID, occasion, event.Reason, note)))
 	if event.IsAction {

@@ -70,56 +70,66 @@ func (t *MoveTracker) release(ctx context.Context, move Move, save, revert func(
 func (t *MoveTracker) followSurge(ctx context.Context, record v1alpha1.WorkloadMoves, seen Observation) Outcome {
 	o := Outcome{Observation: seen, Before: record, After: record}
 	released := slices.DeleteFunc(t.Env.Released.Of(record.UID), func(pod *corev1.Pod) bool { return t.Env.Evictions.Evicted(pod) || !isInFlight(pod, record) })
+	placed := t.evaluate(record, seen)
 	switch {
 	case seen.StillRunning > 0:
-		return t.undo(o, "it was interrupted")
+		return t.undo(o, "it was interrupted, and the pod is with its ReplicaSet")
+	case len(released) == 0 && o.Probed() != "" && placed.Succeeded == 0:
+		return t.undo(o, "the pod is gone")
 	case len(released) == 0:
-		return t.evaluate(record, seen) // We or someone else have evicted them, so only the replacements' places are left to judge.
+		return placed // We or someone else have evicted them, so only the replacements' places are left to judge.
 	}
 	release, _ := surge.Of(released[0]) // The pod was found by its annotation.
 	deployment := t.Env.Surge.deployment(released[0].Namespace, release.Deployment.Name)
 	if why := cmp.Or(release.WhyOutdated(deployment), seen.Outdated); why != "" {
 		return t.undo(o, why)
 	}
+	for _, pod := range released {
+		if blocked := cmp.Or(checkAnnotations(pod, record.Workload, t.Env.Clock.Now()), t.Env.Surge.checkNeverBudgets(pod)); blocked != nil {
+			return t.undo(o, blocked.Text)
+		}
+		if o.Probed() != "" && seen.Unplaced > 0 && t.Env.IsLeftToDrainHelper(pod) {
+			return t.undo(o, "the pod's node is draining")
+		}
+	}
 
-	placed := t.evaluate(record, seen)
-	whyFailed, retryIn := placed.Why, time.Duration(0)
-	if placed.Failed+placed.Undone == 0 {
-		whyFailed, retryIn = t.finish(ctx, placed, released, release)
-		if whyFailed == "" {
+	o.Why = placed.Why
+	if isMisplaced := placed.Failed+placed.Undone > 0; !isMisplaced {
+		wait := t.finish(ctx, placed, released, release)
+		if wait == nil {
 			return placed
 		}
+		o.Why = wait.Text
 		if left := release.Deadline.Sub(t.Env.Clock.Now()); left > 0 {
-			t.Env.Requeue(min(left, cmp.Or(retryIn, left)))
-			o.Why = whyFailed
+			t.Env.Requeue(min(left, cmp.Or(wait.RetryIn, left)))
 			return o
 		}
 	}
 	if seen.Workload.Size != int(release.Replicas) {
 		return t.undo(o, "its Deployment has been scaled") // The pod that did not start may be one that was added.
 	}
-	o.Why = whyFailed
 	return t.end(o, 0, max(placed.Failed, 1))
 }
 
-// finish evicts released pods if their replacements are in place and available. Otherwise it says how the move would fail at its deadline.
-func (t *MoveTracker) finish(ctx context.Context, placed Outcome, released []*corev1.Pod, release surge.Release) (whyNot string, retryIn time.Duration) {
+// finish evicts released pods, and returns nil, if their replacements are in place and available.
+// Otherwise the text of its result says how the move would fail at its deadline.
+func (t *MoveTracker) finish(ctx context.Context, placed Outcome, released []*corev1.Pod, release surge.Release) *BlockReason {
 	if len(placed.After.InFlight) > 0 {
-		return noNodeInTime, 0
+		return &BlockReason{Text: placed.Workload.whyUnplaced()}
 	}
 	if available, retryIn := placed.Workload.isAvailable(release.Time.Time, t.Env.Clock.Now()); !available {
-		return "did not become available in time", retryIn
+		return &BlockReason{Text: "did not become available in time", RetryIn: retryIn}
 	}
 	if placed.NodeUnstableFor > 0 {
-		return "had no stable node in time", placed.NodeUnstableFor
+		return &BlockReason{Text: "had no stable node in time", RetryIn: placed.NodeUnstableFor}
 	}
 	for _, pod := range released {
 		if blocked := t.evict(ctx, Move{Pod: pod, Cause: placed.Cause, Release: &release, Reason: "the pod's replacement is available"}, nil, nil); blocked != nil {
-			return "was available, but " + blocked.Text, blocked.RetryIn
+			return &BlockReason{Text: "was available, but " + blocked.Text, RetryIn: blocked.RetryIn}
 		}
 		klog.FromContext(ctx).V(2).Info("Released pod evicted", "pod", klog.KObj(pod))
 	}
-	return "", 0
+	return nil
 }
 
 // undo ends a record's surges through no fault of theirs.
@@ -153,7 +163,7 @@ func (t *MoveTracker) RestoreUntracked(ctx context.Context, namespaces Namespace
 		klog.FromContext(ctx).V(2).Info("Giving a released pod back to its ReplicaSet", "pod", klog.KObj(pod))
 		t.Env.FollowsSurge = true // Until the cache shows that it is restored.
 		t.Env.Requeue(conflictRetry)
-		_, err = surge.Restore(ctx, t.Env.Released.client, pod)
+		_, err = surge.RestoreFor(ctx, t.Env.Released.client, pod, t.Env.Surge.deployment(pod.Namespace, release.Deployment.Name))
 		errs = append(errs, informer.IgnoreOutdated(err))
 	}
 	return errors.Join(errs...)

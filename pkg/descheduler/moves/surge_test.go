@@ -49,6 +49,8 @@ func TestFollowSurge(t *testing.T) {
 		"a sibling was broken before":  {func(f facts) { f.pods[1].Status.Conditions[0].Status = corev1.ConditionFalse }, 0, "[evict update]; 1 0 0; 0"},
 		"scaled in":                    {func(f facts) { *f.deployment.Spec.Replicas-- }, 0, "[update MoveUndone restore]; 0 0 1; 0"},
 		"scaled out, and out of time":  {func(f facts) { *f.deployment.Spec.Replicas++; *f.replicaSet.Spec.Replicas++ }, 10 * time.Minute, "[update MoveUndone restore]; 0 0 1; 0"},
+		"protected since":              {func(f facts) { f.pods[0].Annotations[doNotDisruptAnnotation] = "true" }, 0, "[update MoveUndone restore]; 0 0 1; 0"},
+		"a probe whose pod is deleted": {func(f facts) { probe(f); f.pods[0].DeletionTimestamp = &metav1.Time{Time: now} }, 0, "[update MoveUndone]; 0 0 1; 0"},
 		"no longer wanted":             {func(f facts) { f.seen.Outdated = "why" }, 0, "[update MoveUndone restore]; 0 0 1; 0"},
 		"evicted by a drain":           {func(f facts) { f.pods[0].DeletionTimestamp = &metav1.Time{Time: now} }, 0, "[update]; 1 0 0; 0"},
 		"a failure that is not stored": {func(f facts) { f.seen.Open, f.storeErr = 1, errors.New("down") }, 0, "[]; 0 1 0; 1"},

@@ -27,7 +27,7 @@ type MoveTracker struct {
 	KeepsTrying bool
 }
 
-// Store keeps a record per workload in the API server, with whatever its plugin needs to recognize a replacement.
+// Store keeps a record per workload, with whatever its plugin needs to recognize a replacement.
 type Store interface {
 	// Add stores a record whose last move in flight is about to start. Even if it fails, undo restores what was stored before.
 	Add(context.Context, v1alpha1.WorkloadMoves, Move) (undo func(context.Context) error, err error)
@@ -170,26 +170,23 @@ func (t *MoveTracker) evaluate(record v1alpha1.WorkloadMoves, seen Observation) 
 	failed := min(max(missing-seen.StillRunning, 0), gone)
 	o.Why = seen.WrongPlace
 	if seen.Unplaced > 0 {
-		o.Why = noNodeInTime
+		o.Why = seen.Workload.whyUnplaced()
 	}
 	return t.end(o, gone-failed, failed)
 }
 
-const (
-	noNodeInTime = "found no node in time"
-	// evenOutBackoff is the pause after a move inside a domain has failed.
-	evenOutBackoff = 24 * time.Hour
-)
+// evenOutBackoff is the pause after a move inside a domain has failed.
+const evenOutBackoff = 24 * time.Hour
 
 // end takes a record's moves out of flight, and decides how long the workload backs off.
 func (t *MoveTracker) end(o Outcome, succeeded, failed int) Outcome {
 	o.Succeeded, o.After.InFlight = succeeded, nil
 	switch {
 	case failed > 0 && o.Probed() != "":
-		o.Undone, o.ProbeFailed, o.Why = failed, true, "its replacement "+o.Why
+		o.Undone, o.Excused = failed, true
 	case failed > 0 && o.Cause == Uneven:
 		// The policy is satisfied without such a move, so it must not stop those that the policy needs.
-		o.Undone, o.Why, o.After.EvenOutAfter = failed, "its replacement "+o.Why, new(metav1.NewTime(t.Env.Clock.Now().Add(evenOutBackoff)).Rfc3339Copy())
+		o.Undone, o.Excused, o.After.EvenOutAfter = failed, true, new(metav1.NewTime(t.Env.Clock.Now().Add(evenOutBackoff)).Rfc3339Copy())
 	case failed > 0:
 		most := int32(MaxFailedMoves)
 		if t.KeepsTrying {

@@ -73,6 +73,18 @@ func (w *Workload) isAvailable(brokenSince, now time.Time) (available bool, retr
 	return true, 0
 }
 
+// whyUnplaced completes "a replacement ..." for a workload that has too few pods on nodes at a move's deadline. The workload may be nil.
+func (w *Workload) whyUnplaced() string {
+	if w != nil && w.replicaSet != nil && len(w.pods) < w.Size {
+		for _, condition := range w.replicaSet.Status.Conditions {
+			if condition.Type == appsv1.ReplicaSetReplicaFailure {
+				return "could not be created (" + condition.Message + ")"
+			}
+		}
+	}
+	return "found no node in time"
+}
+
 // ControllerOf returns the UID of a pod's controller, or none.
 func ControllerOf(pod *corev1.Pod) types.UID {
 	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {

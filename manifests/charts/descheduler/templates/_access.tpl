@@ -70,6 +70,10 @@ subjects:
 - apiGroups: [apps]
   resources: [replicasets/finalizers]
   verbs: [update]
+# The ReplicaSet that a released pod goes back to.
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get]
 {{- end }}
 
 {{- define "descheduler.rules" -}}

@@ -7,12 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/descheduler/pkg/framework/pluginregistry"
 	frameworktypes "sigs.k8s.io/descheduler/pkg/framework/types"
 	"sigs.k8s.io/descheduler/pkg/utils"
@@ -22,15 +22,6 @@ import (
 
 // Name is the plugin's name in a DeschedulerPolicy.
 const Name = "ReplacePodsOnDrainingNodes"
-
-// autoscalerTaints are those that Karpenter and cluster-autoscaler put on a node that they are removing.
-var autoscalerTaints = []string{"karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler"}
-
-// IsDraining tells whether a node is cordoned, or an autoscaler is removing it. The node may be nil.
-func IsDraining(node *corev1.Node) bool {
-	return node != nil && (node.Spec.Unschedulable ||
-		slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return slices.Contains(autoscalerTaints, taint.Key) }))
-}
 
 // Environment is what the plugin needs beyond upstream's handle. Its instances in all profiles share one.
 type Environment struct {
@@ -58,6 +49,7 @@ func Register(registry pluginregistry.Registry, env *Environment) {
 	build := func(_ context.Context, object runtime.Object, handle frameworktypes.Handle) (frameworktypes.Plugin, error) {
 		args := object.(*Args)
 		selector, err := args.Selector()
+		env.HasDrainHelper = true
 		return &Plugin{
 			Environment: env, args: args, selector: selector, handle: handle, checker: env.Checker(args.limits(), handle.Evictor()),
 			// A drain that is blocked stays so until we succeed, and a surge that fails disturbs no pod.
@@ -85,11 +77,11 @@ type pass struct {
 // Balance makes one pass over the draining nodes among those given.
 func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworktypes.Status {
 	p := &pass{Plugin: pl, byController: map[string]map[types.UID][]*corev1.Pod{}}
-	pl.Store.resume(pl.Released.All())
+	pl.Store.resume(pl.Released.All(), pl.args.ReplacementTimeout.Duration)
 	errs := []error{pl.tracker.Follow(ctx, p, pl.Store.Records()...)}
 	errs = append(errs, pl.tracker.RestoreUntracked(ctx, pl.args.Namespaces, pl.Store.Records()))
 	for _, node := range nodes {
-		if IsDraining(node) {
+		if moves.IsDraining(node) {
 			errs = append(errs, p.unblock(ctx, node))
 		}
 	}
@@ -128,6 +120,9 @@ func (p *pass) try(ctx context.Context, node *corev1.Node, pod *corev1.Pod, budg
 	if len(record.InFlight) > 0 {
 		return moves.Skip("a pod of the workload is already moving")
 	}
+	if p.Store.inFlight() >= *p.args.MaxConcurrentMoves {
+		return moves.Delay("as many moves are in flight as maxConcurrentMoves allows")
+	}
 	permit, blocked := p.checker.Check(pod, w, record)
 	if permit.NoSurge.Text != "" {
 		return moves.Block("pods of %s cannot be moved by surge, because %s", w.Name, permit.NoSurge.Text)
@@ -135,12 +130,10 @@ func (p *pass) try(ctx context.Context, node *corev1.Node, pod *corev1.Pod, budg
 	if blocked := cmp.Or(blocked, p.checkPolicy(ctx, pod)); blocked != nil {
 		return blocked
 	}
-	// Without free capacity the surge goes ahead too: the waiting replacement is what makes an autoscaler add a node.
 	move := moves.Move{Pod: pod, Cause: moves.Draining, Release: permit.Release,
 		Reason: fmt.Sprintf("node %s is draining, and the disruption budget %s allows no eviction", node.Name, budget)}
-	result, err := p.Simulation().Keeping(permit.Release.Applied(pod)).Find(ctx, pod, func(other *corev1.Node) bool { return !IsDraining(other) })
-	if err == nil && result.Node != nil {
-		move.Node = result.Node.Name
+	if blocked := p.plan(ctx, &move); blocked != nil {
+		return blocked
 	}
 	// The pod's own deadline must leave time for that node, and then for the replacement to start.
 	move.Release.Deadline.Time = move.Release.Deadline.Add(p.args.ReplacementTimeout.Duration)
@@ -152,6 +145,25 @@ func (p *pass) try(ctx context.Context, node *corev1.Node, pod *corev1.Pod, budg
 		p.Reporter.ReportMoveOff(ctx, node, move)
 	}
 	return blocked
+}
+
+// plan looks for the replacement's node. Without one the surge goes ahead too, since the waiting replacement
+// is what makes an autoscaler add a node. It does not if the pod itself is in the way.
+func (p *pass) plan(ctx context.Context, move *moves.Move) *moves.BlockReason {
+	isOpen := func(node *corev1.Node) bool { return !moves.IsDraining(node) }
+	result, err := p.Simulation().Keeping(move.Release.Applied(move.Pod)).Find(ctx, move.Pod, isOpen)
+	switch {
+	case err != nil:
+		move.Reason += fmt.Sprintf("; it is not known where the replacement fits: %v", err)
+	case result.Node != nil:
+		move.Node = result.Node.Name
+	default:
+		if without, err := p.Simulation().Find(ctx, move.Pod, isOpen); err == nil && without.Node != nil {
+			return moves.Block("pod %s cannot be moved by surge, because a replacement fits only once it is gone: %s", klog.KObj(move.Pod), result)
+		}
+		move.Reason += fmt.Sprintf("; the replacement waits for a node (%s)", result)
+	}
+	return nil
 }
 
 // checkPolicy blocks the move of a pod whose replacement would stay gated.

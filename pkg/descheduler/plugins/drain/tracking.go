@@ -3,8 +3,10 @@ package drain
 import (
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
@@ -27,7 +29,7 @@ type entry struct {
 }
 
 // resume takes over the moves of an earlier process, at its first call.
-func (s *Store) resume(released []*corev1.Pod) {
+func (s *Store) resume(released []*corev1.Pod, replacementTimeout time.Duration) {
 	if s.entries != nil {
 		return
 	}
@@ -36,7 +38,7 @@ func (s *Store) resume(released []*corev1.Pod) {
 		if release, err := surge.Of(pod); err == nil && release.Plugin == Name {
 			s.entries[release.ReplicaSet.UID] = entry{namespace: pod.Namespace, node: pod.Spec.NodeName, WorkloadMoves: v1alpha1.WorkloadMoves{
 				UID: release.ReplicaSet.UID, Workload: placement.KindReplicaSet + "/" + release.ReplicaSet.Name,
-				InFlight: []v1alpha1.Move{{Pod: pod.Name, UID: pod.UID, Strategy: v1alpha1.MoveBySurge, Deadline: release.Deadline}},
+				InFlight: []v1alpha1.Move{{Pod: pod.Name, UID: pod.UID, Strategy: v1alpha1.MoveBySurge, Deadline: metav1.NewTime(release.Time.Add(replacementTimeout))}},
 			}}
 		}
 	}
@@ -49,6 +51,13 @@ func (s *Store) Records() []v1alpha1.WorkloadMoves {
 		records = append(records, e.WorkloadMoves)
 	}
 	return records
+}
+
+func (s *Store) inFlight() (count int) {
+	for _, e := range s.entries {
+		count += len(e.InFlight)
+	}
+	return count
 }
 
 // recordOf returns the record of a workload, or a new one.
@@ -95,7 +104,7 @@ func (p *pass) Observe(record v1alpha1.WorkloadMoves) moves.Observation {
 	pods, node := p.podsOf(e.namespace, record.UID), p.Node(e.node)
 	seen := moves.Observation{
 		Workload: moves.RecordedWorkload(e.namespace, record, pods, p.Placement), Cause: moves.Draining,
-		WrongPlace: "went to a draining node; check that the pod does not tolerate every taint",
+		WrongPlace: "is on a draining node too, which was either cordoned since or tolerated",
 	}
 	if node != nil {
 		seen.About = new(moves.NodeReference(node))
@@ -103,7 +112,7 @@ func (p *pass) Observe(record v1alpha1.WorkloadMoves) moves.Observation {
 	switch {
 	case seen.Workload.Size == 0:
 		seen.ResetFailures, seen.Outdated = true, "its ReplicaSet is gone"
-	case !IsDraining(node):
+	case !moves.IsDraining(node):
 		seen.ResetFailures, seen.Outdated = true, "its node is no longer draining"
 	}
 	if len(record.InFlight) > 0 {
@@ -129,7 +138,7 @@ func (p *pass) progress(move v1alpha1.Move, pods []*corev1.Pod, size int) moves.
 		case moves.ByAge(pod, youngest) < 0:
 		case pod.Spec.NodeName == "":
 			return waiting
-		case !IsDraining(p.Node(pod.Spec.NodeName)):
+		case !moves.IsDraining(p.Node(pod.Spec.NodeName)):
 			progress.Open = 0
 		}
 	}

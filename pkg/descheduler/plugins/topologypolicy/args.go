@@ -43,11 +43,8 @@ func Validate(object runtime.Object) error {
 	if args.NodeStableFor.Duration < 0 {
 		errs = append(errs, field.Invalid(field.NewPath("nodeStableFor"), args.NodeStableFor.Duration.String(), "must not be negative"))
 	}
-	if args.ProbeTimeout.Duration < 0 || args.ProbeTimeout.Duration > 24*time.Hour {
-		errs = append(errs, field.Invalid(field.NewPath("probeTimeout"), args.ProbeTimeout.Duration.String(), "must be from 0 to 24h"))
+	if timeout := args.ProbeTimeout.Duration; timeout != 0 && (timeout < time.Second || timeout > 24*time.Hour) {
+		errs = append(errs, field.Invalid(field.NewPath("probeTimeout"), timeout.String(), "must be 0s, or from 1s to 24h"))
 	}
-	if *args.MaxConcurrentMoves < 1 || *args.MaxConcurrentMoves > 1000 {
-		errs = append(errs, field.Invalid(field.NewPath("maxConcurrentMoves"), *args.MaxConcurrentMoves, "must be from 1 to 1000"))
-	}
-	return errs.ToAggregate()
+	return append(errs, moves.ValidateConcurrency(*args.MaxConcurrentMoves)...).ToAggregate()
 }

@@ -46,7 +46,7 @@ type Mover interface {
 	// Check is called before the planner looks for a destination.
 	Check(*corev1.Pod) (moves.Permit, *moves.BlockReason)
 	// CheckProbe is called before the planner probes a domain.
-	CheckProbe(v1alpha1.DomainName) *moves.BlockReason
+	CheckProbe(*corev1.Pod, v1alpha1.DomainName) *moves.BlockReason
 	// CarryOut makes the move.
 	CarryOut(context.Context, moves.Move) *moves.BlockReason
 }

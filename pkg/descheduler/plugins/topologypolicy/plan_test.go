@@ -35,7 +35,7 @@ func (*recordingMover) Check(*corev1.Pod) (moves.Permit, *moves.BlockReason) {
 	return moves.Permit{}, nil
 }
 
-func (*recordingMover) CheckProbe(v1alpha1.DomainName) *moves.BlockReason { return nil }
+func (*recordingMover) CheckProbe(*corev1.Pod, v1alpha1.DomainName) *moves.BlockReason { return nil }
 
 func (g *recordingMover) CarryOut(_ context.Context, move moves.Move) *moves.BlockReason {
 	*g = append(*g, move)

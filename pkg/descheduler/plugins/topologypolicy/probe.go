@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -37,7 +38,7 @@ func (p *Planner) probe(ctx context.Context, mover Mover, staying []placement.Ma
 		tried.Insert(m.Owner)
 		for _, domain := range p.domainsToProbe(ctx, m) {
 			permit.Release.Probe = v1alpha1.DomainName(policy.Domains[domain].Name)
-			if blocked := mover.CheckProbe(permit.Release.Probe); blocked != nil {
+			if blocked := mover.CheckProbe(m.Pod, permit.Release.Probe); blocked != nil {
 				blockReasons = append(blockReasons, blocked)
 				continue
 			}
@@ -75,7 +76,10 @@ func (p *Planner) domainsToProbe(ctx context.Context, m placement.MatchingPod) [
 }
 
 // CheckProbe implements [Mover]. The back-off after any workload's probe holds for the whole policy.
-func (g *mover) CheckProbe(domain v1alpha1.DomainName) *moves.BlockReason {
+func (g *mover) CheckProbe(pod *corev1.Pod, domain v1alpha1.DomainName) *moves.BlockReason {
+	if g.IsLeftToDrainHelper(pod) {
+		return moves.Skip("the pod's node is draining")
+	}
 	isProbing := func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 && r.InFlight[0].Probe == domain }
 	if _, probes := g.Store.inFlight(g.Clock.Now()); probes >= max(*g.args.MaxConcurrentMoves/2, 1) || slices.ContainsFunc(g.Store.of(g.distribution.Policy), isProbing) {
 		return moves.Skip("other probes are in flight")
@@ -106,11 +110,11 @@ func (c *policyPass) probesAfter(o moves.Outcome) []v1alpha1.ProbeBackoff {
 	}
 	probes := slices.DeleteFunc(slices.Clone(o.After.Probes), func(probe v1alpha1.ProbeBackoff) bool {
 		if probe.Domain == o.Probed() {
-			return o.ProbeFailed || o.Succeeded > 0
+			return o.ProbeFailed() || o.Succeeded > 0
 		}
 		return !short.Has(probe.Domain)
 	})
-	if !o.ProbeFailed || o.ResetFailures {
+	if !o.ProbeFailed() || o.ResetFailures {
 		return probes
 	}
 	failures := c.lastProbe(o.Probed()).Failures + 1

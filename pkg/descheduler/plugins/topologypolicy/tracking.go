@@ -55,8 +55,10 @@ func (c *policyPass) Observe(record v1alpha1.WorkloadMoves) moves.Observation {
 		Workload: w, ResetFailures: changed, IgnoreResult: changed, Cause: moves.Misplaced, About: new(c.reference()),
 		WrongPlace: "did not go to a domain below its target; check that it is assigned a domain, or that its scheduler has the TopologyScheduling plugin",
 	}
-	if changed {
-		seen.Outdated = "its policy, its domains or its ReplicaSet have changed"
+	if w.Size == 0 {
+		seen.Outdated = "its ReplicaSet is gone, or scaled to zero"
+	} else if changed {
+		seen.Outdated = "its policy, that policy's domains or an evacuation of them have changed"
 	}
 	// Thousands of workloads share one list of records, so those that no longer matter must leave it.
 	if c.distribution.Policy.CountsByWorkload() && len(record.InFlight) == 0 && record.RetryAfter != nil && c.Clock.Since(record.RetryAfter.Time) > time.Hour {

@@ -1,0 +1,71 @@
+package surge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
+)
+
+// Permissions are what it takes to release and restore pods.
+var Permissions = []preflight.Permission{{Verb: "patch", Resource: "pods"}, {Verb: "get", Resource: "replicasets.apps"}}
+
+// Restore gives a pod back to its ReplicaSet with one patch, which fails if the pod has changed. It tells whether the pod was released.
+//
+// That needs no budget's consent. The ReplicaSet then removes the pods that it has too many of, those that are not Ready first.
+// If it is scaled to zero that includes this one, and if it is gone the garbage collector removes the pod.
+func Restore(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (bool, error) {
+	return RestoreFor(ctx, client, pod, nil)
+}
+
+// RestoreFor is Restore for those who know the pod's Deployment, which may be nil, and who will try again.
+// If the ReplicaSet has been deleted and the Deployment is about to create it anew, it fails, so that the pod serves on.
+func RestoreFor(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, d *appsv1.Deployment) (bool, error) {
+	if !placement.IsReleased(pod) || pod.DeletionTimestamp != nil {
+		return false, nil
+	}
+	r, err := Of(pod)
+	if err != nil {
+		return true, err
+	}
+	rs, err := client.AppsV1().ReplicaSets(pod.Namespace).Get(ctx, r.ReplicaSet.Name, metav1.GetOptions{})
+	switch {
+	case ctrlclient.IgnoreNotFound(err) != nil:
+	case (err != nil || rs.DeletionTimestamp != nil) && r.WhyAbandoned(d, time.Now()) == "":
+		err = errors.New("its Deployment has yet to create that anew")
+	default:
+		if err == nil {
+			r.ReplicaSet.UID = rs.UID
+		}
+		_, err = patch(ctx, client, pod, r.undone(pod))
+	}
+	if ctrlclient.IgnoreNotFound(err) != nil {
+		return true, fmt.Errorf("giving pod %s back to its ReplicaSet: %w", klog.KObj(pod), err)
+	}
+	return true, nil
+}
+
+func (r Release) undone(pod *corev1.Pod) *corev1.Pod {
+	restored := withController(pod, metav1.OwnerReference{Kind: placement.KindReplicaSet, Name: r.ReplicaSet.Name, UID: r.ReplicaSet.UID, BlockOwnerDeletion: new(true)})
+	delete(restored.Labels, v1alpha1.ReleasedLabel)
+	delete(restored.Annotations, v1alpha1.ReleaseAnnotation)
+	metav1.SetMetaDataLabel(&restored.ObjectMeta, appsv1.DefaultDeploymentUniqueLabelKey, r.Hash)
+	// By its slot, a misplaced pod would be removed before a replacement that is Ready, however new that is.
+	if cost, foreign := placement.DeletionCost(pod); cost > 0 && !foreign {
+		restored.Annotations[corev1.PodDeletionCost] = strconv.Itoa(placement.RestoredCost)
+		restored.Annotations[v1alpha1.ManagedCostAnnotation] = restored.Annotations[corev1.PodDeletionCost]
+	}
+	return restored
+}
