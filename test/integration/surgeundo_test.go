@@ -73,5 +73,6 @@ func TestAReplacementThatCannotBeCreatedIsNamed(t *testing.T) {
 	w.reshape(pt.Policy("web", "0/1"))
 	w.expectEvent("MoveMissed", "a replacement could not be created", "violates PodSecurity")
 	w.expectRestored(before)
+	w.kubectl("label", "namespace", w.namespace, "pod-security.kubernetes.io/enforce-") // The watch ends with a pod of its own.
 	stop()
 }
