@@ -164,6 +164,7 @@ func TestOneNodeWithoutSamples(t *testing.T) {
 	delete(w.agents, "c")
 	w.watch("")
 	w.until(0, w.nodeEvent("a", "Moving", "node "+w.node("b")+" can take the pod"))
+	w.until(0, w.layout("a 1, b 1"))
 	w.must(w.tainted("a")())
 	w.evicted.are(1)
 
@@ -229,6 +230,7 @@ func TestSingleNodeCluster(t *testing.T) {
 	}
 	w.setLoad("a", 20)
 	w.until(time.Minute, w.nodeEvent("a", "Moving"))
+	w.until(0, func() error { return all(releasing(0), atMost(2))(byName(w.pods(web))) })
 	w.evicted.are(1)
 }
 
