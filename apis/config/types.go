@@ -51,6 +51,11 @@ type GangArgs struct {
 
 	// ScheduleTimeoutSeconds is how long a gang may stay partially scheduled, below its minimum.
 	ScheduleTimeoutSeconds int32
+	// Reclaim lets a queue that stays within its share evict pods of queues that are above theirs. Pods of one queue then
+	// no longer preempt those of another by priority.
+	Reclaim bool
+	// PreemptWholeGangs lets a gang evict all pods of a gang of lower priority, if the pods above gangs' minimums are too few.
+	PreemptWholeGangs bool
 }
 
 // NPUTopologyArgs are the arguments of the NPUTopology plugin.

@@ -21,6 +21,9 @@ type Cluster struct {
 	start int
 }
 
+// NodeInfos returns the nodes with their pods. The caller must not change them.
+func (c *Cluster) NodeInfos() []fwk.NodeInfo { return c.infos }
+
 // StartingAt returns the cluster with Find beginning at a node. A caller that
 // fills nodes one after the other need then not pass over the full ones again.
 func (c *Cluster) StartingAt(node string) *Cluster {

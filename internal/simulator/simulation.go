@@ -88,6 +88,6 @@ func replacement(pod *corev1.Pod) *corev1.Pod {
 
 // IsInGang tells whether a pod names a pod group.
 func IsInGang(pod *corev1.Pod) bool {
-	_, namesGroup := batch.KeyOf(pod)
+	_, namesGroup := batch.NamedKeyOf(pod)
 	return namesGroup || pod.Spec.SchedulingGroup != nil
 }

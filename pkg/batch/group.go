@@ -2,6 +2,7 @@ package batch
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -24,8 +25,13 @@ type Group struct {
 	members    map[types.UID]*Member
 	counts     [stateCount]int
 	priorities map[int32]int // of the waiting members
+	// all counts the members, and tasks those of each task.
+	all   tally
+	tasks map[string]tally
 	// admittedHere and reachedMinimum are what its status will say once the controller has written it.
 	admittedHere, reachedMinimum bool
+	// forbidden says why its namespace may not use its queue, if that is so.
+	forbidden string
 	// behind names the group whose admission this one waits for.
 	behind string
 	// afterPreemption is what it will hold once it has the capacity that it has preempted for.
@@ -35,7 +41,7 @@ type Group struct {
 }
 
 func newGroup(key Key) *Group {
-	return &Group{Key: key, Allocated: Resources{}, Wanted: Resources{}, members: map[types.UID]*Member{}, priorities: map[int32]int{}}
+	return &Group{Key: key, Allocated: Resources{}, Wanted: Resources{}, members: map[types.UID]*Member{}, priorities: map[int32]int{}, tasks: map[string]tally{}}
 }
 
 func (g *Group) count(m *Member, sign int) {
@@ -44,6 +50,11 @@ func (g *Group) count(m *Member, sign int) {
 		return
 	}
 	g.counts[state] += sign
+	name := TaskOf(m.Pod())
+	task := g.tasks[name]
+	task.add(m, sign)
+	g.all.add(m, sign)
+	g.tasks[name] = task
 	switch state {
 	case Waiting:
 		g.Wanted.Add(m.request, int64(sign))
@@ -85,13 +96,15 @@ func (g *Group) Pods(states ...State) []*corev1.Pod {
 	return pods
 }
 
-// Spare returns by how many members the group is above its minimum. It is negative below it.
+// Spare returns by how many members the group is above its minimum. It is negative below that, or below the minimum of a task.
 func (g *Group) Spare() int {
-	have := g.Count(Assumed, Bound, Succeeded)
 	if g.Spec == nil {
-		return have
+		return g.all.have
 	}
-	return have - g.Spec.MinMember
+	if lacking := g.Lacking().Total(); lacking > 0 {
+		return min(g.all.have-g.Spec.MinMember, -lacking)
+	}
+	return g.all.have - g.Spec.MinMember
 }
 
 // Need returns how many more members must be placed at once.
@@ -100,7 +113,10 @@ func (g *Group) Need() int { return max(-g.Spare(), 0) }
 // NeedsPlan tells whether the group's next pod cannot be placed by itself.
 // A gang of one is planned only if it has a priority, so that capacity can be reserved for it. A plan for every waiting job would cost too much.
 func (g *Group) NeedsPlan() bool {
-	return g.Spec == nil || g.Spec.Defect != "" || (g.Need() > 0 && (g.Spec.MinMember > 1 || g.PodPriority() > 0))
+	if g.Spec == nil || g.Spec.Defect != "" {
+		return true
+	}
+	return g.Need() > 0 && (g.Spec.MinMember > 1 || g.PodPriority() > 0 || len(g.Spec.MinTaskMember) > 0 || g.Spec.Topology.Label != "")
 }
 
 // PartlyAssumed tells whether the scheduler is part of the way through placing the gang. It may be called on nil.
@@ -127,8 +143,17 @@ func (g *Group) Incomplete() string {
 	switch {
 	case g.Spec == nil:
 		return g.Key.Missing()
-	case g.Spec.Defect != "" || g.Count(Waiting) >= g.Need():
+	case g.Spec.Defect != "":
 		return g.Spec.Defect
+	}
+	lacking := g.Lacking()
+	for _, name := range slices.Sorted(maps.Keys(lacking)) {
+		if task := g.tasks[name]; task.waiting < lacking[name] && g.Count(Waiting, Assumed, Bound, Succeeded) >= g.Spec.MinMember {
+			return fmt.Sprintf("gang %s needs %d pods of the task %.63q, and has %d", g.Key.Name, g.Spec.MinTaskMember[name], name, task.have+task.waiting)
+		}
+	}
+	if g.Count(Waiting) >= g.Need() {
+		return ""
 	}
 	text := fmt.Sprintf("gang %s needs %d pods, and has %d", g.Key.Name, g.Spec.MinMember, g.Count(Waiting, Assumed, Bound, Succeeded))
 	if gated := g.Count(Gated); gated > 0 {

@@ -2,10 +2,11 @@ package batch
 
 import (
 	"cmp"
+	"iter"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 )
@@ -15,25 +16,41 @@ import (
 type Index struct {
 	// Changed is called after each change to a group or to a queue. The other argument is then empty.
 	Changed func(group Key, queue string)
+	// Freed is called when a node may have gained free capacity, and QueueEdited when the spec of a Queue has changed.
+	Freed, QueueEdited func()
+	// Reclaims is true if a queue below its share takes capacity back from the others.
+	Reclaims bool
 
 	groups     map[Key]*Group
 	queues     map[string]*Queue
 	priorities map[string]int32 // by PriorityClass
 	// capacity is that of the nodes that take pods, and used what all pods hold.
 	capacity, used Resources
-	versions       int
+	nodes          map[string]*node
+	usedOn         map[string]Resources
+	// guaranteeing are the queues that have a guarantee, and unguaranteed what was last free beside their guarantees.
+	guaranteeing map[string]*Queue
+	unguaranteed Resources
+	// namespaces has those with an annotation about queues.
+	namespaces map[string]namespaceRules
+	versions   int
 }
 
 // NewIndex returns an empty one.
 func NewIndex() *Index {
 	return &Index{
-		Changed: func(Key, string) {}, groups: map[Key]*Group{}, queues: map[string]*Queue{}, priorities: map[string]int32{},
-		capacity: Resources{}, used: Resources{},
+		Changed: func(Key, string) {}, Freed: func() {}, QueueEdited: func() {},
+		groups: map[Key]*Group{}, queues: map[string]*Queue{}, priorities: map[string]int32{},
+		capacity: Resources{}, used: Resources{}, nodes: map[string]*node{}, usedOn: map[string]Resources{},
+		guaranteeing: map[string]*Queue{}, namespaces: map[string]namespaceRules{},
 	}
 }
 
 // Group returns nil if there is neither a PodGroup nor a member.
 func (r *Index) Group(key Key) *Group { return r.groups[key] }
+
+// Groups returns every group, in no order.
+func (r *Index) Groups() iter.Seq[*Group] { return maps.Values(r.groups) }
 
 // GroupOf returns the group that has a pod as a member, or nil.
 func (r *Index) GroupOf(pod *corev1.Pod) *Group {
@@ -69,7 +86,7 @@ func (r *Index) edit(key Key, change func(*Group)) {
 	before := r.book(g, -1)
 	change(g)
 	g.reachedMinimum = g.Count(Bound) > 0 && (g.reachedMinimum || (g.Spec != nil && !g.PartiallyBound()))
-	g.reserved = r.reservationFor(g)
+	g.reserved, g.forbidden = r.reservationFor(g), r.whyForbidden(g)
 	after := r.book(g, 1)
 	if g.Spec == nil && len(g.members) == 0 {
 		delete(r.groups, key)
@@ -82,6 +99,7 @@ func (r *Index) edit(key Key, change func(*Group)) {
 		r.queueChanged(before)
 	}
 	r.queueChanged(after)
+	r.checkGuarantees()
 }
 
 func (r *Index) book(g *Group, sign int64) *Queue {
@@ -117,16 +135,24 @@ func (r *Index) queueChanged(q *Queue) {
 func (r *Index) editMember(key Key, uid types.UID, change func(*Member)) {
 	r.edit(key, func(g *Group) {
 		m := cmp.Or(g.members[uid], &Member{})
-		before := stored(m)
+		before, node := stored(m), m.node()
 		g.count(m, -1)
+		r.occupy(node, m.request, -1)
 		change(m)
+		if after := stored(m); before.State() != after.State() || (after.State() == Waiting && !sameSpec(before.Pod(), after.Pod())) {
+			g.Version = r.nextVersion()
+			if after.State() == Waiting {
+				m.suitableNode = r.findSuitable(m)
+			}
+		}
 		g.count(m, 1)
+		r.occupy(m.node(), m.request, 1)
 		g.members[uid] = m
 		if m.Pod() == nil {
 			delete(g.members, uid)
 		}
-		if after := stored(m); before.State() != after.State() || (after.State() == Waiting && !sameSpec(before.Pod(), after.Pod())) {
-			g.Version = r.nextVersion()
+		if node != "" && m.node() == "" {
+			r.Freed()
 		}
 	})
 }
@@ -159,11 +185,19 @@ func (r *Index) SetPod(before, after *corev1.Pod) {
 		return
 	}
 	if was {
-		r.used.Add(Request(before), -1)
+		r.countOutsider(before, -1)
+		r.Freed()
 	}
 	if is {
-		r.used.Add(Request(after), 1)
+		r.countOutsider(after, 1)
 	}
+	r.checkGuarantees()
+}
+
+func (r *Index) countOutsider(pod *corev1.Pod, sign int64) {
+	request := Request(pod)
+	r.used.Add(request, sign)
+	r.occupy(pod.Spec.NodeName, request, sign)
 }
 
 // SetSucceededPod follows the pods that have succeeded, for a caller whose SetPod omits them.
@@ -192,6 +226,7 @@ func (r *Index) Assume(pod *corev1.Pod, assumed bool) {
 	if g := r.GroupOf(pod); g != nil && g.Member(pod.UID).assumed != assumed {
 		r.editMember(g.Key, pod.UID, func(m *Member) {
 			m.assumed, m.preempted = assumed && !OccupiesNode(m.Pod()), m.preempted && OccupiesNode(m.Pod())
+			m.assumedOn = pod.Spec.NodeName
 		})
 	}
 }
@@ -210,7 +245,7 @@ func (r *Index) ReserveCapability(key Key, reserved bool) {
 			g.afterPreemption = nil
 			if reserved {
 				g.afterPreemption = maps.Clone(g.Allocated)
-				g.afterPreemption.Add(g.nextRequest(nil), 1)
+				g.afterPreemption.Add(r.nextRequest(g, nil), 1)
 			}
 		})
 	}
@@ -221,6 +256,7 @@ func (r *Index) SetPodGroup(key Key, spec *PodGroup) {
 	r.edit(key, func(g *Group) {
 		same := g.Spec != nil && spec != nil && g.Spec.Object.GetUID() == spec.Object.GetUID()
 		if !same || g.Spec.MinMember != spec.MinMember || g.Spec.Queue != spec.Queue || g.Spec.Defect != spec.Defect ||
+			g.Spec.Topology != spec.Topology || !maps.Equal(g.Spec.MinTaskMember, spec.MinTaskMember) ||
 			g.Spec.admitted != spec.admitted || g.Spec.whyNotAdmitted != spec.whyNotAdmitted || !maps.Equal(g.Spec.MinResources, spec.MinResources) {
 			g.Version = r.nextVersion()
 		}
@@ -240,27 +276,26 @@ func (r *Index) SetQueue(name string, object *volcano.Queue) {
 			return amount == 0 && (name == corev1.ResourceCPU || name == corev1.ResourceMemory)
 		})
 	}
-	closed := q.whyClosed()
-	q.Object = object
+	closed, edited := q.whyClosed(), q.Object == nil || object == nil || !equality.Semantic.DeepEqual(q.Object.Spec, object.Spec)
+	q.Object, q.deserved, q.guarantee = object, nil, nil
+	if object != nil {
+		q.deserved, q.guarantee = ResourcesOf(object.Spec.Deserved), ResourcesOf(object.Spec.Guarantee.Resource)
+	}
 	if closed != q.whyClosed() || !maps.Equal(q.capability, capability) {
 		q.capability, q.Version, q.reservedForKnown = capability, r.nextVersion(), false
 	}
+	hadGuarantees := len(r.guaranteeing) > 0
+	delete(r.guaranteeing, name)
+	if len(q.guarantee) > 0 {
+		r.guaranteeing[name] = q
+	}
 	r.queueChanged(q)
-}
-
-// SetNode follows a node, in the manner of SetPod.
-func (r *Index) SetNode(before, after *corev1.Node) {
-	had := r.capacity.names()
-	if before != nil && !before.Spec.Unschedulable {
-		r.capacity.Add(ResourcesOf(before.Status.Allocatable), -1)
+	if edited && (hadGuarantees || len(r.guaranteeing) > 0) {
+		r.retryQueues()
+		r.checkGuarantees()
 	}
-	if after != nil && !after.Spec.Unschedulable {
-		r.capacity.Add(ResourcesOf(after.Status.Allocatable), 1)
-	}
-	if !slices.Equal(had, r.capacity.names()) {
-		for key := range r.groups {
-			r.edit(key, func(*Group) {}) // What is reserved for a group depends on which resources there are.
-		}
+	if edited {
+		r.QueueEdited()
 	}
 }
 

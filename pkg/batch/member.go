@@ -34,6 +34,16 @@ type Member struct {
 	live, succeeded    *corev1.Pod
 	request            Resources
 	assumed, preempted bool
+	// assumedOn is the node of an assumed member. suitableNode is one that could take a waiting member if it were empty, if there is any.
+	assumedOn, suitableNode string
+}
+
+// node returns the node whose capacity the member uses, or "".
+func (m *Member) node() string {
+	if state := m.State(); state != Assumed && state != Bound && state != Leaving {
+		return ""
+	}
+	return cmp.Or(m.Pod().Spec.NodeName, m.assumedOn)
 }
 
 // Pod returns its latest state.

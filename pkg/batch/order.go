@@ -9,20 +9,21 @@ import (
 type SortKey struct {
 	Group *Group
 
-	shareRatio float64
-	priority   int32
-	urgency    int
-	weight     int32
-	dominant   float64
+	queuePriority int32
+	shareRatio    float64
+	priority      int32
+	urgency       int
+	weight        int32
+	dominant      float64
 }
 
 // SortKeyOf takes the result of ShareRatios. A group that is not admitted sorts first: trying its pods only tells them so, and takes no capacity.
 func (r *Index) SortKeyOf(g *Group, shareRatio map[*Queue]float64) SortKey {
 	q := r.QueueOf(g)
 	if q == nil || !g.Admitted() {
-		return SortKey{Group: g, shareRatio: -1}
+		return SortKey{Group: g, queuePriority: math.MaxInt32, shareRatio: -1}
 	}
-	s := SortKey{Group: g, shareRatio: rounded(shareRatio[q]), priority: r.priority(g)}
+	s := SortKey{Group: g, queuePriority: q.priority(), shareRatio: rounded(shareRatio[q]), priority: r.priority(g)}
 	// Between empty queues weight must not decide, or the lighter would starve where only one gang fits at a time.
 	if s.shareRatio > 0 {
 		s.weight = q.Object.Spec.Weight
@@ -45,12 +46,12 @@ func rounded(x float64) float64 {
 	return math.Ldexp(math.Round(math.Ldexp(fraction, 30)), exponent-30)
 }
 
-// Compare puts first the queue that is furthest below its share. Within a queue, and between queues that have
+// Compare puts first the queue of the higher priority, and then the one that is furthest below its share. Within a queue, and between queues that have
 // nothing yet, it goes by priority, then gangs below their minimum, then the lower dominant share, then age.
 // Between queues that hold the same part of their shares, weight counts just before the dominant share.
 func (s SortKey) Compare(other SortKey) int {
 	return cmp.Or(
-		cmp.Compare(s.shareRatio, other.shareRatio),
+		cmp.Compare(other.queuePriority, s.queuePriority), cmp.Compare(s.shareRatio, other.shareRatio),
 		cmp.Compare(other.priority, s.priority), cmp.Compare(other.urgency, s.urgency), cmp.Compare(other.weight, s.weight),
 		cmp.Compare(s.dominant, other.dominant), CompareAge(s.Group, other.Group))
 }
@@ -61,6 +62,13 @@ func (r *Index) priority(g *Group) int32 {
 		return value
 	}
 	return g.PodPriority()
+}
+
+func (q *Queue) priority() int32 {
+	if q.Object == nil {
+		return 0
+	}
+	return q.Object.Spec.Priority
 }
 
 // CompareAge puts the older PodGroup first, and a missing one last.

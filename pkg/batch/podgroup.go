@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	cosched "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/informer"
 )
 
@@ -29,8 +31,27 @@ type Key struct {
 	Namespace, Name string
 }
 
-// KeyOf returns the group that a pod names, if any. Volcano's annotations win over the label.
+// ImpliedPrefix starts the name of a PodGroup that the controller creates for pods that name none.
+const ImpliedPrefix = "podgroup-"
+
+// KeyOf returns a pod's group, if it has one. As in Volcano, a pod that names none but asks for a queue,
+// or for the scheduler volcano, shares one with the other pods of its controller.
 func KeyOf(pod *corev1.Pod) (Key, bool) {
+	if key, named := NamedKeyOf(pod); named {
+		return key, true
+	}
+	if pod.Spec.SchedulerName != "volcano" && pod.Annotations[volcano.QueueNameAnnotationKey] == "" {
+		return Key{}, false
+	}
+	uid := pod.UID
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		uid = owner.UID
+	}
+	return Key{Volcano, pod.Namespace, ImpliedPrefix + string(uid)}, true
+}
+
+// NamedKeyOf returns the group that a pod names, if any. Volcano's annotations win over the label.
+func NamedKeyOf(pod *corev1.Pod) (Key, bool) {
 	if name := cmp.Or(pod.Annotations[volcano.KubeGroupNameAnnotationKey], pod.Annotations[volcano.VolcanoGroupNameAnnotationKey]); name != "" {
 		return Key{Volcano, pod.Namespace, name}, true
 	}
@@ -57,12 +78,16 @@ type PodGroup struct {
 	// Timeout is 0 if the group has none of its own.
 	Timeout time.Duration
 
-	// Defect is set if its spec cannot be read. Its pods then wait.
+	Topology Topology
+
+	// Defect is set if its spec cannot be read or honoured. Its pods then wait.
 	Defect string
 
 	// These are Volcano's alone.
 	Queue, PriorityClass string
 	MinResources         Resources
+	// MinTaskMember is the part of MinMember that must be of each task.
+	MinTaskMember map[string]int
 
 	// These come from its status.
 	admitted, started, ended bool
@@ -83,11 +108,36 @@ func FromVolcano(object *volcano.PodGroup) *PodGroup {
 		}
 	}
 	return &PodGroup{
-		Object: object, Key: Key{Volcano, object.Namespace, object.Name}, MinMember: int(object.Spec.MinMember), Defect: defectOf("PodGroup", object),
+		Object: object, Key: Key{Volcano, object.Namespace, object.Name}, MinMember: int(object.Spec.MinMember), MinTaskMember: minTaskMember(&object.Spec),
+		Topology: topologyOf(object), Defect: cmp.Or(defectOf("PodGroup", object), whyNoNetworkTopology(object)),
 		Queue: cmp.Or(object.Spec.Queue, volcano.DefaultQueue), PriorityClass: object.Spec.PriorityClassName,
 		MinResources: ResourcesOf(ptr.Deref(object.Spec.MinResources, nil)),
 		admitted:     started || phase == volcano.PodGroupInqueue, started: started, ended: phase == volcano.PodGroupCompleted, whyNotAdmitted: why,
 	}
+}
+
+// minTaskMember is nil if the tasks' minimums add up to more than the group's. Volcano ignores them then too.
+func minTaskMember(spec *volcano.PodGroupSpec) map[string]int {
+	minimums, total := map[string]int{}, 0
+	for task, pods := range spec.MinTaskMember {
+		if pods > 0 {
+			minimums[task], total = int(pods), total+int(pods)
+		}
+	}
+	if total == 0 || total > int(spec.MinMember) {
+		return nil
+	}
+	return minimums
+}
+
+func whyNoNetworkTopology(object *volcano.PodGroup) string {
+	isHard := func(topology *volcano.NetworkTopologySpec) bool {
+		return topology != nil && topology.Mode != volcano.SoftNetworkTopologyMode
+	}
+	if !isHard(object.Spec.NetworkTopology) && !slices.ContainsFunc(object.Spec.SubGroupPolicy, func(p volcano.SubGroupPolicySpec) bool { return isHard(p.NetworkTopology) }) {
+		return ""
+	}
+	return fmt.Sprintf("PodGroup %s has a hard networkTopology, and HyperNodes are not supported: use the annotation %s instead", object.Name, v1alpha1.RequiredTopologyAnnotation)
 }
 
 // FromCoscheduling reads a PodGroup of scheduler-plugins. Its minResources are a guess at what a plan finds exactly, and are left out.
@@ -95,6 +145,7 @@ func FromCoscheduling(object *cosched.PodGroup) *PodGroup {
 	phase := object.Status.Phase
 	return &PodGroup{
 		Object: object, Key: Key{Coscheduling, object.Namespace, object.Name}, MinMember: int(object.Spec.MinMember), Defect: defectOf("PodGroup", object),
+		Topology: topologyOf(object),
 		Timeout:  time.Duration(max(ptr.Deref(object.Spec.ScheduleTimeoutSeconds, 0), 0)) * time.Second,
 		admitted: true, started: phase != "" && phase != cosched.PodGroupPending, ended: phase == cosched.PodGroupFinished || phase == cosched.PodGroupFailed,
 	}

@@ -26,8 +26,8 @@ type Queue struct {
 	// Version changes when something that it has rejected may be allowed.
 	Version int
 
-	capability Resources
-	groups     map[Key]*Group
+	capability, deserved, guarantee Resources
+	groups                          map[Key]*Group
 	// reservedFor is the gang for which the rest of the capability is reserved, if reservedForKnown.
 	reservedFor      *Group
 	reservedForKnown bool
@@ -93,8 +93,8 @@ func (q *Queue) whyClosed() string {
 
 // WhyNotAdmit says why the queue cannot admit one of its groups now, if that is so.
 func (q *Queue) WhyNotAdmit(g *Group) string {
-	if g.Spec.Defect != "" {
-		return g.Spec.Defect
+	if why := cmp.Or(g.Spec.Defect, g.forbidden); why != "" {
+		return why
 	}
 	// A group whose pods have all ended gives up its admission. If its owner retries, it is still one that a closed queue lets finish.
 	if whyClosed := q.whyClosed(); whyClosed != "" && (q.defect() != "" || g.Count(Succeeded, Failed) == 0) {
@@ -134,7 +134,7 @@ func (r *Index) Admit(q *Queue) (admitted []*Group) {
 			g.behind = waiting.Key.Namespace + "/" + waiting.Key.Name
 		}
 		if q.WhyNotAdmit(g) != "" {
-			if waiting == nil && q.whyClosed() == "" && g.Spec.Defect == "" && r.couldHold(q, g.Spec.MinResources) {
+			if waiting == nil && q.whyClosed() == "" && g.Spec.Defect == "" && g.forbidden == "" && r.couldHold(q, g.Spec.MinResources) {
 				waiting = g
 			}
 		} else {
@@ -156,12 +156,12 @@ func (r *Index) WhyNotPlace(g *Group, pod *corev1.Pod) string {
 		return g.Spec.Defect
 	case !g.Admitted():
 		return fmt.Sprintf("PodGroup %s is not admitted: %s", g.Key.Name, cmp.Or(q.WhyNotAdmit(g), g.Spec.whyNotAdmitted, "it waits for a controller that runs with --batch"))
-	case q.defect() != "" || len(q.capability) == 0:
-		return q.defect()
+	case q.defect() != "" || g.forbidden != "" || len(q.capability)+len(r.guaranteeing) == 0:
+		return cmp.Or(q.defect(), g.forbidden)
 	}
 	// A gang that is bound in part gives back what it holds only after it has been whole. So it yields to no other group:
 	// that one could be waiting for just that.
-	want, own, partiallyBound := g.nextRequest(pod), g.unused(), g.PartiallyBound()
+	want, own, partiallyBound := r.nextRequest(g, pod), g.unused(), g.PartiallyBound()
 	for _, name := range want.names() {
 		limit, limited := q.capability[name]
 		// Within its own reservation a group yields to no other. Otherwise, lowering the capability could leave all waiting for each other.
@@ -174,13 +174,16 @@ func (r *Index) WhyNotPlace(g *Group, pod *corev1.Pod) string {
 		}
 	}
 	if reservedFor := r.firstBlockedGang(q); reservedFor != nil && reservedFor != g && !partiallyBound && !g.PartlyAssumed() && r.yields(g, reservedFor) && !g.MayGrowPast(reservedFor, OccupiesNode) {
-		for name, amount := range reservedFor.nextRequest(nil) {
+		for name, amount := range r.nextRequest(reservedFor, nil) {
 			if limit, limited := q.capability[name]; limited && want[name] > own[name] && q.Allocated[name]+amount+want[name] > limit {
 				return fmt.Sprintf("queue %s reserves its capability for gang %s/%s", q.Name, reservedFor.Key.Namespace, reservedFor.Key.Name)
 			}
 		}
 	}
-	return ""
+	if partiallyBound || g.PartlyAssumed() {
+		return ""
+	}
+	return r.whyGuaranteed(q, want)
 }
 
 // couldHold tells whether amounts would fit a queue's capability, and the cluster, if nothing else ran.
@@ -204,11 +207,15 @@ func (r *Index) lacks(name corev1.ResourceName) bool {
 }
 
 // reservationFor returns what a queue keeps for a group once it is admitted. A gang that needs a resource which no node has
-// keeps only that: an autoscaler may yet add it, but meanwhile other groups can use the rest.
+// keeps only that: an autoscaler may yet add it, but meanwhile other groups can use the rest. One that fits on
+// no node for another reason keeps nothing. Once it does fit, no further group is admitted to its part of the capability.
 func (r *Index) reservationFor(g *Group) Resources {
 	reserved := g.unused()
 	if len(reserved) == 0 || g.Count(Assumed, Bound) > 0 {
 		return reserved
+	}
+	if r.whyForbidden(g) != "" || g.Spec.Defect != "" {
+		return nil
 	}
 	for _, needs := range []Resources{reserved, g.Wanted} {
 		for name := range needs {
@@ -217,6 +224,9 @@ func (r *Index) reservationFor(g *Group) Resources {
 				return reserved
 			}
 		}
+	}
+	if r.fitsOnNoNode(g) {
+		return nil
 	}
 	return reserved
 }
@@ -233,10 +243,11 @@ func (r *Index) firstBlockedGang(q *Queue) *Group {
 	}
 	q.reservedFor, q.reservedForKnown = nil, true
 	for _, g := range q.groups {
-		if !g.Admitted() || g.Spec.Defect != "" || g.Need() == 0 || g.PartlyAssumed() || g.Count(Waiting) < g.Need() || (q.reservedFor != nil && !r.yields(q.reservedFor, g)) {
+		if !g.Admitted() || g.Spec.Defect != "" || g.Need() == 0 || g.PartlyAssumed() || g.Count(Waiting) < g.Need() || (q.reservedFor != nil && !r.yields(q.reservedFor, g)) ||
+			g.forbidden != "" || r.fitsOnNoNode(g) {
 			continue
 		}
-		want := g.nextRequest(nil)
+		want := r.nextRequest(g, nil)
 		for name, limit := range q.capability {
 			if want[name] > 0 && q.Allocated[name]+want[name] > limit && r.couldHold(q, want) {
 				q.reservedFor = g
@@ -244,21 +255,4 @@ func (r *Index) firstBlockedGang(q *Queue) *Group {
 		}
 	}
 	return q.reservedFor
-}
-
-// nextRequest returns what placing a waiting pod commits the group to: the pod, or all that the gang needs.
-// Without a pod, it takes the first.
-func (g *Group) nextRequest(pod *corev1.Pod) Resources {
-	switch need := g.Need(); {
-	case pod != nil && (need <= 1 || g.PartlyAssumed()):
-		return Request(pod)
-	case need >= g.Count(Waiting):
-		return g.Wanted
-	default:
-		want := Resources{}
-		for _, first := range g.Pods(Waiting)[:need] {
-			want.Add(g.members[first.UID].request, 1)
-		}
-		return want
-	}
 }

@@ -52,6 +52,13 @@ func (a Resources) Add(other Resources, times int64) {
 	}
 }
 
+// Lower cuts each amount to the other's.
+func (a Resources) Lower(other Resources) {
+	for name, amount := range a {
+		a[name] = min(amount, other[name])
+	}
+}
+
 // List converts the amounts back.
 func (a Resources) List() corev1.ResourceList {
 	list := make(corev1.ResourceList, len(a))

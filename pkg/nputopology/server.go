@@ -33,7 +33,7 @@ type demand struct {
 }
 
 func demandOf(pod *corev1.Pod, size int64) demand {
-	_, namesGroup := batch.KeyOf(pod)
+	_, namesGroup := batch.NamedKeyOf(pod)
 	return demand{size: int(size), inGang: namesGroup || pod.Spec.SchedulingGroup != nil}
 }
 

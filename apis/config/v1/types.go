@@ -54,6 +54,11 @@ type GangArgs struct {
 	// ScheduleTimeoutSeconds is how long a gang may stay partially scheduled, below its minimum, unless its PodGroup
 	// has a timeout of its own. The default is 60.
 	ScheduleTimeoutSeconds *int32 `json:"scheduleTimeoutSeconds,omitempty"`
+	// Reclaim lets a queue that stays within its share evict pods of queues that are above theirs. Pods of one queue then
+	// no longer preempt those of another by priority.
+	Reclaim bool `json:"reclaim,omitempty"`
+	// PreemptWholeGangs lets a gang evict all pods of a gang of lower priority, if the pods above gangs' minimums are too few.
+	PreemptWholeGangs bool `json:"preemptWholeGangs,omitempty"`
 }
 
 // NPUTopologyArgs are the arguments of the NPUTopology plugin.

@@ -126,6 +126,10 @@ batch:
   schedulerNames: [volcano, scheduler-plugins-scheduler]
   # How long a gang may stay partially bound before its bound pods may be deleted.
   scheduleTimeoutSeconds: 60
+  # A queue below its share evicts pods of queues that are above theirs.
+  reclaim: false
+  # A gang may evict a whole gang of lower priority.
+  preemptWholeGangs: false
   npu:
     resourceName: huawei.com/Ascend910
     # Where the device plugin keeps its ConfigMaps. The scheduler may read all ConfigMaps there. Empty reads none.

@@ -53,5 +53,5 @@ func (v volcanoGroups) BusV1alpha1() busclient.BusV1alpha1Interface     { return
 
 // Permissions are those that a Feed needs for the resources of batch. It also watches pods and nodes.
 func Permissions() []preflight.Permission {
-	return preflight.Watching("podgroups."+string(batch.Volcano), "queues."+string(batch.Volcano), "podgroups."+string(batch.Coscheduling), "priorityclasses.scheduling.k8s.io")
+	return preflight.Watching("podgroups."+string(batch.Volcano), "queues."+string(batch.Volcano), "podgroups."+string(batch.Coscheduling), "priorityclasses.scheduling.k8s.io", "namespaces")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -36,7 +37,7 @@ func NewCluster(ctx context.Context, connection *rest.Config) (*Cluster, error) 
 	return &Cluster{
 		Clients: clients, Kube: kube, Factory: informers.NewSharedInformerFactoryWithOptions(kube, 0, informers.WithTransform(Slim)),
 		Recorder: broadcaster.NewRecorder(kinds, "super-scheduling-controller"),
-	}, errors.Join(volcanoscheme.AddToScheme(kinds), cosched.AddToScheme(kinds), broadcaster.StartRecordingToSinkWithContext(ctx))
+	}, errors.Join(corev1.AddToScheme(kinds), volcanoscheme.AddToScheme(kinds), cosched.AddToScheme(kinds), broadcaster.StartRecordingToSinkWithContext(ctx))
 }
 
 // Start returns when the informers have listed. Each controller may call it.

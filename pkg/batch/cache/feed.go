@@ -40,6 +40,7 @@ func NewFeed(factory informers.SharedInformerFactory, clients Clients, update fu
 	return f, errors.Join(
 		follow(f, factory.Core().V1().Pods().Informer(), (*batch.Index).SetPod),
 		follow(f, factory.Core().V1().Nodes().Informer(), (*batch.Index).SetNode),
+		follow(f, factory.Core().V1().Namespaces().Informer(), (*batch.Index).SetNamespace),
 		follow(f, VolcanoGroups(factory, clients), groupSetter(batch.FromVolcano)),
 		follow(f, coschedGroups, groupSetter(batch.FromCoscheduling)),
 		follow(f, queues, func(index *batch.Index, before, after *volcano.Queue) {
@@ -115,7 +116,7 @@ func Slim(object any) (any, error) {
 				containers[i] = corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
 			}
 		}
-		o.Spec.Volumes, o.Spec.Tolerations = nil, nil
+		o.Spec.Volumes = nil
 	case *corev1.Node:
 		o.Annotations, o.Status = nil, corev1.NodeStatus{Allocatable: o.Status.Allocatable}
 	}

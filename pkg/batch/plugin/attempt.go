@@ -33,7 +33,7 @@ type attempt struct {
 
 // prepare does the part of the set-up that needs no lock.
 func (a *attempt) prepare(nodes []fwk.NodeInfo) {
-	a.request, a.cluster = newRequest(a.pods, a.need), simulator.FromSnapshot(nodes)
+	a.request, a.cluster = a.withShapes(), simulator.FromSnapshot(nodes)
 	var reserved []*corev1.Pod
 	for _, r := range a.reservations {
 		reserved = append(reserved, r.all()...)

@@ -38,14 +38,20 @@ func (pl *Gang) candidates(a *attempt, cluster *simulator.Cluster) []candidate {
 // mayPreempt is false for an attempt that may take only stuck gangs: one whose pods forbid
 // preemption, or one for a pod without a gang, for which Kubernetes' own preemption has already failed.
 func (a *attempt) mayPreempt() bool {
-	return a.key != (batch.Key{}) && !slices.ContainsFunc(a.pods, func(pod *corev1.Pod) bool {
-		return ptr.Deref(pod.Spec.PreemptionPolicy, corev1.PreemptLowerPriority) == corev1.PreemptNever
-	})
+	return a.key != (batch.Key{}) && !slices.ContainsFunc(a.pods, neverPreempts)
+}
+
+func neverPreempts(pod *corev1.Pod) bool {
+	return ptr.Deref(pod.Spec.PreemptionPolicy, corev1.PreemptLowerPriority) == corev1.PreemptNever
 }
 
 // MemberCandidates picks from other gangs' members those above their gang's minimum, and those of stuck gangs.
 func (m *machine) MemberCandidates(a *attempt, pods []*corev1.Pod) (candidates []candidate) {
-	mayPreempt, spare := a.mayPreempt(), map[*batch.Group]*allowance{}
+	type task struct {
+		group *batch.Group
+		name  string
+	}
+	mayPreempt, spare, spareOfTask := a.mayPreempt(), map[*batch.Group]*allowance{}, map[task]*allowance{}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	stuck := m.stuckGangs(a.rank, a.partiallyBound)
@@ -53,12 +59,14 @@ func (m *machine) MemberCandidates(a *attempt, pods []*corev1.Pod) (candidates [
 		switch g := m.index.GroupOf(pod); {
 		case stuck[g] != nil:
 			candidates = append(candidates, candidate{pod: pod, wholeGang: stuck[g]})
-		case !mayPreempt || corehelpers.PodPriority(pod) == a.priority:
+		case !mayPreempt || corehelpers.PodPriority(pod) == a.priority || !m.mayPreemptIn(m.index.Group(a.key), g):
 		case g == nil || g.Spec == nil:
 			candidates = append(candidates, candidate{pod: pod})
 		case g.Spare() > 0 && g.Member(pod.UID).State() == batch.Bound:
 			spare[g] = cmp.Or(spare[g], &allowance{pods: g.Spare()})
-			candidates = append(candidates, candidate{pod: pod, limits: []*allowance{spare[g]}})
+			t := task{g, batch.TaskOf(pod)}
+			spareOfTask[t] = cmp.Or(spareOfTask[t], &allowance{pods: g.SpareOf(t.name)})
+			candidates = append(candidates, candidate{pod: pod, limits: []*allowance{spare[g], spareOfTask[t]}})
 		}
 	}
 	return candidates

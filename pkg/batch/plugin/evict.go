@@ -26,6 +26,8 @@ const settlingTime = 10 * time.Second
 // eviction has the pods that are being deleted for a gang.
 type eviction struct {
 	victims framework.PodSet
+	// kind is that of the gang's reservation meanwhile.
+	kind reservationKind
 	// until is when the wait for them ends. It is zero while the requests to delete them are in flight.
 	until time.Time
 }

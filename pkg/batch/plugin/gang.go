@@ -26,6 +26,8 @@ type Gang struct {
 	planner           planner
 	defaultPreemption *defaultpreemption.DefaultPreemption
 	disruptionBudgets policylisters.PodDisruptionBudgetLister
+	// preemptsWholeGangs is the argument preemptWholeGangs.
+	preemptsWholeGangs bool
 }
 
 var (
@@ -93,15 +95,16 @@ func (pl *Gang) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, e
 
 const stateKey fwk.StateKey = "PreFilter" + GangName
 
-// decision is what PreFilter does with a pod. At most one field is set. It is also the state for Filter, and nobody changes it.
+// decision is what PreFilter does with a pod. It is also the state for Filter, and nobody changes it.
 type decision struct {
 	// attempt is a plan to make first.
 	attempt   *attempt
 	rejection string
 	// node is a member's in its gang's plan.
 	node string
-	// reservations are those that the pod must respect.
+	// reservations are those that the pod must respect, and domains those that it must keep to.
 	reservations []*reservation
+	domains      domains
 }
 
 // Clone implements [fwk.StateData].
@@ -126,7 +129,7 @@ func (pl *Gang) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1
 	case d.node != "":
 		state.Write(stateKey, new(d))
 		return &fwk.PreFilterResult{NodeNames: sets.New(d.node)}, nil
-	case len(d.reservations) > 0:
+	case len(d.reservations) > 0 || d.domains.Label != "":
 		state.Write(stateKey, new(d))
 		return nil, nil
 	}
@@ -164,6 +167,9 @@ func (pl *Gang) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Po
 	d, node := data.(*decision), info.Node().Name
 	if d.node != "" && d.node != node {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) are not in the gang's plan")
+	}
+	if !d.domains.admits(info.Node()) {
+		return framework.Reject(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) are outside the gang's value of %.320s", d.domains.Label))
 	}
 	var first *reservation
 	for _, r := range d.reservations {

@@ -41,6 +41,8 @@ type groupState struct {
 	arrivals arrivals
 	// parked are the members that were tried during a start that they are not part of. They are activated after it.
 	parked framework.PodSet
+	// overflow are the members that have found no node in the gang's preferred domains.
+	overflow framework.PodSet
 	// failedBinds are the members whose bind failed, as simulated pods on the nodes that they had.
 	failedBinds []*corev1.Pod
 	eviction    *eviction
@@ -71,7 +73,7 @@ type partialBind struct {
 // group returns a group's entry, and adds one if there is none. sync removes it again.
 func (m *machine) group(key batch.Key) *groupState {
 	if m.groups[key] == nil {
-		m.groups[key] = &groupState{key: key, arrivals: arrivals{seen: sets.New[types.UID](), gated: framework.PodSet{}}, parked: framework.PodSet{}, pods: newPodQueue()}
+		m.groups[key] = &groupState{key: key, arrivals: arrivals{seen: sets.New[types.UID](), gated: framework.PodSet{}}, parked: framework.PodSet{}, overflow: framework.PodSet{}, pods: newPodQueue()}
 		m.syncAfter(key, 0)
 	}
 	return m.groups[key]

@@ -50,6 +50,8 @@ type machine struct {
 	partiallyBound map[batch.Key]*partialBind
 	// blocked are pods without a gang that were tried while a reservation or a partially bound gang may have been in their way.
 	blocked framework.PodSet
+	// claimants are the pods that need no plan, have found no node, and could reclaim if the shares changed.
+	claimants framework.PodSet
 	// failedAttempt is kept from PreFilter to PostFilter.
 	failedAttempt *attempt
 	// awaitingBind are the rejected gangs whose plan is younger than lastBind, the last bind of any pod.
@@ -69,6 +71,7 @@ type workKind int
 const (
 	syncGroup workKind = iota
 	retryBlocked
+	retryClaims
 	advanceQueue
 )
 
@@ -78,9 +81,10 @@ func newMachine(ctx context.Context, handle fwk.Handle, clock clock.WithTicker) 
 		gangTimeouts: map[string]time.Duration{}, created: creationTimes{byGroup: map[batch.Key]time.Time{}},
 		index: batch.NewIndex(), groups: map[batch.Key]*groupState{},
 		queue:        waitingQueue{forHead: map[batch.Key]*groupState{}, forPlan: map[batch.Key]*groupState{}, nodes: newFreeCapacity()},
-		reservations: map[batch.Key]*reservation{}, partiallyBound: map[batch.Key]*partialBind{}, blocked: framework.PodSet{}, awaitingBind: sets.New[batch.Key](),
+		reservations: map[batch.Key]*reservation{}, partiallyBound: map[batch.Key]*partialBind{}, blocked: framework.PodSet{}, claimants: framework.PodSet{}, awaitingBind: sets.New[batch.Key](),
 	}
-	m.index.Changed = m.indexChanged
+	m.index.Changed, m.index.Freed = m.indexChanged, m.capacityFreed
+	m.index.QueueEdited = func() { m.work.AddAfter(workItem{kind: retryClaims}, 0) }
 	return m
 }
 
@@ -130,6 +134,9 @@ func (m *machine) indexChanged(key batch.Key, queue string) {
 // PodChanged follows binds, which can help a gang through affinity, spreading or a policy. A queueing hint on
 // a pod's Add event would do the same, but the scheduler would run it for every member at every bind.
 func (m *machine) PodChanged(before, after *corev1.Pod) {
+	if after == nil && isMember(before) {
+		m.Update(func(*batch.Index) { m.claimants.Delete(before) })
+	}
 	if after == nil || after.Spec.NodeName == "" || (before != nil && before.UID == after.UID && before.Spec.NodeName != "") {
 		return
 	}
@@ -165,7 +172,10 @@ func (m *machine) Process(ctx context.Context, item workItem) framework.PodSet {
 	switch g := m.groups[item.group]; {
 	case item.kind == retryBlocked:
 		m.retryBlocked(activate)
+	case item.kind == retryClaims:
+		m.retryClaims(activate)
 	case item.kind == advanceQueue:
+		m.grantToGangThatFits()
 		m.grantNextPlan()
 		activate.Add(m.chooseHead()...)
 	case g != nil:

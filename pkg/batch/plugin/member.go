@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -72,14 +71,18 @@ func (m *machine) Decide(ctx context.Context, pod *corev1.Pod) decision {
 		if len(reservations) > 0 {
 			m.markBlocked(pod)
 		}
-		return decision{reservations: reservations}
+		return decision{reservations: reservations, domains: m.confinementOf(pod)}
 	}
 	g, members := m.triedGroup(pod)
 	switch planned := g.start.member(pod); {
 	case planned != nil && !planned.didNotFit:
 		return decision{node: planned.node}
 	case planned != nil:
-		return decision{reservations: m.reservationsAgainst(m.reservations[g.key].rank)}
+		d := decision{reservations: m.reservationsAgainst(m.reservations[g.key].rank)}
+		if within := m.domainsOf(members, planned.node); within.Required {
+			d.domains = within
+		}
+		return d
 	case members.Member(pod.UID).State() != batch.Waiting || g.state == starting || g.state == aborting || m.startTimedOut(g, members):
 		m.park(g, pod)
 		return decision{rejection: fmt.Sprintf("waiting for the other pods of gang %.253s", g.key.Name)}
@@ -88,7 +91,7 @@ func (m *machine) Decide(ctx context.Context, pod *corev1.Pod) decision {
 	}
 	why, pods := members.Incomplete(), []*corev1.Pod(nil)
 	if why == "" {
-		pods = slices.DeleteFunc(members.Pods(batch.Waiting), func(other *corev1.Pod) bool { return !m.hasGang(other) })
+		pods = slices.DeleteFunc(m.index.NextPods(members), func(other *corev1.Pod) bool { return !m.hasGang(other) })
 		if len(pods) < members.Need() {
 			why = fmt.Sprintf("gang %s needs %d more pods, and only %d have the schedulerName %s", g.key.Name, members.Need(), len(pods), pod.Spec.SchedulerName)
 		}
@@ -99,11 +102,12 @@ func (m *machine) Decide(ctx context.Context, pod *corev1.Pod) decision {
 		return decision{rejection: why}
 	}
 	a := &attempt{
-		request: request{pods: pods, need: members.Need()}, pod: pod, cycle: framework.CycleOf(ctx), began: m.clock.Now(),
+		request: request{pods: pods, need: members.Need(), lacking: members.Lacking(), domains: m.domainsOf(members)},
+		pod:     pod, cycle: framework.CycleOf(ctx), began: m.clock.Now(),
 		version: members.Version, minimum: members.Spec.MinMember, partiallyBound: members.PartiallyBound(), ownNodes: m.reservations[g.key].nodes(),
 	}
-	// The pods are in order of priority. A gang has that of the last pod that it needs.
-	a.rank = rankOf(members, pods[a.need-1], a.partiallyBound || g.eviction != nil)
+	// A gang has the priority of the least important pod that it needs.
+	a.rank = rankOf(members, slices.MaxFunc(pods[:a.need], batch.ComparePods), a.partiallyBound || g.eviction != nil)
 	a.reservations = m.reservationsAgainst(a.rank)
 	return decision{attempt: a}
 }
@@ -133,10 +137,12 @@ func (m *machine) RecordPlan(a *attempt) {
 		m.begin(g, a)
 		return
 	}
-	key := fmt.Sprint(len(a.plan.pods), a.need, a.plan.unschedulable.Name, slices.Sorted(maps.Keys(a.plan.why.Reasons)))
 	r := &rejection{
-		cause: doesNotFit, message: newMessage(a.plan.explain(g.key.Name, a.request, a.minimum), key, a.pod.UID),
+		cause: doesNotFit, message: newMessage(a.plan.explain(g.key.Name, a.request, a.minimum), a.plan.key(a.request), a.pod.UID),
 		version: a.version, cycle: a.cycle, time: a.began, cost: cost,
+	}
+	if members := m.index.Group(g.key); members != nil {
+		r.seemedToFit = m.index.FreeCapacity().MayFit(members)
 	}
 	if len(a.reservations) > 0 {
 		r.cause = blocked
@@ -195,6 +201,7 @@ func (m *machine) Reserve(pod *corev1.Pod) {
 	defer m.mu.Unlock()
 	m.queue.budget.lastPlaced = m.clock.Now()
 	m.blocked.Delete(pod)
+	m.claimants.Delete(pod)
 	key, member := batch.KeyOf(pod)
 	if !member {
 		return

@@ -35,7 +35,7 @@ var (
 		legacyregistry.MustRegister(plans, abortedStarts, groupWait, preemptedPods)
 		legacyregistry.CustomMustRegister(&collector{})
 		// A series that starts at 0 shows its first increase.
-		for _, reason := range []string{evictedForGang, evictedForPod, evictedAtTimeout} {
+		for _, reason := range []string{evictedForGang, evictedForPod, evictedForQueue, evictedAtTimeout} {
 			preemptedPods.WithLabelValues(reason)
 		}
 	})
@@ -45,6 +45,7 @@ var (
 const (
 	evictedForGang   = "ForGang"
 	evictedForPod    = "ForPod"
+	evictedForQueue  = "Reclaimed"
 	evictedAtTimeout = "StartTimedOut"
 )
 

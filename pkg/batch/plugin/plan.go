@@ -12,6 +12,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
+	"github.com/super-scheduling/super-scheduling/pkg/batch"
 )
 
 const (
@@ -30,14 +31,20 @@ type planner struct{ *simulator.Planner }
 type request struct {
 	pods []*corev1.Pod
 	need int
+	// lacking is the part of need that must be of certain tasks.
+	lacking batch.Lacking
+	domains domains
+	// within limits the plan to some nodes, unless it is nil.
+	within []string
 	// shapes are equal for pods that the filters will treat alike.
 	shapes map[*corev1.Pod]string
 }
 
-func newRequest(pods []*corev1.Pod, need int) request {
-	r := request{pods: pods, need: need, shapes: make(map[*corev1.Pod]string, len(pods))}
-	ignored := identityLabels(pods)
-	for _, pod := range pods {
+// withShapes completes a request. It is costly, and needs no lock.
+func (r request) withShapes() request {
+	r.shapes = make(map[*corev1.Pod]string, len(r.pods))
+	ignored := identityLabels(r.pods)
+	for _, pod := range r.pods {
 		r.shapes[pod] = shapeOf(pod, ignored)
 	}
 	return r
@@ -105,8 +112,11 @@ func (p plan) nodes() []string {
 //
 // It is greedy, so unlike pods may fail to fit where some cleverer packing would do.
 func (p planner) place(ctx context.Context, cluster *simulator.Cluster, r request, start []*corev1.Pod, preferred []string) plan {
+	if r.domains.Label != "" {
+		return p.placeInDomains(ctx, cluster, r, preferred)
+	}
 	best := p.placeInOrder(ctx, cluster, r, start, preferred)
-	for last, tries := best, 0; !best.complete && tries < reorderings; tries++ {
+	for last, tries := best, 0; !best.complete && last.unschedulable != nil && tries < reorderings; tries++ {
 		var first, rest []*corev1.Pod
 		for _, pod := range r.pods {
 			if r.shapes[pod] == r.shapes[last.unschedulable] {
@@ -131,6 +141,10 @@ func (p planner) place(ctx context.Context, cluster *simulator.Cluster, r reques
 func (p planner) placeInOrder(ctx context.Context, cluster *simulator.Cluster, r request, start []*corev1.Pod, preferred []string) plan {
 	result, placed := plan{pods: slices.Clone(start), cluster: cluster.WithAll(start)}, framework.NewPodSet(start...)
 	searches, exhausted, left := map[string]*search{}, 0, len(r.pods)-len(start)
+	lacking := maps.Clone(r.lacking)
+	for _, pod := range start {
+		lacking.Count(pod)
+	}
 	for _, pod := range r.pods {
 		if len(result.pods) >= r.need || (exhausted >= unschedulableShapes && len(result.pods)+left < r.need) {
 			break
@@ -141,15 +155,16 @@ func (p planner) placeInOrder(ctx context.Context, cluster *simulator.Cluster, r
 		left--
 		s := searches[r.shapes[pod]]
 		if s == nil {
-			s = &search{preferred: preferred}
+			s = &search{preferred: preferred, within: r.within}
 			searches[r.shapes[pod]] = s
 		}
-		if s.exhausted {
+		if s.exhausted || !lacking.Allows(pod, r.need-len(result.pods)) {
 			continue
 		}
 		node, why := s.next(ctx, p.Try(ctx, result.cluster, pod))
 		if node != "" {
 			result.pods, result.cluster = append(result.pods, onNode(pod, node)), result.cluster.With(pod, node)
+			lacking.Count(pod)
 			continue
 		}
 		s.exhausted, exhausted = true, exhausted+1
@@ -163,7 +178,7 @@ func (p planner) placeInOrder(ctx context.Context, cluster *simulator.Cluster, r
 
 // search finds nodes for the pods of one shape.
 type search struct {
-	preferred []string
+	preferred, within []string
 	// last is the index of the preferred node that fitted last.
 	last      int
 	shortlist []string
@@ -185,7 +200,13 @@ func (s *search) next(ctx context.Context, trial *simulator.Trial) (string, simu
 			return ranked[0], simulator.Result{}
 		}
 	}
-	ranked, why := trial.Rank(ctx)
+	var ranked []string
+	var why simulator.Result
+	if s.within == nil {
+		ranked, why = trial.Rank(ctx)
+	} else {
+		ranked = trial.RankAmong(ctx, s.within)
+	}
 	s.shortlist, s.uses = ranked[:min(len(ranked), shortlisted)], 0
 	if len(ranked) == 0 {
 		return "", why
@@ -199,5 +220,19 @@ func (p plan) explain(gang string, r request, minimum int) string {
 	if r.need < minimum {
 		text = fmt.Sprintf("gang %s has %d of its minimum of %d: %d of the missing %d pods fit", gang, minimum-r.need, minimum, len(p.pods), r.need)
 	}
+	switch {
+	case r.domains.Required:
+		return text + " " + r.domains.describe()
+	case p.unschedulable == nil:
+		return text + ", and a task has too few pods for our scheduler"
+	}
 	return fmt.Sprintf("%s, and %s does not (%s)", text, p.unschedulable.Name, p.why)
+}
+
+// key differs when explain's text does in more than the numbers of nodes.
+func (p plan) key(r request) string {
+	if p.unschedulable == nil {
+		return fmt.Sprint(len(p.pods), r.need)
+	}
+	return fmt.Sprint(len(p.pods), r.need, p.unschedulable.Name, slices.Sorted(maps.Keys(p.why.Reasons)))
 }

@@ -53,7 +53,7 @@ func gangOf(need int, sizes ...int64) request {
 	for i, size := range sizes {
 		pods = append(pods, memberOf("gang", i, size, ""))
 	}
-	return newRequest(pods, need)
+	return request{pods: pods, need: need}.withShapes()
 }
 
 // running returns a pod of no gang.

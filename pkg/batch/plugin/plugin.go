@@ -90,8 +90,10 @@ func (f *factory) newGang(ctx context.Context, object runtime.Object, handle fwk
 		return nil, err
 	}
 	f.machine.gangTimeouts[handle.ProfileName()] = time.Duration(args.ScheduleTimeoutSeconds) * time.Second
+	// Queues are shared between profiles, so what one of them says about reclaim holds for all.
+	f.machine.Update(func(index *batch.Index) { index.Reclaims = index.Reclaims || args.Reclaim })
 	pl := &Gang{
-		machine: f.machine, handle: handle, planner: planner{simulation},
+		machine: f.machine, handle: handle, planner: planner{simulation}, preemptsWholeGangs: args.PreemptWholeGangs,
 		disruptionBudgets: handle.SharedInformerFactory().Policy().V1().PodDisruptionBudgets().Lister(),
 	}
 	pl.defaultPreemption, err = pl.newDefaultPreemption(ctx)

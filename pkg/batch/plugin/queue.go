@@ -29,6 +29,8 @@ type waitingQueue struct {
 	// budget spaces plans, and round is that of the last one granted.
 	budget budget
 	round  int
+	// nextLook is when to look for a gang that fits. It is zero if no capacity has been freed since the last look.
+	nextLook, earliestLook time.Time
 
 	head  head
 	nodes *freeCapacity

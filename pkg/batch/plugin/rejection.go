@@ -32,6 +32,8 @@ type rejection struct {
 	// time is when the plan began, and cost how long it took.
 	time time.Time
 	cost time.Duration
+	// seemedToFit tells that the nodes had enough free capacity for the gang at the last look, so that something else is in its way.
+	seemedToFit bool
 }
 
 type cause int

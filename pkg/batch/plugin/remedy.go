@@ -29,17 +29,30 @@ type remedy struct {
 func (pl *Gang) remedy(ctx context.Context, a *attempt) string {
 	began := pl.machine.clock.Now()
 	awaitsVictims := pl.machine.AwaitsVictims(a)
-	r := pl.planner.findRemedy(ctx, a, began, func(cluster *simulator.Cluster) []candidate {
+	r := pl.planner.findRemedy(ctx, a, began, func(cluster *simulator.Cluster, partial plan) remedy {
 		if awaitsVictims {
-			return nil
+			return remedy{}
 		}
-		return pl.candidates(a, cluster)
+		return pl.chooseEvictions(ctx, a, cluster, partial)
 	})
 	return pl.machine.ApplyRemedy(ctx, a, r, began, awaitsVictims)
 }
 
-// findRemedy takes a function that lists the pods of a cluster that may be evicted.
-func (p planner) findRemedy(ctx context.Context, a *attempt, now time.Time, candidates func(*simulator.Cluster) []candidate) remedy {
+// chooseEvictions takes back what other queues have borrowed before it preempts, and preempts single pods before whole gangs.
+func (pl *Gang) chooseEvictions(ctx context.Context, a *attempt, cluster *simulator.Cluster, partial plan) remedy {
+	if victims, after := pl.reclaim(ctx, a, cluster); len(victims) > 0 {
+		return remedy{victims: victims, reserve: after.pods, kind: forReclaimed}
+	}
+	candidates := pl.candidates(a, cluster)
+	victims, after := pl.planner.chooseVictims(ctx, a.request, cluster, partial, candidates)
+	if len(victims) == 0 && pl.preemptsWholeGangs && a.mayPreempt() {
+		victims, after = pl.preemptWholeGangs(ctx, a, cluster, candidates)
+	}
+	return remedy{victims: victims, reserve: after.pods, kind: forPreempted}
+}
+
+// findRemedy takes a function that chooses victims on a cluster, given the plan without them.
+func (p planner) findRemedy(ctx context.Context, a *attempt, now time.Time, evictions func(*simulator.Cluster, plan) remedy) remedy {
 	// extend continues a plan on a cluster with fewer pods. What fits already stays, and so do the nodes that are
 	// reserved for the gang. Otherwise its reservation would move with each plan, and never be free all at once.
 	extend := func(known plan, before, cluster *simulator.Cluster) plan {
@@ -59,8 +72,8 @@ func (p planner) findRemedy(ctx context.Context, a *attempt, now time.Time, cand
 		return remedy{reserve: planned.pods, kind: forFreeCapacity}
 	}
 	// 3. Would evictions let it start?
-	if victims, after := p.chooseVictims(ctx, a.request, soon, planned, candidates(soon)); len(victims) > 0 {
-		return remedy{victims: victims, reserve: after.pods, kind: forPreempted}
+	if r := evictions(soon, planned); len(r.victims) > 0 {
+		return r
 	}
 	// 4. Will it fit once the work that it precedes has finished?
 	planned = extend(planned, soon, soon.WithoutAll(func(pod *corev1.Pod) bool { return a.isOtherWork(pod) && a.precedes(rankOfPod(pod)) }))
@@ -80,7 +93,12 @@ func (m *machine) ApplyRemedy(ctx context.Context, a *attempt, r remedy, began t
 	}
 	g.rejection.cost += m.clock.Since(began)
 	if len(r.victims) > 0 {
-		g.eviction, awaitsVictims = m.evict(ctx, r.victims, evictedForGang, "preempted for gang "+g.ref().String()), true
+		reason, message := evictedForGang, "preempted for gang "+g.ref().String()
+		if r.kind == forReclaimed {
+			reason, message = evictedForQueue, whyReclaimed("gang "+g.ref().String())
+		}
+		g.eviction, awaitsVictims = m.evict(ctx, r.victims, reason, message), true
+		g.eviction.kind = r.kind
 	}
 	// Capacity that has just been freed may not show yet, as with chips that their device plugin
 	// has not listed again. So a reservation outlasts for a while the plan that it came from.
@@ -92,8 +110,8 @@ func (m *machine) ApplyRemedy(ctx context.Context, a *attempt, r remedy, began t
 	switch {
 	case len(r.reserve) > 0:
 		a.senior = a.partiallyBound || awaitsVictims
-		if awaitsVictims {
-			r.kind = forPreempted
+		if awaitsVictims && g.eviction != nil {
+			r.kind = g.eviction.kind
 		}
 		m.setReservation(a.key, newReservation(r.kind, a.rank, r.reserve))
 	case !awaitsVictims && !lingers:
@@ -134,6 +152,10 @@ func (a *attempt) isOtherWork(pod *corev1.Pod) bool {
 // withoutTerminating removes the pods that are about to be gone. One that overstays its grace period, as on a dead node, stays.
 func withoutTerminating(cluster *simulator.Cluster, now time.Time) *simulator.Cluster {
 	return cluster.WithoutAll(func(pod *corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) < time.Minute
+		return pod.DeletionTimestamp != nil && !hasOverstayed(pod, now)
 	})
+}
+
+func hasOverstayed(pod *corev1.Pod, now time.Time) bool {
+	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) >= time.Minute
 }

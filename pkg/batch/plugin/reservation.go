@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/kubernetes/pkg/apis/scheduling"
 
 	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
@@ -63,6 +64,8 @@ const (
 	forFreeCapacity
 	// forPreempted is free once the gang's victims are gone.
 	forPreempted
+	// forReclaimed is the same for victims in other queues. It holds against any priority, or they could take their capacity back.
+	forReclaimed
 	// forRunningWork is free only once lower-priority pods have finished by themselves.
 	forRunningWork
 )
@@ -104,7 +107,7 @@ func (r *reservation) remove(node string, uid types.UID) {
 // reservationsAgainst returns those that a pod or a gang must respect.
 func (m *machine) reservationsAgainst(rank rank) (against []*reservation) {
 	for key, r := range m.reservations {
-		if key != rank.key && (r.kind == forStart || r.precedes(rank)) {
+		if key != rank.key && (r.kind == forStart || r.precedes(rank) || (r.kind == forReclaimed && rank.priority < scheduling.SystemCriticalPriority)) {
 			against = append(against, r)
 		}
 	}
@@ -128,7 +131,7 @@ func (m *machine) setReservation(key batch.Key, r *reservation) {
 	if r != nil {
 		m.reservations[key] = r
 	}
-	m.index.ReserveCapability(key, r != nil && r.kind == forPreempted)
+	m.index.ReserveCapability(key, r != nil && (r.kind == forPreempted || r.kind == forReclaimed))
 	if old == nil {
 		return
 	}

@@ -43,36 +43,48 @@ func (pl *Gang) newDefaultPreemption(ctx context.Context) (*defaultpreemption.De
 
 // canBeSpared allows as many of a gang's members on a node as it has above its minimum, from the least important.
 // One preemption takes pods of only one node.
-func (pl *Gang) canBeSpared(node fwk.NodeInfo, victim fwk.PodInfo, _ *corev1.Pod) bool {
+func (pl *Gang) canBeSpared(node fwk.NodeInfo, victim fwk.PodInfo, preemptor *corev1.Pod) bool {
 	pod := victim.GetPod()
 	if !isMember(pod) || protected(pod) {
 		return !protected(pod)
 	}
 	// The node that we are given may have lost pods already.
 	whole, err := pl.handle.SnapshotSharedLister().NodeInfos().Get(node.Node().Name)
-	return err == nil && pl.machine.IsSpare(pod, whole)
+	return err == nil && pl.machine.IsSpare(pod, preemptor, whole)
 }
 
-// IsSpare tells whether a member's gang keeps its minimum without it and the less important members on its node.
-func (m *machine) IsSpare(pod *corev1.Pod, node fwk.NodeInfo) bool {
+// IsSpare tells whether a preemptor may have a member, and its gang keeps its minimums without it and the less important members on its node.
+func (m *machine) IsSpare(pod, preemptor *corev1.Pod, node fwk.NodeInfo) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	g := m.index.GroupOf(pod)
 	if g == nil || g.Spec == nil || g.Member(pod.UID).State() == batch.Leaving {
 		return true
 	}
-	spare := g.Spare()
+	spare, spareOfTask := g.Spare(), g.SpareOf(batch.TaskOf(pod))
 	for _, info := range node.GetPods() {
 		other := info.GetPod()
 		if state := g.Member(other.UID).State(); (state == batch.Bound || state == batch.Assumed) && batch.ComparePods(other, pod) > 0 {
 			spare--
+			if batch.TaskOf(other) == batch.TaskOf(pod) {
+				spareOfTask--
+			}
 		}
 	}
-	return spare > 0
+	return spare > 0 && spareOfTask > 0 && m.mayPreemptIn(m.index.GroupOf(preemptor), g)
 }
 
 // preemptForPod is for a pod that needs no plan.
 func (pl *Gang) preemptForPod(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	if isMember(pod) && framework.PreFilterRejection(statuses).Plugin() == "" {
+		if pl.machine.Overflow(pod) {
+			pl.handle.Activate(klog.FromContext(ctx), framework.NewPodSet(pod))
+			return nil, fwk.NewStatus(fwk.Unschedulable)
+		}
+		if node := pl.reclaimForPod(ctx, pod); node != "" {
+			return kubeframework.NewPostFilterResultWithNominatedNode(node), nil
+		}
+	}
 	result, status := pl.defaultPreemption.PostFilter(ctx, state, pod, statuses)
 	if !status.IsRejected() || framework.PreFilterRejection(statuses).Plugin() != "" {
 		return result, status
@@ -102,7 +114,7 @@ func (pl *Gang) deleteStuckGangsFor(ctx context.Context, pod *corev1.Pod) string
 	if len(victims) == 0 {
 		return ""
 	}
-	pl.machine.EvictStuckGangs(ctx, victims, pod)
+	pl.machine.EvictForPod(ctx, victims, evictedForPod, "its gang is stuck below its minimum, and is deleted for pod "+klog.KObj(pod).String())
 	return after.pods[0].Spec.NodeName
 }
 
@@ -117,12 +129,12 @@ func (m *machine) AttemptOnStuckGangs(pod *corev1.Pod) *attempt {
 	if len(m.stuckGangs(rank, false)) == 0 {
 		return nil
 	}
-	return &attempt{request: request{pods: []*corev1.Pod{pod}, need: 1}, rank: rank, pod: pod, reservations: m.reservationsAgainst(rank)}
+	return &attempt{request: request{pods: []*corev1.Pod{pod}, need: 1, domains: m.confinementOf(pod)}, rank: rank, pod: pod, reservations: m.reservationsAgainst(rank)}
 }
 
-// EvictStuckGangs deletes the members of stuck gangs for a pod.
-func (m *machine) EvictStuckGangs(ctx context.Context, victims []*corev1.Pod, pod *corev1.Pod) {
+// EvictForPod deletes pods for one that needs no plan.
+func (m *machine) EvictForPod(ctx context.Context, victims []*corev1.Pod, reason, message string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.evict(ctx, victims, evictedForPod, "its gang is stuck below its minimum, and is deleted for pod "+klog.KObj(pod).String())
+	m.evict(ctx, victims, reason, message)
 }

@@ -24,6 +24,7 @@ import (
 //	rejected, backingOff   it changes later, or the back-off ends; the budget allows   granted          requestPlan
 //	rejected, backingOff   the same, but the budget is spent or others wait for it     awaitingBudget   requestPlan
 //	awaitingBudget         the gang is first, and the budget allows                    granted          grant
+//	backingOff, awaiting…  freed capacity now seems to be enough for it (freed.go)     granted          grant
 //	granted                one member is sent to the scheduler                         activated        markActivated
 //	waiting                the gang's own pods or PodGroup change                      activated        markActivated
 //	activated              a plugin other than ours rejects that member (**)           granted          passOver

@@ -53,7 +53,14 @@ func (p planner) chooseVictims(ctx context.Context, r request, cluster *simulato
 			failed = len(pool)
 			continue
 		}
-		needed := p.reprieve(ctx, planned, pool)
+		reprieve := p.newReprieve(planned)
+		var needed []candidate
+		for _, c := range slices.Backward(pool) {
+			if !reprieve.keeps(ctx, c.pod) {
+				needed = append(needed, c)
+			}
+		}
+		slices.Reverse(needed)
 		if total := (selection{breakBudgets: s.breakBudgets}); len(total.pick(needed)) < len(needed) {
 			continue
 		}
@@ -111,36 +118,43 @@ func cheapestNodes(pool []candidate) []string {
 	})
 }
 
-// reprieve puts back the pods of a pool, most important first, wherever a complete plan leaves enough capacity. It returns the rest, in the pool's order.
-func (p planner) reprieve(ctx context.Context, planned plan, pool []candidate) []candidate {
-	// If one pod of each shape still fits beside all the others on a node, they all do.
-	witnesses := map[string]map[string]*corev1.Pod{}
-	ignored := identityLabels(planned.pods)
+// reprieve puts pods back on a cluster, wherever a complete plan leaves enough capacity.
+type reprieve struct {
+	planner
+	cluster *simulator.Cluster
+	// witnesses has one planned pod of each shape, by node. If those still fit beside all the others on a node, they all do.
+	witnesses map[string]map[string]*corev1.Pod
+}
+
+func (p planner) newReprieve(planned plan) *reprieve {
+	r, ignored := &reprieve{p, planned.cluster, map[string]map[string]*corev1.Pod{}}, identityLabels(planned.pods)
 	for _, member := range planned.pods {
 		node := member.Spec.NodeName
-		if witnesses[node] == nil {
-			witnesses[node] = map[string]*corev1.Pod{}
+		if r.witnesses[node] == nil {
+			r.witnesses[node] = map[string]*corev1.Pod{}
 		}
-		witnesses[node][shapeOf(member, ignored)] = member
+		r.witnesses[node][shapeOf(member, ignored)] = member
 	}
-	var needed []candidate
-	cluster := planned.cluster
-	for _, c := range slices.Backward(pool) {
-		node := c.pod.Spec.NodeName
-		if witnesses[node] == nil {
+	return r
+}
+
+// keeps puts some pods back if they can all stay, and tells whether they can.
+func (r *reprieve) keeps(ctx context.Context, pods ...*corev1.Pod) bool {
+	with := r.cluster
+	for _, pod := range pods {
+		node := pod.Spec.NodeName
+		if r.witnesses[node] == nil {
 			continue
 		}
-		with := cluster.With(c.pod, node)
-		if slices.ContainsFunc(slices.Collect(maps.Values(witnesses[node])), func(member *corev1.Pod) bool {
-			return !p.FitsOn(ctx, with.Without(member), onNode(member, ""), node)
-		}) {
-			needed = append(needed, c)
-		} else {
-			cluster = with
+		with = with.With(pod, node)
+		for _, member := range r.witnesses[node] {
+			if !r.FitsOn(ctx, with.Without(member), onNode(member, ""), node) {
+				return false
+			}
 		}
 	}
-	slices.Reverse(needed)
-	return needed
+	r.cluster = with
+	return true
 }
 
 func podsOf(candidates []candidate) []*corev1.Pod {

@@ -84,11 +84,12 @@ func TestFindRemedy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			cluster := clusterOf([]int64{2}, test.other)
 			a := &attempt{request: gangOf(1, 2), rank: rank{priority: 5}, cluster: cluster, withReserved: cluster}
-			r := p.findRemedy(t.Context(), a, now, func(*simulator.Cluster) []candidate {
-				if test.evictable {
-					return []candidate{{pod: test.other}}
+			r := p.findRemedy(t.Context(), a, now, func(cluster *simulator.Cluster, partial plan) remedy {
+				if !test.evictable {
+					return remedy{}
 				}
-				return nil
+				victims, after := p.chooseVictims(t.Context(), a.request, cluster, partial, []candidate{{pod: test.other}})
+				return remedy{victims: victims, reserve: after.pods, kind: forPreempted}
 			})
 			if got := (outcome{r.unresolvable, placements(r.victims), placements(r.reserve), r.kind}); got != test.want {
 				t.Errorf("got %+v, want %+v", got, test.want)

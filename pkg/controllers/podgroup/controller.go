@@ -27,7 +27,7 @@ type Controller struct {
 	feed *batchcache.Feed
 	// admissions and queues have the names of queues.
 	admissions, queues *controllers.Reconciler[string]
-	groups             *controllers.Reconciler[batch.Key]
+	groups, implied    *controllers.Reconciler[batch.Key]
 	// mu guards the fields below, and every group and queue that the index returns.
 	mu    sync.Mutex
 	index *batch.Index
@@ -39,10 +39,11 @@ type Controller struct {
 func New(cluster *batchcache.Cluster) (*Controller, error) {
 	c := &Controller{Cluster: cluster, index: batch.NewIndex(), reported: map[batch.Key]string{}}
 	c.admissions, c.queues = controllers.NewReconciler("admission", c.admit), controllers.NewReconciler("queue", c.syncQueue)
-	c.groups = controllers.NewReconciler("podgroup", c.syncGroup)
+	c.groups, c.implied = controllers.NewReconciler("podgroup", c.syncGroup), controllers.NewReconciler("implied-podgroup", c.syncImplied)
 	c.index.Changed = func(group batch.Key, queue string) {
 		if queue == "" {
 			c.groups.AddAfter(group, statusDelay)
+			c.checkImplied(group)
 			return
 		}
 		c.admissions.AddAfter(queue, 10*time.Millisecond)
@@ -64,6 +65,11 @@ func (c *Controller) withIndex(f func(*batch.Index)) {
 // Permissions implements [app.Loop].
 func (*Controller) Permissions() []preflight.Permission {
 	return append(slices.Concat(batchcache.Permissions(), preflight.Watching("pods", "nodes")),
+		preflight.Permission{Verb: "get", Resource: "replicasets.apps"},
+		preflight.Permission{Verb: "get", Resource: "statefulsets.apps"},
+		preflight.Permission{Verb: "get", Resource: "jobs.batch"},
+		preflight.Permission{Verb: "create", Resource: "podgroups." + string(batch.Volcano)},
+		preflight.Permission{Verb: "update", Resource: "podgroups." + string(batch.Volcano)},
 		preflight.Permission{Verb: "patch", Resource: "podgroups." + string(batch.Volcano)},
 		preflight.Permission{Verb: "update", Resource: "podgroups." + string(batch.Coscheduling) + "/status"},
 		preflight.Permission{Verb: "create", Resource: "queues." + string(batch.Volcano)},
@@ -79,7 +85,7 @@ func (c *Controller) Run(ctx context.Context) error {
 		return nil //nolint:nilerr // The context has ended.
 	}
 	running, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{c.admissions.Run, c.queues.Run, c.groups.Run} {
+	for _, run := range []func(context.Context) error{c.admissions.Run, c.queues.Run, c.groups.Run, c.implied.Run} {
 		running.Go(func() error { return run(ctx) })
 	}
 	return running.Wait()
@@ -87,7 +93,7 @@ func (c *Controller) Run(ctx context.Context) error {
 
 // Healthy implements [app.Loop].
 func (c *Controller) Healthy() error {
-	return errors.Join(c.admissions.Healthy(), c.queues.Healthy(), c.groups.Healthy())
+	return errors.Join(c.admissions.Healthy(), c.queues.Healthy(), c.groups.Healthy(), c.implied.Healthy())
 }
 
 // admit records its decisions in the index, where the next one sees them. Pods wait until their

@@ -35,7 +35,7 @@
 {{- end }}
 {{- end }}
 {{- $_ := set $profile "pluginConfig" (concat $profile.pluginConfig (list
-  (dict "name" "NPUTopology" "args" $npu) (dict "name" "Gang" "args" (dict "scheduleTimeoutSeconds" .Values.batch.scheduleTimeoutSeconds)))) }}
+  (dict "name" "NPUTopology" "args" $npu) (dict "name" "Gang" "args" (pick .Values.batch "scheduleTimeoutSeconds" "reclaim" "preemptWholeGangs")))) }}
 {{- $profiles := list $profile }}
 {{- range without (.Values.batch.schedulerNames | default list | uniq) .Values.scheduler.name }}
 {{- $profiles = append $profiles (set (deepCopy $profile) "schedulerName" .) }}

@@ -25,7 +25,17 @@ rules:
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
   verbs: [list, watch]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
 {{- if eq $component "controller" }}
+# The owners of pods that name no PodGroup, for their annotations.
+- apiGroups: [apps]
+  resources: [replicasets, statefulsets]
+  verbs: [get]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get]
 - apiGroups: [scheduling.volcano.sh]
   resources: [podgroups]
   verbs: [create, delete, patch, update]

@@ -106,7 +106,7 @@ spec:
       {{- end }}
       !object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind in ['DaemonSet', 'Job']) &&
       {{- else if eq $way "gang" }}
-      ({{ $inGang }}) &&
+      ({{ $inGang }} || object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') != '') &&
       {{- else }}
       {{- if eq $way "label" }}
       object.metadata.?labels[?'{{ $policyLabel }}'].orValue('') != '' &&
