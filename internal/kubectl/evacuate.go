@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -75,10 +76,16 @@ type evacuation struct {
 	Name     string       `json:"name"`
 	Selector string       `json:"selector"`
 	Until    *metav1.Time `json:"until,omitempty"`
+	// Progress is the message of the condition Evacuated.
+	Progress string `json:"progress,omitempty"`
 }
 
 func describeEvacuation(object *v1alpha1.TopologyEvacuation) evacuation {
-	return evacuation{object.Name, formatSelector(object.Spec.NodeSelector), object.Spec.Until}
+	e := evacuation{Name: object.Name, Selector: formatSelector(object.Spec.NodeSelector), Until: object.Spec.Until}
+	if condition := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionEvacuated); condition != nil {
+		e.Progress = condition.Message
+	}
+	return e
 }
 
 type evacuateReport struct {
@@ -171,6 +178,14 @@ func checkEvacuation(ctx context.Context, s *source.Source, object *v1alpha1.Top
 	if e.Err != nil {
 		return 0, e.Err
 	}
+	for _, other := range inForce {
+		if before := formatSelector(other.Object.Spec.NodeSelector); other.Object.Name == object.Name && before != formatSelector(object.Spec.NodeSelector) {
+			s.Note("Its selector was %s. With the new one, pods may move back to those nodes.", before)
+		}
+	}
+	if zones := emptiedZones(e, nodes); len(zones) > 0 {
+		s.Note("These zones would have no other node, so their pods go to the remaining zones: %s. Add a node in each to keep the pods spread.", placement.List(zones, strings.Clone))
+	}
 	return checkNodes(e, inForce, nodes)
 }
 
@@ -187,9 +202,6 @@ func writeEvacuation(ctx context.Context, s *source.Source, object *v1alpha1.Top
 		case equality.Semantic.DeepEqual(stored.Spec, object.Spec):
 			change = "unchanged"
 		default:
-			if before := formatSelector(stored.Spec.NodeSelector); before != formatSelector(object.Spec.NodeSelector) {
-				s.Note("Its selector was %s. Pods may now move back to those nodes.", before)
-			}
 			change, stored.Spec = "updated", object.Spec
 			_, err = s.Evacuations().Update(ctx, stored, metav1.UpdateOptions{})
 		}

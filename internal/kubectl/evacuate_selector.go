@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -95,6 +96,24 @@ func checkNodes(e placement.Evacuation, inForce []placement.Evacuation, nodes []
 	default:
 		return matching, nil
 	}
+}
+
+// emptiedZones returns the zones that lose all their nodes to an evacuation that is not by zone or region.
+func emptiedZones(e placement.Evacuation, nodes []*corev1.Node) []string {
+	if slices.ContainsFunc(e.Nodes, func(r corev1.NodeSelectorRequirement) bool {
+		return r.Key == corev1.LabelTopologyZone || r.Key == corev1.LabelTopologyRegion
+	}) {
+		return nil
+	}
+	left, kept := sets.New[string](), sets.New("")
+	for _, node := range nodes {
+		if zone, _ := placement.TopologyValue(node.Labels, corev1.LabelTopologyZone); e.Nodes.Matches(node) {
+			left.Insert(zone)
+		} else {
+			kept.Insert(zone)
+		}
+	}
+	return sets.List(left.Difference(kept))
 }
 
 // findTypo describes a label that no node has as a policy's status would, with the nearest one that a node does have.

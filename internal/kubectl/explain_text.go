@@ -75,7 +75,7 @@ func (r *explainReport) policyText() string {
 	case r.OptedOutOf != "":
 		return fmt.Sprintf("(none): it has opted out of cluster policy %s, with the label %s", r.OptedOutOf, v1alpha1.IgnoreClusterPoliciesLabel)
 	case r.IgnoredBy != "":
-		return fmt.Sprintf("(none): cluster policy %s ignores it, because it accepts no node of any domain", r.IgnoredBy)
+		return fmt.Sprintf("(none): cluster policy %s ignores it, because it accepts no node of any domain, or has a hard spread constraint with minDomains or nodeAffinityPolicy: Ignore", r.IgnoredBy)
 	case r.Cluster:
 		return fmt.Sprintf("cluster policy %s, for %s", r.Policy, r.Workload)
 	case r.Workload != "":

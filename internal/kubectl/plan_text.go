@@ -63,7 +63,7 @@ func (plan *policyPlan) drawSteps(page *terminal.Page) {
 		page.Say("  ", "%d of %s would change.", w.Changing, countOf(w.Total, "workload"))
 	}
 	if w := plan.Workloads; w != nil && w.Ignored > 0 {
-		page.Say("  ", "%s would be ignored, for accepting no node of any domain.", countOf(w.Ignored, "workload"))
+		page.Say("  ", "%s would be ignored, for accepting no node of any domain or for a spread constraint.", countOf(w.Ignored, "workload"))
 	}
 	if plan.Joining > 0 {
 		page.Say("  ", "%s would join the policy.", placement.Pods(plan.Joining))

@@ -211,7 +211,7 @@ func (p *policyStatus) fromPods(ctx context.Context, c *counter, policy *placeme
 	case !policy.IsCluster():
 		p.Problems = append(p.Problems, "no pod belongs to the policy; check its labelSelector and its namespace")
 	case p.Namespace == "" && p.Workloads.Ignored == 0:
-		p.Problems = append(p.Problems, "no workload belongs to the policy; check its selectors")
+		p.Problems = append(p.Problems, "no workload belongs to the policy; check its selectors, and that no older policy takes the workloads")
 	}
 	p.Problems = slices.Concat(p.Problems, lackOfNodes(policy, podDist.Target, c.Nodes()),
 		firstOf(describeOutages(podDist, p.Namespace), maxShown), firstOf(describeRecords(policy, p.Namespace), maxShown))

@@ -20,6 +20,9 @@ func (r *statusReport) draw(page *terminal.Page) {
 	}
 	for _, e := range r.Evacuations {
 		page.Highlight("", terminal.Yellow, "Evacuation "+e.String()+".")
+		if e.Progress != "" {
+			page.Say("  ", "%s", e.Progress)
+		}
 		page.Line()
 	}
 	drawStopped(page, r.Stopped)
@@ -103,7 +106,7 @@ func (w *workloadsStatus) draw(page *terminal.Page, namespace string) {
 	}
 	page.Say("  ", "%d of %s in shape%s", w.InShape, countOf(w.Total, "workload"), list(inShape, w.InShape))
 	if w.Ignored > 0 {
-		page.Say("  ", "%s ignored, for accepting no node of any domain%s", countOf(w.Ignored, "workload"), list(w.FirstIgnored, w.Ignored))
+		page.Say("  ", "%s ignored, for accepting no node of any domain or for a spread constraint%s", countOf(w.Ignored, "workload"), list(w.FirstIgnored, w.Ignored))
 	}
 	for _, one := range w.OutOfShape {
 		title := nameOf(one.workloadName)

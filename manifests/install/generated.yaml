@@ -714,6 +714,11 @@ spec:
                             no target.
                           format: date-time
                           type: string
+                        introducedBy:
+                          description: |-
+                            introducedBy is the first node of a domain that has appeared after the others. If the domain
+                            is empty although that node still exists, its label was a mistake, and the domain is forgotten at once.
+                          type: string
                         name:
                           description: name is the value.
                           maxLength: 63
@@ -2073,6 +2078,11 @@ spec:
                             node. It is forgotten a day later, so that an outage changes
                             no target.
                           format: date-time
+                          type: string
+                        introducedBy:
+                          description: |-
+                            introducedBy is the first node of a domain that has appeared after the others. If the domain
+                            is empty although that node still exists, its label was a mistake, and the domain is forgotten at once.
                           type: string
                         name:
                           description: name is the value.

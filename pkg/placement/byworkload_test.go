@@ -274,3 +274,23 @@ func TestOneWorkloadStartsNoOutageOfAHealthyDomain(t *testing.T) {
 		}
 	}
 }
+
+func TestAMistypedZoneIsForgottenWhenItIsCorrected(t *testing.T) {
+	object := pt.Policy("web", "1").Unnamed().Obj()
+	discover := func(zones map[string]string) (names []v1alpha1.DomainName) {
+		var c placement.Cluster
+		for name, zone := range zones {
+			c.Nodes = append(c.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelTopologyZone: zone}}})
+		}
+		object.Status.Discovered = c.Compile(object).Discovered(object, c.Nodes, time.Unix(0, 0))
+		for _, domain := range object.Status.Discovered.Domains {
+			names = append(names, domain.Name)
+		}
+		return names
+	}
+	discover(map[string]string{"one": "a"})
+	discover(map[string]string{"one": "a", "two": "bb", "three": "c"})
+	if got := discover(map[string]string{"one": "a", "two": "b"}); !slices.Equal(got, []v1alpha1.DomainName{"a", "b", "c"}) {
+		t.Errorf("got %v, want the corrected zone b, and zone c, whose node is lost", got)
+	}
+}

@@ -65,15 +65,28 @@ func (p *Policy) Discovered(object *v1alpha1.TopologySchedulingPolicy, nodes []*
 			present.Insert(domain.Name) // An autoscaler removes its nodes, but its pods are to come back.
 		}
 	}
+	remembered := RememberedDomains(object)
 	var domains []v1alpha1.DiscoveredDomain
-	for value := range present {
-		domains = append(domains, v1alpha1.DiscoveredDomain{Name: v1alpha1.DomainName(value)})
-	}
-	for _, domain := range RememberedDomains(object) {
+	for _, domain := range remembered {
+		isRelabelled := slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return node.Name == domain.IntroducedBy })
 		domain.EmptySince = cmp.Or(domain.EmptySince, new(metav1.NewTime(now).Rfc3339Copy()))
-		if !present.Has(string(domain.Name)) && now.Sub(domain.EmptySince.Time) < DomainMemory {
+		if present.Has(string(domain.Name)) {
+			domain.EmptySince = nil
+		}
+		if domain.EmptySince == nil || (!isRelabelled && now.Sub(domain.EmptySince.Time) < DomainMemory) {
 			domains = append(domains, domain)
 		}
+		present.Delete(string(domain.Name))
+	}
+	for value := range present {
+		domain := v1alpha1.DiscoveredDomain{Name: v1alpha1.DomainName(value)}
+		first := slices.IndexFunc(nodes, func(node *corev1.Node) bool {
+			return valuesOf(object.Spec.TopologyKey, []*corev1.Node{node}).Has(value)
+		})
+		if len(remembered) > 0 && first >= 0 {
+			domain.IntroducedBy = nodes[first].Name
+		}
+		domains = append(domains, domain)
 	}
 	if len(domains) > v1alpha1.MaxDomains {
 		return nil // The policy is invalid, or would be for a day.

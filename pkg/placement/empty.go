@@ -56,6 +56,9 @@ func (p *Policy) DescribeEmpty(empty []int, nodes []*corev1.Node) string {
 		}
 		return p.Describe(d) + didYouMean(p.Domains[d].Name, unlisted)
 	})
+	if p.Discovers() && keyInUse {
+		message += "; the policy remembers a domain for a day, unless you remove it from status.discovered"
+	}
 	if key != "" && !keyInUse {
 		message += "; no node has the label " + key + didYouMean(key, keys)
 	}

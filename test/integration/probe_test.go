@@ -9,9 +9,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/internal/surge"
+	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
 
 // fallenBack runs 6/1/2 with no node in b, so that its pod has fallen back.
@@ -94,5 +96,19 @@ func TestOnlyAssignedPodsProbe(t *testing.T) {
 	stop := w.always(releasing(0))
 	w.deschedule()
 	w.expectEvent("MoveBlocked", "zone b: no nodes")
+	stop()
+}
+
+func TestNoProbeWhereANewNodeCannotHelp(t *testing.T) {
+	w := byNodeAffinity.newWorld(t)
+	w.start(pt.Policy("web", "1/1"), deployment("web", 2, func(t *corev1.PodTemplateSpec) {
+		t.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{TopologyKey: corev1.LabelTopologyZone, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}},
+		}}}
+	}), "1/1/0")
+	stop := w.always(releasing(0))
+	w.deschedule()
+	w.reshape(pt.Policy("web", "2/0"))
+	w.expectEvent("MoveBlocked", "anti-affinity")
 	stop()
 }

@@ -34,6 +34,7 @@ func (c *Cluster) addStock(ctx context.Context) error {
 		labels := map[string]string{corev1.LabelTopologyZone: zone, corev1.LabelTopologyRegion: region, corev1.LabelOSStable: "linux"}
 		onDemand, spot := Node(zone+"-1", labels), Node(zone+"-2", labels)
 		spot.Labels["example.com/spot"] = "true"
+		onDemand.Labels["karpenter.sh/capacity-type"], spot.Labels["karpenter.sh/capacity-type"] = "on-demand", "spot"
 		if err := errors.Join(c.Create(ctx, onDemand), c.Create(ctx, spot)); err != nil {
 			return err
 		}

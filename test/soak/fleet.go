@@ -63,11 +63,18 @@ func (j *judge) policyChanged(name string, policy *v1alpha1.TopologySchedulingPo
 		j.fleet.clusterEdits++
 	case s.unnamed && before.Status.ObservedGeneration == policy.Generation:
 		for zone := range zoneCount {
-			if s.replicas[zone] < old.replicas[zone] {
+			if s.replicas[zone] < old.replicas[zone] && !mayBeMistyped(before, zone) {
 				j.find("policy %s has forgotten a zone within a day: it had %s, and has %s", name, old, s)
 			}
 		}
 	}
+}
+
+// mayBeMistyped tells whether a zone appeared after the others, so that it is forgotten if its first node is relabelled.
+func mayBeMistyped(policy *v1alpha1.TopologySchedulingPolicy, zone int) bool {
+	return policy.Status.Discovered != nil && slices.ContainsFunc(policy.Status.Discovered.Domains, func(d v1alpha1.DiscoveredDomain) bool {
+		return string(d.Name) == string(rune('a'+zone)) && d.IntroducedBy != ""
+	})
 }
 
 func (j *judge) evacuationChanged(name string, object *v1alpha1.TopologyEvacuation) {

@@ -144,6 +144,11 @@ type DiscoveredDomain struct {
 	// emptySince is when the domain lost its last node. It is forgotten a day later, so that an outage changes no target.
 	// +optional
 	EmptySince *metav1.Time `json:"emptySince,omitempty"`
+
+	// introducedBy is the first node of a domain that has appeared after the others. If the domain
+	// is empty although that node still exists, its label was a mistake, and the domain is forgotten at once.
+	// +optional
+	IntroducedBy string `json:"introducedBy,omitempty"`
 }
 
 // DomainStatus counts the pods of one domain.

@@ -214,11 +214,11 @@ func addCounts(total, one *v1alpha1.TopologySchedulingPolicyStatus) {
 func workloadsSatisfied(w *v1alpha1.WorkloadsStatus) metav1.Condition {
 	ignored := ""
 	if w.Ignored > 0 {
-		ignored = fmt.Sprintf("; workloads that accept no node of any domain, and run without the policy: %d", w.Ignored)
+		ignored = fmt.Sprintf("; workloads that run without the policy, for accepting no node of any domain or for a spread constraint: %d", w.Ignored)
 	}
 	switch {
 	case w.Total == 0:
-		return newCondition(v1alpha1.ConditionSatisfied, false, v1alpha1.ReasonNoMembers, "no workload belongs to the policy"+cmp.Or(ignored, "; check its selectors"))
+		return newCondition(v1alpha1.ConditionSatisfied, false, v1alpha1.ReasonNoMembers, "no workload belongs to the policy"+cmp.Or(ignored, "; check its selectors, and the condition Overlapping"))
 	case w.InShape == w.Total:
 		return newCondition(v1alpha1.ConditionSatisfied, true, v1alpha1.ReasonOnTarget, "every workload is in shape"+ignored)
 	}

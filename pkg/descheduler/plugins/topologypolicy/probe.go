@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/interpodaffinity"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
@@ -47,7 +49,7 @@ func (p *Planner) probe(ctx context.Context, mover Mover, staying []placement.Ma
 			}
 			p.moveCount(m, m.Domain, placement.Unplaced)
 			blocked := mover.CarryOut(ctx, moves.Move{Pod: m.Pod, Cause: moves.Probe, Release: permit.Release, ExtraWait: p.ProbeTimeout, Reason: fmt.Sprintf(
-				"from %s to %s, as a probe: no node there has free capacity, so the replacement waits up to %s for one", policy.Describe(m.Domain), policy.Describe(domain), p.ProbeTimeout)})
+				"from %s to %s, as a probe: no node there can take the pod, so the replacement waits up to %s for one", policy.Describe(m.Domain), policy.Describe(domain), p.ProbeTimeout)})
 			p.moveCount(m, placement.Unplaced, m.Domain)
 			if blocked != nil {
 				blockReasons = append(blockReasons, blocked)
@@ -71,8 +73,25 @@ func (p *Planner) domainsToProbe(ctx context.Context, m placement.MatchingPod) [
 			return true
 		}
 		result, err := p.Simulation.FindIn(ctx, m.Pod, policy, domain, simulator.AnyNode)
-		return err != nil || result.Node != nil
+		return err != nil || result.Node != nil || isKeptOutByOwnRule(m.Pod, policy.Object.Spec.TopologyKey, result)
 	})
+}
+
+// isKeptOutByOwnRule tells whether a pod's anti-affinity or spread on a policy's own key rules out a domain. A new node would not change that.
+func isKeptOutByOwnRule(pod *corev1.Pod, key string, result simulator.Result) bool {
+	repelledBy, spreadBy := sets.New[string](), sets.New[string]()
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
+		for _, term := range affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+			repelledBy.Insert(term.TopologyKey)
+		}
+	}
+	for _, constraint := range pod.Spec.TopologySpreadConstraints {
+		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
+			spreadBy.Insert(constraint.TopologyKey)
+		}
+	}
+	return (result.Reasons[interpodaffinity.ErrReasonAntiAffinityRulesNotMatch] > 0 && repelledBy.Equal(sets.New(key))) ||
+		(result.Reasons[podtopologyspread.ErrReasonConstraintsNotMatch] > 0 && spreadBy.Equal(sets.New(key)))
 }
 
 // CheckProbe implements [Mover]. The back-off after any workload's probe holds for the whole policy.

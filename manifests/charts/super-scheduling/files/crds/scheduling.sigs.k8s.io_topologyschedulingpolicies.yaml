@@ -430,6 +430,11 @@ spec:
                             no target.
                           format: date-time
                           type: string
+                        introducedBy:
+                          description: |-
+                            introducedBy is the first node of a domain that has appeared after the others. If the domain
+                            is empty although that node still exists, its label was a mistake, and the domain is forgotten at once.
+                          type: string
                         name:
                           description: name is the value.
                           maxLength: 63
