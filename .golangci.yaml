@@ -86,6 +86,11 @@ linters:
           deny:
           - {pkg: github.com/super-scheduling/super-scheduling/pkg/batch/plugin, desc: use internal/simulator/registry}
           - {pkg: github.com/super-scheduling/super-scheduling/pkg/nputopology, desc: use internal/simulator/registry}
+        only-the-scheduler-links-scheduler-plugins:
+          list-mode: lax
+          files: ["**/cmd/**", "**/pkg/**", "**/internal/**", "!**/cmd/scheduler/**"]
+          deny:
+          - {pkg: github.com/super-scheduling/super-scheduling/internal/schedulerplugins/factories, desc: use internal/schedulerplugins}
     nolintlint:
       require-explanation: true
       require-specific: true

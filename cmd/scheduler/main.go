@@ -1,4 +1,4 @@
-// The scheduler is kube-scheduler with our plugins.
+// The scheduler is kube-scheduler with our plugins and those of scheduler-plugins.
 package main
 
 import (
@@ -24,6 +24,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
 	"github.com/super-scheduling/super-scheduling/internal/app/version"
 	schedulerconfig "github.com/super-scheduling/super-scheduling/internal/scheduler/config"
+	"github.com/super-scheduling/super-scheduling/internal/schedulerplugins/factories"
 	"github.com/super-scheduling/super-scheduling/internal/simulator/registry"
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
@@ -32,8 +33,8 @@ func main() {
 	opts := options.NewOptions()
 	cmd := &cobra.Command{
 		Use: "scheduler",
-		Long: "kube-scheduler with super-scheduling's plugins. Without --config it runs one profile, super-scheduler:\n" +
-			"Kubernetes' default plugins and TopologyScheduling.",
+		Long: "kube-scheduler with super-scheduling's plugins and those of scheduler-plugins.\n" +
+			"Without --config it runs one profile, super-scheduler: Kubernetes' default plugins and TopologyScheduling.",
 		Args: func(cmd *cobra.Command, args []string) error {
 			// kube-scheduler lets empty arguments pass, which templates leave behind.
 			return cobra.NoArgs(cmd, slices.DeleteFunc(args, func(arg string) bool { return arg == "" }))
@@ -54,7 +55,11 @@ func main() {
 				return err
 			}
 			cliflag.PrintFlags(cmd.Flags())
-			return run(opts, registry.ForScheduler(config.Profiles...))
+			plugins := registry.ForScheduler(config.Profiles...)
+			if err := plugins.Merge(factories.Registry()); err != nil {
+				return err
+			}
+			return run(opts, plugins)
 		},
 	}
 	global := opts.Flags.FlagSet("global")
@@ -81,7 +86,7 @@ func prepare(cmd *cobra.Command, config *schedulerconfig.Configuration) error {
 	if err != nil {
 		return err
 	}
-	if err := preflight.CheckLeader(cmd.Context(), connection, config.LeaderElection, schedulerconfig.Permissions()...); err != nil {
+	if err := preflight.CheckLeader(cmd.Context(), connection, config.LeaderElection, config.Permissions()...); err != nil {
 		// The plugin checks this itself, but only once the rest is in order. Say everything at once.
 		if !errors.Is(err, preflight.ErrUnreachable) {
 			err = errors.Join(preflight.Check(cmd.Context(), connection, preflight.Watching(placementcache.CustomResources...)...), err)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned"
 	"sigs.k8s.io/descheduler/metrics"
 	"sigs.k8s.io/descheduler/pkg/api"
@@ -136,6 +137,9 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 	if d.scheduler != nil {
 		filters = simulator.Options{Profiles: d.scheduler.Profiles, Plugins: registry.ForSimulator(&d.members)}
 		d.env.Schedulers = sets.New(d.scheduler.SchedulersWith(topologyscheduling.Name)...)
+		for _, warning := range d.scheduler.SimulationWarnings() {
+			klog.Warning(warning)
+		}
 	}
 	checker, err := simulator.New(ctx, d.kube, d.factory, filters)
 	if err != nil {

@@ -3,6 +3,7 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,25 +59,38 @@ func Watching(resources ...string) []Permission {
 	return permissions
 }
 
-// optionalAPIs are the API groups that we watch and that a cluster may lack. Those of CRDs have the arguments that install them.
-var optionalAPIs = map[string]struct{ version, applyArgs string }{
-	v1alpha1.SchemeGroupVersion.Group: {"v1alpha1", "-f manifests/crds"},
+// optionalAPI is an API that we watch and that a cluster may lack. For a CRD, install says how to get it.
+type optionalAPI struct{ version, install string }
+
+// optionalAPIs are keyed by group, or by resource where that differs from the rest of its group.
+var optionalAPIs = map[string]optionalAPI{
+	v1alpha1.SchemeGroupVersion.Group: {"v1alpha1", "run `kubectl apply -f manifests/crds`"},
 	"scheduling.volcano.sh":           {"v1beta1", batchCRDs},
 	"batch.volcano.sh":                {"v1alpha1", batchCRDs},
 	"bus.volcano.sh":                  {"v1alpha1", batchCRDs},
 	"scheduling.x-k8s.io":             {"v1alpha1", batchCRDs},
 	"resource.k8s.io":                 {version: "v1"},
+
+	"elasticquotas.scheduling.x-k8s.io":   {"v1alpha1", "apply manifests/capacityscheduling/crd.yaml of scheduler-plugins"},
+	"appgroup.diktyo.x-k8s.io":            {"v1alpha1", "apply manifests/appgroup/crd.yaml of scheduler-plugins"},
+	"networktopology.diktyo.x-k8s.io":     {"v1alpha1", "apply manifests/networktopology/crd.yaml of scheduler-plugins"},
+	"security-profiles-operator.x-k8s.io": {"v1beta1", "apply manifests/sysched/crd.yaml of scheduler-plugins"},
 }
 
-const batchCRDs = "--server-side -f manifests/crds/batch"
+const batchCRDs = "run `kubectl apply --server-side -f manifests/crds/batch`"
+
+// optionalAPIOf returns the zero value for a resource that every cluster has.
+func optionalAPIOf(resource schema.GroupResource) optionalAPI {
+	return cmp.Or(optionalAPIs[resource.String()], optionalAPIs[resource.Group])
+}
 
 // NotServed returns the error for a resource of an optional API that the cluster does not serve.
 func NotServed(resource schema.GroupResource) error {
-	api := optionalAPIs[resource.Group]
-	if api.applyArgs == "" {
+	api := optionalAPIOf(resource)
+	if api.install == "" {
 		return fmt.Errorf("the cluster does not serve %s/%s: it needs Kubernetes 1.34 or later, with that API on", resource.Group, api.version)
 	}
-	return fmt.Errorf("the CRD %s is %w: run `kubectl apply %s`", resource, ErrNoCRD, api.applyArgs)
+	return fmt.Errorf("the CRD %s is %w: %s", resource, ErrNoCRD, api.install)
 }
 
 // Check reports every permission that is missing, and every resource that is to be listed and is not served.
@@ -149,8 +163,8 @@ func isAllowed(ctx context.Context, client kubernetes.Interface, p Permission) (
 
 // checkServed leaves any error but NotFound to the informer, which retries.
 func checkServed(ctx context.Context, client kubernetes.Interface, resource schema.GroupResource) error {
-	api, optional := optionalAPIs[resource.Group]
-	if !optional {
+	api := optionalAPIOf(resource)
+	if api.version == "" {
 		return nil
 	}
 	list := client.Discovery().RESTClient().Get().AbsPath("/apis", resource.Group, api.version, resource.Resource).Param("limit", "1")
@@ -168,7 +182,7 @@ func forbidden(ctx context.Context, client kubernetes.Interface, missing []Permi
 	var names, customResources []string
 	for _, p := range missing {
 		names = append(names, p.String())
-		if (p.Verb == "list" || p.Verb == "watch") && optionalAPIs[schema.ParseGroupResource(p.Resource).Group].applyArgs != "" {
+		if (p.Verb == "list" || p.Verb == "watch") && optionalAPIOf(schema.ParseGroupResource(p.Resource)).install != "" {
 			customResources = append(customResources, p.Resource)
 		}
 	}

@@ -46,6 +46,9 @@ func (s *Source) setUpSimulation(ctx context.Context, c *Cluster) error {
 	}
 	if settings.Scheduler != nil {
 		filters.Profiles, env.Schedulers = settings.Scheduler.Profiles, sets.New(settings.Scheduler.SchedulersWith(topologyscheduling.Name)...)
+		for _, warning := range settings.Scheduler.SimulationWarnings() {
+			s.Note("%s.", warning)
+		}
 	}
 	c.checker, err = simulator.New(ctx, s.Kube, c.factory, filters)
 	if err != nil {

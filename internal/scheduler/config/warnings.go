@@ -10,6 +10,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"github.com/super-scheduling/super-scheduling/internal/schedulerplugins"
 	"github.com/super-scheduling/super-scheduling/internal/simulator/registry"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
@@ -30,6 +31,9 @@ func (c *Configuration) Warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("Profile %s turns off built-in filters, among them %v, so it binds pods to nodes "+
 				"that cannot run them. Remove them, or \"*\", from plugins.filter.disabled", profile.SchedulerName, off))
 		}
+		if ignored := registry.IgnoredByGangs(set); len(ignored) > 0 {
+			warnings = append(warnings, fmt.Sprintf("Profile %s scores with %v, which Gang does not ask when it chooses the nodes of a gang", profile.SchedulerName, ignored))
+		}
 	}
 	if len(c.SchedulersWith(topologyscheduling.Name)) == 0 {
 		warnings = append(warnings, "No profile enables "+topologyscheduling.Name+", so policies are ignored. Add it to plugins.multiPoint.enabled")
@@ -40,6 +44,19 @@ func (c *Configuration) Warnings() []string {
 		lease.ResourceNamespace == metav1.NamespaceSystem && lease.ResourceName == schedulerv1.SchedulerDefaultLockObjectName {
 		warnings = append(warnings, "Leader election uses kube-scheduler's own lease, so only one of the two can schedule. "+
 			"If both run, set leaderElection.resourceName")
+	}
+	return warnings
+}
+
+// SimulationWarnings describes where the scheduler may reject a pod for which a simulation with these profiles finds a node.
+// Coscheduling is not among them: like Gang, it decides when a group starts, and not where its pods fit.
+func (c *Configuration) SimulationWarnings() []string {
+	var warnings []string
+	for _, profile := range c.Profiles {
+		if registry.Enabled(profile.Plugins, profile.Plugins.PreFilter, schedulerplugins.CapacityScheduling) {
+			warnings = append(warnings, fmt.Sprintf("Profile %s has %s, but ElasticQuotas are not read here. "+
+				"A pod that fits on a node may still wait for its quota", profile.SchedulerName, schedulerplugins.CapacityScheduling))
+		}
 	}
 	return warnings
 }

@@ -7,13 +7,14 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/super-scheduling/super-scheduling/internal/schedulerplugins"
 	batchplugin "github.com/super-scheduling/super-scheduling/pkg/batch/plugin"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/nputopology"
 	"github.com/super-scheduling/super-scheduling/pkg/topologyscheduling"
 )
 
-// ForScheduler returns the plugins of one scheduler. Its profiles share their state. Gang can be built only for the profiles that are given.
+// ForScheduler returns our plugins for one scheduler. Its profiles share their state. Gang can be built only for the profiles that are given.
 func ForScheduler(profiles ...config.KubeSchedulerProfile) frameworkruntime.Registry {
 	// A gang's plan obeys these. It cannot cover member clusters.
 	all := frameworkruntime.Registry{topologyscheduling.Name: new(topologyscheduling.Factory).New, nputopology.Name: new(nputopology.Factory).New}
@@ -25,7 +26,11 @@ func ForScheduler(profiles ...config.KubeSchedulerProfile) frameworkruntime.Regi
 // ForSimulator returns the plugins that decide whether a pod fits on a node, for a process that plans outside the scheduler.
 // The others decide which pod goes first, or to which domain. With nil for members, every member cluster is taken to have free capacity.
 func ForSimulator(members *multicluster.MemberClusters) frameworkruntime.Registry {
-	filters := frameworkruntime.Registry{multicluster.Name: multicluster.NewBlindCheck, nputopology.Name: (&nputopology.Factory{ChecksOnly: true}).New}
+	filters := frameworkruntime.Registry{
+		multicluster.Name:                multicluster.NewBlindCheck,
+		nputopology.Name:                 (&nputopology.Factory{ChecksOnly: true}).New,
+		schedulerplugins.NetworkOverhead: schedulerplugins.NewNetworkOverheadCheck,
+	}
 	if members != nil {
 		filters[multicluster.Name] = members.NewCheck
 	}

@@ -10,9 +10,11 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	ourconfig "github.com/super-scheduling/super-scheduling/apis/config"
 	"github.com/super-scheduling/super-scheduling/apis/config/validation"
+	"github.com/super-scheduling/super-scheduling/internal/schedulerplugins"
 	batchplugin "github.com/super-scheduling/super-scheduling/pkg/batch/plugin"
 	"github.com/super-scheduling/super-scheduling/pkg/multicluster"
 	"github.com/super-scheduling/super-scheduling/pkg/nputopology"
@@ -27,27 +29,42 @@ func Validate(c *config.KubeSchedulerConfiguration) error {
 	}
 	for i, profile := range c.Profiles {
 		for j, pluginConfig := range profile.PluginConfig {
-			if known[pluginConfig.Name] == nil {
-				return fmt.Errorf("profiles[%d].pluginConfig[%d].name: there is no plugin %q: correct the spelling or remove it", i, j, pluginConfig.Name)
+			if err := checkName(known, pluginConfig.Name); err != nil {
+				return fmt.Errorf("profiles[%d].pluginConfig[%d].name: %w", i, j, err)
 			}
 		}
 		set := profile.Plugins
 		for _, name := range slices.Concat(set.Names(), namesOf(set.MultiPoint.Enabled)) {
-			if known[name] == nil {
-				return fmt.Errorf("profiles[%d].plugins: there is no plugin %q: correct the spelling or remove it", i, name)
+			if err := checkName(known, name); err != nil {
+				return fmt.Errorf("profiles[%d].plugins: %w", i, err)
 			}
 		}
 		if Enabled(set, set.PreFilter, topologyscheduling.Name) != Enabled(set, set.Filter, topologyscheduling.Name) {
 			return fmt.Errorf("profiles[%d].plugins: enable %s at both preFilter and filter, or at multiPoint", i, topologyscheduling.Name)
 		}
-		if err := cmp.Or(checkContradictions(set), checkBatch(set), checkOrder(set)); err != nil {
+		if err := cmp.Or(checkContradictions(set), checkBesideGang(set), checkBatch(set), checkQueueSort(set), checkOrder(set)); err != nil {
 			return fmt.Errorf("profiles[%d].plugins: %w", i, err)
+		}
+		if err := checkSchedulerPluginsArgs(profile); err != nil {
+			return fmt.Errorf("profiles[%d].pluginConfig: %w", i, err)
 		}
 		if err := checkMembers(profile); err != nil {
 			return fmt.Errorf("profiles[%d]: %s: %w", i, multicluster.Name, err)
 		}
 	}
 	return nil
+}
+
+// checkName rejects a plugin that is neither in the registry nor among those that the scheduler has from scheduler-plugins.
+func checkName(known frameworkruntime.Registry, name string) error {
+	_, isTheirs := schedulerplugins.Plugins[name]
+	switch {
+	case known[name] != nil || isTheirs:
+		return nil
+	case slices.Contains(schedulerplugins.Missing, name):
+		return fmt.Errorf("scheduler-plugins' %s is not built into this scheduler: remove it, or keep their scheduler for the pods that need it", name)
+	}
+	return fmt.Errorf("there is no plugin %q: correct the spelling or remove it", name)
 }
 
 func checkBatch(set *config.Plugins) error {
@@ -81,16 +98,20 @@ func checkContradictions(set *config.Plugins) error {
 
 // checkOrder makes sure that a queue can reject a pod before its gang is planned, and that preemption is the last PostFilter plugin.
 func checkOrder(set *config.Plugins) error {
-	for _, rule := range []struct {
+	type orderRule struct {
 		point       string
 		plugins     config.PluginSet
 		first, then string
-	}{
+	}
+	rules := []orderRule{
 		{"preFilter", set.PreFilter, batchplugin.FairQueueName, batchplugin.GangName},
 		{"postFilter", set.PostFilter, topologyscheduling.Name, batchplugin.GangName},
 		{"postFilter", set.PostFilter, nputopology.Name, batchplugin.GangName},
-		{"postFilter", set.PostFilter, nputopology.Name, names.DefaultPreemption},
-	} {
+	}
+	for _, preemptor := range preemptorsOf(set) {
+		rules = append(rules, orderRule{"postFilter", set.PostFilter, nputopology.Name, preemptor})
+	}
+	for _, rule := range rules {
 		order := namesOf(slices.Concat(rule.plugins.Enabled, set.MultiPoint.Enabled))
 		if Enabled(set, rule.plugins, rule.first) && Enabled(set, rule.plugins, rule.then) && slices.Index(order, rule.first) > slices.Index(order, rule.then) {
 			return fmt.Errorf("%s must run before %s: list it earlier in multiPoint.enabled, or first in %s.enabled", rule.first, rule.then, rule.point)
