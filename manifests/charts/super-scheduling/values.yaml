@@ -41,6 +41,8 @@ scheduler:
   name: super-scheduler
   # Merged over the shipped KubeSchedulerConfiguration. A list such as profiles replaces the shipped one.
   config: {}
+  # Further rules for the scheduler's ClusterRole, such as those that the plugins of scheduler-plugins need.
+  extraRules: []
   replicas: 2
   resources:
     requests: {cpu: 100m, memory: 256Mi}

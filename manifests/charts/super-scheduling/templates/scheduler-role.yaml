@@ -18,6 +18,9 @@ rules:
 {{- if include "super-scheduling.clusterConfig" . }}
 {{ include "super-scheduling.clusterConfigRules" . }}
 {{- end }}
+{{- with .Values.scheduler.extraRules }}
+{{ toYaml . }}
+{{- end }}
 {{- if eq .Values.mode "Second" }}
 # The rest is what kube-scheduler's own code does. Its built-in role would also give us its lease.
 - apiGroups: [""]

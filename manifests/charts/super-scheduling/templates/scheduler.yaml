@@ -8,6 +8,7 @@
   "routing.enabled=false" (not .Values.routing.enabled)
   "routing.method=Scheduler" (eq (.Values.routing.method | default "") "Scheduler")
   "scheduler.config" .Values.scheduler.config
+  "scheduler.extraRules" .Values.scheduler.extraRules
   "a cluster without MutatingAdmissionPolicy (with `helm template`, pass --api-versions admissionregistration.k8s.io/v1/MutatingAdmissionPolicy)" (not (include "super-scheduling.mutates" .)) }}
 {{- if $set }}{{ $needs = append $needs $what }}{{ end }}
 {{- end }}
