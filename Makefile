@@ -132,6 +132,11 @@ verify-modules:
 verify-charts: $(TOOLS)/helm
 	$(call step,Linting the charts,$< lint --strict --quiet manifests/charts/*)
 
+.PHONY: verify-upstream
+verify-upstream: $(CONTROL_PLANE) $(filter-out %/helm,$(GENERATORS)) bin/dev/upstream ## Add our plugin to a copy of scheduler-plugins, and place pods with their scheduler
+	$(call step,Building scheduler-plugins' scheduler with our plugin (minutes the first time),hack/upstream/build.sh)
+	$(call step,Placing 6/1/2 with it,bin/dev/upstream)
+
 .PHONY: vet
 vet:
 	$(call step,Running go vet,go vet ./... && go -C hack/tools/provider vet ./...)

@@ -7,6 +7,18 @@ on:
 permissions:
   contents: read
 jobs:
+  upstream:
+    name: make verify-upstream
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+    - uses: actions/checkout@v5
+      with:
+        persist-credentials: false
+    - uses: actions/setup-go@v6
+      with:
+        go-version: "1.26"
+    - run: make verify-upstream
   make:
     name: make ${{ matrix.target }}
     runs-on: ubuntu-latest
