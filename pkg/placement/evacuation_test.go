@@ -96,7 +96,7 @@ func TestASecondEvacuationDoesNotCancelTheFirst(t *testing.T) {
 
 func TestAnEvacuatedDomainIsNotForgotten(t *testing.T) {
 	object := pt.Policy("web", "1").Unnamed().Obj()
-	object.Status.Discovered = &v1alpha1.DiscoveredDomains{TopologyKey: corev1.LabelTopologyZone, Domains: []v1alpha1.DiscoveredDomain{{Name: "b", EmptySince: &metav1.Time{}}}}
+	object.Status.Discovered = &v1alpha1.DiscoveredDomains{TopologyKey: corev1.LabelTopologyZone, Domains: []v1alpha1.DiscoveredDomain{{Name: "a"}, {Name: "b", EmptySince: &metav1.Time{}}}}
 	c := evacuating(clusterOf("a"), corev1.LabelTopologyZone, "b")
 	if got := c.Compile(object).Discovered(object, c.Nodes, time.Unix(0, 0)).Domains; !slices.Equal(got, []v1alpha1.DiscoveredDomain{{Name: "a"}, {Name: "b"}}) {
 		t.Errorf("got %v", got)
