@@ -78,6 +78,8 @@ func autoConvert_v1_GangArgs_To_config_GangArgs(in *GangArgs, out *config.GangAr
 	if err := metav1.Convert_Pointer_int32_To_int32(&in.ScheduleTimeoutSeconds, &out.ScheduleTimeoutSeconds, s); err != nil {
 		return err
 	}
+	out.Reclaim = in.Reclaim
+	out.PreemptWholeGangs = in.PreemptWholeGangs
 	return nil
 }
 
@@ -90,6 +92,8 @@ func autoConvert_config_GangArgs_To_v1_GangArgs(in *config.GangArgs, out *GangAr
 	if err := metav1.Convert_int32_To_Pointer_int32(&in.ScheduleTimeoutSeconds, &out.ScheduleTimeoutSeconds, s); err != nil {
 		return err
 	}
+	out.Reclaim = in.Reclaim
+	out.PreemptWholeGangs = in.PreemptWholeGangs
 	return nil
 }
 
