@@ -212,7 +212,7 @@ func TestAGangBoundInPartYieldsToNobody(t *testing.T) {
 	} {
 		r := NewIndex()
 		r.SetQueue("q", &volcano.Queue{Spec: volcano.QueueSpec{Weight: 1, Capability: cpus(6)}})
-		r.SetNode(nil, &corev1.Node{Status: corev1.NodeStatus{Allocatable: cpus(100)}})
+		r.SetNode(nil, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}, Status: corev1.NodeStatus{Allocatable: cpus(100)}})
 		r.SetPriorityClass("high", new(int32(5)))
 		rival.PriorityClass = "high"
 		r.add(rival, podGroup("short", "q", 2, 0, volcano.PodGroupInqueue), podGroup("new", "q", 1, 0, volcano.PodGroupInqueue))
@@ -264,7 +264,7 @@ func TestAQuotasKeysAreNoMissingResources(t *testing.T) {
 		"count/pods": 1, "requests.cpu": 1, "requests.example.com/gpu": 1, "limits.example.com/gpu": 1, "example.com/gpu": 2,
 	} {
 		r := NewIndex()
-		r.SetNode(nil, &corev1.Node{Status: corev1.NodeStatus{Allocatable: cpus(100)}})
+		r.SetNode(nil, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}, Status: corev1.NodeStatus{Allocatable: cpus(100)}})
 		r.SetQueue("q", &volcano.Queue{Spec: volcano.QueueSpec{Weight: 1, Capability: cpus(4)}})
 		for _, group := range []*PodGroup{podGroup("a", "q", 1, 4, ""), podGroup("b", "q", 1, 4, "")} {
 			group.MinResources[name] = 1
