@@ -16,9 +16,6 @@ func (w *batchWorld) gangInZone(kind kube.GroupKind, annotation, name string, mi
 	w.Helper()
 	group := kind.PodGroup(w.namespace, name, minMember)
 	group.SetAnnotations(map[string]string{annotation: corev1.LabelTopologyZone})
-	if inQueue, ok := group.(*volcano.PodGroup); ok && name == "claimant" {
-		inQueue.Spec.Queue = "a"
-	}
 	w.create(group)
 	w.members(kind, name, pods, edits...)
 }
@@ -85,9 +82,9 @@ func TestEvictionsFreeOneDomain(t *testing.T) {
 			for _, name := range []string{"a1", "a2", "b1", "b2", "c1", "c2"} {
 				w.addNode(name, 1)
 			}
-			low, high := inQueue("b"), func(*corev1.PodTemplateSpec) {}
+			low, high := inQueue("b"), inQueue("default")
 			if by == "preemption" {
-				low, high = inQueue("a"), w.priority(10, corev1.PreemptLowerPriority)
+				low, high = inQueue("default"), w.priority(10, corev1.PreemptLowerPriority)
 			}
 			// The youngest pods are in different zones.
 			for i, zone := range []string{"a", "b", "c", "a", "b", "c"} {

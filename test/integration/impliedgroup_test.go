@@ -18,7 +18,7 @@ func inQueue(name string) templateEdit { return annotated(volcano.QueueNameAnnot
 
 // batchDeployment has pods of one slot each.
 func batchDeployment(name string, replicas int, edits ...templateEdit) *appsv1.Deployment {
-	return deployment(name, replicas, append([]templateEdit{scheduledBy(batchScheduler), requesting("1")}, edits...)...)
+	return deployment(name, replicas, append([]templateEdit{labelled("app", name), scheduledBy(batchScheduler), requesting("1")}, edits...)...)
 }
 
 func TestPodsWithoutAPodGroupAreInAQueue(t *testing.T) {

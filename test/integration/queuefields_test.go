@@ -117,7 +117,7 @@ func TestAGroupThatFitsOnNoNodeHoldsNoOtherBack(t *testing.T) {
 
 	// Once it has a node, the group that waits is next.
 	w.addNode("b", 4)
-	w.expectMessage("picky", "queue q cannot fit 4 cpu more")
+	w.expectGroup(kube.Volcano, "picky", "queue q cannot fit 4 cpu more")
 	w.queued("q", "second", 2, cpus(2))
 	w.members(kube.Volcano, "second", 2)
 	w.expectMessage("second", "is not admitted")
