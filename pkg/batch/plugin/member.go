@@ -173,7 +173,14 @@ func (m *machine) MemberFailed(ctx context.Context, pod *corev1.Pod, statuses fw
 	case planned != nil:
 		m.abortStart(g, fmt.Sprintf("%s fits on no node after all (%s)", pod.Name, statuses.Get(planned.node).Message()))
 		g.rejection.message.reported.Insert(pod.UID)
-	case r == nil || plugin == FairQueueName: // sync follows what the gang's queue allows.
+	case r == nil:
+	case plugin == FairQueueName:
+		// sync follows what the gang's queue allows. The PodGroup repeats its first pod's message, which must not stay that of an old plan.
+		if why := g.pods.reported[pod.UID]; why != "" && members != nil && members.Count(batch.Waiting) > 0 {
+			if first := members.Pods(batch.Waiting)[0]; g.pods.reported[first.UID] == "" {
+				activate.Add(first)
+			}
+		}
 	case plugin != GangName:
 		// Another plugin's rejection may last, and capacity must not stay reserved meanwhile.
 		m.setReservation(g.key, nil)
