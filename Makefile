@@ -64,8 +64,9 @@ SCENARIOS = $(if $(TESTFLAGS),$(GO_TEST) -count=1 -timeout=60m -v ./test/integra
 test-integration: build tools ## Run the integration tests; TESTFLAGS='-run X' picks some
 	$(call step,Running the integration tests,$(SCENARIOS))
 
+PEERS := karpenter volcano
 .PHONY: test-peers
-test-peers: build $(CONTROL_PLANE) $(TOOLS)/karpenter ## Run the tests beside Karpenter; TESTFLAGS='-run X' picks some
+test-peers: build $(CONTROL_PLANE) $(addprefix $(TOOLS)/,helm $(PEERS)) ## Run the tests beside other projects; TESTFLAGS='-run X' picks some, and PEERS what to build
 	$(call step,Running the tests beside other projects,$(GO_TEST) -count=1 -timeout=30m -v ./test/peers $(TESTFLAGS))
 
 .PHONY: test-unit-race
@@ -103,7 +104,7 @@ soak: build $(CONTROL_PLANE) bin/dev/soak ## Run our binaries under random chang
 	$(call step,Soaking,bin/dev/soak $(SOAKFLAGS))
 
 .PHONY: bench
-bench: build $(CONTROL_PLANE) ## Measure ours beside the stock code; BENCHFLAGS='-only plugin' picks a part
+bench: build $(CONTROL_PLANE) $(TOOLS)/volcano ## Measure ours beside the stock code and Volcano; BENCHFLAGS='-only plugin' picks a part
 	$(call step,Measuring (about an hour),go run ./test/benchmark $(BENCHFLAGS))
 
 .PHONY: build
@@ -180,6 +181,12 @@ $(TOOLS)/helm: hack/tools/helm/go.mod
 	$(call tool,$(<D),helm.sh/helm/v4/cmd/helm)
 $(TOOLS)/golangci-lint: hack/tools/golangci-lint/go.mod
 	$(call tool,$(<D),github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
+$(TOOLS)/vc-%: KUBE_VERSION = $(call kube_version,$<)
+$(TOOLS)/vc-%: hack/tools/volcano/go.mod
+	$(call tool,$(<D),volcano.sh/volcano/cmd/$*)
+# This is Volcano's chart, which has its CRDs and its scheduler's configuration.
+$(TOOLS)/volcano: $(TOOLS)/vc-scheduler $(TOOLS)/vc-controller-manager
+	@rm -rf $@ && cp -R "$$(go -C hack/tools/volcano list -m -f '{{.Dir}}' volcano.sh/volcano)/installer/helm/chart/volcano" $@ && chmod -R u+w $@
 $(TOOLS)/controller-gen: hack/tools/controller-gen/go.mod
 	$(call tool,$(<D),sigs.k8s.io/controller-tools/cmd/controller-gen)
 $(TOOLS)/%-gen: hack/tools/code-generator/go.mod

@@ -25,6 +25,8 @@ const (
 	bindNodes, standingPods, newPods, standingApps = 1000, 20_000, 1500, 1000
 	ourScheduler, stockScheduler                   = "scheduler", "tools/kube-scheduler"
 	schedulerName                                  = "super-scheduler"
+	// clientQPS is also the burst.
+	clientQPS = 5000
 )
 
 // binder is a real API server with nodes and pods, and no scheduler yet.
@@ -71,7 +73,7 @@ func newBinder(ctx context.Context, standing int) *binder {
 
 func (b *binder) configure(scheduler, config string) {
 	b.configs[scheduler] = filepath.Join(b.Dir, filepath.Base(scheduler)+".yaml")
-	check(os.WriteFile(b.configs[scheduler], fmt.Appendf(nil, "%sclientConnection: {kubeconfig: %q, qps: 5000, burst: 5000}\n", config, b.Kubeconfig), 0o600))
+	check(os.WriteFile(b.configs[scheduler], fmt.Appendf(nil, "%sclientConnection: {kubeconfig: %q, qps: %d, burst: %[3]d}\n", config, b.Kubeconfig, clientQPS), 0o600))
 }
 
 // bindRun is a scheduler's work on some pods, from its first bind to its last.

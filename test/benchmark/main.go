@@ -16,9 +16,10 @@ import (
 )
 
 func main() {
-	only := flag.String("only", "plugin,binds,descheduler,controller,assignment,memory,admission,fleet,gangs,waiting,profiles", "The parts to run.")
+	only := flag.String("only", "plugin,binds,descheduler,controller,assignment,memory,admission,fleet,gangs,waiting,volcano,profiles", "The parts to run.")
 	rounds := flag.Int("rounds", 5, "How often to take each measurement.")
 	workloads := flag.Int("workloads", 5000, "The size of the part fleet, at least 50.")
+	gangs := flag.Int("gangs", 500, "The size of the part volcano, a multiple of 50.")
 	profile := flag.String("cpuprofile", "", "Write this process's CPU profile to a file.")
 	flag.Parse()
 	klog.SetLogger(logr.Discard())
@@ -26,10 +27,11 @@ func main() {
 		"plugin": measurePlugin, "binds": measureBinds, "descheduler": measureDescheduler, "controller": measureController,
 		"assignment": measureAssignment, "memory": measureControllerMemory, "admission": measureAdmission,
 		"gangs": measureGangs, "waiting": measureWaitingGangs, "profiles": measureProfiles,
-		"fleet": func(ctx context.Context, rounds int) { measureFleet(ctx, rounds, *workloads) },
+		"fleet":   func(ctx context.Context, rounds int) { measureFleet(ctx, rounds, *workloads) },
+		"volcano": func(ctx context.Context, rounds int) { measureBesideVolcano(ctx, rounds, *gangs) },
 	}
 	chosen := strings.Split(*only, ",")
-	if *rounds < 1 || *workloads < fewWorkloads || slices.ContainsFunc(chosen, func(name string) bool { return parts[name] == nil }) {
+	if *rounds < 1 || *workloads < fewWorkloads || *gangs < fewGangs || *gangs%fewGangs != 0 || slices.ContainsFunc(chosen, func(name string) bool { return parts[name] == nil }) {
 		flag.Usage()
 		os.Exit(2)
 	}
