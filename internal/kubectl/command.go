@@ -74,7 +74,7 @@ func (in *invocation) newRoot() *cobra.Command {
 	flags.StringVar(&in.options.InstallNamespace, "install-namespace", command.DefaultNamespace, "Where super-scheduling runs.")
 	flags.StringVar(&in.options.SchedulerConfig, "scheduler-config", "", "A scheduler configuration to use in place of the installed one.")
 	flags.StringVar(&in.options.DeschedulerPolicy, "descheduler-policy", "", "A descheduler policy to use in place of the installed one.")
-	root.AddCommand(in.newStatus(), in.newExplain(), in.newPlan(), in.newInit(), in.newNodes(), in.newEvacuate(), in.newBypass())
+	root.AddCommand(in.newStatus(), in.newExplain(), in.newPlan(), in.newInit(), in.newNodes(), in.newQueues(), in.newEvacuate(), in.newBypass())
 	in.completeFlags(root)
 	return root
 }

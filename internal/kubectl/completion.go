@@ -51,7 +51,7 @@ func (in *invocation) objects(ctx context.Context, resource schema.GroupVersionR
 		return nil
 	}
 	namespace := metav1.NamespaceAll
-	if !slices.Contains([]string{"namespaces", "nodes", v1alpha1.ClusterPolicyResource.Resource, v1alpha1.EvacuationResource.Resource}, resource.Resource) {
+	if !slices.Contains([]string{"namespaces", "nodes", "queues", v1alpha1.ClusterPolicyResource.Resource, v1alpha1.EvacuationResource.Resource}, resource.Resource) {
 		namespace = s.Home
 	}
 	list, err := client.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,6 +24,16 @@ type gangReport struct {
 	Placed  int          `json:"placed"`
 	Waiting int          `json:"waiting"`
 	Queue   *queueReport `json:"queue,omitempty"`
+	// Place is set if the gang waits in a queue, and the user can see all gangs.
+	Place *placeInLine `json:"place,omitempty"`
+}
+
+type placeInLine struct {
+	// Position counts from 1 among the waiting gangs of the queue, which number Of.
+	Position int `json:"position"`
+	Of       int `json:"of"`
+	// Behind is the namespace and the name of the gang just before it.
+	Behind string `json:"behind,omitempty"`
 }
 
 type queueReport struct {
@@ -58,6 +69,9 @@ func (r *explainReport) explainGang(ctx context.Context, s *source.Source, pod *
 	if spec != nil {
 		r.Gang = &gangReport{Name: key.Name, MinMember: spec.MinMember, Placed: g.Count(batch.Bound, batch.Succeeded), Waiting: g.Count(batch.Waiting)}
 		why = r.Gang.explainQueue(ctx, s, clients, g)
+		if r.Gang.Queue != nil && isWaiting(g) {
+			r.Gang.Place = findPlace(ctx, s, key)
+		}
 	}
 	if g.Member(pod.UID).State() != batch.Waiting {
 		return
@@ -91,25 +105,49 @@ func readPodGroup(ctx context.Context, clients batchcache.Clients, key batch.Key
 // explainQueue fills in the queue, and returns why the PodGroup is not admitted, if it is not. The reason comes from the PodGroup's
 // conditions, because only the controller sees the whole queue.
 func (r *gangReport) explainQueue(ctx context.Context, s *source.Source, clients batchcache.Clients, g *batch.Group) string {
-	object, queued := g.Spec.Object.(*volcano.PodGroup)
-	if !queued {
+	if g.Key.Kind != batch.Volcano {
 		return ""
 	}
 	r.Queue = &queueReport{Name: g.Spec.Queue}
 	switch q, err := clients.Volcano.SchedulingV1beta1().Queues().Get(ctx, g.Spec.Queue, metav1.GetOptions{}); {
 	case apierrors.IsNotFound(err):
 		return "there is no Queue " + g.Spec.Queue
+	case apierrors.IsForbidden(err):
+		s.Note("You may not get queues, so the state and use of the gang's queue are not shown.")
 	case err != nil:
 		s.Note("the gang's Queue cannot be read: %v", err)
 	default:
-		r.Queue = &queueReport{q.Name, q.Status.State, q.Spec.Weight, q.Status.Allocated, q.Spec.Capability}
+		r.Queue = new(reportOfQueue(q))
 	}
 	if g.Admitted() {
 		return ""
 	}
-	why := "no controller that runs with --batch has looked at it"
-	for _, condition := range object.Status.Conditions {
-		why = cmp.Or(condition.Message, why)
+	return "its PodGroup is not admitted: " + reportedWhyNotAdmitted(g)
+}
+
+// findPlace returns a group's place among the waiting gangs of its queue, or nil.
+func findPlace(ctx context.Context, s *source.Source, key batch.Key) *placeInLine {
+	b, err := s.Batch(ctx)
+	switch {
+	case err != nil:
+		s.Note("The gang's place in line is not shown: %v.", err)
+		return nil
+	case !seesAllGangs(b):
+		s.Note("You may not list the pods and podgroups of all namespaces, so the gang's place in line is not shown.")
+		return nil
+	case len(b.Forbidden) > 0:
+		s.Note("You may not list %s, so the scheduler's order may differ.", strings.Join(b.Forbidden, " or "))
 	}
-	return "its PodGroup is not admitted: " + why
+	// The group may have started or been deleted since it was first read.
+	g := b.Group(key)
+	if b.QueueOf(g) == nil || !isWaiting(g) {
+		return nil
+	}
+	gangs := waitingGangs(b, b.QueueOf(g), b.ShareRatios())
+	i := slices.Index(gangs, g)
+	place := &placeInLine{Position: i + 1, Of: len(gangs)}
+	if i > 0 {
+		place.Behind = gangs[i-1].Key.Namespace + "/" + gangs[i-1].Key.Name
+	}
+	return place
 }

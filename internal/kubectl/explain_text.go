@@ -1,13 +1,10 @@
 package kubectl
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/kubectl/terminal"
@@ -89,11 +86,18 @@ func (r *gangReport) draw(page *terminal.Page) {
 	if q := r.Queue; q != nil {
 		parts := []string{q.Name}
 		if q.Weight > 0 {
-			parts = append(parts, fmt.Sprintf("%s with weight %d", cmp.Or(q.State, volcano.QueueStateOpen), q.Weight))
+			parts = append(parts, fmt.Sprintf("%s with weight %d", q.State, q.Weight))
 		}
 		for _, name := range slices.Sorted(maps.Keys(q.Capability)) {
 			parts = append(parts, fmt.Sprintf("%s %s of %s", name, q.Allocated.Name(name, ""), q.Capability.Name(name, "")))
 		}
 		page.Say("Queue:   ", "%s", strings.Join(parts, ", "))
+	}
+	if p := r.Place; p != nil {
+		text := fmt.Sprintf("%d of %d in line", p.Position, p.Of)
+		if p.Behind != "" {
+			text += ", behind " + p.Behind
+		}
+		page.Say("Place:   ", "%s", text)
 	}
 }

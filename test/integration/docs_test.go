@@ -25,6 +25,8 @@ func TestEveryExampleOfTheDocs(t *testing.T) {
 	n.gangMessage(w)
 	n.page = "docs/tasks/watch-load.md"
 	n.take("kubectl get events") // TestTheBinariesRelieveANodeUnderTheirShippedRoles has the load for it.
+	n.page = "docs/reference/kubectl.md"
+	n.take("topology queues") // TestQueuesShowsSharesAndTheOrderOfWaitingGangs has the GPUs for it.
 	n.page = theirPage
 	n.take("extraRules") // TestSchedulerPluginsRunInOurChart runs it.
 	n.inTheSandbox()

@@ -353,6 +353,7 @@ func TestThePluginFailsInOneLine(t *testing.T) {
 	w.topologyFails("no cluster is configured", "status", "--kubeconfig="+w.save(""))
 	w.topologyFails("no-such-file", "nodes", "--kubeconfig=no-such-file")
 	w.topologyFails("is not installed", "status", "--kubeconfig="+bare.Kubeconfig)
+	w.topologyFails("no CRD for queues: turn batch on", "queues", "--kubeconfig="+bare.Kubeconfig)
 	w.topologyFails(`has no pod "nobody"`, "explain", "nobody")
 	w.topologyFails(`has no policy "nothing\x1b"`, "status", "nothing\x1b")
 	w.topologyFails("usage: kubectl topology explain POD", "explain")
@@ -377,7 +378,7 @@ func TestFiftyLongDomainsFitEightyColumns(t *testing.T) {
 	for _, command := range [][]string{{"status"}, {"explain", w.pods(web)[0].Name}, {"plan", "-f", file, "--replicas=1098"}, {"plan", "-f", file, "--offline", "--replicas=1098"}, {"nodes"}} {
 		w.must(containsAll(strings.Join(strings.Fields(w.topology(command...)), ""), "x-48"))
 	}
-	for _, command := range []string{"status", "explain", "plan", "init", "nodes", "evacuate", "--help"} {
+	for _, command := range []string{"status", "explain", "plan", "init", "nodes", "queues", "evacuate", "--help"} {
 		w.topology(command, "--help")
 	}
 	w.must(containsAll(w.topology("--version"), "super-scheduling v"))

@@ -19,6 +19,12 @@ rules:
   verbs: [{{ $verbs }}]
 {{- end }}
 {{- if include "super-scheduling.batch" $ }}
+{{- /* Queues are cluster-scoped too, and a team that could edit its own could take the share of the others. */}}
+{{- if eq $role "view" }}
+- apiGroups: [scheduling.volcano.sh]
+  resources: [queues]
+  verbs: [{{ $verbs }}]
+{{- end }}
 {{- range $group, $resource := dict "batch.volcano.sh" "jobs" "bus.volcano.sh" "commands" "scheduling.volcano.sh" "podgroups" "scheduling.x-k8s.io" "podgroups" }}
 - apiGroups: [{{ $group }}]
   resources: [{{ $resource }}]
