@@ -71,11 +71,14 @@ batch.volcano.sh_jobs.yaml:
       self.spec.tasks.all(t, size(self.metadata.name) + size(t.?name.orValue('default0')) +
       (t.replicas > 1000 ? 6 : t.replicas > 100 ? 5 : t.replicas > 10 ? 4 : 3) <= 63)
     message: 'a pod''s name, JOB-TASK-INDEX, must have at most 63 characters: shorten the name of the Job or the task'
-  - rule: "!self.spec.?plugins.svc.hasValue() || self.metadata.name.matches('^[a-z][-a-z0-9]*$')"
+  # Every plugin but env and ssh implies svc.
+  - rule: "!has(self.spec.plugins) || self.spec.plugins.all(name, name in ['env', 'ssh']) || self.metadata.name.matches('^[a-z][-a-z0-9]*$')"
     message: with the plugin svc, metadata.name names a Service, so it must start with a letter and have no dot
+  - rule: "!self.spec.?plugins.ray.hasValue() || size(self.metadata.name) <= 54"
+    message: with the plugin ray, metadata.name must have at most 54 characters, since JOB-head-svc names a Service
   - fieldPath: .spec.plugins
     rule: >-
-      !self.spec.?plugins.svc.hasValue() ||
+      !has(self.spec.plugins) || self.spec.plugins.all(name, name in ['env', 'ssh']) ||
       self.spec.tasks.map(t, (2 + size(t.template.spec.?subdomain.orValue(self.metadata.name))) * (t.template.spec.?hostname.orValue('') != '' ? 1 : t.replicas) +
       (t.template.spec.?hostname.orValue('') != '' ? size(t.template.spec.hostname) :
       t.replicas * (size(self.metadata.name) + size(t.?name.orValue('default0')) + 6))).sum() <= 130000
@@ -83,24 +86,41 @@ batch.volcano.sh_jobs.yaml:
 - op: add
   path: $/properties/spec/x-kubernetes-validations
   value:
-  - {fieldPath: .tasks, rule: 'self.tasks.map(t, t.replicas).sum() <= 5000 && self.tasks.exists(t, t.replicas > 0)', message: a Job must have 1 to 5000 pods in all}
-  - {fieldPath: .minAvailable, rule: 'self.?minAvailable.orValue(0) <= self.tasks.map(t, t.replicas).sum()', message: &total must not be above the total of the tasks' replicas}
-  - {fieldPath: .minSuccess, rule: 'self.?minSuccess.orValue(0) <= self.tasks.map(t, t.replicas).sum()', message: *total}
-- {op: add, path: $/properties/spec/properties/networkTopology/x-kubernetes-validations, value: &unimplemented [{rule: 'false', reason: FieldValueForbidden, message: 'is not implemented: remove it'}]}
-- {op: add, path: $/properties/spec/properties/runningEstimate/x-kubernetes-validations, value: *unimplemented}
+  - {fieldPath: .tasks, rule: 'self.tasks.map(t, t.replicas).sum() <= 5000', message: a Job must have at most 5000 pods in all}
+  # A Job or a task that is scaled to zero keeps its minimum for later.
+  - fieldPath: .minAvailable
+    rule: self.?minAvailable.orValue(0) <= self.tasks.map(t, t.replicas).sum() || self.tasks.all(t, t.replicas == 0)
+    message: &total 'must not be above the total of the tasks'' replicas: lower it in the same edit'
+  - fieldPath: .minSuccess
+    rule: self.?minSuccess.orValue(0) <= self.tasks.map(t, t.replicas).sum() || self.tasks.all(t, t.replicas == 0)
+    message: *total
+- {op: add, path: $/properties/spec/properties/runningEstimate/x-kubernetes-validations, value: &unimplemented [{rule: 'false', reason: FieldValueForbidden, message: 'is not implemented: remove it'}]}
 - op: replace
   path: $/properties/spec/properties/plugins
   value:
     type: object
     maxProperties: 8
-    additionalProperties: {type: array, default: [], maxItems: 8, items: {type: string, maxLength: 256}}
+    # An argument may be a private key.
+    additionalProperties: {type: array, default: [], maxItems: 16, items: {type: string, maxLength: 4096}}
+    # A flag's value may also be the next argument. The controller checks those.
     x-kubernetes-validations:
-    - {rule: "self.all(name, name in ['env', 'svc', 'ssh'])", message: 'the plugins are env, svc and ssh: remove any other'}
+    - rule: self.all(name, name in ['env', 'svc', 'ssh', 'mpi', 'pytorch', 'ray', 'tensorflow'])
+      message: 'the plugins are env, svc, ssh, mpi, pytorch, ray and tensorflow: remove any other'
     - {rule: "!has(self.env) || size(self.env) == 0", message: env takes no arguments}
-    - rule: "!has(self.svc) || self['svc'].all(a, a.matches('^--?(publish-not-ready-addresses|disable-network-policy)(=(true|false))?$'))"
-      message: svc takes only --publish-not-ready-addresses and --disable-network-policy
-    - rule: "!has(self.ssh) || self['ssh'].all(a, a.matches('^(--?ssh-key-file-path(=/.*)?|/.*)$'))"
-      message: ssh takes only --ssh-key-file-path, with an absolute path
+    - rule: "!has(self.svc) || self['svc'].all(a, a.matches('^--?(publish-not-ready-addresses|disable-network-policy|inject-hosts-env)(=([tT]rue|[fF]alse|0|1))?$'))"
+      message: svc takes only --publish-not-ready-addresses, --disable-network-policy and --inject-hosts-env
+    - rule: "!has(self.ssh) || self['ssh'].all(a, a.matches('^(--?ssh-key-file-path(=/|$)|--?ssh-(private|public)-key(=|$)|/|-----BEGIN |ssh-|ecdsa-)'))"
+      message: ssh takes only --ssh-key-file-path, with an absolute path, --ssh-private-key and --ssh-public-key
+    - rule: "!has(self.mpi) || self['mpi'].all(a, a.matches('^(--?((master|worker)(=.+)?|port(=[1-9][0-9]{0,4})?)$|[^-])'))"
+      message: mpi takes only --master, --worker and --port, with a number
+    - rule: >-
+        !has(self.pytorch) || self['pytorch'].all(a,
+        a.matches('^(--?((master|worker|wait-master-image)(=.+)?|port(=[1-9][0-9]{0,4})?|wait-master-(timeout(=[0-9]+)?|enabled(=([tT]rue|[fF]alse|0|1))?))$|[^-])'))
+      message: pytorch takes only --master, --worker, --wait-master-enabled and --wait-master-image, and with a number --port and --wait-master-timeout
+    - rule: "!has(self.ray) || self['ray'].all(a, a.matches('^(--?((head|worker)(Container)?(=.+)?|(p|dashboardP|clientP)ort(=[1-9][0-9]{0,4})?)$|[^-])'))"
+      message: ray takes only --head, --headContainer, --worker and --workerContainer, and with a number --port, --dashboardPort and --clientPort
+    - rule: "!has(self.tensorflow) || self['tensorflow'].all(a, a.matches('^(--?((chief|worker|ps|evaluator)(=.+)?|port(=[1-9][0-9]{0,4})?)$|[^-])'))"
+      message: tensorflow takes only --chief, --worker, --ps, --evaluator and --port, with a number
 - op: replace
   path: $/properties/spec/properties/policies
   value: &policies
@@ -110,9 +130,9 @@ batch.volcano.sh_jobs.yaml:
       type: object
       required: [action]
       properties:
-        action: {type: string, enum: [AbortJob, CompleteJob, RestartJob, RestartTask, ResumeJob, TerminateJob]}
-        event: &event {type: string, enum: ['*', PodFailed, PodEvicted, Unknown, TaskCompleted]}
-        events: {type: array, maxItems: 5, items: *event}
+        action: {type: string, enum: [AbortJob, CompleteJob, RestartJob, RestartPod, RestartTask, ResumeJob, TerminateJob]}
+        event: &event {type: string, enum: ['*', PodFailed, PodEvicted, PodPending, Unknown, TaskCompleted]}
+        events: {type: array, maxItems: 6, items: *event}
         exitCode: {type: integer, format: int32, x-kubernetes-validations: [{rule: self != 0, message: '0 is no failure: use the event TaskCompleted'}]}
         timeout:
           type: string
@@ -135,12 +155,17 @@ batch.volcano.sh_jobs.yaml:
 - {op: add, path: $/properties/spec/properties/tasks/items/properties/template/properties/spec/properties/containers/minItems, value: 1}
 - {op: add, path: $/properties/spec/properties/tasks/items/properties/replicas/default, value: 0}
 - {op: replace, path: $/properties/spec/properties/tasks/items/properties/policies, value: *policies}
-# Volcano writes these two values into every task.
 - op: add
   path: $/properties/spec/properties/tasks/items/x-kubernetes-validations
   value:
-  - {fieldPath: .minAvailable, rule: '!has(self.minAvailable) || self.minAvailable == self.replicas', message: 'is not implemented, unless it equals replicas: remove it'}
+  - {fieldPath: .minAvailable, rule: 'self.?minAvailable.orValue(0) <= self.replicas || self.replicas == 0', message: must not be above replicas}
+  # Volcano writes this value into every task.
   - {fieldPath: .maxRetry, rule: '!has(self.maxRetry) || self.maxRetry == 3', message: 'is not implemented, unless it is 3: remove it'}
-- {op: add, path: $/properties/spec/properties/tasks/items/properties/dependsOn/x-kubernetes-validations, value: *unimplemented}
+# The search for a cycle costs too much for a CRD's rule. The chart has an admission policy for it.
+- op: replace
+  path: $/properties/spec/properties/tasks/items/properties/dependsOn/properties
+  value:
+    iteration: {type: string, enum: [all, any]}
+    name: {type: array, maxItems: 64, items: {type: string, maxLength: 63}}
 - {op: add, path: $/properties/spec/properties/tasks/items/properties/topologyPolicy/x-kubernetes-validations, value: *unimplemented}
 - {op: add, path: $/properties/spec/properties/tasks/items/properties/partitionPolicy/x-kubernetes-validations, value: *unimplemented}

@@ -318,28 +318,31 @@ func TestInvalidJobsAreRefused(t *testing.T) {
 	for spec, parts := range map[string][]string{
 		"": {"spec.tasks", "Required"}, "tasks: []": {"spec.tasks", "at least 1"},
 		"tasks: [{name: a, replicas: 1, TEMPLATE}, {name: a, replicas: 1, TEMPLATE}]":                                                   {"spec.tasks", "a name of its own"},
-		"tasks: [{name: a, replicas: 5001, TEMPLATE}]":                                                                                  {"spec.tasks", "1 to 5000 pods"},
-		"tasks: [{name: a, TEMPLATE}]":                                                                                                  {"spec.tasks", "1 to 5000 pods"},
+		"tasks: [{name: a, replicas: 5001, TEMPLATE}]":                                                                                  {"spec.tasks", "at most 5000 pods"},
 		"tasks: [{name: a, replicas: 1}]":                                                                                               {"spec.tasks[0].template", "Required"},
 		"tasks: [{name: " + strings.Repeat("a", 56) + ", replicas: 1, TEMPLATE}]":                                                       {"spec.tasks", "at most 63 characters"},
 		"plugins: {svc: []}, tasks: [{name: worker-of-the-month, replicas: 5000, TEMPLATE}]":                                            {"spec.plugins", "130000 bytes"},
 		"minAvailable: 3, " + twoWorkers:                                                                                                {"spec.minAvailable", "above the total"},
 		"minSuccess: 3, " + twoWorkers:                                                                                                  {"spec.minSuccess", "above the total"},
-		"policies: [{event: PodPending, action: AbortJob}], " + twoWorkers:                                                              {"spec.policies[0].event", "PodFailed"},
+		"policies: [{event: TaskFailed, action: AbortJob}], " + twoWorkers:                                                              {"spec.policies[0].event", "PodFailed"},
 		"policies: [{events: [Oops], action: AbortJob}], " + twoWorkers:                                                                 {"spec.policies[0].events[0]", "PodFailed"},
-		task("policies: [{event: PodFailed, action: RestartPod}]"):                                                                      {"spec.tasks[0].policies[0].action", "RestartTask"},
+		task("policies: [{event: PodFailed, action: RestartPartition}]"):                                                                {"spec.tasks[0].policies[0].action", "RestartTask"},
 		task("policies: [{event: PodFailed, exitCode: 1, action: AbortJob}]"):                                                           {"spec.tasks[0].policies[0]", "either events or an exitCode"},
 		task("policies: [{exitCode: 0, action: AbortJob}]"):                                                                             {"exitCode", "no failure"},
 		task("policies: [{exitCode: 1, action: AbortJob, timeout: 1d}]"):                                                                {"timeout", "such as 30s"},
-		"plugins: {pytorch: []}, " + twoWorkers:                                                                                         {"spec.plugins", "env, svc and ssh"},
-		"plugins: {ssh: [--ssh-private-key=x]}, " + twoWorkers:                                                                          {"spec.plugins", "ssh takes only"},
+		"plugins: {pytorch: [--port=http]}, " + twoWorkers:                                                                              {"spec.plugins", "pytorch takes only"},
+		"plugins: {mpi: [--slots=2]}, " + twoWorkers:                                                                                    {"spec.plugins", "mpi takes only"},
+		"plugins: {ray: [--headcontainer=a]}, " + twoWorkers:                                                                            {"spec.plugins", "ray takes only"},
+		"plugins: {tensorflow: [--master=a]}, " + twoWorkers:                                                                            {"spec.plugins", "tensorflow takes only"},
+		"plugins: {pytorch: []}, tasks: [{name: worker-of-the-month, replicas: 5000, TEMPLATE}]":                                        {"spec.plugins", "130000 bytes"},
+		"plugins: {hcclrank: []}, " + twoWorkers:                                                                                        {"spec.plugins", "the plugins are env"},
+		"plugins: {ssh: [--ssh-key-file-path=keys]}, " + twoWorkers:                                                                     {"spec.plugins", "ssh takes only"},
 		"volumes: [{mountPath: /a}], " + twoWorkers:                                                                                     {"spec.volumes[0]", "either volumeClaimName or volumeClaim"},
 		"tasks: [{name: a, replicas: 1, template: {spec: {containers: [{name: a, livenessProbe: {tcpSocket: {port: 80808080808}}}]}}}]": {"tcpSocket.port", "65535"},
-		"networkTopology: {mode: hard}, " + twoWorkers:                                                                                  {"spec.networkTopology", "not implemented"},
 		"runningEstimate: 1h, " + twoWorkers:                                                                                            {"spec.runningEstimate", "not implemented"},
-		task("minAvailable: 1"):                                                                                                         {"spec.tasks[0].minAvailable", "not implemented"},
+		task("minAvailable: 3"):                                                                                                         {"spec.tasks[0].minAvailable", "above replicas"},
 		task("maxRetry: 1"):                                                                                                             {"spec.tasks[0].maxRetry", "not implemented"},
-		task("dependsOn: {name: [a]}"):                                                                                                  {"spec.tasks[0].dependsOn", "not implemented"},
+		task("dependsOn: {iteration: some}"):                                                                                            {"spec.tasks[0].dependsOn.iteration", "any"},
 		task("topologyPolicy: restricted"):                                                                                              {"spec.tasks[0].topologyPolicy", "not implemented"},
 		task("partitionPolicy: {totalPartitions: 1, partitionSize: 2}"):                                                                 {"spec.tasks[0].partitionPolicy", "not implemented"},
 	} {
@@ -348,7 +351,7 @@ func TestInvalidJobsAreRefused(t *testing.T) {
 
 	w.installPolicies("job-defaults")
 	w.eventually(func() error {
-		job := w.job("tasks: [{replicas: 2, TEMPLATE}, {name: named, replicas: 1, TEMPLATE}, {TEMPLATE}]")
+		job := w.job("tasks: [{replicas: 2, TEMPLATE}, {name: named, replicas: 4, minAvailable: 1, TEMPLATE}, {TEMPLATE}]")
 		return errors.Join(cluster.Create(t.Context(), job, client.DryRunAll),
 			containsAll(fmt.Sprint(job.Object["spec"]), "maxRetry:3 minAvailable:3 queue:default schedulerName:batch", "name:default0", "name:named", "name:default2"))
 	})

@@ -1,12 +1,14 @@
 package job
 
 import (
+	"cmp"
 	"maps"
 	"math/big"
 	"strconv"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	bus "volcano.sh/apis/pkg/apis/bus/v1alpha1"
 )
 
@@ -27,6 +29,18 @@ func doneKey(task string) string { return "done/" + task }
 
 // sinceKey has the start time of an event whose policy has a timeout. The task is empty for an event of the whole Job.
 func sinceKey(task string, event bus.Event) string { return "since/" + task + "/" + string(event) }
+
+// podSinceKey is sinceKey for a policy that restarts single pods, each of which has a timeout of its own.
+func podSinceKey(task string, event bus.Event, index int) string {
+	return sinceKey(task, event) + "/" + strconv.Itoa(index)
+}
+
+const replacedPrefix = "replaced/"
+
+// replacedKey has the UID of a pod that RestartPod replaces, until its successor exists. Its deletion triggers no policy.
+func replacedKey(task string, index int) string {
+	return replacedPrefix + task + "/" + strconv.Itoa(index)
+}
 
 func (cp checkpoint) number(key string) int {
 	value, _ := strconv.Atoi(cp[key])
@@ -67,15 +81,24 @@ func (cp checkpoint) drop(prefix string) {
 	maps.DeleteFunc(cp, func(key, _ string) bool { return strings.HasPrefix(key, prefix) })
 }
 
+// restartPod takes an empty UID for a pod that is already gone.
+func (cp checkpoint) restartPod(task string, index int, uid types.UID) {
+	cp[replacedKey(task, index)] = cmp.Or(string(uid), "gone")
+	for _, event := range knownEvents {
+		delete(cp, podSinceKey(task, event, index))
+	}
+}
+
 func (cp checkpoint) restartTask(task string) {
 	cp.setNumber(runKey(task), cp.number(runKey(task))+1)
 	delete(cp, seenKey(task))
 	delete(cp, doneKey(task))
 	cp.drop(sinceKey(task, ""))
+	cp.drop(replacedPrefix + task + "/")
 }
 
 func (cp checkpoint) restartJob() {
-	for _, prefix := range []string{runKey(""), seenKey(""), doneKey(""), "since/"} {
+	for _, prefix := range []string{runKey(""), seenKey(""), doneKey(""), "since/", replacedPrefix} {
 		cp.drop(prefix)
 	}
 }

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	schedulinglisters "k8s.io/client-go/listers/scheduling/v1"
 	"k8s.io/client-go/tools/cache"
 	volcano "volcano.sh/apis/pkg/apis/batch/v1alpha1"
 	bus "volcano.sh/apis/pkg/apis/bus/v1alpha1"
@@ -46,6 +48,7 @@ type Controller struct {
 	options        Options
 	jobs           joblisters.JobLister
 	groups         grouplisters.PodGroupLister
+	classes        schedulinglisters.PriorityClassLister
 	pods, commands cache.Indexer
 	// queue has the names of Jobs. A key without a namespace is any other target of a Command, such as a Queue.
 	queue *controllers.Reconciler[cache.ObjectName]
@@ -66,10 +69,11 @@ func New(cluster *batchcache.Cluster, options Options) (*Controller, error) {
 			byTarget: func(object any) ([]string, error) { return []string{targetOf(object.(*bus.Command)).String()}, nil },
 		})
 	})
+	classes := factory.Scheduling().V1().PriorityClasses()
 	c := &Controller{
 		Cluster: cluster, options: options, states: map[cache.ObjectName]*syncState{},
 		jobs: joblisters.NewJobLister(jobs.GetIndexer()), groups: grouplisters.NewPodGroupLister(groups.GetIndexer()),
-		pods: pods.GetIndexer(), commands: commands.GetIndexer(),
+		pods: pods.GetIndexer(), commands: commands.GetIndexer(), classes: classes.Lister(),
 	}
 	c.queue = controllers.NewReconciler("job", func(ctx context.Context, name cache.ObjectName) error {
 		if name.Namespace == "" {
@@ -92,7 +96,13 @@ func New(cluster *batchcache.Cluster, options Options) (*Controller, error) {
 		}
 	})
 	_, commandErr := informer.Handle(commands, func(before, after *bus.Command) { c.queue.Add(targetOf(informer.Latest(before, after))) })
-	return c, errors.Join(podErr, jobErr, groupErr, commandErr, pods.AddIndexers(cache.Indexers{byJob: func(object any) ([]string, error) {
+	// A PriorityClass can change which pods a Job's minResources count.
+	_, classErr := informer.Handle(classes.Informer(), func(_, _ *schedulingv1.PriorityClass) {
+		for _, job := range jobs.GetStore().List() {
+			c.queue.AddAfter(cache.MetaObjectToName(job.(*volcano.Job)), statusDelay)
+		}
+	})
+	return c, errors.Join(podErr, jobErr, groupErr, commandErr, classErr, pods.AddIndexers(cache.Indexers{byJob: func(object any) ([]string, error) {
 		if _, ok := jobOf(object.(*corev1.Pod)); ok {
 			return []string{string(metav1.GetControllerOfNoCopy(object.(*corev1.Pod)).UID)}, nil
 		}
@@ -153,7 +163,7 @@ func (c *Controller) stateOf(name cache.ObjectName, job *volcano.Job) *syncState
 
 // Permissions implements [app.Loop].
 func (*Controller) Permissions() []preflight.Permission {
-	permissions := preflight.Watching("pods", "podgroups.scheduling.volcano.sh", "jobs.batch.volcano.sh", "commands.bus.volcano.sh")
+	permissions := preflight.Watching("pods", "podgroups.scheduling.volcano.sh", "jobs.batch.volcano.sh", "commands.bus.volcano.sh", "priorityclasses.scheduling.k8s.io")
 	allow := func(verbs []string, resources ...string) {
 		for _, verb := range verbs {
 			for _, resource := range resources {

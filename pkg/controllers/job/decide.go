@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	volcano "volcano.sh/apis/pkg/apis/batch/v1alpha1"
@@ -23,6 +24,7 @@ type inputs struct {
 	// group and command may be nil. The command is the oldest for the Job.
 	group   *scheduling.PodGroup
 	command *bus.Command
+	classes []*schedulingv1.PriorityClass
 	// createError is why the last attempt to create something failed, if it did.
 	createError string
 	now         time.Time
@@ -34,13 +36,13 @@ type decision struct {
 	create []replica
 	remove []*corev1.Pod
 	group  groupAction
-	// minMember is for the PodGroup. It excludes succeeded pods that have been deleted, which the scheduler cannot count.
-	minMember int32
+	// gang is set if group is ensureGroup.
+	gang gang
 	// ignored says why the command has no effect, if that is so.
 	ignored string
-	// restarted says why a task is restarted, if one is.
-	restarted string
-	expired   bool
+	// restarted says why a task or a pod is restarted, if one is, and restartReason is the reason of that event.
+	restarted, restartReason string
+	expired                  bool
 	// requeueAfter is the time until a timeout or the TTL changes the decision, or 0.
 	requeueAfter time.Duration
 }
@@ -119,15 +121,31 @@ func decide(in inputs) decision {
 	}
 	d.remove, d.group = pods.unwanted(l.active()), deleteGroup
 	if l.active() {
-		d.group, d.minMember = ensureGroup, max(job.Spec.MinAvailable-int32(pods.deletedSucceeded), 1)
-		missing := pods.missing(job, cp)
-		d.status.State.Reason, d.status.State.Message = whyWaiting(in, len(missing) == 0 && counts.failed > 0)
-		if isAdmitted(in.group) || l.phase == volcano.Running || counts.pending+counts.running+counts.succeeded+counts.failed > 0 {
-			d.create = missing
-		}
+		d.keepActive(in, pods, counts, pods.missing(job, cp))
 	}
 	d.expire(in)
 	return d
+}
+
+// keepActive gives an active Job its PodGroup, and those of its missing pods that may be created now.
+func (d *decision) keepActive(in inputs, pods jobPods, counts podCounts, missing []replica) {
+	state := &d.status.State
+	if totalPods(in.job) == 0 { // Without a PodGroup, it holds nothing of its queue.
+		state.Reason, state.Message = "ScaledToZero", "no task has any replicas"
+		return
+	}
+	d.group, d.gang = ensureGroup, gangOf(in.job, pods, in.classes)
+	state.Reason, state.Message = whyWaiting(in, len(missing) == 0 && counts.failed > 0)
+	if state.Reason == "" && counts.wait != "" {
+		state.Reason, state.Message = "WaitingForTasks", counts.wait
+	}
+	if in.group != nil && in.group.Spec.MinMember < d.gang.minMember {
+		// A task whose wait has ended joins the minimum before its pods exist, or they would be placed one by one.
+		missing = slices.DeleteFunc(missing, func(at replica) bool { return len(dependenciesOf(&in.job.Spec.Tasks[at.task])) > 0 })
+	}
+	if isAdmitted(in.group) || state.Phase == volcano.Running || counts.pending+counts.running+counts.succeeded+counts.failed > 0 {
+		d.create = missing
+	}
 }
 
 func (d *decision) expire(in inputs) {
@@ -143,7 +161,7 @@ func (d *decision) lifecycle() lifecycle {
 
 func (d *decision) applyCommand(in inputs, cp checkpoint) {
 	action, before := bus.Action(in.command.Action), d.lifecycle()
-	if action == bus.RestartTaskAction || !slices.Contains(knownActions, action) {
+	if action == bus.RestartTaskAction || action == bus.RestartPodAction || !slices.Contains(knownActions, action) {
 		d.ignored = fmt.Sprintf("the action %.63q is not one of AbortJob, CompleteJob, RestartJob, ResumeJob and TerminateJob", action)
 		return
 	}
@@ -165,9 +183,12 @@ func (d *decision) applyAction(request actionRequest, in inputs, cp checkpoint) 
 		cp.restartJob()
 	case after.phase == volcano.Failed && after != before:
 		message = fmt.Sprintf("%s, and retryCount has reached maxRetry (%d)", request.text, in.job.Spec.MaxRetry)
+	case after.retries != before.retries && request.action == bus.RestartPodAction:
+		cp.restartPod(request.task, request.pod.index, request.pod.uid)
+		d.restartReason, d.restarted = "RestartingPod", fmt.Sprintf("%s, and is restarted as retry %d", request.text, after.retries)
 	case after.retries != before.retries:
 		cp.restartTask(request.task)
-		d.restarted = fmt.Sprintf("task %s is restarted, as retry %d: %s", request.task, after.retries, request.text)
+		d.restartReason, d.restarted = "RestartingTask", fmt.Sprintf("task %s is restarted, as retry %d: %s", request.task, after.retries, request.text)
 	}
 	d.status.Version, d.status.RetryCount = after.version, after.retries
 	d.enter(after.phase, request.reason, message, in.now)

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	volcano "volcano.sh/apis/pkg/apis/batch/v1alpha1"
 	bus "volcano.sh/apis/pkg/apis/bus/v1alpha1"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
@@ -23,7 +24,7 @@ type builder struct{ inputs }
 
 // jobIn returns a Job with task a of one pod, task b of two, and an admitted PodGroup. It entered its phase a minute ago.
 //
-// pods has a letter for each of a-0, b-0 and b-1: Pending, Unschedulable, Running, Succeeded, Failed with
+// pods has a letter for each of a-0, b-0 and b-1: Pending, Unschedulable, Running, Not ready, Succeeded, Failed with
 // exit code 7, Terminating, Old (running, but of an earlier version), or a dash for no pod.
 func jobIn(phase volcano.JobPhase, pods string) *builder {
 	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}}
@@ -42,10 +43,14 @@ func (b *builder) withPods(letters string) *builder {
 	b.pods = nil
 	for i, letter := range letters {
 		pod := newPod(b.job, plugins{}, []replica{{0, 0}, {1, 0}, {1, 1}}[i])
-		pod.Status.Phase = corev1.PodRunning
+		// A pod's successor after a retry has another UID.
+		pod.UID, pod.CreationTimestamp = types.UID(fmt.Sprint(pod.Name, "/", b.job.Status.RetryCount)), metav1.NewTime(testTime)
+		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
 		switch letter {
 		case '-':
 			continue
+		case 'N':
+			pod.Status.Conditions = nil
 		case 'P':
 			pod.Status.Phase = corev1.PodPending
 		case 'U':
@@ -72,6 +77,12 @@ func (b *builder) then(elapsed time.Duration, pods string) *builder {
 	return b.withPods(pods)
 }
 
+// later is then for pods that stay as they are.
+func (b *builder) later(elapsed time.Duration) *builder {
+	b.job.Status, b.now = decide(b.inputs).status, b.now.Add(elapsed)
+	return b
+}
+
 func (b *builder) edit(change func(*builder)) *builder {
 	change(b)
 	return b
@@ -95,6 +106,11 @@ func (b *builder) minAvailable(n int32) *builder {
 
 func (b *builder) minSuccess(n int32) *builder {
 	return b.edit(func(b *builder) { b.job.Spec.MinSuccess = &n })
+}
+
+func (b *builder) task(index int, change func(*volcano.TaskSpec)) *builder {
+	change(&b.job.Spec.Tasks[index])
+	return b
 }
 
 func (b *builder) retried(n int32) *builder {
@@ -153,9 +169,10 @@ func summarize(job *volcano.Job, d decision) string {
 	add(d.status.RetryCount != 0, fmt.Sprint("retries=", d.status.RetryCount))
 	add(create != nil, "create="+strings.Join(create, ","))
 	add(remove != nil, "delete="+strings.Join(remove, ","))
-	add(d.group == ensureGroup, fmt.Sprint("group=", d.minMember))
+	add(d.group == ensureGroup, fmt.Sprint("group=", d.gang.minMember))
 	add(d.group == deleteGroup, "no-group")
-	add(d.restarted != "", "task-restarted")
+	add(d.restartReason == "RestartingTask", "task-restarted")
+	add(d.restartReason == "RestartingPod", "pod-restarted")
 	add(d.ignored != "", "command-ignored")
 	add(d.expired, "expired")
 	add(d.requeueAfter > 0, "requeue="+d.requeueAfter.String())
@@ -302,6 +319,76 @@ func TestDecideWaitsForPolicyTimeouts(t *testing.T) {
 	}.run(t)
 }
 
+func TestDecideRestartsPods(t *testing.T) {
+	restarting := func(pods string) *builder {
+		return jobIn(volcano.Running, "RRR").policy(on(bus.AnyEvent, bus.RestartPodAction)).then(0, pods)
+	}
+	timed := func(event bus.Event, pods string) *builder {
+		return jobIn(volcano.Running, "RRR").policy(withTimeout(time.Minute, on(event, bus.RestartPodAction))).then(0, pods)
+	}
+	decideCases{
+		"only the failed pod":                  {restarting("RFR"), "Running retries=1 delete=b0 group=3 pod-restarted"},
+		"it counts once":                       {restarting("RFR").later(0), "Running retries=1 delete=b0 group=3"},
+		"its deletion is no eviction":          {restarting("RFR").then(0, "R-R"), "Running retries=1 create=b0 group=3"},
+		"its successor's is":                   {restarting("RFR").then(0, "RRR").then(0, "R-R"), "Running retries=2 create=b0 group=3 pod-restarted"},
+		"its successor can fail":               {restarting("RFR").then(0, "RFR"), "Running retries=2 delete=b0 group=3 pod-restarted"},
+		"an eviction counts once":              {restarting("RTR").then(0, "R-R"), "Running retries=1 create=b0 group=3"},
+		"each pod is a retry":                  {restarting("FFR").later(0), "Running retries=2 delete=a0,b0 group=3 pod-restarted"},
+		"the last retry":                       {restarting("RFR").retried(2), "Failed (PodFailed) retries=3 delete=a0,b1 no-group"},
+		"an event of a task restarts the task": {restarting("RSS"), "Running retries=1 delete=b0,b1 group=3 task-restarted"},
+		"each pod has its own timeout": {
+			timed(bus.PodFailedEvent, "RFR").then(40*time.Second, "RFF").later(20 * time.Second).later(0), "Running retries=1 delete=b0 group=3 requeue=40s"},
+		"an evicted pod's successor is late": {
+			timed(bus.PodEvictedEvent, "R-R").then(time.Minute, "RPP"), "Running retries=1 delete=b0 group=3 pod-restarted"},
+
+		"a pod is pending":           {timed(bus.PodPendingEvent, "RRP"), "Running group=3 requeue=1m1s"},
+		"it is for too long":         {timed(bus.PodPendingEvent, "RRP").later(61 * time.Second), "Running retries=1 delete=b1 group=3 pod-restarted"},
+		"it starts in time":          {timed(bus.PodPendingEvent, "RRP").then(time.Hour, "RRR"), "Running group=3"},
+		"PodPending needs a timeout": {jobIn(volcano.Pending, "PPP").policy(on(bus.PodPendingEvent, bus.AbortJobAction)).later(time.Hour), "Pending group=3"},
+		"* is not PodPending":        {timed(bus.AnyEvent, "RRP").later(time.Hour), "Running group=3"},
+	}.run(t)
+}
+
+func TestDecideOnTaskMinimums(t *testing.T) {
+	oneOfB := func(pods string) *builder {
+		return jobIn(volcano.Running, pods).minAvailable(2).task(1, func(task *volcano.TaskSpec) { task.MinAvailable = new(int32(1)) })
+	}
+	scaledToZero := func(b *builder) { b.job.Spec.Tasks[0].Replicas, b.job.Spec.Tasks[1].Replicas = 0, 0 }
+	decideCases{
+		"each task has its minimum":    {oneOfB("SSF"), "Completed (PodsEnded) no-group"},
+		"one task lacks it":            {oneOfB("FSS"), "Failed (PodsEnded) no-group"},
+		"their sum is above the Job's": {oneOfB("FSS").minAvailable(1), "Completed (PodsEnded) no-group"},
+		"a task is scaled to zero": {
+			oneOfB("RRR").minAvailable(1).task(1, func(task *volcano.TaskSpec) { task.Replicas = 0 }), "Running delete=b0,b1 group=1"},
+		"all are": {
+			oneOfB("RRR").policy(on(bus.AnyEvent, bus.AbortJobAction)).later(0).edit(scaledToZero), "Running (ScaledToZero) delete=a0,b0,b1 no-group"},
+		"and are scaled out again": {
+			oneOfB("RRR").policy(on(bus.AnyEvent, bus.AbortJobAction)).later(0).edit(scaledToZero).then(0, "").task(1, func(task *volcano.TaskSpec) { task.Replicas = 2 }),
+			"Running create=b0,b1 group=2"},
+		"an empty Job stays Pending": {jobIn(volcano.Pending, "").minAvailable(0).edit(scaledToZero), "Pending (ScaledToZero) no-group"},
+	}.run(t)
+}
+
+func TestDecideOnDependencies(t *testing.T) {
+	// b depends on a, and the PodGroup has this minMember.
+	dependent := func(pods string, minMember int32) *builder {
+		return jobIn(volcano.Pending, pods).edit(func(b *builder) {
+			b.job.Spec.Tasks[1].DependsOn, b.group.Spec.MinMember = &volcano.DependsOn{Name: []string{"a"}}, minMember
+		})
+	}
+	decideCases{
+		"the first task is a gang alone":    {dependent("", 1), "Pending (WaitingForTasks) create=a0 group=1"},
+		"running is not enough":             {dependent("N", 1), "Pending (WaitingForTasks) group=1"},
+		"the minimum rises first":           {dependent("R", 1), "Pending group=3"},
+		"then the pods are created":         {dependent("R", 3), "Pending create=b0,b1 group=3"},
+		"a success is enough":               {dependent("S", 3), "Pending create=b0,b1 group=3"},
+		"a task that has pods goes on":      {dependent("NR", 3), "Pending create=b1 group=3"},
+		"a failed dependency fails the Job": {dependent("F", 1), "Failed (PodsEnded) no-group"},
+		"a task's start is not Unknown": {
+			dependent("RUU", 3).groupIn(scheduling.PodGroupUnknown).policy(on(bus.AnyEvent, bus.AbortJobAction)), "Pending group=3"},
+	}.run(t)
+}
+
 func TestDecideAppliesCommands(t *testing.T) {
 	running := func(action bus.Action) *builder { return jobIn(volcano.Running, "SRR").commanded(action) }
 	decideCases{
@@ -310,6 +397,7 @@ func TestDecideAppliesCommands(t *testing.T) {
 		"CompleteJob":             {running(bus.CompleteJobAction), "Completing (CommandIssued) delete=b0,b1 no-group"},
 		"RestartJob":              {running(bus.RestartJobAction), "Restarting (CommandIssued) version=1 retries=1 delete=a0,b0,b1 no-group"},
 		"RestartTask":             {running(bus.RestartTaskAction), "Running group=3 command-ignored"},
+		"RestartPod":              {running(bus.RestartPodAction), "Running group=3 command-ignored"},
 		"an unknown action":       {running("Pause"), "Running group=3 command-ignored"},
 		"resuming a running Job":  {running(bus.ResumeJobAction), "Running group=3 command-ignored"},
 		"resuming is not a retry": {jobIn(volcano.Aborted, "S").commanded(bus.ResumeJobAction), "Restarting (CommandIssued) version=1 delete=a0 no-group"},

@@ -37,7 +37,7 @@ func (l lifecycle) act(action bus.Action, maxRetry int32) lifecycle {
 		return lifecycle{volcano.Restarting, l.version + 1, l.retries}
 	case stops && (l.active() || l.phase == volcano.Restarting):
 		l.phase = phase
-	case !l.active() || (action != bus.RestartJobAction && action != bus.RestartTaskAction):
+	case !l.active() || (action != bus.RestartJobAction && action != bus.RestartTaskAction && action != bus.RestartPodAction):
 	case l.retries+1 >= maxRetry:
 		return lifecycle{volcano.Failed, l.version, l.retries + 1}
 	case action == bus.RestartJobAction:
@@ -54,6 +54,11 @@ type podCounts struct {
 	// terminating counts the pods that are being deleted, and the stale ones that will be.
 	terminating int
 	hasGroup    bool
+	// waiting counts the replicas of the tasks that wait for their dependencies, and wait describes the first such task.
+	waiting int
+	wait    string
+	// shortfall describes the first task that has fewer successes than its own minimum, if there is one.
+	shortfall string
 }
 
 // thresholds are the pod counts from a Job's spec. minSuccess is 0 if it is unset.
@@ -67,13 +72,18 @@ func (l lifecycle) advance(pods podCounts, spec thresholds) (volcano.JobPhase, s
 		return next, ""
 	case l.phase == volcano.Restarting && pods.terminating == 0 && !pods.hasGroup:
 		return volcano.Pending, ""
-	case l.phase == volcano.Pending && pods.running+ended >= spec.minAvailable:
+	case spec.total == 0: // A Job that is scaled to zero keeps its phase.
+	case l.phase == volcano.Pending && pods.running+ended >= max(spec.minAvailable, 1):
 		return volcano.Running, ""
 	case !l.active():
 	case spec.minSuccess > 0 && pods.succeeded >= spec.minSuccess:
 		return volcano.Completed, fmt.Sprintf("%d pods have succeeded, and minSuccess is %d", pods.succeeded, spec.minSuccess)
+	case pods.waiting > 0 && ended+pods.waiting >= spec.total:
+		return volcano.Failed, "all pods have ended, and " + pods.wait
 	case ended >= spec.total && spec.minSuccess > 0:
 		return volcano.Failed, fmt.Sprintf("all pods have ended; %d succeeded, and minSuccess is %d", pods.succeeded, spec.minSuccess)
+	case ended >= spec.total && pods.succeeded >= spec.minAvailable && pods.shortfall != "":
+		return volcano.Failed, "all pods have ended; " + pods.shortfall
 	case ended >= spec.total:
 		why := fmt.Sprintf("all pods have ended; %d succeeded, and minAvailable is %d", pods.succeeded, spec.minAvailable)
 		if pods.succeeded >= spec.minAvailable {

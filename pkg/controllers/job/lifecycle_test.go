@@ -76,17 +76,25 @@ func TestPhasesThatFollowFromThePods(t *testing.T) {
 func TestAnInvalidJobStaysPendingAndMakesNothing(t *testing.T) {
 	const task = "{name: a, replicas: 1, template: {spec: {containers: [{name: main}]}}"
 	for spec, field := range map[string]string{
-		"":                                             "spec.tasks",
-		"tasks: [{replicas: 2000000000}]":              "1 to 5000 pods",
-		"tasks: [{name: a, replicas: 1}]":              "spec.tasks[0].template.spec.containers",
-		"tasks: [" + task + "}, " + task + "}]":        "spec.tasks[1].name",
-		"tasks: [" + task + ", dependsOn: {}}]":        "spec.tasks[0].dependsOn",
-		"minAvailable: 2, tasks: [" + task + "}]":      "spec.minAvailable",
-		"plugins: {mpi: []}, tasks: [" + task + "}]":   `"mpi"`,
-		"plugins: {svc: [-x]}, tasks: [" + task + "}]": "spec.plugins.svc",
-		"volumes: [{}], tasks: [" + task + "}]":        "spec.volumes[0]",
-		"policies: [{event: PodPending, action: AbortJob}], tasks: [" + task + "}]":  "spec.policies[0].event",
-		"policies: [{event: PodFailed, action: RestartPod}], tasks: [" + task + "}]": "spec.policies[0].action",
+		"":                                      "spec.tasks",
+		"tasks: [{replicas: 2000000000}]":       "at most 5000 pods",
+		"tasks: [{name: a, replicas: 1}]":       "spec.tasks[0].template.spec.containers",
+		"tasks: [" + task + "}, " + task + "}]": "spec.tasks[1].name",
+		"tasks: [" + task + ", dependsOn: {name: [b]}}]":                                   "spec.tasks[0].dependsOn.name",
+		"tasks: [" + task + ", dependsOn: {name: [a]}}]":                                   "a cycle",
+		"tasks: [" + task + ", dependsOn: {iteration: some}}]":                             "spec.tasks[0].dependsOn.iteration",
+		"tasks: [" + task + ", minAvailable: 2}]":                                          "spec.tasks[0].minAvailable",
+		"minAvailable: 2, tasks: [" + task + "}]":                                          "spec.minAvailable",
+		"plugins: {hcclrank: []}, tasks: [" + task + "}]":                                  `"hcclrank"`,
+		"plugins: {mpi: [--master=a]}, tasks: [" + task + "}]":                             `no task "worker"`,
+		"plugins: {ray: []}, tasks: [" + task + "}]":                                       `no task "head"`,
+		"plugins: {ray: [--port=8265]}, tasks: [" + task + "}]":                            "must differ",
+		"plugins: {pytorch: [--port=65536]}, tasks: [" + task + "}]":                       "1 to 65535",
+		"plugins: {svc: [-x]}, tasks: [" + task + "}]":                                     "spec.plugins.svc",
+		"volumes: [{}], tasks: [" + task + "}]":                                            "spec.volumes[0]",
+		"policies: [{event: TaskFailed, action: AbortJob}], tasks: [" + task + "}]":        "spec.policies[0].event",
+		"policies: [{event: PodFailed, action: RestartPartition}], tasks: [" + task + "}]": "spec.policies[0].action",
+		"plugins: {tensorflow: []}, tasks: [{name: worker, replicas: 5000}]":               "TF_CONFIG",
 	} {
 		job := &volcano.Job{}
 		if err := yaml.UnmarshalStrict([]byte("{metadata: {name: job}, spec: {"+spec+"}}"), job); err != nil {

@@ -3,7 +3,6 @@ package job
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -15,7 +14,6 @@ import (
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
-	"github.com/super-scheduling/super-scheduling/pkg/batch"
 )
 
 // runAnnotation on a pod says how often its task had been restarted when it was made.
@@ -39,31 +37,6 @@ func owned(job *volcano.Job, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: job.Namespace, Name: name, Labels: jobLabels(job), OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(job, jobKind)},
 	}
-}
-
-// newGroup returns a Job's PodGroup. Its minResources are the requests of the first minMember pods, in the order of their creation.
-func newGroup(job *volcano.Job, minMember int32) *scheduling.PodGroup {
-	resources, left := batch.Resources{}, minMember
-	for _, task := range job.Spec.Tasks {
-		pods := min(task.Replicas, left)
-		resources.Add(requestOf(&task.Template.Spec), int64(pods))
-		left -= pods
-	}
-	return &scheduling.PodGroup{ObjectMeta: owned(job, groupName(job)), Spec: scheduling.PodGroupSpec{
-		MinMember: minMember, Queue: job.Spec.Queue, PriorityClassName: job.Spec.PriorityClassName, MinResources: new(resources.List()),
-	}}
-}
-
-// requestOf returns a pod template's requests. A missing request defaults to the limit, as in the API server.
-func requestOf(template *corev1.PodSpec) batch.Resources {
-	pod := &corev1.Pod{Spec: *template.DeepCopy()}
-	eachContainer(&pod.Spec, func(c *corev1.Container) {
-		requests := corev1.ResourceList{}
-		maps.Copy(requests, c.Resources.Limits)
-		maps.Copy(requests, c.Resources.Requests)
-		c.Resources.Requests = requests
-	})
-	return batch.Request(pod)
 }
 
 func eachContainer(spec *corev1.PodSpec, edit func(*corev1.Container)) {
@@ -120,6 +93,6 @@ func newPod(job *volcano.Job, p plugins, at replica) *corev1.Pod {
 		mount(&pod.Spec, corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: pvcName(job, i)}},
 			corev1.VolumeMount{Name: fmt.Sprint("job-volume-", first), MountPath: volume.MountPath})
 	}
-	p.configurePod(job, pod, at.index)
+	p.configurePod(job, pod, at)
 	return pod
 }

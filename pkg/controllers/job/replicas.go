@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math/big"
 	"slices"
@@ -15,30 +16,35 @@ import (
 type jobPods struct {
 	// tasks[t][i] is the pod of replica i of task t, or nil. These pods belong to the current run, and may be terminating.
 	tasks [][]*corev1.Pod
-	// stale has the remaining pods by name: those of an earlier run, or of a replica that the spec no longer has.
+	// stale has the remaining pods by name: those of an earlier run, those that RestartPod replaces, and those of a replica that the spec no longer has.
 	stale map[string]*corev1.Pod
-	// deletedSucceeded counts the pods that succeeded and were then deleted. Each has a placeholder in tasks.
-	deletedSucceeded int
+	// deletedSucceeded counts each task's pods that succeeded and were then deleted. Each has a placeholder in tasks.
+	deletedSucceeded []int32
+	// waiting tells for each task whether it waits for its dependencies.
+	waiting []bool
 }
 
-// classifyPods indexes a Job's pods, and records the succeeded ones in the checkpoint.
+// classifyPods indexes a Job's pods, and records in the checkpoint which have succeeded or been replaced.
 func classifyPods(job *volcano.Job, version int32, cp checkpoint, pods []*corev1.Pod) jobPods {
-	p := jobPods{stale: make(map[string]*corev1.Pod, len(pods))}
+	p := jobPods{stale: make(map[string]*corev1.Pod, len(pods)), deletedSucceeded: make([]int32, len(job.Spec.Tasks))}
 	for _, pod := range pods {
 		p.stale[pod.Name] = pod
 	}
-	for _, task := range job.Spec.Tasks {
+	for t, task := range job.Spec.Tasks {
 		replicas, run := make([]*corev1.Pod, task.Replicas), strconv.Itoa(cp.number(runKey(task.Name)))
 		recorded, done := cp.bits(doneKey(task.Name)), new(big.Int)
 		for i := range replicas {
-			name := podName(job, task.Name, i)
-			if pod := p.stale[name]; pod != nil && pod.Annotations[volcano.JobVersion] == strconv.Itoa(int(version)) && cmp.Or(pod.Annotations[runAnnotation], "0") == run {
+			name, replaced := podName(job, task.Name, i), replacedKey(task.Name, i)
+			pod := p.stale[name]
+			isOfThisRun := pod != nil && pod.Annotations[volcano.JobVersion] == strconv.Itoa(int(version)) && cmp.Or(pod.Annotations[runAnnotation], "0") == run
+			if uid, isReplaced := cp[replaced]; isOfThisRun && (!isReplaced || uid != string(pod.UID)) {
 				replicas[i] = pod
 				delete(p.stale, name)
+				delete(cp, replaced)
 			}
 			if recorded.Bit(i) == 1 && phaseOf(replicas[i]) == "" {
 				replicas[i] = &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodSucceeded}}
-				p.deletedSucceeded++
+				p.deletedSucceeded[t]++
 			}
 			if phaseOf(replicas[i]) == corev1.PodSucceeded {
 				done.SetBit(done, i, 1)
@@ -47,6 +53,7 @@ func classifyPods(job *volcano.Job, version int32, cp checkpoint, pods []*corev1
 		cp.setBits(doneKey(task.Name), done)
 		p.tasks = append(p.tasks, replicas)
 	}
+	p.waiting = waitingTasks(job, p.tasks)
 	return p
 }
 
@@ -68,6 +75,7 @@ func hasEnded(pod *corev1.Pod) bool {
 // count sets the pod counts in a status, and returns them for lifecycle.advance.
 func (p jobPods) count(job *volcano.Job, status *volcano.JobStatus) podCounts {
 	phases, terminating := map[corev1.PodPhase]int32{}, len(p.stale)
+	counts, byTask := podCounts{wait: p.describeWait(job)}, taskMinimumsApply(job)
 	status.TaskStatusCount = map[string]volcano.TaskState{}
 	for i, replicas := range p.tasks {
 		own := map[corev1.PodPhase]int32{}
@@ -79,15 +87,22 @@ func (p jobPods) count(job *volcano.Job, status *volcano.JobStatus) podCounts {
 				terminating++
 			}
 		}
+		task := &job.Spec.Tasks[i]
 		if len(own) > 0 {
-			status.TaskStatusCount[job.Spec.Tasks[i].Name] = volcano.TaskState{Phase: own}
+			status.TaskStatusCount[task.Name] = volcano.TaskState{Phase: own}
+		}
+		if p.waiting[i] {
+			counts.waiting += len(replicas)
+		}
+		if succeeded := own[corev1.PodSucceeded]; byTask && succeeded < taskMinimum(task) && counts.shortfall == "" {
+			counts.shortfall = fmt.Sprintf("%d of task %s succeeded, and its minAvailable is %d", succeeded, task.Name, taskMinimum(task))
 		}
 	}
 	status.Pending, status.Running, status.Unknown = phases[corev1.PodPending], phases[corev1.PodRunning], phases[corev1.PodUnknown]
 	status.Succeeded, status.Failed, status.Terminating = phases[corev1.PodSucceeded], phases[corev1.PodFailed], int32(terminating)
-	return podCounts{
-		pending: int(status.Pending + status.Unknown), running: int(status.Running), succeeded: int(status.Succeeded), failed: int(status.Failed), terminating: terminating,
-	}
+	counts.pending, counts.running, counts.terminating = int(status.Pending+status.Unknown), int(status.Running), terminating
+	counts.succeeded, counts.failed = int(status.Succeeded), int(status.Failed)
+	return counts
 }
 
 // unwanted returns the pods to delete. A Job that is not active keeps those that have ended, for their logs.
@@ -113,7 +128,7 @@ func (p jobPods) missing(job *volcano.Job, cp checkpoint) []replica {
 		}
 		cp.setNumber(seenKey(name), seen)
 		for i, pod := range replicas {
-			if pod == nil && p.stale[podName(job, name, i)] == nil {
+			if pod == nil && !p.waiting[t] && p.stale[podName(job, name, i)] == nil {
 				missing = append(missing, replica{t, i})
 			}
 		}

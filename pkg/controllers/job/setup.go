@@ -35,11 +35,17 @@ func (c *Controller) setUp(ctx context.Context, job *volcano.Job, p plugins) err
 		errs = append(errs, err)
 	}
 	if p.ssh {
-		keys, err := newKeys(job)
+		keys, err := newKeys(job, p)
 		if err == nil {
 			_, err = ensure(ctx, core.Secrets(namespace), "Secret", job, keys)
 		}
 		errs = append(errs, err)
+	}
+	for _, f := range p.frameworks {
+		if r, isRay := f.(*ray); isRay {
+			_, err := ensure(ctx, core.Services(namespace), "Service", job, r.newHeadService(job))
+			errs = append(errs, err)
+		}
 	}
 	return errors.Join(errs...)
 }
@@ -81,14 +87,9 @@ func (c *Controller) syncGroup(ctx context.Context, job *volcano.Job, have *sche
 	case d.group == deleteGroup && have != nil:
 		err = api.Delete(ctx, have.Name, *metav1.NewPreconditionDeleteOptions(string(have.UID)))
 	case d.group == ensureGroup && have == nil:
-		_, err = api.Create(ctx, newGroup(job, d.minMember), metav1.CreateOptions{})
+		_, err = api.Create(ctx, updatedGroup(job, d.gang, nil), metav1.CreateOptions{})
 	case d.group == ensureGroup:
-		if want := newGroup(job, d.minMember).Spec; !equality.Semantic.DeepEqual(have.Spec, want) {
-			updated := have.DeepCopy()
-			updated.Spec = want
-			if have.Spec.Queue != want.Queue {
-				updated.Status = scheduling.PodGroupStatus{} // The new queue has not admitted it.
-			}
+		if updated := updatedGroup(job, d.gang, have); !equality.Semantic.DeepEqual(have, updated) {
 			_, err = api.Update(ctx, updated, metav1.UpdateOptions{})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 	volcano "volcano.sh/apis/pkg/apis/batch/v1alpha1"
 	bus "volcano.sh/apis/pkg/apis/bus/v1alpha1"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
@@ -24,9 +25,9 @@ const (
 )
 
 var (
-	knownEvents  = []bus.Event{bus.AnyEvent, bus.PodFailedEvent, bus.PodEvictedEvent, bus.JobUnknownEvent, bus.TaskCompletedEvent}
+	knownEvents  = []bus.Event{bus.AnyEvent, bus.PodFailedEvent, bus.PodEvictedEvent, bus.PodPendingEvent, bus.JobUnknownEvent, bus.TaskCompletedEvent}
 	knownActions = []bus.Action{
-		bus.AbortJobAction, bus.CompleteJobAction, bus.RestartJobAction, bus.RestartTaskAction, bus.ResumeJobAction, bus.TerminateJobAction,
+		bus.AbortJobAction, bus.CompleteJobAction, bus.RestartJobAction, bus.RestartPodAction, bus.RestartTaskAction, bus.ResumeJobAction, bus.TerminateJobAction,
 	}
 )
 
@@ -39,7 +40,7 @@ func withDefaults(stored *volcano.Job, schedulerName string) *volcano.Job {
 		spec.Tasks[i].Name = cmp.Or(spec.Tasks[i].Name, volcano.DefaultTaskSpec+strconv.Itoa(i))
 	}
 	spec.Queue, spec.SchedulerName = cmp.Or(spec.Queue, scheduling.DefaultQueue), cmp.Or(spec.SchedulerName, schedulerName)
-	spec.MaxRetry, spec.MinAvailable = cmp.Or(spec.MaxRetry, 3), cmp.Or(spec.MinAvailable, int32(min(totalPods(job), maxPods)))
+	spec.MaxRetry, spec.MinAvailable = cmp.Or(spec.MaxRetry, 3), cmp.Or(spec.MinAvailable, int32(min(sumOfTaskMinimums(job), maxPods)))
 	return job
 }
 
@@ -53,16 +54,17 @@ func totalPods(job *volcano.Job) (total int) {
 // validate checks a Job that has its defaults applied.
 func validate(job *volcano.Job) error {
 	spec, path, total := &job.Spec, field.NewPath("spec"), totalPods(job)
-	if len(spec.Tasks) == 0 || len(spec.Tasks) > maxTasks || total < 1 || total > maxPods {
-		return field.Invalid(path.Child("tasks"), field.OmitValueType{}, fmt.Sprintf("a Job must have 1 to %d tasks, and 1 to %d pods in all", maxTasks, maxPods))
+	if len(spec.Tasks) == 0 || len(spec.Tasks) > maxTasks || total > maxPods {
+		return field.Invalid(path.Child("tasks"), field.OmitValueType{}, fmt.Sprintf("a Job must have 1 to %d tasks, and at most %d pods in all", maxTasks, maxPods))
 	}
 	errs := slices.Concat(
-		unimplemented(path, map[string]bool{"networkTopology": spec.NetworkTopology != nil, "runningEstimate": spec.RunningEstimate != nil}),
+		unimplemented(path, map[string]bool{"runningEstimate": spec.RunningEstimate != nil}),
 		validatePolicies(path.Child("policies"), spec.Policies), validateVolumes(path.Child("volumes"), spec.Volumes))
-	if int(spec.MinAvailable) > total {
+	// A Job or a task that is scaled to zero keeps its minimum for later.
+	if total > 0 && int(spec.MinAvailable) > total {
 		errs = append(errs, field.Invalid(path.Child("minAvailable"), spec.MinAvailable, "must not be above the total of the tasks' replicas"))
 	}
-	if spec.MinSuccess != nil && int(*spec.MinSuccess) > total {
+	if total > 0 && spec.MinSuccess != nil && int(*spec.MinSuccess) > total {
 		errs = append(errs, field.Invalid(path.Child("minSuccess"), *spec.MinSuccess, "must not be above the total of the tasks' replicas"))
 	}
 	names := sets.New[string]()
@@ -75,15 +77,19 @@ func validate(job *volcano.Job) error {
 		if last := podName(job, task.Name, max(int(task.Replicas)-1, 0)); len(last) > validation.DNS1123LabelMaxLength {
 			errs = append(errs, field.Invalid(path.Child("name"), task.Name, "the pod name "+last+" must have at most 63 characters"))
 		}
+		if task.Replicas > 0 && ptr.Deref(task.MinAvailable, 0) > task.Replicas {
+			errs = append(errs, field.Invalid(path.Child("minAvailable"), *task.MinAvailable, "must not be above replicas"))
+		}
 		if len(task.Template.Spec.Containers) == 0 {
 			errs = append(errs, field.Required(path.Child("template", "spec", "containers"), ""))
 		}
 		errs = slices.Concat(errs, validatePolicies(path.Child("policies"), task.Policies), unimplemented(path, map[string]bool{
-			// Volcano writes these two values into every task.
-			"minAvailable": task.MinAvailable != nil && *task.MinAvailable != task.Replicas, "maxRetry": task.MaxRetry != 0 && task.MaxRetry != 3,
-			"dependsOn":      task.DependsOn != nil,
+			"maxRetry":       task.MaxRetry != 0 && task.MaxRetry != 3, // Volcano writes 3 into every task.
 			"topologyPolicy": task.TopologyPolicy != "", "partitionPolicy": task.PartitionPolicy != nil,
 		}))
+	}
+	if names.Len() == len(spec.Tasks) {
+		errs = append(errs, validateDependencies(job)...)
 	}
 	_, pluginErrs := pluginsOf(job)
 	return append(errs, pluginErrs...).ToAggregate()

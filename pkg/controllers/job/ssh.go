@@ -1,6 +1,7 @@
 package job
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
@@ -26,20 +27,37 @@ func mountKeys(job *volcano.Job, pod *corev1.Pod, directory string) {
 	mount(&pod.Spec, corev1.VolumeSource{Secret: source}, corev1.VolumeMount{Name: "job-ssh", MountPath: directory, SubPath: ".ssh"})
 }
 
-// newKeys makes an RSA pair, because the scripts of Volcano's users name id_rsa.
-func newKeys(job *volcano.Job) (*corev1.Secret, error) {
-	private, err := rsa.GenerateKey(rand.Reader, 3072)
-	if err != nil {
-		return nil, err
+// keyPair returns the keys in the plugin's arguments, or else a new pair. That is RSA, because the scripts of Volcano's users name id_rsa.
+func keyPair(p plugins) (private, public []byte, err error) {
+	private, public = []byte(p.privateKey), []byte(p.publicKey)
+	if p.privateKey == "" {
+		key, err := rsa.GenerateKey(rand.Reader, 3072)
+		if err != nil {
+			return nil, nil, err
+		}
+		private, public = pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), nil
 	}
-	public, err := ssh.NewPublicKey(&private.PublicKey)
+	if !bytes.HasSuffix(private, []byte("\n")) {
+		private = append(private, '\n') // OpenSSH cannot read a key without it.
+	}
+	if len(public) > 0 {
+		return private, public, nil
+	}
+	signer, err := ssh.ParsePrivateKey(private)
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading --ssh-private-key: %w", err)
+	}
+	return private, ssh.MarshalAuthorizedKey(signer.PublicKey()), nil
+}
+
+func newKeys(job *volcano.Job, p plugins) (*corev1.Secret, error) {
+	private, public, err := keyPair(p)
 	if err != nil {
 		return nil, err
 	}
 	// The pods' host keys are not known beforehand. A pod's short name leads to its name in the Job's Service.
 	config := fmt.Appendf(nil, "StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\nHost %[1]s-* !*.*\n  HostName %%h.%[1]s\n", job.Name)
 	return &corev1.Secret{ObjectMeta: owned(job, keysName(job)), Data: map[string][]byte{
-		"id_rsa":     pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(private)}),
-		"id_rsa.pub": ssh.MarshalAuthorizedKey(public), "authorized_keys": ssh.MarshalAuthorizedKey(public), "config": config,
+		"id_rsa": private, "id_rsa.pub": public, "authorized_keys": public, "config": config,
 	}}, nil
 }

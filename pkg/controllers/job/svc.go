@@ -49,11 +49,29 @@ func variable(task, suffix string) string {
 	return "VC_" + strings.ToUpper(underscored(task)) + "_" + suffix
 }
 
-// mountHosts mounts the ConfigMap of host names, and returns variables that refer to it. Copying the lists into each pod would take quadratic space.
-func mountHosts(job *volcano.Job, pod *corev1.Pod) (variables []corev1.EnvVar) {
+// hostOf returns the name by which the Job's other pods reach a replica.
+func hostOf(job *volcano.Job, task *volcano.TaskSpec, index int) string {
+	return cmp.Or(task.Template.Spec.Hostname, podName(job, task.Name, index)) + "." + cmp.Or(task.Template.Spec.Subdomain, job.Name)
+}
+
+func hostsOf(job *volcano.Job, task *volcano.TaskSpec) []string {
+	hosts := make([]string, hostCount(*task))
+	for i := range hosts {
+		hosts[i] = hostOf(job, task, i)
+	}
+	return hosts
+}
+
+// mountHosts gives a pod its host name, and mounts the ConfigMap of all of them.
+func mountHosts(job *volcano.Job, pod *corev1.Pod) {
 	pod.Spec.Hostname, pod.Spec.Subdomain = cmp.Or(pod.Spec.Hostname, pod.Name), cmp.Or(pod.Spec.Subdomain, job.Name)
 	hosts := corev1.LocalObjectReference{Name: hostsName(job)}
 	mount(&pod.Spec, corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: hosts}}, corev1.VolumeMount{Name: "job-hosts", MountPath: "/etc/volcano"})
+}
+
+// hostVariables returns variables that refer to the ConfigMap of host names. Copying the lists into each pod would take quadratic space.
+func hostVariables(job *volcano.Job) (variables []corev1.EnvVar) {
+	hosts := corev1.LocalObjectReference{Name: hostsName(job)}
 	for _, task := range job.Spec.Tasks {
 		for _, name := range []string{variable(task.Name, "HOSTS"), variable(task.Name, "NUM")} {
 			variables = append(variables, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{LocalObjectReference: hosts, Key: name}}})
@@ -65,10 +83,7 @@ func mountHosts(job *volcano.Job, pod *corev1.Pod) (variables []corev1.EnvVar) {
 func newHosts(job *volcano.Job) *corev1.ConfigMap {
 	data := map[string]string{}
 	for _, task := range job.Spec.Tasks {
-		hosts := make([]string, hostCount(task))
-		for i := range hosts {
-			hosts[i] = cmp.Or(task.Template.Spec.Hostname, podName(job, task.Name, i)) + "." + cmp.Or(task.Template.Spec.Subdomain, job.Name)
-		}
+		hosts := hostsOf(job, &task)
 		// Scripts written for Volcano have a task's hyphens as underscores.
 		data[task.Name+".host"], data[underscored(task.Name)+".host"] = strings.Join(hosts, "\n"), strings.Join(hosts, "\n")
 		data[variable(task.Name, "HOSTS")], data[variable(task.Name, "NUM")] = strings.Join(hosts, ","), strconv.Itoa(len(hosts))

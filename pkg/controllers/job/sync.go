@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -54,6 +55,7 @@ func (c *Controller) syncJob(ctx context.Context, name cache.ObjectName) error {
 	state.inFlight = sets.New(state.expectations.List()...)
 	in := inputs{job: withDefaults(stored, c.options.SchedulerName), pods: c.podsOf(stored), createError: state.createError, now: time.Now()}
 	in.group, _ = c.groups.PodGroups(name.Namespace).Get(groupName(stored))
+	in.classes, _ = c.classes.List(labels.Everything()) // A lister cannot fail.
 	in.command = c.firstCommand(name)
 	if in.command != nil && !matchesUID(in.command, stored) {
 		return c.dropOrphanedCommands(ctx, name)
@@ -111,7 +113,7 @@ func (c *Controller) writeStatus(ctx context.Context, stored *volcano.Job, d dec
 	state.statusVersion = written.ResourceVersion
 	before, after := stored.Status.State, d.status.State
 	if after.Phase != before.Phase || d.restarted != "" {
-		klog.FromContext(ctx).V(2).Info("Job changed phase or restarted a task", "job", klog.KObj(stored), "from", before.Phase, "to", after.Phase,
+		klog.FromContext(ctx).V(2).Info("Job changed phase or restarted a task or a pod", "job", klog.KObj(stored), "from", before.Phase, "to", after.Phase,
 			"reason", after.Reason, "message", cmp.Or(d.restarted, after.Message), "retryCount", d.status.RetryCount)
 	}
 	switch isWarning := after.Reason == "Invalid" || after.Reason == "FailedCreate"; {
@@ -120,7 +122,7 @@ func (c *Controller) writeStatus(ctx context.Context, stored *volcano.Job, d dec
 	case after.Phase != before.Phase && !(lifecycle{phase: after.Phase}).active():
 		c.Recorder.Eventf(written, nil, corev1.EventTypeNormal, string(after.Phase), "Sync", "%s", batchcache.Note(after.Message))
 	case d.restarted != "":
-		c.Recorder.Eventf(written, nil, corev1.EventTypeNormal, "RestartingTask", "Sync", "%s", batchcache.Note(d.restarted))
+		c.Recorder.Eventf(written, nil, corev1.EventTypeNormal, d.restartReason, "Sync", "%s", batchcache.Note(d.restarted))
 	}
 	return nil
 }

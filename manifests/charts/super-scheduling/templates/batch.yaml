@@ -177,7 +177,8 @@ spec:
         (object.spec.?schedulerName.orValue('') != '' ? [] : [JSONPatch{op: 'add', path: '/spec/schedulerName', value: '{{ .Values.scheduler.name }}'}]) +
         (object.spec.?maxRetry.orValue(0) != 0 ? [] : [JSONPatch{op: 'add', path: '/spec/maxRetry', value: 3}]) +
         (object.spec.?minAvailable.orValue(0) != 0 ? [] :
-          [JSONPatch{op: 'add', path: '/spec/minAvailable', value: object.spec.tasks.map(t, int(t.?replicas.orValue(0))).sum()}]) +
+          [JSONPatch{op: 'add', path: '/spec/minAvailable', value:
+            object.spec.tasks.map(t, t.?replicas.orValue(0) == 0 ? 0 : int(t.?minAvailable.orValue(t.replicas))).sum()}]) +
         object.spec.tasks.transformList(i, t, t.?name.orValue('') == '',
           JSONPatch{op: 'add', path: '/spec/tasks/' + string(i) + '/name', value: 'default' + string(i)})
 ---

@@ -90,29 +90,41 @@ spec:
                     - soft
                     type: string
                 type: object
-                x-kubernetes-validations:
-                - message: 'is not implemented: remove it'
-                  reason: FieldValueForbidden
-                  rule: "false"
               plugins:
                 additionalProperties:
                   default: []
                   items:
-                    maxLength: 256
+                    maxLength: 4096
                     type: string
-                  maxItems: 8
+                  maxItems: 16
                   type: array
                 maxProperties: 8
                 type: object
                 x-kubernetes-validations:
-                - message: 'the plugins are env, svc and ssh: remove any other'
-                  rule: self.all(name, name in ['env', 'svc', 'ssh'])
+                - message: 'the plugins are env, svc, ssh, mpi, pytorch, ray and tensorflow:
+                    remove any other'
+                  rule: self.all(name, name in ['env', 'svc', 'ssh', 'mpi', 'pytorch',
+                    'ray', 'tensorflow'])
                 - message: env takes no arguments
                   rule: '!has(self.env) || size(self.env) == 0'
-                - message: svc takes only --publish-not-ready-addresses and --disable-network-policy
-                  rule: '!has(self.svc) || self[''svc''].all(a, a.matches(''^--?(publish-not-ready-addresses|disable-network-policy)(=(true|false))?$''))'
-                - message: ssh takes only --ssh-key-file-path, with an absolute path
-                  rule: '!has(self.ssh) || self[''ssh''].all(a, a.matches(''^(--?ssh-key-file-path(=/.*)?|/.*)$''))'
+                - message: svc takes only --publish-not-ready-addresses, --disable-network-policy
+                    and --inject-hosts-env
+                  rule: '!has(self.svc) || self[''svc''].all(a, a.matches(''^--?(publish-not-ready-addresses|disable-network-policy|inject-hosts-env)(=([tT]rue|[fF]alse|0|1))?$''))'
+                - message: ssh takes only --ssh-key-file-path, with an absolute path,
+                    --ssh-private-key and --ssh-public-key
+                  rule: '!has(self.ssh) || self[''ssh''].all(a, a.matches(''^(--?ssh-key-file-path(=/|$)|--?ssh-(private|public)-key(=|$)|/|-----BEGIN
+                    |ssh-|ecdsa-)''))'
+                - message: mpi takes only --master, --worker and --port, with a number
+                  rule: '!has(self.mpi) || self[''mpi''].all(a, a.matches(''^(--?((master|worker)(=.+)?|port(=[1-9][0-9]{0,4})?)$|[^-])''))'
+                - message: pytorch takes only --master, --worker, --wait-master-enabled
+                    and --wait-master-image, and with a number --port and --wait-master-timeout
+                  rule: '!has(self.pytorch) || self[''pytorch''].all(a, a.matches(''^(--?((master|worker|wait-master-image)(=.+)?|port(=[1-9][0-9]{0,4})?|wait-master-(timeout(=[0-9]+)?|enabled(=([tT]rue|[fF]alse|0|1))?))$|[^-])''))'
+                - message: ray takes only --head, --headContainer, --worker and --workerContainer,
+                    and with a number --port, --dashboardPort and --clientPort
+                  rule: '!has(self.ray) || self[''ray''].all(a, a.matches(''^(--?((head|worker)(Container)?(=.+)?|(p|dashboardP|clientP)ort(=[1-9][0-9]{0,4})?)$|[^-])''))'
+                - message: tensorflow takes only --chief, --worker, --ps, --evaluator
+                    and --port, with a number
+                  rule: '!has(self.tensorflow) || self[''tensorflow''].all(a, a.matches(''^(--?((chief|worker|ps|evaluator)(=.+)?|port(=[1-9][0-9]{0,4})?)$|[^-])''))'
               policies:
                 items:
                   properties:
@@ -121,6 +133,7 @@ spec:
                       - AbortJob
                       - CompleteJob
                       - RestartJob
+                      - RestartPod
                       - RestartTask
                       - ResumeJob
                       - TerminateJob
@@ -130,6 +143,7 @@ spec:
                       - '*'
                       - PodFailed
                       - PodEvicted
+                      - PodPending
                       - Unknown
                       - TaskCompleted
                       type: string
@@ -139,10 +153,11 @@ spec:
                         - '*'
                         - PodFailed
                         - PodEvicted
+                        - PodPending
                         - Unknown
                         - TaskCompleted
                         type: string
-                      maxItems: 5
+                      maxItems: 6
                       type: array
                     exitCode:
                       format: int32
@@ -189,16 +204,17 @@ spec:
                     dependsOn:
                       properties:
                         iteration:
+                          enum:
+                          - all
+                          - any
                           type: string
                         name:
                           items:
+                            maxLength: 63
                             type: string
+                          maxItems: 64
                           type: array
                       type: object
-                      x-kubernetes-validations:
-                      - message: 'is not implemented: remove it'
-                        reason: FieldValueForbidden
-                        rule: "false"
                     maxRetry:
                       format: int32
                       minimum: 0
@@ -257,6 +273,7 @@ spec:
                             - AbortJob
                             - CompleteJob
                             - RestartJob
+                            - RestartPod
                             - RestartTask
                             - ResumeJob
                             - TerminateJob
@@ -266,6 +283,7 @@ spec:
                             - '*'
                             - PodFailed
                             - PodEvicted
+                            - PodPending
                             - Unknown
                             - TaskCompleted
                             type: string
@@ -275,10 +293,11 @@ spec:
                               - '*'
                               - PodFailed
                               - PodEvicted
+                              - PodPending
                               - Unknown
                               - TaskCompleted
                               type: string
-                            maxItems: 5
+                            maxItems: 6
                             type: array
                           exitCode:
                             format: int32
@@ -4220,9 +4239,9 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - fieldPath: .minAvailable
-                    message: 'is not implemented, unless it equals replicas: remove
-                      it'
-                    rule: '!has(self.minAvailable) || self.minAvailable == self.replicas'
+                    message: must not be above replicas
+                    rule: self.?minAvailable.orValue(0) <= self.replicas || self.replicas
+                      == 0
                   - fieldPath: .maxRetry
                     message: 'is not implemented, unless it is 3: remove it'
                     rule: '!has(self.maxRetry) || self.maxRetry == 3'
@@ -4353,15 +4372,18 @@ spec:
             type: object
             x-kubernetes-validations:
             - fieldPath: .tasks
-              message: a Job must have 1 to 5000 pods in all
-              rule: self.tasks.map(t, t.replicas).sum() <= 5000 && self.tasks.exists(t,
-                t.replicas > 0)
+              message: a Job must have at most 5000 pods in all
+              rule: self.tasks.map(t, t.replicas).sum() <= 5000
             - fieldPath: .minAvailable
-              message: must not be above the total of the tasks' replicas
+              message: 'must not be above the total of the tasks'' replicas: lower
+                it in the same edit'
               rule: self.?minAvailable.orValue(0) <= self.tasks.map(t, t.replicas).sum()
+                || self.tasks.all(t, t.replicas == 0)
             - fieldPath: .minSuccess
-              message: must not be above the total of the tasks' replicas
+              message: 'must not be above the total of the tasks'' replicas: lower
+                it in the same edit'
               rule: self.?minSuccess.orValue(0) <= self.tasks.map(t, t.replicas).sum()
+                || self.tasks.all(t, t.replicas == 0)
           status:
             properties:
               conditions:
@@ -4464,15 +4486,21 @@ spec:
             : 3) <= 63)'
         - message: with the plugin svc, metadata.name names a Service, so it must
             start with a letter and have no dot
-          rule: '!self.spec.?plugins.svc.hasValue() || self.metadata.name.matches(''^[a-z][-a-z0-9]*$'')'
+          rule: '!has(self.spec.plugins) || self.spec.plugins.all(name, name in [''env'',
+            ''ssh'']) || self.metadata.name.matches(''^[a-z][-a-z0-9]*$'')'
+        - message: with the plugin ray, metadata.name must have at most 54 characters,
+            since JOB-head-svc names a Service
+          rule: '!self.spec.?plugins.ray.hasValue() || size(self.metadata.name) <=
+            54'
         - fieldPath: .spec.plugins
           message: 'with svc, the host names may take at most 130000 bytes: shorten
             the names of the Job and its tasks, and any hostname or subdomain'
-          rule: '!self.spec.?plugins.svc.hasValue() || self.spec.tasks.map(t, (2 +
-            size(t.template.spec.?subdomain.orValue(self.metadata.name))) * (t.template.spec.?hostname.orValue('''')
-            != '''' ? 1 : t.replicas) + (t.template.spec.?hostname.orValue('''') !=
-            '''' ? size(t.template.spec.hostname) : t.replicas * (size(self.metadata.name)
-            + size(t.?name.orValue(''default0'')) + 6))).sum() <= 130000'
+          rule: '!has(self.spec.plugins) || self.spec.plugins.all(name, name in [''env'',
+            ''ssh'']) || self.spec.tasks.map(t, (2 + size(t.template.spec.?subdomain.orValue(self.metadata.name)))
+            * (t.template.spec.?hostname.orValue('''') != '''' ? 1 : t.replicas) +
+            (t.template.spec.?hostname.orValue('''') != '''' ? size(t.template.spec.hostname)
+            : t.replicas * (size(self.metadata.name) + size(t.?name.orValue(''default0''))
+            + 6))).sum() <= 130000'
     served: true
     storage: true
     subresources:
