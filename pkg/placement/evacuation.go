@@ -123,6 +123,33 @@ func (p *Policy) domainsDuringEvacuation(pod *corev1.Pod, volumes VolumeDomains,
 	return allowed
 }
 
+// LastResorts returns a test for the evacuated nodes that a pod may use if its own rules keep it out of its open domains: those
+// that the evacuation has taken from it. It is nil unless each of those domains has a node in service, since waiting may help otherwise.
+func (p *Policy) LastResorts(options []Option, nodes iter.Seq[*corev1.Node]) func(*corev1.Node) bool {
+	open, inService := sets.New[int](), sets.New[int]()
+	for _, option := range options {
+		open.Insert(option.Domain)
+	}
+	if !p.IsEvacuating() || open.Delete(Outside).Len() == 0 {
+		return nil
+	}
+	isClosed := func(taint corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && isTransient(taint.Key)
+	}
+	for node := range nodes {
+		if IsNodeReady(node) && !node.Spec.Unschedulable && !slices.ContainsFunc(node.Spec.Taints, isClosed) {
+			inService.Insert(p.DomainOf(node))
+		}
+	}
+	if !inService.IsSuperset(open) {
+		return nil
+	}
+	return func(node *corev1.Node) bool {
+		d := p.matchingDomain(node)
+		return d != Outside && p.Evacuates(node) && (p.Domains[d].Evacuated || open.Has(d))
+	}
+}
+
 // WithoutCPUAndMemory returns a copy of a pod that requests neither. If even that fits on none of a domain's nodes, more nodes like
 // them would not help: anti-affinity, say, or a device keeps the pod out. Such a pod may use an evacuated node.
 func WithoutCPUAndMemory(pod *corev1.Pod) *corev1.Pod {

@@ -8,16 +8,16 @@ import (
 )
 
 // needsEvacuatedNode tells whether a pod fits on an evacuated node, and is kept out of its open domains by something other than
-// a lack of CPU or memory. Its own spread constraint is enough, because PodTopologySpread does not know of the evacuation.
+// a lack of nodes, CPU or memory. Its own spread constraint is enough, because PodTopologySpread does not know of the evacuation.
 func (pl *TopologyScheduling) needsEvacuatedNode(ctx context.Context, a *attempt, options []placement.Option, own *probe) bool {
-	policy := a.distribution.Policy
-	if !policy.IsEvacuating() {
+	isLastResort := a.distribution.Policy.LastResorts(options, a.nodes)
+	if isLastResort == nil {
 		return false
 	}
 	var evacuated *domainNodes
 	for _, nodes := range a.domains {
 		for _, info := range nodes.infos {
-			if policy.Evacuates(info.Node()) {
+			if isLastResort(info.Node()) {
 				evacuated = evacuated.with(info)
 			}
 		}

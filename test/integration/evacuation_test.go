@@ -166,3 +166,22 @@ func TestAPodsOwnRulesStrandNobodyInAnEvacuation(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEvacuationElsewhereEndsNoWait(t *testing.T) {
+	for name, closeZone := range map[string]func(*world){
+		"no node":  func(w *world) { w.kubectl("delete", "nodes", "--selector", corev1.LabelTopologyZone+"=c") },
+		"cordoned": func(w *world) { w.kubectl("cordon", "--selector", corev1.LabelTopologyZone+"=c") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			underBothMethods(t, func(t *testing.T, m method) {
+				w := m.newWorld(t)
+				closeZone(w)
+				w.evacuate("b")
+				w.expectEvacuation(v1alpha1.ReasonComplete)
+				w.create(pt.Policy("web", "1/1/4").Obj(), deployment("web", 5))
+				w.expect(web, "1/0/0 +4 pending")
+				w.expectWaiting(4, "zone c")
+			})
+		})
+	}
+}

@@ -90,6 +90,10 @@ func (s *simulation) hasAffinities(pod *corev1.Pod, policy *placement.Policy) bo
 // needsEvacuatedNode tells whether a pod fits on an evacuated node, and is kept out of its open domains by something other than
 // a lack of nodes, CPU or memory. No autoscaler would help it.
 func (s *simulation) needsEvacuatedNode(ctx context.Context, pod *corev1.Pod, policy *placement.Policy, options []placement.Option) bool {
+	isLastResort := policy.LastResorts(options, s.cluster.Nodes())
+	if isLastResort == nil {
+		return false
+	}
 	small := placement.WithoutCPUAndMemory(pod)
 	for _, option := range options {
 		if option.Domain == placement.Outside {
@@ -100,8 +104,8 @@ func (s *simulation) needsEvacuatedNode(ctx context.Context, pod *corev1.Pod, po
 			return false
 		}
 	}
-	result, err := s.checker.Find(ctx, s.cluster, pod, policy.Evacuates)
-	return len(options) > 0 && err == nil && result.Node != nil
+	result, err := s.checker.Find(ctx, s.cluster, pod, isLastResort)
+	return err == nil && result.Node != nil
 }
 
 // search looks for a node that fits a pod that is not assigned, and matches one of the affinities, which must not be empty.
