@@ -145,7 +145,7 @@ batch.volcano.sh_jobs.yaml:
 - {op: add, path: $/properties/spec/properties/volumes/x-kubernetes-list-map-keys, value: [mountPath]}
 - op: add
   path: $/properties/spec/properties/volumes/items/x-kubernetes-validations
-  value: [{rule: "(self.?volumeClaimName.orValue('') != '') != has(self.volumeClaim)", message: set either volumeClaimName or volumeClaim}]
+  value: [{rule: "self.?volumeClaimName.orValue('') != '' || has(self.volumeClaim)", message: set either volumeClaimName or volumeClaim}]
 - {op: add, path: $/properties/spec/properties/tasks/maxItems, value: 64}
 - op: add
   path: $/properties/spec/properties/tasks/x-kubernetes-validations

@@ -135,7 +135,8 @@ func validatePolicies(path *field.Path, policies []volcano.LifecyclePolicy) (err
 func validateVolumes(path *field.Path, volumes []volcano.VolumeSpec) (errs field.ErrorList) {
 	paths := sets.New[string]()
 	for i, volume := range volumes {
-		if (volume.VolumeClaimName != "") == (volume.VolumeClaim != nil) {
+		// Both are set once Volcano has created the PVC, and written its name.
+		if volume.VolumeClaimName == "" && volume.VolumeClaim == nil {
 			errs = append(errs, field.Invalid(path.Index(i), field.OmitValueType{}, "set either volumeClaimName or volumeClaim"))
 		}
 		if paths.Has(volume.MountPath) {

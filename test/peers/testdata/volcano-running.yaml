@@ -9,6 +9,7 @@ spec:
   maxRetry: 3
   plugins: {env: [], ssh: [], svc: []}
   policies: [{event: PodEvicted, action: RestartJob}]
+  volumes: [{mountPath: /data, volumeClaim: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}]
   tasks:
   - name: worker
     replicas: 2
@@ -53,3 +54,8 @@ spec:
     spec:
       schedulerName: volcano
       containers: [{name: main, image: example.com/app, resources: {limits: {nvidia.com/gpu: "1"}}}]
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: tune}
+spec: {accessModes: [ReadWriteMany], capacity: {storage: 1Gi}, hostPath: {path: /data}}

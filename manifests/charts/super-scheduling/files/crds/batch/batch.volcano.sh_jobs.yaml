@@ -4361,7 +4361,7 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: set either volumeClaimName or volumeClaim
-                    rule: (self.?volumeClaimName.orValue('') != '') != has(self.volumeClaim)
+                    rule: self.?volumeClaimName.orValue('') != '' || has(self.volumeClaim)
                 maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
