@@ -37,6 +37,9 @@ GENERATORS := $(addprefix $(TOOLS)/,controller-gen client-gen lister-gen informe
 # $(call step,WHAT,COMMAND) runs a long command between a line that says so and a tick or a cross.
 step = @echo "• $(1) ..."; if $(2); then echo "✓ $(1)"; else echo "✗ $(1)"; exit 1; fi
 
+# $(call tidy,MODULE_DIRS) fails if `go mod tidy` would change one of the modules.
+tidy = $(if $(1),$(call step,Checking that the module files are tidy,(for m in $(1); do go -C $$m mod tidy -diff || exit; done)))
+
 .PHONY: help
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -64,9 +67,13 @@ SCENARIOS = $(if $(TESTFLAGS),$(GO_TEST) -count=1 -timeout=60m -v ./test/integra
 test-integration: build tools ## Run the integration tests; TESTFLAGS='-run X' picks some
 	$(call step,Running the integration tests,$(SCENARIOS))
 
+# Only test-peers downloads and builds the operators. It checks their module files too, in place of verify.
+OPERATORS := ray-operator mpi-operator argo-rollouts
+PEERS := karpenter $(OPERATORS)
 .PHONY: test-peers
-test-peers: build $(CONTROL_PLANE) $(TOOLS)/karpenter ## Run the tests beside Karpenter; TESTFLAGS='-run X' picks some
-	$(call step,Running the tests beside other projects,$(GO_TEST) -count=1 -timeout=30m -v ./test/peers $(TESTFLAGS))
+test-peers: build $(CONTROL_PLANE) $(addprefix $(TOOLS)/,helm $(PEERS)) ## Run the tests beside other projects; TESTFLAGS='-run X' picks some, and PEERS what to build
+	$(call tidy,$(addprefix hack/tools/,$(filter $(OPERATORS),$(PEERS))))
+	$(call step,Running the tests beside other projects,$(GO_TEST) -count=1 -timeout=45m -v ./test/peers $(TESTFLAGS))
 
 .PHONY: test-unit-race
 test-unit-race: ## Run the unit tests under the race detector; needs a C compiler
@@ -126,7 +133,7 @@ verify-generated: $(GENERATORS)
 
 .PHONY: verify-modules
 verify-modules:
-	$(call step,Checking that the module files are tidy,(for m in . hack/tools/*/; do go -C $$m mod tidy -diff || exit; done))
+	$(call tidy,. $(filter-out $(addprefix hack/tools/,$(OPERATORS)),$(wildcard hack/tools/*)))
 
 .PHONY: verify-charts
 verify-charts: $(TOOLS)/helm
@@ -169,6 +176,12 @@ $(TOOLS)/kwok: hack/tools/kwok/go.mod
 	$(call tool,$(<D),sigs.k8s.io/kwok/cmd/kwok)
 $(TOOLS)/karpenter: hack/tools/karpenter/go.mod
 	$(call tool,$(<D),sigs.k8s.io/karpenter/kwok)
+$(TOOLS)/ray-operator: hack/tools/ray-operator/go.mod
+	$(call tool,$(<D),github.com/ray-project/kuberay/ray-operator)
+$(TOOLS)/mpi-operator: hack/tools/mpi-operator/go.mod
+	$(call tool,$(<D),github.com/kubeflow/mpi-operator/cmd/mpi-operator)
+$(TOOLS)/argo-rollouts: hack/tools/argo-rollouts/go.mod
+	$(call tool,$(<D),github.com/argoproj/argo-rollouts/cmd/rollouts-controller)
 $(TOOLS)/provider: $(wildcard hack/tools/provider/*)
 	$(call tool,$(<D),.)
 $(TOOLS)/helm: hack/tools/helm/go.mod

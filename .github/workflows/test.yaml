@@ -10,7 +10,8 @@ jobs:
   make:
     name: make ${{ matrix.target }}
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    # test-peers also builds four other projects.
+    timeout-minutes: ${{ matrix.target == 'test-peers' && 90 || 60 }}
     strategy:
       fail-fast: false
       matrix:
