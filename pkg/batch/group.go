@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -26,6 +27,8 @@ type Group struct {
 	priorities map[int32]int // of the waiting members
 	// admittedHere and reachedMinimum are what its status will say once the controller has written it.
 	admittedHere, reachedMinimum bool
+	// lastMinimum is the minMember that it last reached in this process. It is 0 if no member is bound.
+	lastMinimum int
 	// behind names the group whose admission this one waits for.
 	behind string
 	// afterPreemption is what it will hold once it has the capacity that it has preempted for.
@@ -112,6 +115,30 @@ func (g *Group) PartiallyBound() bool { return g.Count(Bound) > 0 && g.Spare() <
 // HasReachedMinimum tells whether the members that are bound have been enough at some time.
 func (g *Group) HasReachedMinimum() bool {
 	return g.Count(Bound) > 0 && (g.reachedMinimum || (g.Spec != nil && g.Spec.started))
+}
+
+// Growing tells whether the gang is partially bound only because its minMember has been raised: it still has the minimum that it last reached.
+func (g *Group) Growing() bool {
+	last := g.LastMinimum()
+	return g.PartiallyBound() && last > 0 && g.Count(Bound, Succeeded) >= last
+}
+
+// LastMinimum returns the minMember that the gang last reached, or 0 if none is known. A minMember of 0 counts as 1.
+func (g *Group) LastMinimum() int {
+	if g.Spec == nil {
+		return 0
+	}
+	return cmp.Or(g.lastMinimum, g.Spec.lastMinimum)
+}
+
+// noteMinimum records whether the bound members are enough. It is called after each change.
+func (g *Group) noteMinimum() {
+	switch {
+	case g.Count(Bound) == 0:
+		g.reachedMinimum, g.lastMinimum = false, 0
+	case g.Spec != nil && !g.PartiallyBound():
+		g.reachedMinimum, g.lastMinimum = true, max(g.Spec.MinMember, 1)
+	}
 }
 
 // Admitted tells whether its queue has let it in. A group that is in no queue is always admitted.

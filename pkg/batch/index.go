@@ -68,7 +68,7 @@ func (r *Index) edit(key Key, change func(*Group)) {
 	}
 	before := r.book(g, -1)
 	change(g)
-	g.reachedMinimum = g.Count(Bound) > 0 && (g.reachedMinimum || (g.Spec != nil && !g.PartiallyBound()))
+	g.noteMinimum()
 	g.reserved = r.reservationFor(g)
 	after := r.book(g, 1)
 	if g.Spec == nil && len(g.members) == 0 {

@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,19 +68,27 @@ type PodGroup struct {
 	// These come from its status.
 	admitted, started, ended bool
 	whyNotAdmitted           string
+	lastMinimum              int
 }
 
 // ReasonNotAdmitted is that of the condition in which the controller says why a queue keeps a PodGroup out.
 const ReasonNotAdmitted = "NotAdmitted"
+
+// ReasonMinimumReached is that of the condition Scheduled. Its transitionID is the minMember that was reached.
+const ReasonMinimumReached = "MinimumReached"
 
 // FromVolcano reads a PodGroup of Volcano.
 func FromVolcano(object *volcano.PodGroup) *PodGroup {
 	phase := object.Status.Phase
 	started := phase == volcano.PodGroupRunning || phase == volcano.PodGroupUnknown
 	var why string
+	var lastMinimum int
 	for _, condition := range object.Status.Conditions {
-		if condition.Reason == ReasonNotAdmitted {
+		switch condition.Reason {
+		case ReasonNotAdmitted:
 			why = condition.Message
+		case ReasonMinimumReached:
+			lastMinimum, _ = strconv.Atoi(condition.TransitionID) // An earlier release has written none.
 		}
 	}
 	return &PodGroup{
@@ -87,6 +96,7 @@ func FromVolcano(object *volcano.PodGroup) *PodGroup {
 		Queue: cmp.Or(object.Spec.Queue, volcano.DefaultQueue), PriorityClass: object.Spec.PriorityClassName,
 		MinResources: ResourcesOf(ptr.Deref(object.Spec.MinResources, nil)),
 		admitted:     started || phase == volcano.PodGroupInqueue, started: started, ended: phase == volcano.PodGroupCompleted, whyNotAdmitted: why,
+		lastMinimum: lastMinimum,
 	}
 }
 

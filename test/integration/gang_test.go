@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	cosched "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
@@ -375,6 +376,50 @@ func TestShortGangsDoNotWaitForEachOther(t *testing.T) {
 			return nil
 		}
 		return w.hasBound("two:2")
+	})
+}
+
+// KubeRay and the MPI operator raise minMember when they scale out.
+func TestAGrowingGangIsNotDeletedForOtherWork(t *testing.T) {
+	eachKind(t, func(w *batchWorld, kind kube.GroupKind) {
+		startHasty := func() {
+			w.scheduler.Stop()
+			w.scheduler = w.runAsShipped("scheduler", w.schedulerFlags("  - name: PodTopologySpread", "  - {name: Gang, args: {scheduleTimeoutSeconds: 3}}\n  - name: PodTopologySpread")...)
+		}
+		startHasty()
+		for _, name := range []string{"a", "b", "c", "d"} {
+			w.addNode(name, 1)
+		}
+		for _, name := range []string{"grown", "short"} {
+			w.gang(kind, name, 2)
+			w.expectGroup(kind, name, "Phase:Running")
+		}
+		w.must(cluster.Patch(w.Context(), kind.PodGroup(w.namespace, "grown", 0), client.RawPatch(types.MergePatchType, []byte(`{"spec": {"minMember": 3}}`))))
+		w.create(kind.Join(w.batchPod("grown", 2, requesting("2")), "grown"))
+		w.expectMessage("grown", "has 2 of its minimum of 3", "would not fit even if")
+		w.expectGroup(kind, "grown", "Phase:Unknown")
+		// Only Volcano's PodGroup has a place for the earlier minimum.
+		if kind == kube.Volcano {
+			w.controller.Kill()
+			w.startController()
+			startHasty()
+		}
+
+		// The timeout of this gang ends later, so its deletion shows that the other's has passed.
+		w.loseNode(w.pods("app=short")[0].Spec.NodeName)
+		w.create(kind.Join(w.batchPod("short", 2, requesting("2")), "short"))
+		w.plainPods("first", 1)
+		w.expectBound("first:1 grown:2")
+		w.plainPods("second", 1)
+		w.expectMessage("second", "Insufficient cpu")
+		if node := w.pods("app=second")[0].Status.NominatedNodeName; node != "" {
+			w.Fatalf("the growing gang has lost node %s to another pod", node)
+		}
+
+		// Below the minimum that it had reached, it is like any other.
+		w.loseNode(w.pods("app=grown")[0].Spec.NodeName)
+		w.create(kind.Join(w.batchPod("grown", 3), "grown"))
+		w.expectBound("first:1 second:1")
 	})
 }
 

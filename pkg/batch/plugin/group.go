@@ -181,8 +181,9 @@ func (m *machine) syncStart(g *groupState, members *batch.Group, now time.Time) 
 
 // syncPartialBind times a partially bound gang that has the pods to be whole. If it has never been whole, its start
 // was cut off, and at the timeout its bound pods are deleted. Otherwise it then counts as stuck.
+// A growing gang is not timed: it can still do its work, as a RayCluster can whose new workers do not fit.
 func (m *machine) syncPartialBind(ctx context.Context, g *groupState, members *batch.Group, now time.Time) {
-	if g.timeout == 0 || !members.PartiallyBound() || members.Incomplete() != "" {
+	if g.timeout == 0 || !members.PartiallyBound() || members.Growing() || members.Incomplete() != "" {
 		delete(m.partiallyBound, g.key)
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,20 +67,23 @@ func running(g *batch.Group) (count int32) {
 	return count
 }
 
-// volcanoStatus has the condition Unschedulable while the group waits, Scheduled while it runs, and otherwise none.
+// volcanoStatus has the condition Unschedulable while the group waits, and Scheduled while it runs.
+// A growing gang has both. Its Scheduled is the record of the minimum that it still has.
 func volcanoStatus(g *batch.Group, old volcano.PodGroupStatus, w wait, now metav1.Time) volcano.PodGroupStatus {
 	status := volcano.PodGroupStatus{Phase: volcanoPhase(g), Running: running(g), Succeeded: int32(g.Count(batch.Succeeded)), Failed: int32(g.Count(batch.Failed))}
-	condition := volcano.PodGroupCondition{Type: volcano.PodGroupUnschedulableType, Status: corev1.ConditionTrue, Reason: w.reason, Message: w.message, LastTransitionTime: now}
-	switch {
-	case status.Phase == volcano.PodGroupRunning:
-		condition.Type, condition.Reason = volcano.PodGroupScheduled, "MinimumReached"
-	case w.message == "":
-		return status
+	add := func(condition volcano.PodGroupCondition) {
+		condition.Status, condition.LastTransitionTime = corev1.ConditionTrue, now
+		if i := slices.IndexFunc(old.Conditions, func(c volcano.PodGroupCondition) bool { return c.Type == condition.Type }); i >= 0 {
+			condition.LastTransitionTime = old.Conditions[i].LastTransitionTime
+		}
+		status.Conditions = append(status.Conditions, condition)
 	}
-	if i := slices.IndexFunc(old.Conditions, func(c volcano.PodGroupCondition) bool { return c.Type == condition.Type }); i >= 0 {
-		condition.LastTransitionTime = old.Conditions[i].LastTransitionTime
+	if status.Phase != volcano.PodGroupRunning && w.message != "" {
+		add(volcano.PodGroupCondition{Type: volcano.PodGroupUnschedulableType, Reason: w.reason, Message: w.message})
 	}
-	status.Conditions = []volcano.PodGroupCondition{condition}
+	if status.Phase == volcano.PodGroupRunning || g.Growing() {
+		add(volcano.PodGroupCondition{Type: volcano.PodGroupScheduled, Reason: batch.ReasonMinimumReached, TransitionID: strconv.Itoa(g.LastMinimum())})
+	}
 	return status
 }
 
