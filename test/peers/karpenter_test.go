@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -20,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
@@ -42,18 +38,11 @@ type karpenterWorld struct {
 // newKarpenterWorld passes the NodePool and its class to some edits.
 func newKarpenterWorld(t *testing.T, edits ...func(*unstructured.Unstructured)) *karpenterWorld {
 	t.Helper()
-	w := &karpenterWorld{world: newWorld(t)}
-	source, err := exec.CommandContext(t.Context(), "go", "-C", w.cluster.Path("hack/tools/karpenter"), "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/karpenter").Output()
-	w.must(err)
-	module := strings.TrimSpace(string(source))
-	_, err = envtest.InstallCRDs(w.cluster.Config, envtest.CRDInstallOptions{
-		Paths: []string{filepath.Join(module, "pkg/apis/crds"), filepath.Join(module, "kwok/apis/crds")}, ErrorIfPathMissing: true,
-	})
-	w.must(errors.Join(err, w.cluster.CreateFile(t.Context(), "", "testdata/nodepool.yaml", edits...)))
+	w := &karpenterWorld{world: newWorld(t, byNodeAffinity)}
+	w.installCRDs("karpenter", "sigs.k8s.io/karpenter", "pkg/apis/crds", "kwok/apis/crds")
+	w.must(w.cluster.CreateFile(t.Context(), "", "testdata/nodepool.yaml", edits...))
 	w.metricsPort = w.freePort()
-	t.Setenv("KUBECONFIG", w.cluster.Kubeconfig)
-	_, err = w.cluster.Run("tools/karpenter", "--disable-leader-election", "--metrics-port="+w.metricsPort, "--health-probe-port="+w.freePort())
-	w.must(err)
+	w.runPeer("karpenter", "--disable-leader-election", "--metrics-port="+w.metricsPort, "--health-probe-port="+w.freePort())
 	return w
 }
 

@@ -20,25 +20,36 @@ import (
 )
 
 const (
-	namespace = metav1.NamespaceDefault
-	patience  = 3 * time.Minute
+	namespace    = metav1.NamespaceDefault
+	patience     = 3 * time.Minute
+	ourScheduler = "super-scheduler"
 )
 
 // slowStart annotates a pod that takes a while to become Ready, so that evicting too early would show as a dip.
 var slowStart = map[string]string{localcluster.StartAfter: "1s"}
 
-// world is one scenario's cluster: the default install without our scheduler, and no node.
+// method is a routing method.
+type method string
+
+const (
+	byNodeAffinity method = "NodeAffinity"
+	byScheduler    method = "Scheduler"
+)
+
+// world is one scenario's cluster.
 type world struct {
 	*testing.T
 	cluster     *localcluster.Cluster
+	method      method
 	descheduler *localcluster.Process
 }
 
-func newWorld(t *testing.T) *world {
+// emptyWorld has our CRDs and roles, none of our binaries, no scheduler and no node.
+func emptyWorld(t *testing.T) *world {
 	t.Helper()
 	w := &world{T: t}
 	var err error
-	w.cluster, err = localcluster.StartWith(t.Context(), "controller")
+	w.cluster, err = localcluster.StartWith(t.Context())
 	w.must(err)
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -46,17 +57,35 @@ func newWorld(t *testing.T) *world {
 		}
 		w.must(errors.Join(w.cluster.Failure(), w.cluster.Stop()))
 	})
-	_, err = w.cluster.RunKubeScheduler()
-	w.must(errors.Join(err, w.cluster.GatePods(t.Context(), nil)))
+	return w
+}
+
+// newWorld has our controller and descheduler, the scheduler that binds a policy's pods under the method, and no node.
+func newWorld(t *testing.T, m method) *world {
+	t.Helper()
+	w := emptyWorld(t)
+	w.method = m
+	if m == byScheduler {
+		w.runAsShipped("controller", "--routing-method=Scheduler")
+		w.runAsShipped("scheduler")
+	} else {
+		_, err := w.cluster.RunKubeScheduler()
+		w.must(errors.Join(err, w.cluster.StartController(), w.cluster.GatePods(t.Context(), nil)))
+	}
 	w.runDescheduler()
 	return w
 }
 
+func (w *world) runAsShipped(binary string, flags ...string) *localcluster.Process {
+	w.Helper()
+	process, err := w.cluster.RunAsShipped(binary, append(flags, "--secure-port=0")...)
+	w.must(err)
+	return process
+}
+
 func (w *world) runDescheduler(flags ...string) {
 	w.Helper()
-	var err error
-	w.descheduler, err = w.cluster.RunAsShipped("descheduler", append(flags, "--secure-port=0", "--routing-method=NodeAffinity")...)
-	w.must(err)
+	w.descheduler = w.runAsShipped("descheduler", append(flags, "--routing-method="+string(w.method))...)
 }
 
 // deschedule starts a descheduler that runs one plugin. The earlier descheduler must be stopped.
