@@ -408,6 +408,7 @@ func TestAGrowingGangIsNotDeletedForOtherWork(t *testing.T) {
 		// The timeout of this gang ends later, so its deletion shows that the other's has passed.
 		w.loseNode(w.pods("app=short")[0].Spec.NodeName)
 		w.create(kind.Join(w.batchPod("short", 2, requesting("2")), "short"))
+		w.expectMessage("short", "has 1 of its minimum of 2")
 		w.plainPods("first", 1)
 		w.expectBound("first:1 grown:2")
 		w.plainPods("second", 1)
@@ -419,6 +420,8 @@ func TestAGrowingGangIsNotDeletedForOtherWork(t *testing.T) {
 		// Below the minimum that it had reached, it is like any other.
 		w.loseNode(w.pods("app=grown")[0].Spec.NodeName)
 		w.create(kind.Join(w.batchPod("grown", 3), "grown"))
+		w.expectMessage("grown", "has 1 of its minimum of 3")
+		w.create(w.batchPod("second", 1))
 		w.expectBound("first:1 second:1")
 	})
 }
