@@ -18,7 +18,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/test/kube/podwatch"
 )
 
-// metricsAPI stands in for metrics-server, since no pod really runs. It shares a load out among the Ready pods, as a Service would.
+// metricsAPI stands in for metrics-server, since no pod really runs. It shares a load out among the Ready pods, as a Service would. The others are idle.
 type metricsAPI struct {
 	client *kube.Client
 	// milliCPUs is what all the pods use together.
@@ -57,10 +57,14 @@ func (m *metricsAPI) servePods(response http.ResponseWriter, request *http.Reque
 		http.Error(response, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !podwatch.IsReady(&pod) })
+	ready := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return !podwatch.IsReady(&pod) })
 	list, total := metricsv1beta1.PodMetricsList{}, m.milliCPUs.Load()
 	for _, pod := range pods {
-		usage := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(total/int64(len(pods)), resource.DecimalSI)}
+		var share int64
+		if podwatch.IsReady(&pod) {
+			share = total / int64(len(ready))
+		}
+		usage := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(share, resource.DecimalSI)}
 		list.Items = append(list.Items, metricsv1beta1.PodMetrics{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name}, Timestamp: metav1.Now(),
 			Containers: []metricsv1beta1.ContainerMetrics{{Name: "main", Usage: usage}},
