@@ -12,11 +12,13 @@ fi
 
 read -r -d '' -a names < <(sed -nE '/^func TestMain\(/d; s/^func (Test[[:alnum:]_]*).*/\1/p' ./*_test.go && printf '\0')
 
-size=$(((${#names[@]} + shards - 1) / shards))
+# Neighbouring scenarios tend to take as long as each other, so they are dealt out in turn.
 pids=()
-for ((first = 0; first < ${#names[@]}; first += size)); do
-  pattern=$(IFS='|' && echo "^(${names[*]:first:size})\$")
-  ("$binary" -test.v -test.timeout=60m -test.run "$pattern" 2>&1 | while IFS= read -r line; do echo "[$((first / size + 1))] $line"; done) &
+for ((shard = 0; shard < shards; shard++)); do
+  own=()
+  for ((i = shard; i < ${#names[@]}; i += shards)); do own+=("${names[i]}"); done
+  pattern=$(IFS='|' && echo "^(${own[*]})\$")
+  ("$binary" -test.v -test.timeout=60m -test.run "$pattern" 2>&1 | while IFS= read -r line; do echo "[$((shard + 1))] $line"; done) &
   pids+=($!)
 done
 

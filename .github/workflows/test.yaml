@@ -22,7 +22,7 @@ jobs:
   make:
     name: make ${{ matrix.target }}
     runs-on: ubuntu-latest
-    # test-peers also builds four other projects.
+    # test-peers also builds five other projects.
     timeout-minutes: ${{ matrix.target == 'test-peers' && 90 || 60 }}
     strategy:
       fail-fast: false
