@@ -48,12 +48,15 @@ func (r *Index) retryQueues() {
 // whyGuaranteed says which guarantee of another queue some further pods of a queue would use, if any.
 func (r *Index) whyGuaranteed(q *Queue, want Resources) string {
 	for _, name := range want.names() {
-		if want[name] <= q.idle(name) || want[name] <= r.unguaranteed[name]+q.idle(name) {
+		if want[name] <= q.idle(name)+max(r.unguaranteed[name], 0) {
 			continue
 		}
 		for _, other := range slices.Sorted(maps.Keys(r.guaranteeing)) {
-			// Within its share, a queue may go ahead if the guarantee can be made good from those that borrow.
-			if guaranteed := r.guaranteeing[other]; guaranteed != q && guaranteed.idle(name) > 0 && !(r.Reclaims && r.divide().isWithinShare(q, want)) {
+			if guaranteed := r.guaranteeing[other]; guaranteed != q && guaranteed.idle(name) > 0 {
+				// Within its share, a queue may go ahead if the guarantee can be made good from those that borrow.
+				if r.Reclaims && r.divide().isWithinShare(q, want) {
+					return ""
+				}
 				return fmt.Sprintf("queue %s is guaranteed %s, which leaves too little for queue %s", other, describe(name, guaranteed.guarantee[name]), q.Name)
 			}
 		}

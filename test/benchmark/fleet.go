@@ -166,7 +166,8 @@ func (r *fleetRun) cpuUntilCounted(ctx context.Context, change func()) float64 {
 var reconcileCounts = regexp.MustCompile(`(?m)^workqueue_work_duration_seconds_count\{.*\} (.+)$`)
 
 func (r *fleetRun) reconciles(ctx context.Context) float64 {
-	response := must(must(rest.HTTPClientFor(r.metrics)).Do(must(http.NewRequestWithContext(ctx, http.MethodGet, r.metrics.Host+"/metrics", nil))))
+	response, err := must(rest.HTTPClientFor(r.metrics)).Do(must(http.NewRequestWithContext(ctx, http.MethodGet, r.metrics.Host+"/metrics", nil)))
+	check(err)
 	defer func() { check(response.Body.Close()) }()
 	count := sumMatches(must(io.ReadAll(response.Body)), reconcileCounts)
 	if count == 0 {

@@ -75,7 +75,9 @@ func TestStatusAndExplainKnowAClusterPolicy(t *testing.T) {
 	// A new zone that has no free capacity puts every workload of four out of shape.
 	w.addNodes("d", 2, map[string]string{corev1.LabelTopologyZone: "d"})
 	w.fill("d")
-	w.eventually(func() error { return containsAll(w.kubectl("get", "ctsp", w.namespace, "-o=jsonpath={.status.shape}"), "d 0/") })
+	w.eventually(func() error {
+		return containsAll(w.kubectl("get", "ctsp", w.namespace, "-o=jsonpath={.status.shape}"), "d 0/")
+	})
 	for i := range 10 {
 		w.scale(fmt.Sprint("app", i), 4)
 	}

@@ -170,11 +170,11 @@ func (j *judge) mayBeEvacuated(node string) bool {
 // mayBeLastResort tells whether each zone of a cluster policy may have had no node for a pod, which may then run anywhere.
 func (j *judge) mayBeLastResort(l layout) bool {
 	for name, zones := range j.zones {
-		if zones.seen.Len() == 1 && zones.now >= 0 && l.replicas[zones.now] > 0 && !j.closed[name].seen.Has(true) {
+		if zones.seen.Len() == 1 && zones.now >= 0 && l.replicas[zones.now] > 0 && !j.closed[name].seen.Has(true) && !l.evacuated.has(name, zones.now) {
 			return false
 		}
 	}
-	return l.cluster && l.evacuated.isEmpty()
+	return l.cluster
 }
 
 // checkMovesInFlight judges the act that starts a move. A move counts from then until its record is gone, or the move is plainly over:

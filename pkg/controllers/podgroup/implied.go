@@ -42,7 +42,7 @@ func (c *Controller) syncImplied(ctx context.Context, key batch.Key) error {
 	var queue string
 	c.withIndex(func(index *batch.Index) {
 		g := index.Group(key)
-		if g == nil {
+		if g == nil || (g.Spec != nil && g.Spec.Defect != "") {
 			return
 		}
 		pods := slices.DeleteFunc(g.Pods(batch.Gated, batch.Waiting, batch.Bound), func(pod *corev1.Pod) bool { _, named := batch.NamedKeyOf(pod); return named })
@@ -54,7 +54,7 @@ func (c *Controller) syncImplied(ctx context.Context, key batch.Key) error {
 			stored, _ = g.Spec.Object.(*volcano.PodGroup)
 		}
 	})
-	if pod == nil || (stored != nil && informer.Defect(stored) != nil) {
+	if pod == nil {
 		return nil
 	}
 	annotations, most, err := c.readOwner(ctx, pod)
