@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
@@ -49,7 +50,12 @@ func RestoreFor(ctx context.Context, client kubernetes.Interface, pod *corev1.Po
 		if err == nil {
 			r.ReplicaSet.UID = rs.UID
 		}
-		_, err = patch(ctx, client, pod, r.undone(pod))
+		restored := r.undone(pod)
+		// A scale-in must go by slots, or it would keep this pod in place of one that is where it belongs.
+		if d == nil || ptr.Deref(d.Spec.Replicas, 1) >= r.Replicas {
+			raiseCost(restored)
+		}
+		_, err = patch(ctx, client, pod, restored)
 	}
 	if ctrlclient.IgnoreNotFound(err) != nil {
 		return true, fmt.Errorf("giving pod %s back to its ReplicaSet: %w", klog.KObj(pod), err)
@@ -62,10 +68,13 @@ func (r Release) undone(pod *corev1.Pod) *corev1.Pod {
 	delete(restored.Labels, v1alpha1.ReleasedLabel)
 	delete(restored.Annotations, v1alpha1.ReleaseAnnotation)
 	metav1.SetMetaDataLabel(&restored.ObjectMeta, appsv1.DefaultDeploymentUniqueLabelKey, r.Hash)
-	// By its slot, a misplaced pod would be removed before a replacement that is Ready, however new that is.
-	if cost, foreign := placement.DeletionCost(pod); cost > 0 && !foreign {
-		restored.Annotations[corev1.PodDeletionCost] = strconv.Itoa(placement.RestoredCost)
-		restored.Annotations[v1alpha1.ManagedCostAnnotation] = restored.Annotations[corev1.PodDeletionCost]
-	}
 	return restored
+}
+
+// raiseCost keeps a misplaced pod. By its slot, it would be removed before a replacement that is Ready, however new that is.
+func raiseCost(pod *corev1.Pod) {
+	if cost, foreign := placement.DeletionCost(pod); cost > 0 && !foreign {
+		pod.Annotations[corev1.PodDeletionCost] = strconv.Itoa(placement.RestoredCost)
+		pod.Annotations[v1alpha1.ManagedCostAnnotation] = pod.Annotations[corev1.PodDeletionCost]
+	}
 }

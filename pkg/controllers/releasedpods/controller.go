@@ -104,7 +104,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		return nil
 	}
 	klog.FromContext(ctx).V(2).Info("Giving a released pod back to its ReplicaSet", "pod", klog.KObj(pod), "reason", why)
-	_, err = surge.Restore(ctx, c.client, pod)
+	_, err = surge.RestoreFor(ctx, c.client, pod, deployment)
 	if err == nil {
 		c.recorder.Eventf(pod, nil, corev1.EventTypeNormal, "MoveUndone", "Restoring", "the pod is back with its ReplicaSet, because %s", why)
 	}
