@@ -10,9 +10,17 @@ import (
 
 // A queue's guarantee is capacity that stays free while the queue does not use it. It is counted over the whole cluster, and not on any node.
 
-// idle returns the part of its guarantee that the queue does not hold.
-func (q *Queue) idle(name corev1.ResourceName) int64 {
-	return max(q.guarantee[name]-q.Allocated[name], 0)
+// guarantee returns a queue's. One that is more than the cluster has cannot be kept, and must not stop every other queue.
+func (r *Index) guarantee(q *Queue, name corev1.ResourceName) int64 {
+	if q.guarantee[name] > r.capacity[name] {
+		return 0
+	}
+	return q.guarantee[name]
+}
+
+// idle returns the part of its guarantee that a queue does not hold.
+func (r *Index) idle(q *Queue, name corev1.ResourceName) int64 {
+	return max(r.guarantee(q, name)-q.Allocated[name], 0)
 }
 
 // checkGuarantees has every queue ask again if more is free beside the guarantees than at the last call.
@@ -26,7 +34,7 @@ func (r *Index) checkGuarantees() {
 			if _, seen := free[name]; !seen {
 				free[name] = r.capacity[name] - r.used[name]
 			}
-			free[name] -= q.idle(name)
+			free[name] -= r.idle(q, name)
 		}
 	}
 	r.unguaranteed = free
@@ -48,11 +56,11 @@ func (r *Index) retryQueues() {
 // whyGuaranteed says which guarantee of another queue some further pods of a queue would use, if any.
 func (r *Index) whyGuaranteed(q *Queue, want Resources) string {
 	for _, name := range want.names() {
-		if want[name] <= q.idle(name)+max(r.unguaranteed[name], 0) {
+		if want[name] <= r.idle(q, name)+max(r.unguaranteed[name], 0) {
 			continue
 		}
 		for _, other := range slices.Sorted(maps.Keys(r.guaranteeing)) {
-			if guaranteed := r.guaranteeing[other]; guaranteed != q && guaranteed.idle(name) > 0 {
+			if guaranteed := r.guaranteeing[other]; guaranteed != q && r.idle(guaranteed, name) > 0 {
 				// Within its share, a queue may go ahead if the guarantee can be made good from those that borrow.
 				if r.Reclaims && r.divide().isWithinShare(q, want) {
 					return ""

@@ -54,7 +54,7 @@ func (r *Index) divide() division {
 	for name, demand := range wanted {
 		total := totals[name]
 		for _, q := range r.guaranteeing {
-			total -= max(q.guarantee[name]-q.demand(name), 0)
+			total -= max(r.guarantee(q, name)-q.demand(name), 0)
 		}
 		if demand > total && totals[name] > 0 {
 			d.scarce.Insert(name)

@@ -116,7 +116,8 @@ func (j *judge) forgetEvacuations() {
 }
 
 // recentSelections returns what each set of evacuations selects that a component may take to be in force.
-func (j *judge) recentSelections() []selection {
+// With anySubset, that includes the sets that are left when a policy ignores some of them.
+func (j *judge) recentSelections(anySubset bool) []selection {
 	all := []selection{{}}
 	for _, e := range j.evacuations {
 		if e.hasExpired(j.paused) {
@@ -126,7 +127,7 @@ func (j *judge) recentSelections() []selection {
 		for _, others := range all {
 			with = append(with, others.union(e.selects))
 		}
-		if e.exists.seen.Has(false) || e.hasExpired(j.now()) {
+		if anySubset || e.exists.seen.Has(false) || e.hasExpired(j.now()) {
 			with = append(with, all...)
 		}
 		all = with
@@ -149,12 +150,30 @@ func (j *judge) recentLayouts(app string) (layouts []layout) {
 	for name, zones := range j.zones {
 		nodes[name] = zones.seen
 	}
-	for _, evacuated := range j.recentSelections() {
-		for _, s := range j.recentShapes(app) {
-			layouts = append(layouts, s.layouts(nodes, evacuated)...)
+	for _, s := range j.recentShapes(app) {
+		mayIgnoreSome := false
+		for _, evacuated := range j.recentSelections(false) {
+			own := s.layouts(nodes, evacuated)
+			layouts = append(layouts, own...)
+			mayIgnoreSome = mayIgnoreSome || (!evacuated.isEmpty() && slices.ContainsFunc(own, func(l layout) bool { return l.evacuated.isEmpty() }))
+		}
+		if mayIgnoreSome {
+			for _, evacuated := range j.recentSelections(true) {
+				layouts = append(layouts, s.layouts(nodes, evacuated)...)
+			}
 		}
 	}
 	return layouts
+}
+
+// inForce returns the evacuations that are.
+func (j *judge) inForce() (evacuations []*v1alpha1.TopologyEvacuation) {
+	for _, e := range j.evacuations {
+		if e.exists.now && !e.hasExpired(j.now()) {
+			evacuations = append(evacuations, e.object)
+		}
+	}
+	return evacuations
 }
 
 // mayBeEvacuated tells whether a component may take a node to be evacuated from its zone, and so leave its pods out of that zone's count.
@@ -257,14 +276,9 @@ func (a *appState) isInShape() bool {
 
 // appStates returns the state of each app that has pods.
 func (j *judge) appStates() []*appState {
-	nodes, evacuated, states := nodeZones{}, selection{}, map[string]*appState{}
+	nodes, states := nodeZones{}, map[string]*appState{}
 	for name, zones := range j.zones {
 		nodes[name] = sets.New(zones.now)
-	}
-	for _, e := range j.evacuations {
-		if e.exists.now && !e.hasExpired(j.now()) {
-			evacuated = evacuated.union(e.selects)
-		}
 	}
 	for _, pod := range j.pods {
 		if pod.DeletionTimestamp != nil || isReleased(pod) {
@@ -273,7 +287,7 @@ func (j *judge) appStates() []*appState {
 		name := pod.Labels["app"]
 		if states[name] == nil {
 			policy := j.policyOf(name)
-			states[name] = &appState{name: name, policy: policy, size: j.app(name).sizes.now, layout: j.policy(policy).shapes.now.layouts(nodes, evacuated)[0]}
+			states[name] = &appState{name: name, policy: policy, size: j.app(name).sizes.now, layout: j.policy(policy).shapes.now.layoutUnder(nodes, j.inForce())}
 		}
 		a, node := states[name], pod.Spec.NodeName
 		a.pods = append(a.pods, pod)
@@ -362,16 +376,23 @@ func (j *judge) checkHasLeft(a *appState) error {
 func (j *judge) checkEvacuationStatus(name string, e *evacuationHistory, apps []*appState, allNodes int) error {
 	type figures struct{ Nodes, Leaving, Staying, WithoutPolicy int }
 	var want figures
+	hasOpenNode := false
 	for node, zones := range j.zones {
 		if e.selects.has(node, zones.now) {
 			want.Nodes++
 		}
+		isSelectedBy := func(other *v1alpha1.TopologyEvacuation) bool { return selectionOf(other).has(node, zones.now) }
+		hasOpenNode = hasOpenNode || (zones.now >= 0 && !slices.ContainsFunc(j.inForce(), isSelectedBy))
 	}
 	for _, a := range apps {
-		if a.layout.evacuated.isEmpty() {
-			want.Staying += j.podsOn(a, e.selects)
-		} else {
-			want.Leaving += j.podsOn(a, e.selects)
+		for _, pod := range a.pods {
+			switch node := pod.Spec.NodeName; {
+			case node == "" || !e.selects.has(node, j.zones[node].now):
+			case a.layout.evacuated.has(node, j.zones[node].now):
+				want.Leaving++
+			default:
+				want.Staying++
+			}
 		}
 	}
 	status := e.object.Status
@@ -385,7 +406,7 @@ func (j *judge) checkEvacuationStatus(name string, e *evacuationHistory, apps []
 		condition, want = "False Ended", figures{}
 	case want.Nodes == 0 && c.Reason == v1alpha1.ReasonNoNodes: // The controller may never have seen the nodes that it had.
 		condition = "False NoNodes"
-	case want.Nodes == allNodes:
+	case want.Nodes == allNodes || (want.Staying > 0 && !hasOpenNode):
 		condition = "False EveryNode"
 	case want.Leaving > 0:
 		condition = "False Leaving"

@@ -178,6 +178,7 @@ func TestTheJudgeOfActsInAFleet(t *testing.T) {
 		{"a pod enters an evacuated node", newFleet(3).own(even).evacuate("a2", time.Hour).pause().run("a2"), evacuated},
 		{"a fallback does", newFleet(3).share(clusterPolicy, even).evacuate("b", time.Hour).pause().cordon("a").cordon("a2").run("b"), evacuated},
 		{"a last resort does", newFleet(3).share(clusterPolicy, even).evacuate("b", time.Hour).pause().cordon("a").cordon("a2").cordon("c").run("b"), ""},
+		{"the younger of two is ignored", newFleet(3).own(counts{1, 2}).evacuate("b", time.Hour).evacuate("a", time.Hour).pause().run("a", "a", "a"), ""},
 		{"the evacuation has just started", newFleet(3).own(even).pause().evacuate("b", time.Hour).run("b"), ""},
 		{"it has just expired", newFleet(3).own(even).evacuate("b", time.Minute).pause().wait(time.Minute).run("b", "c", "c"), ""},
 		{"it has just been deleted", newFleet(3).own(even).evacuate("b", time.Hour).pause().endEvacuation("b").run("b", "c", "c"), ""},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -90,7 +91,7 @@ func (w *world) drawEdit(index int) (string, func(context.Context) error) {
 // drawEvacuation starts an evacuation of a node or its zone. One in four expires within seconds, and one in four would after a day.
 func (w *world) drawEvacuation(node int) (string, func(context.Context) error) {
 	w.evacuationCount++
-	e := &v1alpha1.TopologyEvacuation{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("evacuation-", w.evacuationCount)}}
+	e := &v1alpha1.TopologyEvacuation{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("evacuation-%04d", w.evacuationCount)}}
 	key, value := corev1.LabelHostname, nodeName(node)
 	if w.random.IntN(2) == 0 {
 		key, value = corev1.LabelTopologyZone, pt.Zone(w.nodes[node].zone)
@@ -147,7 +148,7 @@ func (w *world) deleteExpired(ctx context.Context) error {
 
 // layoutOf returns what the world asks of an app. Which zones the cluster policy remembers depends on timing, so its status is asked.
 func (w *world) layoutOf(ctx context.Context, a app) (layout, error) {
-	s, nodes, evacuated := a.shape, nodeZones{}, selection{}
+	s, nodes := a.shape, nodeZones{}
 	if !a.hasOwnPolicy() {
 		s = w.shared[a.shared]
 	}
@@ -163,8 +164,5 @@ func (w *world) layoutOf(ctx context.Context, a app) (layout, error) {
 			nodes[nodeName(i)] = sets.New(n.zone)
 		}
 	}
-	for _, e := range w.evacuations {
-		evacuated = evacuated.union(selectionOf(e))
-	}
-	return s.layouts(nodes, evacuated)[0], nil
+	return s.layoutUnder(nodes, slices.Clone(w.evacuations)), nil
 }

@@ -255,7 +255,7 @@ func (j *judge) describe(pod *corev1.Pod, history *appHistory) string {
 	}
 	slices.Sort(places)
 	return fmt.Sprintf("it is on %s, the shapes were %v, the sizes %v, the evacuations %v, and its revision's nodes and their zones are %s",
-		pod.Spec.NodeName, j.recentShapes(pod.Labels["app"]), sets.List(history.sizes.seen), j.recentSelections(), strings.Join(places, " "))
+		pod.Spec.NodeName, j.recentShapes(pod.Labels["app"]), sets.List(history.sizes.seen), j.recentSelections(false), strings.Join(places, " "))
 }
 
 func (j *judge) find(format string, args ...any) {

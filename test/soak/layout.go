@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
 
 // These work out what nodes and evacuations make of a policy. They share no code with package placement, so as to check it.
@@ -82,6 +85,20 @@ func (s shape) layouts(nodes nodeZones, evacuated selection) (layouts []layout) 
 		}
 	}
 	return layouts
+}
+
+// layoutUnder takes nodes that have one zone each. The policy obeys each evacuation, from the oldest, that still leaves it a node.
+func (s shape) layoutUnder(nodes nodeZones, inForce []*v1alpha1.TopologyEvacuation) layout {
+	slices.SortFunc(inForce, func(a, b *v1alpha1.TopologyEvacuation) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	l := s.layouts(nodes, selection{})[0]
+	for _, e := range inForce {
+		if with := s.layouts(nodes, l.evacuated.union(selectionOf(e)))[0]; !with.evacuated.isEmpty() {
+			l = with
+		}
+	}
+	return l
 }
 
 func (s shape) layout(states [zoneCount]zoneState, evacuated selection) layout {
