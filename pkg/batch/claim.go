@@ -38,7 +38,7 @@ func (r *Index) ClaimFor(g *Group, pods []*corev1.Pod) Claim {
 				b.shares[name] = shares[name]
 			}
 		}
-		if q != own && ptr.Deref(q.Object.Spec.Reclaimable, true) && b.Borrows(want) {
+		if q != own && q.isReclaimable() && b.Borrows(want) {
 			b.held = q.staying()
 			claim[q.Name] = b
 		}
@@ -53,6 +53,8 @@ func (r *Index) ClaimFor(g *Group, pods []*corev1.Pod) Claim {
 	}
 	return claim
 }
+
+func (q *Queue) isReclaimable() bool { return ptr.Deref(q.Object.Spec.Reclaimable, true) }
 
 // staying returns what the queue holds without the pods that are leaving.
 func (q *Queue) staying() Resources {
@@ -104,8 +106,8 @@ func (c Claim) Clone() Claim {
 // Take counts some pods of a queue as evicted, if that is allowed: it must still be above its share before, and keep its guarantee after.
 func (c Claim) Take(queue string, request Resources) bool {
 	b := c[queue]
-	for name, least := range b.guarantee {
-		if request[name] > 0 && b.held[name]-request[name] < least {
+	for name := range b.shares { // What it does not use of its other guarantees stays free for it.
+		if request[name] > 0 && b.held[name]-request[name] < b.guarantee[name] {
 			return false
 		}
 	}

@@ -26,6 +26,8 @@ type Group struct {
 	members    map[types.UID]*Member
 	counts     [stateCount]int
 	priorities map[int32]int // of the waiting members
+	// unusable is the part of Wanted that is for pods which no node could take.
+	unusable Resources
 	// all counts the members, and tasks those of each task.
 	all   tally
 	tasks map[string]tally
@@ -44,7 +46,7 @@ type Group struct {
 }
 
 func newGroup(key Key) *Group {
-	return &Group{Key: key, Allocated: Resources{}, Wanted: Resources{}, members: map[types.UID]*Member{}, priorities: map[int32]int{}, tasks: map[string]tally{}}
+	return &Group{Key: key, Allocated: Resources{}, Wanted: Resources{}, unusable: Resources{}, members: map[types.UID]*Member{}, priorities: map[int32]int{}, tasks: map[string]tally{}}
 }
 
 func (g *Group) count(m *Member, sign int) {
@@ -61,6 +63,9 @@ func (g *Group) count(m *Member, sign int) {
 	switch state {
 	case Waiting:
 		g.Wanted.Add(m.request, int64(sign))
+		if m.suitableNode == "" {
+			g.unusable.Add(m.request, int64(sign))
+		}
 		priority := corehelpers.PodPriority(m.Pod())
 		g.priorities[priority] += sign
 		if g.priorities[priority] == 0 {

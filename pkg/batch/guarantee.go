@@ -12,10 +12,14 @@ import (
 
 // guarantee returns a queue's. One that is more than the cluster has cannot be kept, and must not stop every other queue.
 func (r *Index) guarantee(q *Queue, name corev1.ResourceName) int64 {
-	if q.guarantee[name] > r.capacity[name] {
+	amount := q.guarantee[name]
+	if limit, limited := q.capability[name]; limited {
+		amount = min(amount, limit)
+	}
+	if amount > r.capacity[name] {
 		return 0
 	}
-	return q.guarantee[name]
+	return amount
 }
 
 // idle returns the part of its guarantee that a queue does not hold.
@@ -32,7 +36,7 @@ func (r *Index) checkGuarantees() {
 	for _, q := range r.guaranteeing {
 		for name := range q.guarantee {
 			if _, seen := free[name]; !seen {
-				free[name] = r.capacity[name] - r.used[name]
+				free[name] = r.free(name)
 			}
 			free[name] -= r.idle(q, name)
 		}
@@ -53,21 +57,43 @@ func (r *Index) retryQueues() {
 	}
 }
 
+// free returns how much of a resource is free on the nodes that take pods.
+func (r *Index) free(name corev1.ResourceName) int64 {
+	free := r.capacity[name] - r.used[name]
+	for node := range r.cordoned {
+		free += r.usedOn[node][name]
+	}
+	return free
+}
+
 // whyGuaranteed says which guarantee of another queue some further pods of a queue would use, if any.
 func (r *Index) whyGuaranteed(q *Queue, want Resources) string {
 	for _, name := range want.names() {
-		if want[name] <= r.idle(q, name)+max(r.unguaranteed[name], 0) {
+		// The queue may use the rest of its own guarantee, and what is free beside all guarantees.
+		lacking := want[name] - r.idle(q, name) - max(r.unguaranteed[name], 0)
+		if lacking <= 0 {
 			continue
 		}
 		for _, other := range slices.Sorted(maps.Keys(r.guaranteeing)) {
-			if guaranteed := r.guaranteeing[other]; guaranteed != q && r.idle(guaranteed, name) > 0 {
-				// Within its share, a queue may go ahead if the guarantee can be made good from those that borrow.
-				if r.Reclaims && r.divide().isWithinShare(q, want) {
-					return ""
-				}
-				return fmt.Sprintf("queue %s is guaranteed %s, which leaves too little for queue %s", other, describe(name, guaranteed.guarantee[name]), q.Name)
+			if guaranteed := r.guaranteeing[other]; guaranteed != q && r.idle(guaranteed, name) > 0 && lacking > r.reclaimableFor(q, want, name) {
+				return fmt.Sprintf("queue %s is guaranteed %s, which leaves too little for queue %s", other, describe(name, r.guarantee(guaranteed, name)), q.Name)
 			}
 		}
 	}
 	return ""
+}
+
+// reclaimableFor returns how much of a resource can be taken back from borrowers, if a queue stays within its share
+// with some further pods. It may use that much of a guarantee, or it would wait for pods that it has a right to evict.
+func (r *Index) reclaimableFor(q *Queue, want Resources, name corev1.ResourceName) (amount int64) {
+	if !r.Reclaims {
+		return 0
+	}
+	d := r.divide()
+	for other, shares := range d.shares {
+		if other != q && other.isReclaimable() && d.isWithinShare(q, want) {
+			amount += max(other.Allocated[name]-int64(shares[name]+roundingError), 0)
+		}
+	}
+	return amount
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 )
 
@@ -27,6 +28,7 @@ type Index struct {
 	// capacity is that of the nodes that take pods, and used what all pods hold.
 	capacity, used Resources
 	nodes          map[string]*node
+	cordoned       sets.Set[string]
 	usedOn         map[string]Resources
 	// guaranteeing are the queues that have a guarantee, and unguaranteed what was last free beside their guarantees.
 	guaranteeing map[string]*Queue
@@ -41,7 +43,7 @@ func NewIndex() *Index {
 	return &Index{
 		Changed: func(Key, string) {}, Freed: func() {}, QueueEdited: func() {},
 		groups: map[Key]*Group{}, queues: map[string]*Queue{}, priorities: map[string]int32{},
-		capacity: Resources{}, used: Resources{}, nodes: map[string]*node{}, usedOn: map[string]Resources{},
+		capacity: Resources{}, used: Resources{}, nodes: map[string]*node{}, cordoned: sets.New[string](), usedOn: map[string]Resources{},
 		guaranteeing: map[string]*Queue{}, namespaces: map[string]namespaceRules{},
 	}
 }

@@ -41,9 +41,9 @@ func (r *Index) SetNamespace(before, after *corev1.Namespace) {
 	}
 }
 
-// QueueFor returns the queue of a pod that names no PodGroup.
-func (r *Index) QueueFor(pod *corev1.Pod) string {
-	return cmp.Or(pod.Annotations[volcano.QueueNameAnnotationKey], r.namespaces[pod.Namespace].defaultQueue, volcano.DefaultQueue)
+// DefaultQueueOf returns the queue of a namespace's pods that name neither a PodGroup nor a queue.
+func (r *Index) DefaultQueueOf(namespace string) string {
+	return cmp.Or(r.namespaces[namespace].defaultQueue, volcano.DefaultQueue)
 }
 
 func (r *Index) whyForbidden(g *Group) string {

@@ -29,6 +29,7 @@ func (r *Index) SetNode(before, after *corev1.Node) {
 	if before != nil {
 		name = before.Name
 		delete(r.nodes, name)
+		r.cordoned.Delete(name)
 		if !before.Spec.Unschedulable {
 			r.capacity.Add(ResourcesOf(before.Status.Allocatable), -1)
 		}
@@ -36,7 +37,9 @@ func (r *Index) SetNode(before, after *corev1.Node) {
 	if after != nil {
 		name = after.Name
 		r.nodes[name] = &node{after, ResourcesOf(after.Status.Allocatable)}
-		if !after.Spec.Unschedulable {
+		if after.Spec.Unschedulable {
+			r.cordoned.Insert(name)
+		} else {
 			r.capacity.Add(r.nodes[name].allocatable, 1)
 		}
 	}

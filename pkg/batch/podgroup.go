@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strconv"
 	"time"
@@ -44,11 +45,15 @@ func KeyOf(pod *corev1.Pod) (Key, bool) {
 	if pod.Spec.SchedulerName != "volcano" && pod.Annotations[volcano.QueueNameAnnotationKey] == "" {
 		return Key{}, false
 	}
-	uid := pod.UID
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		uid = owner.UID
+	owner, queue := metav1.GetControllerOfNoCopy(pod), pod.Annotations[volcano.QueueNameAnnotationKey]
+	switch {
+	case owner == nil:
+		return Key{Volcano, pod.Namespace, ImpliedPrefix + string(pod.UID)}, true
+	case queue == "" || owner.Kind == "ReplicaSet" || owner.Kind == "Job":
+		return Key{Volcano, pod.Namespace, ImpliedPrefix + string(owner.UID)}, true
 	}
-	return Key{Volcano, pod.Namespace, ImpliedPrefix + string(uid)}, true
+	// Other controllers have one template after another, and so may have pods in several queues.
+	return Key{Volcano, pod.Namespace, fmt.Sprintf("%s%s-%08x", ImpliedPrefix, owner.UID, crc32.ChecksumIEEE([]byte(queue)))}, true
 }
 
 // NamedKeyOf returns the group that a pod names, if any. Volcano's annotations win over the label.

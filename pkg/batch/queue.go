@@ -27,7 +27,9 @@ type Queue struct {
 	Version int
 
 	capability, deserved, guarantee Resources
-	groups                          map[Key]*Group
+	// unusable is that of its admitted groups. It gives the queue no share.
+	unusable Resources
+	groups   map[Key]*Group
 	// reservedFor is the gang for which the rest of the capability is reserved, if reservedForKnown.
 	reservedFor      *Group
 	reservedForKnown bool
@@ -37,7 +39,7 @@ type Queue struct {
 
 func newQueue(name string) *Queue {
 	return &Queue{
-		Name: name, Allocated: Resources{}, Wanted: Resources{}, Reserved: Resources{}, groups: map[Key]*Group{},
+		Name: name, Allocated: Resources{}, Wanted: Resources{}, Reserved: Resources{}, unusable: Resources{}, groups: map[Key]*Group{},
 		lastAllocated: Resources{}, lastReserved: Resources{},
 	}
 }
@@ -51,6 +53,7 @@ func (q *Queue) book(g *Group, sign int64) {
 	q.Allocated.Add(g.Allocated, sign)
 	if g.Admitted() {
 		q.Wanted.Add(g.Wanted, sign)
+		q.unusable.Add(g.unusable, sign)
 		q.Reserved.Add(g.reserved, sign)
 	}
 }

@@ -49,6 +49,7 @@ func (r *Index) divide() division {
 			totals.Add(q.Allocated, 1)
 			wanted.Add(q.Allocated, 1)
 			wanted.Add(q.Wanted, 1)
+			wanted.Add(q.unusable, -1)
 		}
 	}
 	for name, demand := range wanted {
@@ -140,7 +141,7 @@ func (r *Index) ShareRatios() map[*Queue]float64 {
 }
 
 func (q *Queue) demand(name corev1.ResourceName) int64 {
-	demand := q.Allocated[name] + q.Wanted[name]
+	demand := q.Allocated[name] + q.Wanted[name] - q.unusable[name]
 	if limit, limited := q.capability[name]; limited {
 		return min(demand, limit)
 	}

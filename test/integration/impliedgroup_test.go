@@ -91,3 +91,17 @@ func TestANamespaceIsConfinedToItsQueues(t *testing.T) {
 	w.kubectl("annotate", "namespace", w.namespace, v1alpha1.AllowedQueuesAnnotation+"-")
 	w.expectBound("forged:1 own:1 plain:1")
 }
+
+func TestRunningPodsKeepTheirQueue(t *testing.T) {
+	w := newBatchWorld(t)
+	w.addNode("a", 8)
+	w.queue("old", 1, nil)
+	w.queue("new", 1, cpus(1))
+	d := batchDeployment("db", 3, inQueue("old"))
+	w.create(&appsv1.StatefulSet{ObjectMeta: d.ObjectMeta, Spec: appsv1.StatefulSetSpec{Replicas: d.Spec.Replicas, Selector: d.Spec.Selector, Template: d.Spec.Template}})
+	w.expectBound("db:3")
+	edit(w.world, "db", func(set *appsv1.StatefulSet) { inQueue("new")(&set.Spec.Template) })
+	w.expectMessage("db", "queue new cannot fit 1 cpu more")
+	w.expectQueue("new", "cpu:1;")
+	w.expectQueue("old", "cpu:1;")
+}

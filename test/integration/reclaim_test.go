@@ -10,6 +10,7 @@ import (
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/super-scheduling/super-scheduling/test/kube"
+	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
 // newBatchWorldWith gives the Gang plugin some arguments.
@@ -121,6 +122,37 @@ func TestReclaimDoesNotGoBackAndForth(t *testing.T) {
 	w.expectBound("a:6 b:2")
 }
 
+func TestReclaimedCapacityIsKeptForOnePod(t *testing.T) {
+	w := twoTeams(t, volcano.QueueSpec{})
+	w.addNode("a", 2)
+	w.addNode("b", 2)
+	// The victims stop one after the other, and their replacements have the higher priority.
+	high := w.priority(10, corev1.PreemptLowerPriority)
+	for i := range 4 {
+		w.create(batchDeployment(fmt.Sprint("b", i), 1, labelled("app", "b"), inQueue("b"), high, annotated(localcluster.StopAfter, fmt.Sprint(i+1, "s"))))
+	}
+	w.expectBound("b:4")
+	creations := w.countCreations()
+	w.plainPods("a", 1, inQueue("a"), requesting("2"))
+	w.expectBound("a:1 b:2")
+	if pods := creations(); len(pods) != 7 {
+		t.Errorf("there have been the pods %v, want the first five and two replacements", pods)
+	}
+}
+
+func TestReclaimFollowsDemand(t *testing.T) {
+	w := twoTeams(t, volcano.QueueSpec{})
+	w.addNode("a", 6)
+	w.queuedGang("b", "b", 1, 6)
+	w.expectBound("b:6")
+	w.queuedGang("default", "rival", 1, 3, w.priority(0, corev1.PreemptNever))
+	w.expectMessage("rival", "Insufficient cpu")
+	w.queuedGang("a", "a", 3, 3)
+	w.expectMessage("a", "0 of 3 pods fit")
+	w.remove("app=rival")
+	w.expectBound("a:3 b:3")
+}
+
 func TestAnUrgentGangPreemptsAWholeGang(t *testing.T) {
 	for args, want := range map[string]string{"preemptWholeGangs: true": "other:2 urgent:2", "": "filler:2 other:2"} {
 		t.Run(args, func(t *testing.T) {
@@ -128,6 +160,7 @@ func TestAnUrgentGangPreemptsAWholeGang(t *testing.T) {
 			w.addNode("a", 4)
 			w.addNode("b", 2)
 			w.gang(kube.Volcano, "other", 2, w.priority(5, corev1.PreemptLowerPriority), selectingNodes(corev1.LabelTopologyZone, "b"))
+			w.expectBound("other:2")
 			w.gang(kube.Volcano, "filler", 2, requesting("2"))
 			w.expectBound("filler:2 other:2")
 			w.gang(kube.Volcano, "urgent", 2, w.priority(10, corev1.PreemptLowerPriority))

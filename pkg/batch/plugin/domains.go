@@ -20,6 +20,8 @@ type domains struct {
 	batch.Topology
 	// used are the values of the label where the gang has pods already.
 	used sets.Set[string]
+	// expected is what the gang will need in all, as far as its minResources tell. Some of its pods may not exist yet.
+	expected batch.Resources
 }
 
 // domainsOf takes the nodes that a plan has for the gang, if it is starting.
@@ -27,7 +29,7 @@ func (m *machine) domainsOf(members *batch.Group, planned ...string) domains {
 	if members == nil || members.Spec == nil || members.Spec.Topology.Label == "" {
 		return domains{}
 	}
-	return domains{members.Spec.Topology, m.index.DomainsOf(members, planned...)}
+	return domains{members.Spec.Topology, m.index.DomainsOf(members, planned...), members.Spec.MinResources}
 }
 
 // admits tells whether a node has the label, with one of the values in use if there are any.
@@ -61,6 +63,9 @@ func (p planner) placeInDomains(ctx context.Context, cluster *simulator.Cluster,
 		request := batch.Request(pod)
 		all.Add(request, 1)
 		least.Lower(request)
+	}
+	for name, amount := range wish.expected {
+		all[name] = max(all[name], amount)
 	}
 	r.domains = domains{}
 	ranked, best := rankDomains(cluster, wish.Label, all), plan{cluster: cluster}
@@ -111,7 +116,7 @@ func labelOf(node *corev1.Node, label string) string {
 
 // rankDomains puts first the domains with capacity for all waiting pods, the fullest first. The others follow, the emptiest first.
 func rankDomains(cluster *simulator.Cluster, label string, all batch.Resources) []*domain {
-	byValue := map[string]*domain{}
+	byValue, listed := map[string]*domain{}, batch.Resources{}
 	for _, info := range cluster.NodeInfos() {
 		value, labelled := info.Node().Labels[label]
 		if !labelled || info.Node().Spec.Unschedulable {
@@ -123,10 +128,13 @@ func rankDomains(cluster *simulator.Cluster, label string, all batch.Resources) 
 		d := byValue[value]
 		d.nodes = append(d.nodes, info.Node().Name)
 		for name, amount := range freeOn(info) {
-			d.free[name] += max(amount, 0)
+			d.free[name], listed[name] = d.free[name]+max(amount, 0), 0
 		}
 	}
 	for _, d := range byValue {
+		for name := range listed {
+			d.free[name] = max(d.free[name], 0) // A domain without the GPUs that others have has none free.
+		}
 		d.room = timesWithin(all, d.free)
 	}
 	return slices.SortedFunc(maps.Values(byValue), func(a, b *domain) int {

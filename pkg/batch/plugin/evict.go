@@ -34,10 +34,9 @@ type eviction struct {
 
 // evict deletes pods in the background. The reason is for the metric, and the message for the pods.
 func (m *machine) evict(ctx context.Context, victims []*corev1.Pod, reason, message string) *eviction {
-	e, grace := &eviction{victims: framework.NewPodSet(victims...)}, time.Duration(0)
+	e, grace := &eviction{victims: framework.NewPodSet(victims...)}, longestGrace(victims)
 	for _, victim := range victims {
 		m.index.MarkPreempted(victim, true)
-		grace = max(grace, time.Duration(ptr.Deref(victim.Spec.TerminationGracePeriodSeconds, 0))*time.Second)
 	}
 	m.logger.V(2).Info("Deleting pods", "pods", klog.KObjSlice(victims), "why", message)
 	ctx = context.WithoutCancel(ctx)
@@ -58,6 +57,13 @@ func (m *machine) evict(ctx context.Context, victims []*corev1.Pod, reason, mess
 		e.until = m.clock.Now().Add(grace + settlingTime)
 	}()
 	return e
+}
+
+func longestGrace(pods []*corev1.Pod) (grace time.Duration) {
+	for _, pod := range pods {
+		grace = max(grace, time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0))*time.Second)
+	}
+	return grace
 }
 
 // deletePod marks a pod as kube-scheduler marks its victims, so that a Job does not count the loss as a failure.

@@ -15,6 +15,7 @@ import (
 const snapshotLag = 50 * time.Millisecond
 
 func (m *machine) capacityFreed() {
+	m.sharesMayHaveChanged()
 	if q := &m.queue; q.nextLook.IsZero() && len(m.groups) > 0 {
 		q.nextLook = m.clock.Now().Add(max(snapshotLag, q.earliestLook.Sub(m.clock.Now())))
 		m.advanceAfter(q.nextLook.Sub(m.clock.Now()))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -174,6 +175,10 @@ func (pl *Gang) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.Po
 	var first *reservation
 	for _, r := range d.reservations {
 		for _, simulated := range r.pods[node] {
+			// A single pod is nominated too, and then may be on the node already.
+			if !r.expires.IsZero() && slices.ContainsFunc(info.GetPods(), func(other fwk.PodInfo) bool { return other.GetPod().UID == simulated.UID }) {
+				continue
+			}
 			if first == nil {
 				first, info, state = r, info.Snapshot(), state.Clone()
 				state.Write(stateKey, &decision{})

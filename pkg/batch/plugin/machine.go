@@ -51,7 +51,8 @@ type machine struct {
 	// blocked are pods without a gang that were tried while a reservation or a partially bound gang may have been in their way.
 	blocked framework.PodSet
 	// claimants are the pods that need no plan, have found no node, and could reclaim if the shares changed.
-	claimants framework.PodSet
+	claimants  framework.PodSet
+	lastShares map[*batch.Queue]batch.Resources
 	// failedAttempt is kept from PreFilter to PostFilter.
 	failedAttempt *attempt
 	// awaitingBind are the rejected gangs whose plan is younger than lastBind, the last bind of any pod.
@@ -62,7 +63,7 @@ type machine struct {
 // workItem is something to do outside the scheduling cycle.
 type workItem struct {
 	kind workKind
-	// group is set for syncGroup.
+	// group is set for syncGroup and expireReservation.
 	group batch.Key
 }
 
@@ -72,6 +73,7 @@ const (
 	syncGroup workKind = iota
 	retryBlocked
 	retryClaims
+	expireReservation
 	advanceQueue
 )
 
@@ -84,7 +86,10 @@ func newMachine(ctx context.Context, handle fwk.Handle, clock clock.WithTicker) 
 		reservations: map[batch.Key]*reservation{}, partiallyBound: map[batch.Key]*partialBind{}, blocked: framework.PodSet{}, claimants: framework.PodSet{}, awaitingBind: sets.New[batch.Key](),
 	}
 	m.index.Changed, m.index.Freed = m.indexChanged, m.capacityFreed
-	m.index.QueueEdited = func() { m.work.AddAfter(workItem{kind: retryClaims}, 0) }
+	m.index.QueueEdited = func() {
+		m.lastShares = nil // A queue may have become reclaimable.
+		m.sharesMayHaveChanged()
+	}
 	return m
 }
 
@@ -123,6 +128,7 @@ func (m *machine) indexChanged(key batch.Key, queue string) {
 		}
 		return
 	}
+	m.sharesMayHaveChanged()
 	// A queue that now rejects a gang ends its reservation.
 	for key, r := range m.reservations {
 		if g := m.index.Group(key); r.kind != forStart && g != nil && g.Spec != nil && g.Spec.Queue == queue {
@@ -135,7 +141,7 @@ func (m *machine) indexChanged(key batch.Key, queue string) {
 // a pod's Add event would do the same, but the scheduler would run it for every member at every bind.
 func (m *machine) PodChanged(before, after *corev1.Pod) {
 	if after == nil && isMember(before) {
-		m.Update(func(*batch.Index) { m.claimants.Delete(before) })
+		m.Update(func(*batch.Index) { m.forgetClaim(before) })
 	}
 	if after == nil || after.Spec.NodeName == "" || (before != nil && before.UID == after.UID && before.Spec.NodeName != "") {
 		return
@@ -172,6 +178,8 @@ func (m *machine) Process(ctx context.Context, item workItem) framework.PodSet {
 	switch g := m.groups[item.group]; {
 	case item.kind == retryBlocked:
 		m.retryBlocked(activate)
+	case item.kind == expireReservation:
+		m.expireReservation(item.group)
 	case item.kind == retryClaims:
 		m.retryClaims(activate)
 	case item.kind == advanceQueue:

@@ -208,7 +208,7 @@ func (m *machine) Reserve(pod *corev1.Pod) {
 	defer m.mu.Unlock()
 	m.queue.budget.lastPlaced = m.clock.Now()
 	m.blocked.Delete(pod)
-	m.claimants.Delete(pod)
+	m.forgetClaim(pod)
 	key, member := batch.KeyOf(pod)
 	if !member {
 		return

@@ -221,6 +221,8 @@ func (p plan) explain(gang string, r request, minimum int) string {
 		text = fmt.Sprintf("gang %s has %d of its minimum of %d: %d of the missing %d pods fit", gang, minimum-r.need, minimum, len(p.pods), r.need)
 	}
 	switch {
+	case r.domains.Required && p.unschedulable == nil:
+		return text + " " + r.domains.describe() + ", and no such node takes pods"
 	case r.domains.Required:
 		return text + " " + r.domains.describe()
 	case p.unschedulable == nil:

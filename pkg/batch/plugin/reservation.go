@@ -52,6 +52,8 @@ type reservation struct {
 	pods map[string][]*corev1.Pod
 	// unneededSince is set while the gang's plans no longer lead to this reservation.
 	unneededSince time.Time
+	// expires is set for what a single pod has reclaimed.
+	expires time.Time
 }
 
 // reservationKind says when the reserved capacity will be free.
@@ -121,7 +123,9 @@ func (m *machine) reservationsAgainstPod(pod *corev1.Pod) []*reservation {
 	awaited := slices.ContainsFunc(against, func(r *reservation) bool {
 		return r.kind == forRunningWork && members.MayGrowPast(m.index.Group(r.key), func(member *corev1.Pod) bool { return r.pods[member.Spec.NodeName] != nil })
 	})
-	return slices.DeleteFunc(against, func(r *reservation) bool { return awaited && r.kind == forRunningWork })
+	return slices.DeleteFunc(against, func(r *reservation) bool {
+		return r.key == reservationKeyOf(pod) || (awaited && r.kind == forRunningWork)
+	})
 }
 
 // setReservation takes nil to drop one. If that frees capacity, the pods and gangs that it may have blocked are tried again.

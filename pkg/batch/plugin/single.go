@@ -114,7 +114,7 @@ func (pl *Gang) deleteStuckGangsFor(ctx context.Context, pod *corev1.Pod) string
 	if len(victims) == 0 {
 		return ""
 	}
-	pl.machine.EvictForPod(ctx, victims, evictedForPod, "its gang is stuck below its minimum, and is deleted for pod "+klog.KObj(pod).String())
+	pl.machine.EvictStuckGangs(ctx, victims, pod)
 	return after.pods[0].Spec.NodeName
 }
 
@@ -132,9 +132,9 @@ func (m *machine) AttemptOnStuckGangs(pod *corev1.Pod) *attempt {
 	return &attempt{request: request{pods: []*corev1.Pod{pod}, need: 1, domains: m.confinementOf(pod)}, rank: rank, pod: pod, reservations: m.reservationsAgainst(rank)}
 }
 
-// EvictForPod deletes pods for one that needs no plan.
-func (m *machine) EvictForPod(ctx context.Context, victims []*corev1.Pod, reason, message string) {
+// EvictStuckGangs deletes the members of stuck gangs for a pod.
+func (m *machine) EvictStuckGangs(ctx context.Context, victims []*corev1.Pod, pod *corev1.Pod) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.evict(ctx, victims, reason, message)
+	m.evict(ctx, victims, evictedForPod, "its gang is stuck below its minimum, and is deleted for pod "+klog.KObj(pod).String())
 }

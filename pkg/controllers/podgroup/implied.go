@@ -1,12 +1,14 @@
 package podgroup
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,7 +22,6 @@ import (
 	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/pkg/batch"
 	batchcache "github.com/super-scheduling/super-scheduling/pkg/batch/cache"
-	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
 // This file keeps the PodGroups of pods that name none, but ask for a queue or for the scheduler volcano. See [batch.KeyOf].
@@ -39,7 +40,8 @@ func (c *Controller) checkImplied(key batch.Key) {
 func (c *Controller) syncImplied(ctx context.Context, key batch.Key) error {
 	var pod *corev1.Pod
 	var stored *volcano.PodGroup
-	var queue string
+	var defaultQueue string
+	var hasPlacedPods bool
 	c.withIndex(func(index *batch.Index) {
 		g := index.Group(key)
 		if g == nil || (g.Spec != nil && g.Spec.Defect != "") {
@@ -48,8 +50,8 @@ func (c *Controller) syncImplied(ctx context.Context, key batch.Key) error {
 		pods := slices.DeleteFunc(g.Pods(batch.Gated, batch.Waiting, batch.Bound), func(pod *corev1.Pod) bool { _, named := batch.NamedKeyOf(pod); return named })
 		if len(pods) > 0 {
 			pod = slices.MaxFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-			queue = index.QueueFor(pod)
 		}
+		defaultQueue, hasPlacedPods = index.DefaultQueueOf(key.Namespace), g.Count(batch.Bound, batch.Leaving) > 0
 		if g.Spec != nil {
 			stored, _ = g.Spec.Object.(*volcano.PodGroup)
 		}
@@ -65,13 +67,16 @@ func (c *Controller) syncImplied(ctx context.Context, key batch.Key) error {
 	if group == nil {
 		group = &volcano.PodGroup{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, OwnerReferences: []metav1.OwnerReference{ownerOf(pod)}}}
 	}
-	group.Spec.Queue = queue
-	c.configure(group, pod, labels.Merge(annotations, pod.Annotations), most)
+	annotations = labels.Merge(annotations, pod.Annotations)
+	if stored == nil || !hasPlacedPods { // Running pods are never charged to a queue that has not let them in.
+		group.Spec.Queue = cmp.Or(annotations[volcano.QueueNameAnnotationKey], defaultQueue)
+	}
+	c.configure(group, pod, annotations, most)
 
 	api := c.Volcano.SchedulingV1beta1().PodGroups(key.Namespace)
 	switch {
 	case stored == nil:
-		klog.FromContext(ctx).V(2).Info("Creating a PodGroup for pods that name none", "podGroup", klog.KObj(group), "pod", klog.KObj(pod), "queue", queue)
+		klog.FromContext(ctx).V(2).Info("Creating a PodGroup for pods that name none", "podGroup", klog.KObj(group), "pod", klog.KObj(pod), "queue", group.Spec.Queue)
 		_, err = api.Create(ctx, group, metav1.CreateOptions{})
 		err = ctrlclient.IgnoreAlreadyExists(err)
 	case !equality.Semantic.DeepEqual(stored, group):
@@ -101,25 +106,26 @@ func (c *Controller) configure(group *volcano.PodGroup, pod *corev1.Pod, annotat
 	}
 }
 
-// readOwner returns the annotations of a pod's controller, and the highest minimum that its gang can have.
-// A ReplicaSet has its Deployment's annotations. During a rollout it grows only as its pods start, so it must not wait for more.
+// readOwner returns the annotations of a pod's controller, and the most pods that it creates before any of them runs. A higher minimum
+// would never be reached. A ReplicaSet has its Deployment's annotations, and during a rollout it grows only as its pods start.
 func (c *Controller) readOwner(ctx context.Context, pod *corev1.Pod) (annotations map[string]string, most int32, err error) {
-	most = math.MaxInt32
 	switch owner := ownerOf(pod); owner.APIVersion + "/" + owner.Kind {
 	case "apps/v1/ReplicaSet":
 		rs, err := c.Kube.AppsV1().ReplicaSets(pod.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
-		if size := ptr.Deref(rs.Spec.Replicas, 1); err == nil && placement.DesiredReplicas(rs) > int(size) {
-			most = size
-		}
-		return rs.Annotations, most, err
+		return rs.Annotations, ptr.Deref(rs.Spec.Replicas, 1), err
 	case "apps/v1/StatefulSet":
 		set, err := c.Kube.AppsV1().StatefulSets(pod.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
-		return set.Annotations, most, err
+		if set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement {
+			return set.Annotations, 1, err
+		}
+		return set.Annotations, ptr.Deref(set.Spec.Replicas, 1), err
 	case "batch/v1/Job":
 		job, err := c.Kube.BatchV1().Jobs(pod.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
-		return job.Annotations, most, err
+		return job.Annotations, min(ptr.Deref(job.Spec.Parallelism, 1), ptr.Deref(job.Spec.Completions, math.MaxInt32)), err
+	case "v1/Pod":
+		return nil, 1, nil
 	}
-	return nil, most, nil
+	return nil, math.MaxInt32, nil
 }
 
 // ownerOf returns what a pod's PodGroup is deleted with.
