@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -21,7 +22,7 @@ import (
 )
 
 // Permissions are what it takes to release and restore pods.
-var Permissions = []preflight.Permission{{Verb: "patch", Resource: "pods"}, {Verb: "get", Resource: "replicasets.apps"}}
+var Permissions = []preflight.Permission{{Verb: "patch", Resource: "pods"}, {Verb: "get", Resource: "replicasets.apps"}, {Verb: "get", Resource: "deployments.apps"}}
 
 // Restore gives a pod back to its ReplicaSet with one patch, which fails if the pod has changed. It tells whether the pod was released.
 //
@@ -34,7 +35,7 @@ func Restore(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) 
 // RestoreFor is Restore for those who know the pod's Deployment, which may be nil, and who will try again.
 // If the ReplicaSet has been deleted and the Deployment is about to create it anew, it fails, so that the pod serves on.
 func RestoreFor(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, d *appsv1.Deployment) (bool, error) {
-	if !placement.IsReleased(pod) || pod.DeletionTimestamp != nil {
+	if !placement.IsReleased(pod) || (pod.DeletionTimestamp != nil && !WasDeleted(pod)) {
 		return false, nil
 	}
 	r, err := Of(pod)
@@ -61,6 +62,13 @@ func RestoreFor(ctx context.Context, client kubernetes.Interface, pod *corev1.Po
 		return true, fmt.Errorf("giving pod %s back to its ReplicaSet: %w", klog.KObj(pod), err)
 	}
 	return true, nil
+}
+
+// WasDeleted tells whether a released pod is terminating, but was not evicted. Its ReplicaSet may have deleted it in a scale-in, before it saw
+// the release. It then creates and deletes no pod for five minutes, unless it sees this one terminate as its own. So such a pod is restored too.
+func WasDeleted(pod *corev1.Pod) bool {
+	isEviction := func(c corev1.PodCondition) bool { return c.Type == corev1.DisruptionTarget }
+	return placement.IsReleased(pod) && pod.DeletionTimestamp != nil && !slices.ContainsFunc(pod.Status.Conditions, isEviction)
 }
 
 func (r Release) undone(pod *corev1.Pod) *corev1.Pod {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
+	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
 func TestAProtectionUndoesASurge(t *testing.T) {
@@ -75,4 +76,18 @@ func TestAReplacementThatCannotBeCreatedIsNamed(t *testing.T) {
 	w.expectRestored(before)
 	w.kubectl("label", "namespace", w.namespace, "pod-security.kubernetes.io/enforce-") // The watch ends with a pod of its own.
 	stop()
+}
+
+// A ReplicaSet that has deleted a pod waits until it sees that pod terminate as its own.
+func TestAReleasedPodThatIsDeletedGoesBackToItsReplicaSet(t *testing.T) {
+	w := newWorld(t)
+	before := w.runningButStuck("1/0/0")
+	w.kubectl("annotate", "pod", before[0].Name, localcluster.StopAfter+"=5s")
+	w.deschedule()
+	w.reshape(pt.Policy("web", "0/1"))
+	w.expectReleased(1)
+	w.kubectl("delete", "pod", before[0].Name, "--wait=false")
+	w.eventually(func() error {
+		return containsAll(w.kubectl("get", "pod", before[0].Name, "-o=jsonpath={.metadata.ownerReferences[0].kind}"), "ReplicaSet")
+	})
 }

@@ -4,7 +4,6 @@ package releasedpods
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -64,7 +63,7 @@ func New(connection *rest.Config) (*Controller, error) {
 
 // Permissions implements [app.Loop].
 func (*Controller) Permissions() []preflight.Permission {
-	return slices.Concat(preflight.Watching("pods"), surge.Permissions, []preflight.Permission{{Verb: "get", Resource: "deployments.apps"}})
+	return append(preflight.Watching("pods"), surge.Permissions...)
 }
 
 // Run implements [app.Loop].
@@ -85,6 +84,10 @@ func (c *Controller) Healthy() error { return c.queue.Healthy() }
 
 func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	pod, err := c.pods.Pods(name.Namespace).Get(name.Name)
+	if err == nil && surge.WasDeleted(pod) {
+		_, err = surge.Restore(ctx, c.client, pod)
+		return informer.IgnoreOutdated(err)
+	}
 	if err != nil || !isReleased(pod) {
 		return ctrlclient.IgnoreNotFound(err)
 	}

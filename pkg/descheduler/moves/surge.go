@@ -42,9 +42,15 @@ func (t *MoveTracker) release(ctx context.Context, move Move, save, revert func(
 	if err := save(ctx); err != nil {
 		return &BlockReason{Text: err.Error(), RetryIn: rejectionRetry}
 	}
+	// A ReplicaSet that is scaling in must not lose a pod meanwhile: see [surge.WasDeleted]. The cache could be too old to tell.
+	live, err := t.Env.Released.client.AppsV1().Deployments(move.Pod.Namespace).Get(ctx, move.Release.Deployment.Name, metav1.GetOptions{})
+	if err != nil || live.Status.ObservedGeneration < live.Generation || move.Release.WhyOutdated(live) != "" {
+		text := fmt.Sprintf("the Deployment has just changed, or cannot be read: %v", errors.Join(err, revert(ctx)))
+		return &BlockReason{Text: text, Quiet: err == nil, Temporary: true, InvalidatesPlan: true, RetryIn: conflictRetry}
+	}
 	release := *move.Release
 	release.Plugin, release.Deadline = t.Plugin, metav1.NewTime(release.Deadline.Add(move.ExtraWait))
-	err := t.Env.Released.release(ctx, move.Pod, release)
+	err = t.Env.Released.release(ctx, move.Pod, release)
 	if err == nil {
 		move.count(resultReleased)
 		return nil
