@@ -9,13 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 
 	"github.com/super-scheduling/super-scheduling/internal/app/command"
 	"github.com/super-scheduling/super-scheduling/internal/app/version"
@@ -34,7 +32,6 @@ type invocation struct {
 
 // Run runs the plugin and returns its exit code. It prints an error as one line on the error stream.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
-	klog.SetLogger(logr.Discard()) // Library logs would print text from the cluster unescaped.
 	in := &invocation{IOStreams: streams, kubectl: genericclioptions.NewConfigFlags(true)}
 	root := in.newRoot()
 	root.SetArgs(args)

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -81,9 +80,7 @@ func TestReportsStayShortWithFiveThousandWorkloads(t *testing.T) {
 	} {
 		streams, in, out, errOut := genericiooptions.NewTestIOStreams()
 		in.WriteString("---\n" + even)
-		start := time.Now()
 		Run(t.Context(), append(strings.Fields(command), "--kubeconfig="+kubeconfig, "--server="+address), streams)
-		t.Logf("%s took %s", command, time.Since(start))
 		if got := out.String(); !strings.Contains(got, want) || strings.Count(got, "\n") > 100 {
 			t.Errorf("%s: got %.5000s%s", command, got, errOut)
 		}
