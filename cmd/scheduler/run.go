@@ -12,6 +12,7 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/internal/scheduler/nominations"
 	"github.com/super-scheduling/super-scheduling/internal/scheduler/profile"
+	"github.com/super-scheduling/super-scheduling/internal/scheduler/spreading"
 	batchplugin "github.com/super-scheduling/super-scheduling/pkg/batch/plugin"
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
@@ -41,6 +42,9 @@ func run(opts *options.Options, registry frameworkruntime.Registry) error {
 		return err
 	}
 	if err := nominations.ShareWithOtherSchedulers(ctx, sched, config.InformerFactory); err != nil {
+		return err
+	}
+	if err := spreading.Accelerate(ctx, sched.Profiles, config.ComponentConfig.Profiles); err != nil {
 		return err
 	}
 	batchplugin.Streamline(sched.Profiles)

@@ -21,7 +21,9 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
 	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 )
@@ -316,5 +318,31 @@ func TestStreamlinePermitSavesTheNominationAndSeesTheBind(t *testing.T) {
 		if nominated == streamline || sawBind.Load() != streamline {
 			t.Errorf("streamlined: %t, nominated: %t, saw the bind: %t", streamline, nominated, sawBind.Load())
 		}
+	}
+}
+
+// listed is a handle whose snapshot tells when it is read.
+type listed struct {
+	fwk.Handle
+	fwk.SharedLister
+	read *atomic.Bool
+}
+
+func (l listed) SnapshotSharedLister() fwk.SharedLister { return l }
+
+func (l listed) NodeInfos() fwk.NodeInfoLister {
+	l.read.Store(true)
+	return l.SharedLister.NodeInfos()
+}
+
+func TestAReplacedSpreadPluginRunsInTheProfile(t *testing.T) {
+	r := newRig(t, &probe{at: allow}, nil)
+	handle := listed{r.profile(), r.profile().SnapshotSharedLister(), &atomic.Bool{}}
+	other, err := podtopologyspread.New(t.Context(), &config.PodTopologySpreadArgs{DefaultingType: config.ListDefaulting}, handle, feature.Features{})
+	r.must(err)
+	r.must(ReplaceSpreadPlugin(r.profile(), other.(*podtopologyspread.PodTopologySpread)))
+	r.must(r.profile().RunPreScorePlugins(t.Context(), kubeframework.NewCycleState(), r.pod(), nil).AsError())
+	if !handle.read.Load() {
+		t.Error("PreScore did not read the other instance's snapshot")
 	}
 }

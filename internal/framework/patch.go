@@ -2,6 +2,7 @@ package framework
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
 )
 
 // The functions of this file change a scheduler where no extension point reaches. Call them after it is built, and before it runs.
@@ -101,4 +103,16 @@ func (s streamlined) RunBindPlugins(ctx context.Context, state fwk.CycleState, p
 		defer s.binds.Release(1)
 	}
 	return s.Framework.RunBindPlugins(ctx, state, pod, node)
+}
+
+// ReplaceSpreadPlugin puts another instance of PodTopologySpread in the place of a profile's own, at every extension point.
+// No registry can replace a built-in plugin, but a profile hands out its instances as enqueue extensions. It fails if the profile has none.
+func ReplaceSpreadPlugin(profile kubeframework.Framework, with *podtopologyspread.PodTopologySpread) error {
+	for _, extension := range profile.EnqueueExtensions() {
+		if own, ok := extension.(*podtopologyspread.PodTopologySpread); ok {
+			*own = *with
+			return nil
+		}
+	}
+	return fmt.Errorf("profile %s has no %s", profile.ProfileName(), podtopologyspread.Name)
 }

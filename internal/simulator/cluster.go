@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
@@ -32,42 +31,17 @@ func (c *Cluster) StartingAt(node string) *Cluster {
 
 // NewCluster leaves out pods that are finished, or on none of the nodes. Terminating pods still use capacity.
 func NewCluster(nodes []*corev1.Node, pods []*corev1.Pod) *Cluster {
-	return (&Cluster{}).Rebuilt(nodes, pods)
-}
-
-// Rebuilt returns what NewCluster would, but reuses the NodeInfos and PodInfos of this cluster where it can.
-// It compares objects by pointer, so they must never be modified, as an informer's are not.
-func (c *Cluster) Rebuilt(nodes []*corev1.Node, pods []*corev1.Pod) *Cluster {
-	next, unseen := &Cluster{index: make(map[string]int, len(nodes))}, sets.New(pods...)
-	shared := make([]bool, len(nodes))
-	for i, node := range slices.SortedFunc(slices.Values(nodes), func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) }) {
-		var info fwk.NodeInfo
-		var kept []fwk.PodInfo
-		if before, ok := c.index[node.Name]; ok {
-			info = c.infos[before]
-			kept = slices.DeleteFunc(slices.Clone(info.GetPods()), func(pod fwk.PodInfo) bool { return !unseen.Has(pod.GetPod()) })
-			shared[i] = info.Node() == node && len(kept) == len(info.GetPods())
-		}
-		if !shared[i] {
-			info = nodeInfo(node, kept)
-		}
-		for _, pod := range kept {
-			unseen.Delete(pod.GetPod())
-		}
-		next.infos, next.index[node.Name] = append(next.infos, info), i
+	var infos []fwk.NodeInfo
+	for _, node := range slices.SortedFunc(slices.Values(nodes), func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) }) {
+		infos = append(infos, nodeInfo(node, nil))
 	}
+	c := FromSnapshot(infos)
 	for _, pod := range pods {
-		if !unseen.Has(pod) {
-			continue
-		}
-		if i, ok := next.index[pod.Spec.NodeName]; ok && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
-			if shared[i] {
-				next.infos[i], shared[i] = next.infos[i].Snapshot(), false
-			}
-			next.infos[i].AddPodInfo(podInfo(pod))
+		if i, ok := c.index[pod.Spec.NodeName]; ok && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+			infos[i].AddPodInfo(podInfo(pod))
 		}
 	}
-	return next
+	return c
 }
 
 func nodeInfo(node *corev1.Node, pods []fwk.PodInfo) fwk.NodeInfo {

@@ -9,7 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	fwk "k8s.io/kube-scheduler/framework"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
 	"pgregory.net/rapid"
 
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
@@ -37,10 +38,11 @@ func contents(c *Cluster) (lines []string) {
 	return lines
 }
 
-func TestARebuiltClusterHasTheObjectsGivenAndLeavesTheOldOneAlone(t *testing.T) {
+func TestACachedClusterHasTheInformersObjectsAndLeavesTheOldOneAlone(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		nodes, pods := map[string]*corev1.Node{}, map[string]*corev1.Pod{}
-		cluster, version := NewCluster(nil, nil), 0
+		c := newCachedCluster()
+		nodes, pods := c.nodes, c.pods
+		cluster, version := c.current(), 0
 		nodeName, podName := rapid.SampledFrom([]string{"a", "b", "c"}), rapid.SampledFrom([]string{"p", "q", "r", "s", "t"})
 		newPod := func(t *rapid.T) *corev1.Pod {
 			version++
@@ -57,11 +59,21 @@ func TestARebuiltClusterHasTheObjectsGivenAndLeavesTheOldOneAlone(t *testing.T) 
 				version++
 				node := pt.ReadyNode(nodeName.Draw(t, "node"), "a", 10)
 				node.ResourceVersion, nodes[node.Name] = fmt.Sprint(version), node
+				c.MarkChanged(node.Name)
 			},
-			"write a pod":   func(t *rapid.T) { pod := newPod(t); pods[pod.Name] = pod },
-			"delete a node": func(t *rapid.T) { delete(nodes, nodeName.Draw(t, "node")) },
-			"delete a pod":  func(t *rapid.T) { delete(pods, podName.Draw(t, "pod")) },
-			"book":          func(t *rapid.T) { cluster = cluster.With(newPod(t), nodeName.Draw(t, "node")) },
+			"write a pod": func(t *rapid.T) {
+				pod := newPod(t)
+				c.deletePod(pod.Name)
+				pods[pod.Name] = pod
+				c.MarkChanged(pod.Spec.NodeName)
+			},
+			"delete a node": func(t *rapid.T) {
+				name := nodeName.Draw(t, "node")
+				delete(nodes, name)
+				c.MarkChanged(name)
+			},
+			"delete a pod": func(t *rapid.T) { c.deletePod(podName.Draw(t, "pod")) },
+			"book":         func(t *rapid.T) { cluster = cluster.With(newPod(t), nodeName.Draw(t, "node")) },
 			"move": func(t *rapid.T) {
 				if pod := pods[podName.Draw(t, "pod")]; pod != nil {
 					cluster = cluster.Without(pod).With(pod, nodeName.Draw(t, "node"))
@@ -84,7 +96,7 @@ func TestARebuiltClusterHasTheObjectsGivenAndLeavesTheOldOneAlone(t *testing.T) 
 					want = append(want, describe(nodes[name], here, milliCPU))
 				}
 				old, before := cluster, contents(cluster)
-				cluster = old.Rebuilt(slices.Collect(maps.Values(nodes)), slices.Collect(maps.Values(pods)))
+				cluster = c.current()
 				if diff := cmp.Diff(want, contents(cluster)) + cmp.Diff(before, contents(old)); diff != "" {
 					t.Fatal(diff)
 				}
@@ -93,15 +105,49 @@ func TestARebuiltClusterHasTheObjectsGivenAndLeavesTheOldOneAlone(t *testing.T) 
 	})
 }
 
-func TestRebuildingSharesTheNodesThatDidNotChange(t *testing.T) {
-	nodes := []*corev1.Node{pt.ReadyNode("a", "a", 10), pt.ReadyNode("b", "b", 10)}
-	pods := []*corev1.Pod{pt.Pod("p", "a", nil), pt.Pod("q", "b", nil), pt.Pod("r", "b", nil)}
-	old := NewCluster(nodes, pods)
-	next := old.Rebuilt(nodes, pods[:2])
+func TestACachedClusterSharesTheNodesThatDidNotChange(t *testing.T) {
+	c := newCachedCluster()
+	c.nodes["a"], c.nodes["b"] = pt.ReadyNode("a", "a", 10), pt.ReadyNode("b", "b", 10)
+	c.pods["p"], c.pods["q"] = pt.Pod("p", "a", nil), pt.Pod("q", "b", nil)
+	old := c.current()
+	c.deletePod("q")
+	next := c.current()
 	if next.infos[0] != old.infos[0] {
 		t.Error("node a was built again")
 	}
-	if kept := next.infos[1].GetPods(); !slices.Equal(kept, []fwk.PodInfo{old.infos[1].GetPods()[0]}) {
-		t.Errorf("node b has %v, not the old entry of pod q", kept)
+	if left := next.infos[1].GetPods(); len(left) > 0 {
+		t.Errorf("node b still has %v", left)
 	}
+}
+
+// cachedCluster is a ClusterCache over maps, in place of informers.
+type cachedCluster struct {
+	*ClusterCache
+	store cache.Indexer
+	nodes map[string]*corev1.Node
+	pods  map[string]*corev1.Pod
+}
+
+func newCachedCluster() *cachedCluster {
+	c := &cachedCluster{store: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil), nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}}
+	c.ClusterCache = &ClusterCache{nodes: corelisters.NewNodeLister(c.store), podsOn: func(node string) []*corev1.Pod {
+		return slices.DeleteFunc(slices.Collect(maps.Values(c.pods)), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != node })
+	}}
+	return c
+}
+
+func (c *cachedCluster) deletePod(name string) {
+	if pod := c.pods[name]; pod != nil {
+		delete(c.pods, name)
+		c.MarkChanged(pod.Spec.NodeName)
+	}
+}
+
+func (c *cachedCluster) current() *Cluster {
+	// An indexer without indexes cannot fail.
+	_ = c.store.Replace(nil, "")
+	for _, node := range c.nodes {
+		_ = c.store.Add(node)
+	}
+	return c.Current()
 }

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/descheduler/pkg/api"
 	"sigs.k8s.io/descheduler/pkg/descheduler/evictions"
 	"sigs.k8s.io/descheduler/pkg/descheduler/metricscollector"
+	podutil "sigs.k8s.io/descheduler/pkg/descheduler/pod"
 	"sigs.k8s.io/descheduler/pkg/framework/pluginregistry"
 
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
@@ -58,13 +59,14 @@ type Descheduler struct {
 	// Set by Start.
 	env            *moves.Environment // nil unless plans() is true
 	factory        informers.SharedInformerFactory
+	podsOn         podutil.GetPodsAssignedToNodeFunc
+	cluster        *simulator.ClusterCache // nil if env is
 	nodeSelector   labels.Selector
 	evictions      *eviction.Client
 	evictor        *evictions.PodEvictor
 	collector      *metricscollector.MetricsCollector
 	ours, upstream []runnableProfile
 	simulation     *simulator.Simulation // of the current pass, once a plugin has asked
-	lastSimulation *simulator.Simulation // of the pass before, if that had one
 	controllerDown *bool                 // in the current pass, once a plugin has asked
 	trigger        *trigger
 	members        multicluster.MemberClusters

@@ -138,13 +138,12 @@ func (d *Descheduler) pass(ctx context.Context, full bool) error {
 	start := d.options.Clock.Now()
 	d.passStart.Store(&start)
 	defer func() {
-		// A pass that needs no simulation drops the last one, so that its outdated pods do not stay in memory.
-		d.simulation, d.lastSimulation = nil, d.simulation
-		d.controllerDown = nil
+		d.simulation, d.controllerDown = nil, nil
 		d.passStart.Store(nil)
 	}()
 	d.trigger.reset()
 	if d.env != nil {
+		d.cluster.DropOutdated()
 		d.env.Released.CatchUp()
 		d.env.FollowsSurge = false
 	}

@@ -1,7 +1,6 @@
 package descheduler
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	promapi "github.com/prometheus/client_golang/api"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -46,10 +44,14 @@ type runnableProfile interface {
 }
 
 // setUp builds everything that asks for an informer. The factory starts after it.
-func (d *Descheduler) setUp(ctx context.Context) error {
+func (d *Descheduler) setUp(ctx context.Context) (err error) {
 	metrics.Register()
 	d.trigger = newTrigger(d.options.Clock)
 	d.factory = informers.NewSharedInformerFactoryWithOptions(d.kube, 0, informers.WithTransform(moves.ForPlanning))
+	d.podsOn, err = podutil.BuildGetPodsAssignedToNodeFunc(d.factory.Core().V1().Pods().Informer())
+	if err != nil {
+		return err
+	}
 	nodes := d.factory.Core().V1().Nodes().Lister()
 	if d.usesMetricsServer() {
 		client, err := metricsclient.NewForConfig(d.connection)
@@ -148,6 +150,13 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 	for _, member := range d.members.All() {
 		member.OnChange(d.trigger.fireIfRequeued)
 	}
+	d.cluster, err = simulator.NewClusterCache(d.factory, func(node string) []*corev1.Pod {
+		pods, _ := d.podsOn(node, nil) // It fails only without its index.
+		return pods
+	})
+	if err != nil {
+		return err
+	}
 	d.env.Simulation = func() *simulator.Simulation { return d.simulationOfPass(checker) }
 	d.env.Placement, err = placementcache.New(d.factory, placementcache.Config{Client: d.client, Kube: d.kube, OwnNamespace: d.options.Namespace})
 	if err != nil {
@@ -158,7 +167,7 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 		d.env.Surge = moves.NewSurgeSources(d.factory)
 		err = d.trigger.watchSurgeSources(d.factory)
 	}
-	return errors.Join(err, d.trigger.watch(d.factory, d.env.Placement))
+	return errors.Join(err, d.trigger.watch(d.factory, d.env.Placement, d.plugins.Topology.MarkChanged))
 }
 
 // records returns the records of moves of all our plugins.
@@ -173,24 +182,17 @@ func (d *Descheduler) records() []v1alpha1.WorkloadMoves {
 // simulationOfPass builds the current pass's simulation when a plugin first asks for it.
 func (d *Descheduler) simulationOfPass(checker *simulator.Checker) *simulator.Simulation {
 	if d.simulation == nil {
-		nodes, _ := d.env.Nodes.List(labels.Everything()) // A lister's List does not fail.
-		pods := d.env.PodsIn(corev1.NamespaceAll)
-		last := cmp.Or(d.lastSimulation, &simulator.Simulation{Cluster: &simulator.Cluster{}})
-		d.simulation = &simulator.Simulation{Checker: checker, Routing: d.options.Routing, Cluster: last.Cluster.Rebuilt(nodes, pods)}
-		moves.BookInFlight(d.simulation, pods, d.records(), d.options.Clock.Now())
+		d.simulation = &simulator.Simulation{Checker: checker, Routing: d.options.Routing, Cluster: d.cluster.Current()}
+		moves.BookInFlight(d.simulation, func() []*corev1.Pod { return d.env.PodsIn(corev1.NamespaceAll) }, d.records(), d.options.Clock.Now())
 	}
 	return d.simulation
 }
 
 // setUpProfiles splits each profile in two, because our plugins run more often than upstream's.
 func (d *Descheduler) setUpProfiles(ctx context.Context) error {
-	onNode, err := podutil.BuildGetPodsAssignedToNodeFunc(d.factory.Core().V1().Pods().Informer())
-	if err != nil {
-		return err
-	}
 	// One plugin must not count a pod that another has just evicted, least of all in a dry run. Nor may it evict one that is released.
 	stillOnNode := func(node string, filter podutil.FilterFunc) ([]*corev1.Pod, error) {
-		pods, err := onNode(node, filter)
+		pods, err := d.podsOn(node, filter)
 		return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
 			return d.evictions.Evicted(pod) || (d.env != nil && d.env.Released.Has(pod))
 		}), err

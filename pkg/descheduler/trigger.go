@@ -75,10 +75,12 @@ func (t *trigger) wait() (<-chan struct{}, <-chan time.Time) {
 	return t.fired, t.clock.After(t.due.Sub(t.clock.Now()))
 }
 
-func (t *trigger) watch(factory informers.SharedInformerFactory, policies *placementcache.Cache) error {
+// watch calls markChanged, before it fires, with each namespace in which a policy's counts or target may have changed. That may be NamespaceAll.
+func (t *trigger) watch(factory informers.SharedInformerFactory, policies *placementcache.Cache, markChanged func(namespace string)) error {
 	policies.OnPolicyChange(func(string) { t.fire() })
 	core, apps := factory.Core().V1(), factory.Apps().V1()
 	_, podErr := informer.Handle(core.Pods().Informer(), func(before, after *corev1.Pod) {
+		markChanged(informer.Latest(before, after).Namespace)
 		if before != nil && after != nil && sameForMoves(before, after) {
 			return
 		}
@@ -91,16 +93,26 @@ func (t *trigger) watch(factory informers.SharedInformerFactory, policies *place
 	})
 	_, nodeErr := informer.Handle(core.Nodes().Informer(), func(before, after *corev1.Node) {
 		if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) || moves.IsDraining(before) != moves.IsDraining(after) {
+			markChanged(corev1.NamespaceAll)
 			t.fire()
 		} else if nodeutil.IsReady(before) != nodeutil.IsReady(after) || !equality.Semantic.DeepEqual(before.Spec, after.Spec) ||
 			!equality.Semantic.DeepEqual(before.Status.Allocatable, after.Status.Allocatable) {
 			t.fireIfRequeued()
 		}
 	})
-	return errors.Join(podErr, nodeErr,
-		policies.OnWorkloadChange(factory, func(placement.Key) { t.fire() }),
-		watchIfRequeued[appsv1.ReplicaSet](t, apps.ReplicaSets().Informer()),
-		watchIfRequeued[appsv1.StatefulSet](t, apps.StatefulSets().Informer()),
+	_, replicaSetErr := informer.Handle(apps.ReplicaSets().Informer(), func(before, after *appsv1.ReplicaSet) {
+		markChanged(informer.Latest(before, after).Namespace)
+		t.fireIfRequeued()
+	})
+	_, statefulSetErr := informer.Handle(apps.StatefulSets().Informer(), func(before, after *appsv1.StatefulSet) {
+		markChanged(informer.Latest(before, after).Namespace)
+		t.fireIfRequeued()
+	})
+	return errors.Join(podErr, nodeErr, replicaSetErr, statefulSetErr,
+		policies.OnWorkloadChange(factory, func(k placement.Key) {
+			markChanged(k.Namespace)
+			t.fire()
+		}),
 		watchIfRequeued[policyv1.PodDisruptionBudget](t, factory.Policy().V1().PodDisruptionBudgets().Informer()),
 		watchIfRequeued[corev1.PersistentVolumeClaim](t, core.PersistentVolumeClaims().Informer()))
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
@@ -25,32 +26,14 @@ type podCache struct {
 	mu       sync.Mutex
 	policies *placement.Policies // those that the counts were counted with
 	counts   map[*placement.Policy]placement.CountsByOwner
-	nodes    []nodeEntry // in the snapshot's order
+	nodes    framework.SnapshotFollower[[]placedPod]
 	placed   map[types.UID]int
 	waiting  map[types.UID]*waitingPod
 	domains  map[string]nodesByDomain // by Policy.Topology; dropped when nodes or policies change
 }
 
-// nodeEntry is a node as it was last counted.
-type nodeEntry struct {
-	info       fwk.NodeInfo
-	generation int64
-	// pods are all of the node's, and matching has those of them that count, in the same order.
-	pods     []fwk.PodInfo
-	matching []placedPod
-	// unconfirmed tells that the last pod may be only assumed.
-	unconfirmed bool
-	node        *corev1.Node
-}
-
-// current tells whether neither the node nor its pods have changed. The generation alone is not enough:
-// Snapshot.AssumePod appends a pod and puts the generation back, and ForgetPod can then make way for another.
-// It runs for every node in every cycle, so it reads a node's last pod only if that can have happened.
-func (e *nodeEntry) current() bool {
-	pods := e.info.GetPods()
-	return e.node != nil && e.generation == e.info.GetGeneration() && len(pods) == len(e.pods) &&
-		(!e.unconfirmed || pods[len(pods)-1] == e.pods[len(pods)-1])
-}
+// nodeEntry is a node as it was last counted. Its Data has those of its pods that count, in their order.
+type nodeEntry = framework.SeenNode[[]placedPod]
 
 type placedPod struct {
 	// index is the pod's among those of its node.
@@ -97,17 +80,17 @@ func (c *podCache) Sync(policies *placement.Policies, infos []fwk.NodeInfo) {
 		clear(c.domains)
 		c.rematchWaiting(changed)
 	}
-	for i, info := range infos {
-		if len(infos) != len(c.nodes) || c.nodes[i].info != info {
-			c.replaceNodes(infos)
-		}
-		entry := &c.nodes[i]
-		if rematch := hasPodIn(info, changed); rematch || !entry.current() {
-			c.recount(entry, rematch)
-		}
+	c.nodes.Follow(infos, c.recountChanged, func(gone *nodeEntry) {
+		c.countPlaced(gone.Data, -1)
+		clear(c.domains)
+	})
+	if len(changed) == 0 {
+		return
 	}
-	if len(infos) == 0 {
-		c.replaceNodes(nil)
+	for entry := range c.nodes.Nodes() {
+		if slices.ContainsFunc(entry.Pods, func(p fwk.PodInfo) bool { return changed.Has(p.GetPod().Namespace) }) {
+			c.recount(entry, 0)
+		}
 	}
 }
 
@@ -123,59 +106,32 @@ func (c *podCache) DistributionFor(pod *corev1.Pod, policy *placement.Policy) (*
 	return policy.DistributionFor(pod, c.counts[policy], c.workloads), domains
 }
 
-func hasPodIn(info fwk.NodeInfo, namespaces sets.Set[string]) bool {
-	return len(namespaces) > 0 &&
-		slices.ContainsFunc(info.GetPods(), func(p fwk.PodInfo) bool { return namespaces.Has(p.GetPod().Namespace) })
-}
-
-// replaceNodes follows the snapshot after nodes came or went. A node keeps its NodeInfo for life.
-func (c *podCache) replaceNodes(infos []fwk.NodeInfo) {
-	gone := make(map[fwk.NodeInfo]nodeEntry, len(c.nodes))
-	for _, entry := range c.nodes {
-		gone[entry.info] = entry
-	}
-	c.nodes = make([]nodeEntry, len(infos))
-	for i, info := range infos {
-		c.nodes[i] = gone[info]
-		c.nodes[i].info = info
-		delete(gone, info)
-	}
-	for _, entry := range gone {
-		c.countPlaced(entry.matching, -1)
-	}
-	clear(c.domains)
-}
-
-// recount starts at the first pod that differs, unless all may have another policy or domain. Mostly one has been appended.
-func (c *podCache) recount(entry *nodeEntry, all bool) {
-	node, pods := entry.info.Node(), entry.info.GetPods()
-	if entry.node != nil && entry.node != node && !maps.Equal(entry.node.Labels, node.Labels) {
+// recountChanged leaves out the first pods, which are the same as before, unless the node may be in another domain.
+func (c *podCache) recountChanged(entry *nodeEntry, same int) {
+	if node := entry.Info.Node(); entry.Node == nil || (entry.Node != node && !maps.Equal(entry.Node.Labels, node.Labels)) {
 		clear(c.domains)
-		all = true
+		same = 0
 	}
-	same := 0
-	for !all && same < min(len(pods), len(entry.pods)) && pods[same] == entry.pods[same] {
-		same++
-	}
-	kept := len(entry.matching)
-	for kept > 0 && entry.matching[kept-1].index >= same {
+	c.recount(entry, same)
+}
+
+// recount counts a node's pods anew from an index on.
+func (c *podCache) recount(entry *nodeEntry, from int) {
+	kept := len(entry.Data)
+	for kept > 0 && entry.Data[kept-1].index >= from {
 		kept--
 	}
 	var fresh []placedPod
-	for i := same; i < len(pods); i++ {
-		pod := pods[i].GetPod()
+	for i, info := range entry.Info.GetPods()[from:] {
+		pod := info.GetPod()
 		if policy, _ := c.policies.Of(pod); policy != nil && placement.HoldsSlot(pod) {
-			fresh = append(fresh, placedPod{i, pod.UID, policy, placement.OwnerOf(pod), policy.DomainOf(node)})
+			fresh = append(fresh, placedPod{from + i, pod.UID, policy, placement.OwnerOf(pod), policy.DomainOf(entry.Info.Node())})
 		}
 	}
 	// Adding first keeps the counts of the pods that stay from being dropped and made again.
 	c.countPlaced(fresh, 1)
-	c.countPlaced(entry.matching[kept:], -1)
-	entry.matching, entry.pods = slices.Replace(entry.matching, kept, len(entry.matching), fresh...), slices.Replace(entry.pods, same, len(entry.pods), pods[same:]...)
-	entry.node, entry.generation = node, entry.info.GetGeneration()
-	entry.unconfirmed = len(pods) > 0 && !slices.ContainsFunc(pods[len(pods)-1].GetPod().Status.Conditions, func(condition corev1.PodCondition) bool {
-		return condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionTrue
-	})
+	c.countPlaced(entry.Data[kept:], -1)
+	entry.Data = slices.Replace(entry.Data, kept, len(entry.Data), fresh...)
 }
 
 func (c *podCache) countPlaced(pods []placedPod, delta int) {
@@ -205,9 +161,9 @@ func (c *podCache) count(policy *placement.Policy, owner placement.Owner, domain
 
 func (c *podCache) groupNodes(policy *placement.Policy) nodesByDomain {
 	domains := nodesByDomain{}
-	for _, entry := range c.nodes {
-		d := policy.DomainOf(entry.node)
-		domains[d] = domains[d].with(entry.info)
+	for entry := range c.nodes.Nodes() {
+		d := policy.DomainOf(entry.Node)
+		domains[d] = domains[d].with(entry.Info)
 	}
 	return domains
 }

@@ -49,10 +49,10 @@ func (c *podCache) Subdomains(a *attempt, domain int, key string) []*domainNodes
 		nodes.subdomains[key] = byValue
 	}
 	owner, inDomain, inAll := placement.OwnerOf(a.pod), map[string]int{}, map[string]int{}
-	for i := range c.nodes {
-		for _, m := range c.nodes[i].matching {
+	for entry := range c.nodes.Nodes() {
+		for _, m := range entry.Data {
 			if m.policy == a.distribution.Policy && m.owner == owner {
-				value := c.nodes[i].node.Labels[key]
+				value := entry.Node.Labels[key]
 				inAll[value]++
 				if m.domain == domain {
 					inDomain[value]++

@@ -9,9 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	storagelisters "k8s.io/client-go/listers/storage/v1"
 	"k8s.io/component-helpers/storage/volume"
@@ -23,25 +21,21 @@ import (
 	placementcache "github.com/super-scheduling/super-scheduling/pkg/placement/cache"
 )
 
-// capacity keeps a simulated cluster up to date with the informers, rebuilding only the nodes that changed.
-// The cluster has the bound pods, and each assigned pod on the node that is booked for it.
+// capacity is the simulated cluster that all plans share. It has the bound pods, and each assigned pod on the node that is booked for it.
 type capacity struct {
 	checker *simulator.Checker
 	pods    corelisters.PodLister
 	podsOn  func(node string) []*corev1.Pod
-	nodes   corelisters.NodeLister
 	pvcs    corelisters.PersistentVolumeClaimLister
 	volumes corelisters.PersistentVolumeLister
 	classes storagelisters.StorageClassLister
 
-	// changedMu guards changed, the nodes that the cluster has not caught up with. Informer handlers take only this lock.
-	changedMu sync.Mutex
-	changed   sets.Set[string]
-
 	// mu guards the rest, and lets one plan run at a time, so that no two are given the same capacity.
 	mu       sync.Mutex
-	cluster  *simulator.Cluster
+	cluster  *simulator.ClusterCache
 	bookings map[types.UID]*corev1.Pod // each with the node that is booked for it
+	// bookedOn groups the bookings by node, while the cluster catches up.
+	bookedOn map[string][]*corev1.Pod
 	// affinities is shared by the plans of all workloads, since each entry takes a walk over the nodes.
 	affinities map[domainKey][]placement.Requirements
 }
@@ -54,24 +48,25 @@ func newCapacity(ctx context.Context, shared *podcache.Cache, mayHaveGrown func(
 	}
 	core := shared.Factory.Core().V1()
 	c := &capacity{
-		checker: checker, pods: core.Pods().Lister(), podsOn: shared.PodsOn, nodes: core.Nodes().Lister(),
+		checker: checker, pods: core.Pods().Lister(), podsOn: shared.PodsOn,
 		pvcs: core.PersistentVolumeClaims().Lister(), volumes: core.PersistentVolumes().Lister(), classes: shared.Factory.Storage().V1().StorageClasses().Lister(),
-		changed: sets.New[string](), bookings: map[types.UID]*corev1.Pod{}, affinities: map[domainKey][]placement.Requirements{},
+		bookings: map[types.UID]*corev1.Pod{}, affinities: map[domainKey][]placement.Requirements{},
 	}
+	c.cluster, err = simulator.NewClusterCache(shared.Factory, c.podsAndBookingsOn)
+	if err != nil {
+		return nil, err
+	}
+	c.cluster.OnRelabel = func() { clear(c.affinities) }
 	_, podErr := informer.Handle(core.Pods().Informer(), func(before, after *corev1.Pod) {
-		for _, pod := range []*corev1.Pod{before, after} {
-			if pod != nil && pod.Spec.NodeName != "" {
-				c.markChanged(pod.Spec.NodeName)
-			}
-		}
 		if before != nil && before.Spec.NodeName != "" && (after == nil || placement.HoldsSlot(before) != placement.HoldsSlot(after)) {
+			c.cluster.MarkChanged(before.Spec.NodeName) // The cache's own handler may run after the next plan.
 			mayHaveGrown()
 		}
 	})
 	_, nodeErr := informer.Handle(core.Nodes().Informer(), func(before, after *corev1.Node) {
-		c.markChanged(informer.Latest(before, after).Name)
 		if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) || !equality.Semantic.DeepEqual(before.Spec, after.Spec) ||
 			!equality.Semantic.DeepEqual(before.Status.Allocatable, after.Status.Allocatable) {
+			c.cluster.MarkChanged(informer.Latest(before, after).Name)
 			mayHaveGrown()
 		}
 	})
@@ -80,74 +75,37 @@ func newCapacity(ctx context.Context, shared *podcache.Cache, mayHaveGrown func(
 	return c, errors.Join(podErr, nodeErr, pvcErr, volumeErr)
 }
 
-func (c *capacity) markChanged(node string) {
-	c.changedMu.Lock()
-	defer c.changedMu.Unlock()
-	c.changed.Insert(node)
-}
-
 // use calls plan with the current simulated cluster, and keeps the bookings that it makes.
 func (c *capacity) use(plan func(*simulation)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.catchUp()
-	s := newSimulation(c.checker, c.cluster, c.bookings)
+	c.dropOutdatedBookings()
+	s := newSimulation(c.checker, c.cluster.Current(), c.bookings)
 	s.affinitiesOf = c.affinities
 	plan(s)
-	c.cluster = s.cluster
+	c.cluster.Keep(s.cluster)
 }
 
-// catchUp rebuilds the nodes that have changed, and drops the bookings of pods that are bound or gone.
-func (c *capacity) catchUp() {
-	c.changedMu.Lock()
-	changed := c.changed
-	c.changed = sets.New[string]()
-	c.changedMu.Unlock()
-	if c.cluster == nil {
-		// The handlers may still be working through the informers' first lists.
-		c.cluster = &simulator.Cluster{}
-		nodes, _ := c.nodes.List(labels.Everything()) // A lister's List does not fail.
-		for _, node := range nodes {
-			changed.Insert(node.Name)
-		}
-	}
+// dropOutdatedBookings drops those of pods that are bound or gone.
+func (c *capacity) dropOutdatedBookings() {
+	c.bookedOn = map[string][]*corev1.Pod{}
 	for uid, booked := range c.bookings {
 		pod, err := c.pods.Pods(booked.Namespace).Get(booked.Name)
 		if err == nil && pod.UID == uid && pod.Spec.NodeName == "" && placement.HoldsSlot(pod) {
+			c.bookedOn[booked.Spec.NodeName] = append(c.bookedOn[booked.Spec.NodeName], booked)
 			continue
 		}
 		delete(c.bookings, uid)
-		changed.Insert(booked.Spec.NodeName)
+		c.cluster.MarkChanged(booked.Spec.NodeName)
 		if err == nil && pod.Spec.NodeName != "" {
-			changed.Insert(pod.Spec.NodeName)
+			c.cluster.MarkChanged(pod.Spec.NodeName)
 		}
 	}
-	if len(changed) == 0 {
-		return
-	}
+}
 
-	var nodes []*corev1.Node
-	var pods []*corev1.Pod
-	var gone []string
-	for name := range changed {
-		node, err := c.nodes.Get(name)
-		if before := c.cluster.Node(name); err != nil || before == nil || (before != node && !maps.Equal(before.Labels, node.Labels)) {
-			clear(c.affinities)
-		}
-		if err == nil {
-			nodes, pods = append(nodes, node), append(pods, c.podsOn(name)...)
-		} else if c.cluster.Node(name) != nil {
-			gone = append(gone, name)
-		}
-	}
-	// A pod that has been bound since its booking was checked must count once.
-	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return c.bookings[pod.UID] != nil })
-	for _, booked := range c.bookings {
-		if changed.Has(booked.Spec.NodeName) {
-			pods = append(pods, booked)
-		}
-	}
-	c.cluster = c.cluster.Updated(simulator.NewCluster(nodes, pods), gone...)
+// podsAndBookingsOn counts a pod once, even if it has been bound since its booking was checked.
+func (c *capacity) podsAndBookingsOn(node string) []*corev1.Pod {
+	return append(slices.DeleteFunc(c.podsOn(node), func(pod *corev1.Pod) bool { return c.bookings[pod.UID] != nil }), c.bookedOn[node]...)
 }
 
 // unboundPVC returns a PVC that the pod must wait for, or "": one that is missing, whose volume is missing, or that is unbound with Immediate binding.

@@ -79,7 +79,7 @@ func PredictDomain(ctx context.Context, simulation *simulator.Simulation, policy
 }
 
 // BookInFlight books capacity for the replacement of each move in flight whose deadline has not passed.
-func BookInFlight(simulation *simulator.Simulation, pods []*corev1.Pod, records []v1alpha1.WorkloadMoves, now time.Time) {
+func BookInFlight(simulation *simulator.Simulation, allPods func() []*corev1.Pod, records []v1alpha1.WorkloadMoves, now time.Time) {
 	destinations := map[types.UID][]string{}
 	for _, record := range records {
 		for _, move := range record.InFlight {
@@ -88,11 +88,11 @@ func BookInFlight(simulation *simulator.Simulation, pods []*corev1.Pod, records 
 			}
 		}
 	}
+	if len(destinations) == 0 {
+		return
+	}
 	// Any pod of a workload has the replacement's size.
-	for _, pod := range pods {
-		if len(destinations) == 0 {
-			break
-		}
+	for _, pod := range allPods() {
 		controller := ControllerOf(pod)
 		for _, node := range destinations[controller] {
 			simulation.Book(pod, node)

@@ -14,7 +14,7 @@ import (
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 )
 
-func TestARebuiltSimulationHasOnlyTheBookingsOfMovesInFlight(t *testing.T) {
+func TestANewSimulationHasOnlyTheBookingsOfMovesInFlight(t *testing.T) {
 	rs := pt.Revision("web", 1, 2)
 	nodes := []*corev1.Node{pt.Node("a"), pt.Node("b"), pt.Node("c")}
 	pods := []*corev1.Pod{pt.Pod("p", "a", rs), pt.Pod("q", "a", rs)}
@@ -30,17 +30,17 @@ func TestARebuiltSimulationHasOnlyTheBookingsOfMovesInFlight(t *testing.T) {
 		}
 	}
 
-	rebuild := func(last *simulator.Simulation, now time.Time) *simulator.Simulation {
-		next := &simulator.Simulation{Cluster: last.Cluster.Rebuilt(nodes, pods)}
-		BookInFlight(next, pods, records, now)
+	cached := simulator.NewCluster(nodes, pods)
+	simulationAt := func(now time.Time) *simulator.Simulation {
+		next := &simulator.Simulation{Cluster: cached}
+		BookInFlight(next, func() []*corev1.Pod { return pods }, records, now)
 		return next
 	}
 
-	planned := &simulator.Simulation{Cluster: simulator.NewCluster(nodes, pods)}
+	planned := &simulator.Simulation{Cluster: cached}
 	planned.Book(pods[1], "b")
 	planned.Vacate(pods[1])
-	inFlight := rebuild(planned, now)
-	expect(inFlight, "p on a", "p-replacement on c", "q on a")
-	expect(rebuild(inFlight, now.Add(time.Hour)), "p on a", "q on a")
+	expect(simulationAt(now), "p on a", "p-replacement on c", "q on a")
+	expect(simulationAt(now.Add(time.Hour)), "p on a", "q on a")
 	expect(planned, "p on a", "q-replacement on b")
 }

@@ -26,16 +26,19 @@ type policyPass struct {
 	planner *Planner // set by rebalance
 }
 
-// countPods returns a pass for each policy, and for each workload of those that count by workload.
+// countPods returns a pass for each policy in scope, and for each workload of those that count by workload.
 func (pl *Plugin) countPods(policies *placement.Policies) []*policyPass {
 	matching, passOf := map[*placement.Policy][]*corev1.Pod{}, map[types.UID]*placement.Policy{}
-	for _, pod := range pl.PodsIn(corev1.NamespaceAll) {
+	chosen := pl.namespacesToCount(policies)
+	for _, pod := range pl.podsIn(chosen) {
 		policy, _ := policies.Of(pod)
 		if policy == nil || !pl.args.Namespaces.Has(pod.Namespace) {
 			continue
 		}
 		if pl.Stays(pod) {
 			matching[policy] = append(matching[policy], pod)
+		} else if placement.HoldsSlot(pod) {
+			pl.countAgain(pod.Namespace) // We have evicted it. If that was a dry run, no change will follow.
 		}
 		// A workload of one pod may have none but the one that is moving.
 		if policy.Key().IsPart && placement.IsReleased(pod) {
@@ -52,7 +55,7 @@ func (pl *Plugin) countPods(policies *placement.Policies) []*policyPass {
 	})
 	var passes []*policyPass
 	for _, policy := range slices.Concat(all, parts) {
-		if policy.Err == nil && (policy.Namespace() == "" || pl.args.Namespaces.Has(policy.Namespace())) {
+		if policy.Err == nil && (policy.Namespace() == "" || (chosen.has(policy.Namespace()) && pl.args.Namespaces.Has(policy.Namespace()))) {
 			passes = append(passes, &policyPass{
 				Plugin: pl, distribution: policy.PodDistribution(matching[policy], pl.Node, pl.Placement), byController: moves.ByController(matching[policy]), passOf: passOf,
 			})

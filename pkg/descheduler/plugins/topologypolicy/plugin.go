@@ -31,6 +31,7 @@ type Environment struct {
 	Store *StatusStore
 	// Members are the clusters behind virtual nodes. There may be none.
 	Members *multicluster.MemberClusters
+	scopes  []*scope
 }
 
 // Plugin can be enabled at balance or at deschedule.
@@ -40,6 +41,7 @@ type Plugin struct {
 	selector labels.Selector
 	tracker  *moves.MoveTracker
 	checker  *moves.Checker
+	scope    *scope
 	// eventsLeft is how many more events about blocked moves the current pass may write.
 	eventsLeft int
 }
@@ -54,8 +56,10 @@ func Register(registry pluginregistry.Registry, env *Environment) {
 	build := func(_ context.Context, object runtime.Object, handle frameworktypes.Handle) (frameworktypes.Plugin, error) {
 		args := object.(*Args)
 		selector, err := args.Selector()
+		own := &scope{}
+		env.scopes = append(env.scopes, own)
 		return &Plugin{
-			Environment: env, args: args, selector: selector, checker: env.Checker(&args.Limits, handle.Evictor()),
+			Environment: env, scope: own, args: args, selector: selector, checker: env.Checker(&args.Limits, handle.Evictor()),
 			tracker: &moves.MoveTracker{Env: env.Environment, Limits: &args.Limits, Plugin: Name, Evictor: handle.Evictor()},
 		}, err
 	}
@@ -72,7 +76,7 @@ func (pl *Plugin) Deschedule(ctx context.Context, nodes []*corev1.Node) *framewo
 
 // Balance makes one pass over the policies. It evicts only from the nodes given.
 func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworktypes.Status {
-	// 1. Count every policy's matching pods.
+	// 1. Count the policies' matching pods.
 	policies := pl.Placement.Policies()
 	passes := pl.countPods(policies)
 	// 2. Follow the moves in flight. Each record is written separately, so that one failed write holds up no other.
@@ -100,6 +104,7 @@ func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworkt
 				continue
 			}
 		}
+		pl.countAgain(c.distribution.Policy.Namespace())
 		switch paused := c.whyPaused(); {
 		case paused == "":
 			c.rebalance(ctx, sources, stuck, crowded)
