@@ -132,7 +132,7 @@ func TestClusterPolicyStrandsNobody(t *testing.T) {
 		}
 		w.expectInShape(3, 10)
 		w.eventually(func() error {
-			return containsAll(meta.FindStatusCondition(w.clusterStatus().Conditions, v1alpha1.ConditionSatisfied).Message, "run without the policy: 1")
+			return containsAll(meta.FindStatusCondition(w.clusterStatus().Conditions, v1alpha1.ConditionSatisfied).Message, "run without the policy, for accepting no node of any domain or for a spread constraint: 1")
 		})
 	})
 }

@@ -152,13 +152,18 @@ func TestADrainHelperBoundsItsMoves(t *testing.T) {
 }
 
 func TestAProbeGivesWayToADrain(t *testing.T) {
-	w := byNodeAffinity.newWorld(t)
-	w.fallenBack()
-	w.keepAvailable("9")
-	w.deschedule(w.policyFlag(fmt.Sprintf("profiles: [{name: p, pluginConfig: [{name: %s}, {name: %s}], plugins: {balance: {enabled: [%[1]s, %[2]s]}}}]\n", drainPlugin, topologypolicy.Name)))
-	probing, stop := w.expectReleased(1)[0], w.always(atLeastReady(9))
-	w.kubectl("cordon", probing.Spec.NodeName)
-	w.expectEvent("MoveUndone", "the probe of b with pod "+probing.Name, "the pod's node is draining")
-	w.kubectl("drain", probing.Spec.NodeName)
-	stop()
+	for name, ofProbe := range map[string]bool{"of its own node": true, "of another node of the workload": false} {
+		t.Run(name, func(t *testing.T) {
+			w := byNodeAffinity.newWorld(t)
+			pods := w.fallenBack()
+			w.keepAvailable("9")
+			w.deschedule(w.policyFlag(fmt.Sprintf("profiles: [{name: p, pluginConfig: [{name: %s}, {name: %s}], plugins: {balance: {enabled: [%[1]s, %[2]s]}}}]\n", drainPlugin, topologypolicy.Name)))
+			probing, stop := w.expectReleased(1)[0], w.always(atLeastReady(9))
+			node := pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool { return (pod.Spec.NodeName == probing.Spec.NodeName) == ofProbe })].Spec.NodeName
+			w.kubectl("cordon", node)
+			w.expectEvent("MoveUndone", "the probe of b with pod "+probing.Name, "a node of the workload is draining")
+			w.kubectl("drain", node)
+			stop()
+		})
+	}
 }

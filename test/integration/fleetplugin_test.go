@@ -232,6 +232,7 @@ func TestEvacuateGivesUpWhenTheEvacuationEnds(t *testing.T) {
 	// The same name may move on to other nodes. These are only a part of their zone.
 	node := w.podsIn("a")[0].Spec.NodeName
 	w.kubectl("label", "node", node, "image=old")
+	w.topology("evacuate", zoneB, "--name=brief")
 	w.shows("evacuate image=old --name=brief", "Evacuation brief (updated) 1 node with image=old", "Its selector was "+zoneB)
 	w.shows("status", "(none)", "on evacuated nodes", "will move to a")
 	w.must(containsAll(w.topology("__complete", "evacuate", "ima"), "image=old"))

@@ -15,7 +15,10 @@ func IsDraining(node *corev1.Node) bool {
 		slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return slices.Contains(autoscalerTaints, taint.Key) }))
 }
 
-// IsLeftToDrainHelper tells whether a pod blocks a drain that ReplacePodsOnDrainingNodes would unblock. A probe must not hold such a pod.
-func (e *Environment) IsLeftToDrainHelper(pod *corev1.Pod) bool {
-	return e.HasDrainHelper && IsDraining(e.Node(pod.Spec.NodeName)) && e.Surge.ExhaustedBudget(pod) != nil
+// IsLeftToDrainHelper tells whether any of a workload's pods blocks a drain that ReplacePodsOnDrainingNodes would unblock.
+// A probe would keep that plugin from the whole workload.
+func (e *Environment) IsLeftToDrainHelper(pods []*corev1.Pod) bool {
+	return e.HasDrainHelper && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return IsDraining(e.Node(pod.Spec.NodeName)) && e.Surge.ExhaustedBudget(pod) != nil
+	})
 }

@@ -94,9 +94,9 @@ func (t *MoveTracker) followSurge(ctx context.Context, record v1alpha1.WorkloadM
 		if blocked := cmp.Or(checkAnnotations(pod, record.Workload, t.Env.Clock.Now()), t.Env.Surge.checkNeverBudgets(pod)); blocked != nil {
 			return t.undo(o, blocked.Text)
 		}
-		if o.Probed() != "" && seen.Unplaced > 0 && t.Env.IsLeftToDrainHelper(pod) {
-			return t.undo(o, "the pod's node is draining")
-		}
+	}
+	if o.Probed() != "" && seen.Unplaced > 0 && t.Env.IsLeftToDrainHelper(slices.Concat(released, seen.Workload.pods)) {
+		return t.undo(o, "a node of the workload is draining")
 	}
 
 	o.Why = placed.Why

@@ -96,12 +96,12 @@ func isKeptOutByOwnRule(pod *corev1.Pod, key string, result simulator.Result) bo
 
 // CheckProbe implements [Mover]. The back-off after any workload's probe holds for the whole policy.
 func (g *mover) CheckProbe(pod *corev1.Pod, domain v1alpha1.DomainName) *moves.BlockReason {
-	if g.IsLeftToDrainHelper(pod) {
-		return moves.Skip("the pod's node is draining")
-	}
 	isProbing := func(r v1alpha1.WorkloadMoves) bool { return len(r.InFlight) > 0 && r.InFlight[0].Probe == domain }
 	if _, probes := g.Store.inFlight(g.Clock.Now()); probes >= max(*g.args.MaxConcurrentMoves/2, 1) || slices.ContainsFunc(g.Store.of(g.distribution.Policy), isProbing) {
 		return moves.Skip("other probes are in flight")
+	}
+	if g.IsLeftToDrainHelper(g.byController[moves.ControllerOf(pod)]) {
+		return moves.Skip("a node of the workload is draining")
 	}
 	if left := g.lastProbe(domain).RetryAfter.Sub(g.Clock.Now()); left > 0 {
 		return &moves.BlockReason{Text: fmt.Sprintf("probes of %s are backing off", domain), Quiet: true, RetryIn: left}
