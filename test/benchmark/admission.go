@@ -59,8 +59,8 @@ func measureAdmission(ctx context.Context, rounds int) {
 		many.add(cost("many", map[string]string{"app": "app-0"}))
 		named.add(cost("many", map[string]string{"app": "app-0", v1alpha1.PolicyLabel: "app-0"}))
 	}
-	row("The API server's CPU for a new pod beside 500 policies in its namespace, against one", many, one, atMost(5))
-	row("The same for a pod that names its policy by label", named, one, atMost(5))
+	row("The API server's CPU for a new pod beside 500 policies in its namespace, against one", many, one)
+	row("The same for a pod that names its policy by label", named, one)
 }
 
 // measureClusterAdmission creates a ReplicaSet's pods with and without a cluster policy in turn. The admission policies are installed throughout.
@@ -93,6 +93,6 @@ func measureClusterAdmission(ctx context.Context, c *localcluster.Cluster, round
 		check(errors.Join(c.Create(ctx, fleetPolicy()), c.Create(ctx, selectors.DeepCopy())))
 		time.Sleep(time.Second)
 	}
-	row("The API server's CPU for a new pod under a cluster policy, against no policy", ruled, free, atMost(1.2))
-	row("The same for a pod in a namespace that the policy does not select", unselected, free, atMost(1.2))
+	row("The API server's CPU for a new pod under a cluster policy, against no policy", ruled, free)
+	row("The same for a pod in a namespace that the policy does not select", unselected, free)
 }

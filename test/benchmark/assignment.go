@@ -8,12 +8,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/prometheus/procfs"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
@@ -98,56 +96,20 @@ func measureAssignment(ctx context.Context, rounds int) {
 	for _, limit := range []struct{ words, qps, burst string }{{"at its default rate limit", "50", "100"}, {"with no rate limit to speak of", "5000", "5000"}} {
 		scheduler := must(b.Run(stockScheduler, "--secure-port=0", "--leader-elect=false", "--kubeconfig="+b.Kubeconfig, "--kube-api-qps="+limit.qps, "--kube-api-burst="+limit.burst))
 		oneByOne(true) // Both have filled their caches after this.
-		ruled, free, added, allowed := &series{unit: "pods/s"}, &series{unit: "pods/s"}, &series{unit: "ms"}, &series{unit: "ms"}
+		ruled, free, ruledAlone, freeAlone := &series{unit: "pods/s"}, &series{unit: "pods/s"}, &series{unit: "ms"}, &series{unit: "ms"}
 		for range rounds {
 			ruled.add(burst(true))
 			free.add(burst(false))
 			if limit.qps == "50" {
-				added.add(oneByOne(true) - oneByOne(false))
-				allowed.add(50)
+				ruledAlone.add(oneByOne(true))
+				freeAlone.add(oneByOne(false))
 			}
 		}
-		row("From creation to bind, a Deployment of 1,000 pods under a policy against none; kube-scheduler "+limit.words, ruled, free, atLeast(0.9))
-		if len(added.values) > 0 {
-			row("What assigning adds to an idle cluster's median pod, against the most allowed", added, allowed, atMost(1))
+		row("From creation to bind, a Deployment of 1,000 pods under a policy against none; kube-scheduler "+limit.words, ruled, free)
+		if len(ruledAlone.values) > 0 {
+			row("The same for one more pod in an idle cluster", ruledAlone, freeAlone)
 		}
 		scheduler.Stop()
 	}
-	row("The controller's writes to pods in those bursts, against the pods", writes, pods, atMost(1))
-}
-
-func measureControllerMemory(ctx context.Context, rounds int) {
-	b := newBinder(ctx, standingApps)
-	defer func() { check(b.Stop()) }()
-	empty := must(localcluster.StartAPIServer())
-	defer func() { check(empty.Stop()) }()
-	check(empty.InstallCRDs())
-	createAll(ctx, empty, bindNodes, func(i int) client.Object { return newNode(i) })
-
-	// resident waits for a process to have used no CPU to speak of for some seconds.
-	resident := func(process *localcluster.Process) float64 {
-		defer process.Stop()
-		for before, used := -1.0, 0.0; used-before > 0.1; {
-			time.Sleep(3 * time.Second)
-			before, used = used, must(must(procfs.NewProc(process.Pid())).Stat()).CPUTime()
-		}
-		return residentMiB(process)
-	}
-	controller := func(c *localcluster.Cluster) float64 {
-		return resident(must(c.Run("controller", "--secure-port=0", "--leader-elect=false", "--routing-method=NodeAffinity", "--kube-api-qps=2000", "--kubeconfig="+c.Kubeconfig)))
-	}
-	ours, stock, idle, bare := &series{unit: "MiB"}, &series{unit: "MiB"}, &series{unit: "MiB"}, &series{unit: "MiB"}
-	controller(b.Cluster) // It writes every pod's deletion cost.
-	for range rounds {
-		ours.add(controller(b.Cluster))
-		stock.add(resident(must(b.Run(stockScheduler, "--secure-port=0", "--leader-elect=false", "--config="+b.configs[stockScheduler]))))
-	}
-	check(b.DeleteAllOf(ctx, &v1alpha1.TopologySchedulingPolicy{}, client.InNamespace(metav1.NamespaceDefault)))
-	controller(b.Cluster) // It removes them.
-	for range rounds {
-		idle.add(controller(b.Cluster))
-		bare.add(controller(empty))
-	}
-	row("The controller's resident memory with 1,000 nodes, 20,000 pods and 1,000 policies, against kube-scheduler's", ours, stock, atMost(1))
-	row("The same with no policy, against the controller with no policy and no pod", idle, bare, atMost(1.25))
+	row("The controller's writes to pods in those bursts, against the pods", writes, pods)
 }

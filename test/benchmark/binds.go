@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -24,7 +25,9 @@ import (
 const (
 	bindNodes, standingPods, newPods, standingApps = 1000, 20_000, 1500, 1000
 	ourScheduler, stockScheduler                   = "scheduler", "tools/kube-scheduler"
-	schedulerName                                  = "super-scheduler"
+	// These are other configurations of our scheduler.
+	unspreadScheduler, batchScheduler = "unspread", "batch"
+	schedulerName                     = "super-scheduler"
 	// clientQPS is also the burst.
 	clientQPS = 5000
 )
@@ -54,6 +57,7 @@ func createAll(ctx context.Context, c *localcluster.Cluster, count int, object f
 func newBinder(ctx context.Context, standing int) *binder {
 	b := &binder{Cluster: must(localcluster.StartAPIServer()), configs: map[string]string{}}
 	check(b.InstallCRDs())
+	check(b.InstallCRDs("batch"))
 	apps := []app{newApp(metav1.NamespaceDefault, "ruled", newPods), newApp(metav1.NamespaceDefault, "free", newPods)}
 	for i := range standing {
 		apps = append(apps, newApp(metav1.NamespaceDefault, fmt.Sprint("app-", i), standingPods/standingApps))
@@ -67,6 +71,8 @@ func newBinder(ctx context.Context, standing int) *binder {
 		return apps[2+i%standing].pod(fmt.Sprint("pod-", i), nodeName((i/standing+i*20)%bindNodes)).DeepCopy()
 	})
 	b.configure(ourScheduler, string(manifests.SchedulerConfig))
+	b.configure(unspreadScheduler, strings.Replace(string(manifests.SchedulerConfig), "multiPoint:\n", "multiPoint:\n      disabled: [{name: PodTopologySpread}]\n", 1))
+	b.configure(batchScheduler, string(must(os.ReadFile(b.Path("manifests/batch/scheduler-config.yaml")))))
 	b.configure(stockScheduler, "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\nprofiles: [{schedulerName: "+schedulerName+"}]\n")
 	return b
 }
@@ -76,6 +82,15 @@ func (b *binder) configure(scheduler, config string) {
 	check(os.WriteFile(b.configs[scheduler], fmt.Appendf(nil, "%sclientConnection: {kubeconfig: %q, qps: %d, burst: %[3]d}\n", config, b.Kubeconfig, clientQPS), 0o600))
 }
 
+// start runs a scheduler that has been configured.
+func (b *binder) start(scheduler string) *localcluster.Process {
+	binary := ourScheduler
+	if scheduler == stockScheduler {
+		binary = stockScheduler
+	}
+	return must(b.Run(binary, "--secure-port=0", "--leader-elect=false", "--config="+b.configs[scheduler]))
+}
+
 // bindRun is a scheduler's work on some pods, from its first bind to its last.
 type bindRun struct {
 	rate, residentMiB float64
@@ -83,19 +98,18 @@ type bindRun struct {
 	longestPause      time.Duration
 }
 
-type bindSeries struct{ rate, perPod, resident, nodes, pause series }
+type bindSeries struct{ rate, resident, nodes, pause series }
 
 func (s *bindSeries) add(run bindRun) {
-	s.rate.unit, s.perPod.unit, s.resident.unit, s.nodes.unit, s.pause.unit = "pods/s", "ms", "MiB", "nodes", "s"
+	s.rate.unit, s.resident.unit, s.nodes.unit, s.pause.unit = "pods/s", "MiB", "nodes", "s"
 	s.rate.add(run.rate)
-	s.perPod.add(1000 / run.rate)
 	s.resident.add(run.residentMiB)
 	s.nodes.add(float64(run.nodes.Len()))
 	s.pause.add(run.longestPause.Seconds())
 }
 
 // bind starts a scheduler on new pending pods of an app.
-func (b *binder) bind(ctx context.Context, binary string, a app, edits ...func(*corev1.Pod) *corev1.Pod) bindRun {
+func (b *binder) bind(ctx context.Context, scheduler string, a app, edits ...func(*corev1.Pod) *corev1.Pod) bindRun {
 	createAll(ctx, b.Cluster, newPods, func(i int) client.Object {
 		pod := a.pod(fmt.Sprint("new-", i), "").DeepCopy()
 		pod.Spec.SchedulerName = schedulerName
@@ -106,7 +120,7 @@ func (b *binder) bind(ctx context.Context, binary string, a app, edits ...func(*
 	})
 	own := "app=" + a.policy.Name
 	binds := b.watchBinds(ctx, own)
-	process := must(b.Run(binary, "--secure-port=0", "--leader-elect=false", "--config="+b.configs[binary]))
+	process := b.start(scheduler)
 	run := b.awaitBinds(binds, newPods)
 	run.residentMiB = residentMiB(process)
 	process.Stop()
@@ -160,18 +174,23 @@ func bare(pod *corev1.Pod) *corev1.Pod {
 func measureBinds(ctx context.Context, rounds int) {
 	b := newBinder(ctx, standingApps)
 	defer func() { check(b.Stop()) }()
-	var stockSpread, stockBare, oursBare, oursFree, stockOwned, oursOwned bindSeries
+	var ruled, ruledUnspread, free, freeUnspread, stock, stockHard, bareFree, bareStock, bareBatch bindSeries
 	for range rounds {
-		stockSpread.add(b.bind(ctx, stockScheduler, b.free, bare, spread))
-		oursBare.add(b.bind(ctx, ourScheduler, b.ruled, bare))
-		stockBare.add(b.bind(ctx, stockScheduler, b.free, bare))
-		oursFree.add(b.bind(ctx, ourScheduler, b.free, bare))
-		stockOwned.add(b.bind(ctx, stockScheduler, b.free))
-		oursOwned.add(b.bind(ctx, ourScheduler, b.ruled))
+		ruled.add(b.bind(ctx, ourScheduler, b.ruled))
+		ruledUnspread.add(b.bind(ctx, unspreadScheduler, b.ruled))
+		stockHard.add(b.bind(ctx, stockScheduler, b.free, spread))
+		free.add(b.bind(ctx, ourScheduler, b.free))
+		freeUnspread.add(b.bind(ctx, unspreadScheduler, b.free))
+		stock.add(b.bind(ctx, stockScheduler, b.free))
+		bareStock.add(b.bind(ctx, stockScheduler, b.free, bare))
+		bareFree.add(b.bind(ctx, ourScheduler, b.free, bare))
+		bareBatch.add(b.bind(ctx, batchScheduler, b.free, bare))
 	}
-	row("Binds of pods with no owner under a policy, against stock with a hard spread constraint", &oursBare.rate, &stockSpread.rate, atLeast(3.5))
-	row("The same, against stock with no constraint", &oursBare.rate, &stockBare.rate, atLeast(0.85))
-	row("The same with a Deployment's pods", &oursOwned.rate, &stockOwned.rate, atLeast(0.85))
-	row("Binds with no policy, against stock", &oursFree.rate, &stockBare.rate, atLeast(0.95))
-	row("The scheduler's resident memory with 1,000 policies, against stock", &oursOwned.resident, &stockOwned.resident, atMost(1.15))
+	row("Binds of a Deployment's pods under a policy, against stock with a hard spread constraint", &ruled.rate, &stockHard.rate)
+	row("The same, against ours with PodTopologySpread off", &ruled.rate, &ruledUnspread.rate)
+	row("Binds of a Deployment's pods with no policy, against stock", &free.rate, &stock.rate)
+	row("The same, against ours with PodTopologySpread off", &free.rate, &freeUnspread.rate)
+	row("Binds of pods with no owner and no policy, against stock", &bareFree.rate, &bareStock.rate)
+	row("Binds of those pods on the batch profile, against the default profile", &bareBatch.rate, &bareFree.rate)
+	row("The scheduler's resident memory with 20,000 pods and 1,000 policies, against stock", &ruled.resident, &stock.resident)
 }

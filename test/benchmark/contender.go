@@ -68,7 +68,7 @@ func (c *contender) runOurs() {
 	check(c.InstallCRDs("batch"))
 	c.configure(batchScheduler, string(must(os.ReadFile(c.Path("manifests/batch/scheduler-config.yaml")))))
 	must(c.Run("controller", append(clientLimits(), "--batch", "--secure-port=0", "--leader-elect=false", "--kubeconfig="+c.Kubeconfig)...))
-	c.scheduler = must(c.Run(ourScheduler, "--secure-port=0", "--leader-elect=false", "--config="+c.configs[batchScheduler]))
+	c.scheduler = c.start(batchScheduler)
 }
 
 // gangSet is some gangs of one size, which go to the queues in turn.

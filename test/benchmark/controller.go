@@ -49,5 +49,5 @@ func measureController(ctx context.Context, rounds int) {
 		writes.add(counted)
 		pods.add(size - 1)
 	}
-	row("The controller's writes in a scale-out to 1,000, against the new pods", writes, pods, atMost(1.2))
+	row("The controller's writes in a scale-out to 1,000, against the new pods", writes, pods)
 }

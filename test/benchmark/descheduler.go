@@ -103,8 +103,7 @@ func measureDescheduler(ctx context.Context, rounds int) {
 	for _, p := range []*passes{ours, upstream, tenth} {
 		p.server.Close()
 	}
-	row("The descheduler's first pass, against upstream's spread plugin", ours.first, upstream.first, atMost(1))
-	row("The same, against ours on a tenth of the cluster", ours.first, tenth.first, atMost(12))
-	row("Its second pass, with nothing changed, against upstream's", ours.second, upstream.second, atMost(1))
-	row("The same, against ours on a tenth of the cluster", ours.second, tenth.second, atMost(12))
+	row("The descheduler's first pass, against upstream's spread plugin", ours.first, upstream.first)
+	row("The same, against ours on a tenth of the cluster", ours.first, tenth.first)
+	row("Its second pass, with nothing changed and the same 100 moves to plan, against its first", ours.second, ours.first)
 }

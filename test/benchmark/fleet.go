@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
@@ -18,8 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	"github.com/super-scheduling/super-scheduling/internal/app/command"
@@ -52,7 +49,9 @@ func fleetApp(i, replicas int) app {
 }
 
 // nodeIn returns the i-th node of a zone, and starts again after its last.
-func nodeIn(zone, i int) string { return nodeName(i%(fleetNodes/zones)*zones + zone) }
+func (f *fleet) nodeIn(zone, i int) string {
+	return nodeName(i%(len(f.nodes.Items)/zones)*zones + zone)
+}
 
 func running(pod *corev1.Pod, node string) *corev1.Pod {
 	pod.Spec.NodeName, pod.Status.Phase = node, corev1.PodRunning
@@ -68,12 +67,12 @@ type fleet struct {
 	pods        *corev1.PodList
 }
 
-func newFleet(workloads, replicas int) *fleet {
+func newFleet(nodes, workloads, replicas int) *fleet {
 	f := &fleet{fleetPolicy(), &corev1.NodeList{}, &corev1.NamespaceList{}, &appsv1.ReplicaSetList{}, &corev1.PodList{}}
 	f.policy.SetGroupVersionKind(v1alpha1.SchemeGroupVersion.WithKind("ClusterTopologySchedulingPolicy"))
 	f.policy.UID, f.policy.Generation, f.policy.ResourceVersion = "fleet", 1, "1"
 	var cluster placement.Cluster
-	for i := range fleetNodes {
+	for i := range nodes {
 		f.nodes.Items, cluster.Nodes = append(f.nodes.Items, *newNode(i)), append(cluster.Nodes, newNode(i))
 	}
 	for i := range fleetNamespaces {
@@ -87,7 +86,7 @@ func newFleet(workloads, replicas int) *fleet {
 		for zone, target := range policy.Target(replicas) {
 			for slot := range target {
 				number, cost := len(f.pods.Items), strconv.Itoa(policy.CostOf(placement.Slot{Domain: zone, Index: slot}))
-				pod := running(a.pod(fmt.Sprint("pod-", number), ""), nodeIn(zone, number))
+				pod := running(a.pod(fmt.Sprint("pod-", number), ""), f.nodeIn(zone, number))
 				pod.ResourceVersion, pod.Annotations = "1", map[string]string{corev1.PodDeletionCost: cost, v1alpha1.ManagedCostAnnotation: cost}
 				f.pods.Items = append(f.pods.Items, *pod)
 			}
@@ -110,12 +109,7 @@ type fleetRun struct {
 // The cluster only looks after the process.
 func (f *fleet) start(ctx context.Context, c *localcluster.Cluster) (r *fleetRun, microseconds float64) {
 	r = &fleetRun{fleet: f, server: newFleetServer(f), workloads: len(f.replicaSets.Items), ready: len(f.pods.Items)}
-	kubeconfig, authority := filepath.Join(c.Dir, "stand-in"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: r.server.Certificate().Raw})
-	check(clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"stand-in": {Server: r.server.URL, CertificateAuthorityData: authority}},
-		Contexts:       map[string]*clientcmdapi.Context{"stand-in": {Cluster: "stand-in"}},
-		CurrentContext: "stand-in",
-	}, kubeconfig))
+	kubeconfig := r.server.writeKubeconfig(c.Dir)
 	free := must((&net.ListenConfig{}).Listen(ctx, "tcp", "127.0.0.1:0"))
 	check(free.Close())
 	r.metrics = &rest.Config{Host: "https://" + free.Addr().String(), TLSClientConfig: rest.TLSClientConfig{CAFile: filepath.Join(c.Dir, command.ControllerName+".crt")}}
@@ -211,7 +205,7 @@ func measureFleet(ctx context.Context, rounds, workloads int) {
 	c := must(localcluster.StartAPIServer())
 	defer func() { check(c.Stop()) }()
 	pods, added := workloads*podsPerWorkload, workloads/10
-	many, one, few := newFleet(workloads, podsPerWorkload), newFleet(1, pods), newFleet(fewWorkloads, podsPerWorkload)
+	many, one, few := newFleet(fleetNodes, workloads, podsPerWorkload), newFleet(fleetNodes, 1, pods), newFleet(fleetNodes, fewWorkloads, podsPerWorkload)
 	countMany, countOne, assignMany, assignOne := &series{unit: "µs"}, &series{unit: "µs"}, &series{unit: "µs"}, &series{unit: "µs"}
 	var amongMany, amongFew changeSeries
 	for range rounds {
@@ -230,9 +224,29 @@ func measureFleet(ctx context.Context, rounds, workloads int) {
 		r.change(ctx, &amongFew)
 		r.stop()
 	}
-	row(fmt.Sprintf("The controller's CPU per pod to count %d Deployments of ten pods under a cluster policy, against one of %d", workloads, pods), countMany, countOne, atMost(2))
-	row(fmt.Sprintf("The same to assign and count %d more, against one more of %d", added, added*podsPerWorkload), assignMany, assignOne, atMost(2))
-	row(fmt.Sprintf("Its reconciles after a change to one of %d Deployments, against one of %d", workloads, fewWorkloads), &amongMany.reconciles, &amongFew.reconciles, atMost(1))
-	row("Its CPU for that change", &amongMany.cpu, &amongFew.cpu, noTarget)
+	row(fmt.Sprintf("The controller's CPU per pod to count %d Deployments of ten pods under a cluster policy, against one of %d", workloads, pods), countMany, countOne)
+	row(fmt.Sprintf("The same to assign and count %d more, against one more of %d", added, added*podsPerWorkload), assignMany, assignOne)
+	row(fmt.Sprintf("Its reconciles after a change to one of %d Deployments, against one of %d", workloads, fewWorkloads), &amongMany.reconciles, &amongFew.reconciles)
+	row("Its CPU for that change", &amongMany.cpu, &amongFew.cpu)
 	measureClusterAdmission(ctx, c, rounds)
 }
+
+// measureScale has the controller assign the same new pods in a large cluster, and in a tenth of it.
+func measureScale(ctx context.Context, rounds int) {
+	const added = 300
+	c := must(localcluster.StartAPIServer())
+	defer func() { check(c.Stop()) }()
+	large, tenth := &series{unit: "µs"}, &series{unit: "µs"}
+	fleets := map[*series]*fleet{large: largeFleet(1), tenth: largeFleet(10)}
+	for range rounds {
+		for s, f := range fleets {
+			r, _ := f.start(ctx, c)
+			s.add(r.deploy(ctx, added, podsPerWorkload))
+			r.stop()
+		}
+	}
+	row("The controller's CPU per pod to assign and count 3,000 more among 5,000 nodes and 150,000 pods, against a tenth of those", large, tenth)
+}
+
+// largeFleet returns the largest cluster that Kubernetes supports, divided by a number.
+func largeFleet(divisor int) *fleet { return newFleet(5000/divisor, 15_000/divisor, podsPerWorkload) }

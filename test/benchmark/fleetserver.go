@@ -2,10 +2,12 @@ package main
 
 import (
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strconv"
 	"sync"
 
@@ -19,6 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	restwatch "k8s.io/client-go/rest/watch"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
@@ -27,10 +31,11 @@ import (
 
 const clusterPolicies = "clustertopologyschedulingpolicies"
 
-// fleetServer stands in for the API server and the scheduler of a cluster with one cluster policy. It serves one controller.
+// fleetServer stands in for the API server and the scheduler of a cluster with one cluster policy. It serves one process.
 // Pods and ReplicaSets are sent as protobuf, as a real one sends them: decoding JSON would hide the controller's own work.
 type fleetServer struct {
 	*httptest.Server
+	fleet *fleet
 	// podsListed is closed when the controller first asks for all pods.
 	podsListed chan struct{}
 	// events has the changes that each resource's one watch has yet to send.
@@ -45,7 +50,7 @@ type fleetServer struct {
 }
 
 func newFleetServer(f *fleet) *fleetServer {
-	s := &fleetServer{podsListed: make(chan struct{}), events: map[string]chan watch.Event{}, version: 1, policy: f.policy, gated: map[string]*corev1.Pod{}}
+	s := &fleetServer{fleet: f, podsListed: make(chan struct{}), events: map[string]chan watch.Event{}, version: 1, policy: f.policy, gated: map[string]*corev1.Pod{}}
 	// The controller takes no list of Schedulers without its kind.
 	schedulers := &v1alpha1.SchedulerList{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "SchedulerList"}}
 	rest, mux := listHandler(map[string]runtime.Object{"nodes": f.nodes, "namespaces": f.namespaces, "schedulers": schedulers}), http.NewServeMux()
@@ -80,6 +85,17 @@ func newFleetServer(f *fleet) *fleetServer {
 	s.EnableHTTP2 = true
 	s.StartTLS()
 	return s
+}
+
+// writeKubeconfig returns the path of a new file in a directory.
+func (s *fleetServer) writeKubeconfig(dir string) string {
+	path, authority := filepath.Join(dir, "stand-in"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})
+	check(clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"stand-in": {Server: s.URL, CertificateAuthorityData: authority}},
+		Contexts:       map[string]*clientcmdapi.Context{"stand-in": {Cluster: "stand-in"}},
+		CurrentContext: "stand-in",
+	}, path))
+	return path
 }
 
 var protobuf, _ = runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeProtobuf)
@@ -180,5 +196,5 @@ func (s *fleetServer) patchPod(response http.ResponseWriter, request *http.Reque
 	s.publish("pods", watch.Modified, pod)
 	respond(response, runtime.ContentTypeProtobuf, asProtobuf(pod))
 	s.bound++
-	s.publish("pods", watch.Modified, running(pod, nodeIn(int(placement.AssignmentOf(pod).Domain[0]-'a'), s.bound)))
+	s.publish("pods", watch.Modified, running(pod, s.fleet.nodeIn(int(placement.AssignmentOf(pod).Domain[0]-'a'), s.bound)))
 }

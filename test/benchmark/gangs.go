@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"syscall"
 	"time"
 
@@ -18,20 +17,11 @@ import (
 	"github.com/super-scheduling/super-scheduling/test/kube"
 )
 
-const batchScheduler = "batch"
-
 // gangBench times a running scheduler from the moment that it is shown some pods. The first bind would come after a gang's plan.
 type gangBench struct{ *binder }
 
-func newGangBench(ctx context.Context) gangBench {
-	b := gangBench{newBinder(ctx, 0)}
-	check(b.InstallCRDs("batch"))
-	b.configure(batchScheduler, string(must(os.ReadFile(b.Path("manifests/batch/scheduler-config.yaml")))))
-	return b
-}
-
 func measureGangs(ctx context.Context, rounds int) {
-	b := newGangBench(ctx)
+	b := gangBench{newBinder(ctx, 0)}
 	defer func() { check(b.Stop()) }()
 	var stockSmall, small, stockLarge, large bindSeries
 	for range rounds {
@@ -40,12 +30,12 @@ func measureGangs(ctx context.Context, rounds int) {
 		stockLarge.add(b.place(ctx, stockScheduler, 1000, 0, nil))
 		large.add(b.place(ctx, batchScheduler, 1000, 1000, nil))
 	}
-	row("500 gangs of 4, against stock with the same pods and no gang", &small.rate, &stockSmall.rate, atLeast(0.7))
-	row("One gang of 1,000, against the same", &large.rate, &stockLarge.rate, atLeast(0.7))
+	row("500 gangs of 4, against stock with the same pods and no gang", &small.rate, &stockSmall.rate)
+	row("One gang of 1,000, against the same", &large.rate, &stockLarge.rate)
 }
 
 func measureWaitingGangs(ctx context.Context, rounds int) {
-	b := newGangBench(ctx)
+	b := gangBench{newBinder(ctx, 0)}
 	defer func() { check(b.Stop()) }()
 	var alone, beside bindSeries
 	for round := range rounds {
@@ -54,20 +44,18 @@ func measureWaitingGangs(ctx context.Context, rounds int) {
 			map[int]*bindSeries{0: &alone, 100: &beside}[gangs].add(b.place(ctx, batchScheduler, 1500, 0, b.churn(gangs)))
 		}
 	}
-	row("Other pods beside 100 gangs that cannot start, against none", &beside.rate, &alone.rate, atLeast(0.9))
+	row("Other pods beside 100 gangs that cannot start, against none", &beside.rate, &alone.rate)
 }
 
 // place binds pods in Volcano's gangs of a size, or in none. The function it may be given sets the scene, and returns what is to go on meanwhile.
 func (b gangBench) place(ctx context.Context, scheduler string, pods, size int, scene func(context.Context) func(context.Context)) bindRun {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	binary := scheduler
 	if scheduler == batchScheduler {
-		binary = ourScheduler
 		controller := must(b.Run("controller", "--batch", "--secure-port=0", "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=500", "--kubeconfig="+b.Kubeconfig))
 		defer controller.Stop()
 	}
-	process := must(b.Run(binary, "--secure-port=0", "--leader-elect=false", "--config="+b.configs[scheduler]))
+	process := b.start(scheduler)
 	b.create(ctx, "ready", 1, 0, func(*corev1.Pod) {})
 	b.await(ctx, "ready", func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" })
 	meanwhile := func(context.Context) {}

@@ -16,7 +16,7 @@ import (
 )
 
 func main() {
-	only := flag.String("only", "plugin,binds,descheduler,controller,assignment,memory,admission,fleet,gangs,waiting,volcano,profiles", "The parts to run.")
+	only := flag.String("only", "plugin,binds,descheduler,controller,assignment,scale,memory,admission,fleet,gangs,waiting,volcano,profiles", "The parts to run.")
 	rounds := flag.Int("rounds", 5, "How often to take each measurement.")
 	workloads := flag.Int("workloads", 5000, "The size of the part fleet, at least 50.")
 	gangs := flag.Int("gangs", 500, "The size of the part volcano, a multiple of 50.")
@@ -25,7 +25,7 @@ func main() {
 	klog.SetLogger(logr.Discard())
 	parts := map[string]func(context.Context, int){
 		"plugin": measurePlugin, "binds": measureBinds, "descheduler": measureDescheduler, "controller": measureController,
-		"assignment": measureAssignment, "memory": measureControllerMemory, "admission": measureAdmission,
+		"assignment": measureAssignment, "memory": measureMemory, "admission": measureAdmission, "scale": measureScale,
 		"gangs": measureGangs, "waiting": measureWaitingGangs, "profiles": measureProfiles,
 		"fleet":   func(ctx context.Context, rounds int) { measureFleet(ctx, rounds, *workloads) },
 		"volcano": func(ctx context.Context, rounds int) { measureBesideVolcano(ctx, rounds, *gangs) },
@@ -40,7 +40,7 @@ func main() {
 		defer pprof.StopCPUProfile()
 	}
 	fmt.Printf("%d CPUs, %s, %s/%s. Medians of %d rounds, with the lowest and the highest.\n\n", runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH, *rounds)
-	fmt.Println("| Work | Measured | Against | Ratio | Target | |\n| --- | --- | --- | --- | --- | --- |")
+	fmt.Println("| Work | Measured | Against | Ratio |\n| --- | --- | --- | --- |")
 	for _, name := range chosen {
 		ctx, stop := context.WithCancel(context.Background())
 		parts[name](ctx, *rounds)

@@ -38,9 +38,9 @@ func measureProfiles(ctx context.Context, rounds int) {
 		stop()
 		time.Sleep(time.Second)
 	}
-	fmt.Println("\n| Profile | Nodes used | Time per pod | Longest pause |\n| --- | --- | --- | --- |")
-	for i, profile := range profiles {
-		fmt.Printf("| %s | %s | %s | %s |\n", profile, &results[i].nodes, &results[i].perPod, &results[i].pause)
+	for i, profile := range profiles[1:] {
+		row(fmt.Sprintf("Binds under the profile %s, against %s", profile, profiles[0]), &results[1+i].rate, &results[0].rate)
 	}
-	fmt.Printf("| Another each second | %s | %s | %s |\n", &switched.nodes, &switched.perPod, &switched.pause)
+	row(fmt.Sprintf("The nodes that %s uses for them, against the same", profiles[1]), &results[1].nodes, &results[0].nodes)
+	row("The longest pause between two binds while the profile changes each second, against no change", &switched.pause, &results[0].pause)
 }

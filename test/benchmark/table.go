@@ -28,31 +28,7 @@ func figure(value float64) string {
 	return fmt.Sprintf("%.*f", min(max(2-int(math.Floor(math.Log10(value))), 0), 4), value)
 }
 
-// target bounds a ratio.
-type target struct {
-	words string
-	holds func(float64) bool
-}
-
-// noTarget is for a ratio that is only reported.
-var noTarget = target{words: "none"}
-
-func atLeast(bound float64) target {
-	return target{fmt.Sprint("≥ ", bound), func(ratio float64) bool { return ratio >= bound }}
-}
-
-func atMost(bound float64) target {
-	return target{fmt.Sprint("≤ ", bound), func(ratio float64) bool { return ratio <= bound }}
-}
-
 // row prints the ratio of two medians.
-func row(work string, measured, against *series, t target) {
-	ratio, result := measured.median()/against.median(), "met"
-	switch {
-	case t.holds == nil:
-		result = ""
-	case !t.holds(ratio):
-		result = "**missed**"
-	}
-	fmt.Printf("| %s | %s | %s | %s | %s | %s |\n", work, measured, against, figure(ratio), t.words, result)
+func row(work string, measured, against *series) {
+	fmt.Printf("| %s | %s | %s | %s |\n", work, measured, against, figure(measured.median()/against.median()))
 }

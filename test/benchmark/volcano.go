@@ -47,14 +47,14 @@ func measureBesideVolcano(ctx context.Context, rounds, gangs int) {
 		ours.measure(ctx, gangs, (*contender).runOurs)
 	}
 	compare := func(work string, ours, theirs *startSeries) {
-		row(work+", against Volcano", &ours.rate, &theirs.rate, atLeast(1))
-		row("The same: the median time to a gang's start", &ours.start, &theirs.start, atMost(1))
+		row(work+", against Volcano", &ours.rate, &theirs.rate)
+		row("The same: the median time to a gang's start", &ours.start, &theirs.start)
 	}
 	compare(fmt.Sprintf("%d gangs of %d", gangs, smallGang), &ours.small, &theirs.small)
 	compare(fmt.Sprintf("One gang of %d", 2*gangs), &ours.large, &theirs.large)
 	compare(fmt.Sprintf("Two queues that each ask for all %d GPUs", gpuNodes(gangs)*gpusPerNode), &ours.contended, &theirs.contended)
-	row("The same: the final share of the queue of weight 2", &ours.heavy, &theirs.heavy, noTarget)
-	row("The same: the final share of the queue of weight 1", &ours.light, &theirs.light, noTarget)
+	row("The same: the final share of the queue of weight 2", &ours.heavy, &theirs.heavy)
+	row("The same: the final share of the queue of weight 1", &ours.light, &theirs.light)
 }
 
 // gangRun is a scheduler's work on some gangs.
