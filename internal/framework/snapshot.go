@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
 // SnapshotFollower finds what has changed in a snapshot from one scheduling cycle to the next, without a look at the pods of
@@ -28,7 +29,7 @@ type SeenNode[T any] struct {
 // nodeVersion tells whether a node or its pods have changed. The generation alone does not: Snapshot.AssumePod
 // appends a pod and puts the generation back, and ForgetPod can then make way for another.
 type nodeVersion struct {
-	info       fwk.NodeInfo
+	info       *kubeframework.NodeInfo
 	generation int64
 	pods       int32
 	// seen is false for a new node. unconfirmed is true if the last pod may be only assumed.
@@ -41,12 +42,13 @@ func (f *SnapshotFollower[T]) Follow(infos []fwk.NodeInfo, changed func(node *Se
 	if len(infos) != len(f.versions) {
 		f.reorder(infos, gone)
 	}
-	for i, info := range infos {
+	for i := f.skipUnchanged(infos, 0); i < len(infos); i = f.skipUnchanged(infos, i+1) {
+		info, pods := infos[i].(*kubeframework.NodeInfo), infos[i].GetPods()
 		if f.versions[i].info != info {
 			f.reorder(infos, gone)
 		}
-		version, pods := &f.versions[i], info.GetPods()
-		if version.seen && version.generation == info.GetGeneration() && int(version.pods) == len(pods) &&
+		version := &f.versions[i]
+		if version.seen && version.generation == info.Generation && int(version.pods) == len(pods) &&
 			(!version.unconfirmed || pods[len(pods)-1] == f.nodes[i].Pods[len(pods)-1]) {
 			continue
 		}
@@ -58,6 +60,18 @@ func (f *SnapshotFollower[T]) Follow(infos []fwk.NodeInfo, changed func(node *Se
 		node.Node, node.Pods = info.Node(), slices.Replace(node.Pods, kept, len(node.Pods), pods[kept:]...)
 		*version = nodeVersion{info, info.GetGeneration(), int32(len(pods)), true, len(pods) > 0 && !isScheduled(pods[len(pods)-1].GetPod())}
 	}
+}
+
+// skipUnchanged returns the next position at which a node may have changed. Most of a cycle's time goes into waiting for
+// memory here, so the loop makes no calls, and the CPU can fetch many nodes at once.
+func (f *SnapshotFollower[T]) skipUnchanged(infos []fwk.NodeInfo, i int) int {
+	for ; i < len(infos); i++ {
+		info, version := infos[i].(*kubeframework.NodeInfo), &f.versions[i]
+		if version.info != info || version.generation != info.Generation || int(version.pods) != len(info.Pods) || version.unconfirmed || !version.seen {
+			break
+		}
+	}
+	return i
 }
 
 // Nodes returns the nodes of the last call of Follow, in the snapshot's order.
@@ -75,7 +89,7 @@ func (f *SnapshotFollower[T]) reorder(infos []fwk.NodeInfo, gone func(*SeenNode[
 			versions[i], nodes[i] = f.versions[before], f.nodes[before]
 			delete(left, info)
 		} else {
-			versions[i], nodes[i] = nodeVersion{info: info}, &SeenNode[T]{Info: info}
+			versions[i], nodes[i] = nodeVersion{info: info.(*kubeframework.NodeInfo)}, &SeenNode[T]{Info: info}
 		}
 	}
 	for _, i := range left {

@@ -106,7 +106,7 @@ func (l *Loop) Run(ctx context.Context) error {
 // runWith runs the controllers until the cache must be rebuilt with the opposite value of allPods.
 func (l *Loop) runWith(ctx context.Context, allPods bool) (err error) {
 	c := l.clients
-	c.AllPods, c.Factory = allPods, informers.NewSharedInformerFactoryWithOptions(c.Kube, 0, informers.WithTransform(trim))
+	c.AllPods, c.Factory = allPods, informers.NewSharedInformerFactoryWithOptions(c.Kube, 0, informers.WithTransform(informer.SharingTemplates(trim)))
 	ctx, stop := context.WithCancel(ctx)
 	var running errgroup.Group
 	defer func() {

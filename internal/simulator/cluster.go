@@ -16,6 +16,8 @@ import (
 type Cluster struct {
 	infos []fwk.NodeInfo // by name, unless they are a snapshot's
 	index map[string]int
+	// affine has, in order, at least the positions of the nodes that have a pod with inter-pod affinity. The filters ask for those in every search.
+	affine []int
 	// start is the position in infos at which Find begins.
 	start int
 }
@@ -26,7 +28,7 @@ func (c *Cluster) NodeInfos() []fwk.NodeInfo { return c.infos }
 // StartingAt returns the cluster with Find beginning at a node. A caller that
 // fills nodes one after the other need then not pass over the full ones again.
 func (c *Cluster) StartingAt(node string) *Cluster {
-	return &Cluster{infos: c.infos, index: c.index, start: c.index[node]}
+	return &Cluster{infos: c.infos, index: c.index, affine: c.affine, start: c.index[node]}
 }
 
 // NewCluster leaves out pods that are finished, or on none of the nodes. Terminating pods still use capacity.
@@ -39,6 +41,7 @@ func NewCluster(nodes []*corev1.Node, pods []*corev1.Pod) *Cluster {
 	for _, pod := range pods {
 		if i, ok := c.index[pod.Spec.NodeName]; ok && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
 			infos[i].AddPodInfo(podInfo(pod))
+			c.noteAffinity(i)
 		}
 	}
 	return c
@@ -58,8 +61,24 @@ func FromSnapshot(infos []fwk.NodeInfo) *Cluster {
 	c := &Cluster{infos: infos, index: make(map[string]int, len(infos))}
 	for i, info := range infos {
 		c.index[info.Node().Name] = i
+		c.noteAffinity(i)
 	}
 	return c
+}
+
+// clone returns a cluster whose nodes can be replaced.
+func (c *Cluster) clone() *Cluster {
+	return &Cluster{infos: slices.Clone(c.infos), index: c.index, affine: slices.Clip(c.affine)}
+}
+
+// noteAffinity must follow each addition of pods to a node.
+func (c *Cluster) noteAffinity(i int) {
+	if len(c.infos[i].GetPodsWithAffinity()) == 0 {
+		return
+	}
+	if at, known := slices.BinarySearch(c.affine, i); !known {
+		c.affine = slices.Insert(c.affine, at, i)
+	}
 }
 
 // podInfo keeps a pod whose affinity does not parse, without the bad terms, as the scheduler's cache does.
@@ -136,7 +155,7 @@ func (c *Cluster) Without(pod *corev1.Pod) *Cluster {
 	if !ok {
 		return c
 	}
-	changed := &Cluster{infos: slices.Clone(c.infos), index: c.index}
+	changed := c.clone()
 	changed.infos[i] = c.infos[i].Snapshot()
 	_ = changed.infos[i].RemovePod(klog.Background(), pod)
 	return changed
@@ -166,13 +185,14 @@ func (c *Cluster) PodsOn(node string) iter.Seq[*corev1.Pod] {
 
 // WithAll returns the cluster with pods added to the nodes that they name.
 func (c *Cluster) WithAll(pods []*corev1.Pod) *Cluster {
-	changed := &Cluster{infos: slices.Clone(c.infos), index: c.index}
+	changed := c.clone()
 	for _, pod := range pods {
 		if i, ok := c.index[pod.Spec.NodeName]; ok {
 			if changed.infos[i] == c.infos[i] {
 				changed.infos[i] = c.infos[i].Snapshot()
 			}
 			changed.infos[i].AddPodInfo(podInfo(pod))
+			changed.noteAffinity(i)
 		}
 	}
 	return changed
@@ -186,7 +206,7 @@ func (c *Cluster) WithoutAll(drop func(*corev1.Pod) bool) *Cluster {
 			continue
 		}
 		if changed == c {
-			changed = &Cluster{infos: slices.Clone(c.infos), index: c.index}
+			changed = c.clone()
 		}
 		changed.infos[i] = nodeInfo(info.Node(), slices.DeleteFunc(slices.Clone(info.GetPods()), dropped))
 	}
@@ -195,10 +215,11 @@ func (c *Cluster) WithoutAll(drop func(*corev1.Pod) bool) *Cluster {
 
 // Updated returns the cluster with the nodes of fresh added or replaced, and the gone nodes removed.
 func (c *Cluster) Updated(fresh *Cluster, gone ...string) *Cluster {
-	updated, reindex := &Cluster{infos: slices.Clone(c.infos), index: c.index}, len(gone) > 0
+	updated, reindex := c.clone(), len(gone) > 0
 	for _, info := range fresh.infos {
 		if i, ok := c.index[info.Node().Name]; ok {
 			updated.infos[i] = info
+			updated.noteAffinity(i)
 		} else {
 			updated.infos, reindex = append(updated.infos, info), true
 		}

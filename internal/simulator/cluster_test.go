@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
+	fwk "k8s.io/kube-scheduler/framework"
 	"pgregory.net/rapid"
 
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
@@ -52,6 +53,9 @@ func TestACachedClusterHasTheInformersObjectsAndLeavesTheOldOneAlone(t *testing.
 			pod.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{
 				Requests: corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(int64(version), resource.DecimalSI)},
 			}}}
+			if rapid.Bool().Draw(t, "repels") {
+				pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{}}}}
+			}
 			return pod
 		}
 		t.Repeat(map[string]func(*rapid.T){
@@ -82,6 +86,12 @@ func TestACachedClusterHasTheInformersObjectsAndLeavesTheOldOneAlone(t *testing.
 			"vacate": func(t *rapid.T) {
 				name := podName.Draw(t, "pod")
 				cluster = cluster.WithoutAll(func(pod *corev1.Pod) bool { return pod.Name == name })
+			},
+			"": func(t *rapid.T) {
+				want := slices.DeleteFunc(slices.Clone(cluster.infos), func(info fwk.NodeInfo) bool { return len(info.GetPodsWithRequiredAntiAffinity()) == 0 })
+				if got, _ := (&lister{cluster: cluster}).HavePodsWithRequiredAntiAffinityList(); !slices.Equal(got, want) {
+					t.Fatalf("the nodes with anti-affinity are listed as %v, want %v", got, want)
+				}
 			},
 			"rebuild": func(t *rapid.T) {
 				var want []string

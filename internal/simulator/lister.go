@@ -43,8 +43,8 @@ func (l *lister) HavePodsWithRequiredAntiAffinityList() ([]fwk.NodeInfo, error) 
 
 func (l *lister) having(pods func(fwk.NodeInfo) []fwk.PodInfo) []fwk.NodeInfo {
 	var infos []fwk.NodeInfo
-	for _, info := range l.cluster.infos {
-		if len(pods(info)) > 0 {
+	for _, i := range l.cluster.affine {
+		if info := l.cluster.infos[i]; len(pods(info)) > 0 {
 			infos = append(infos, info)
 		}
 	}

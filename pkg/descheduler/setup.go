@@ -27,6 +27,7 @@ import (
 	"sigs.k8s.io/descheduler/pkg/utils"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/internal/informer"
 	"github.com/super-scheduling/super-scheduling/internal/simulator"
 	"github.com/super-scheduling/super-scheduling/internal/simulator/registry"
 	"github.com/super-scheduling/super-scheduling/pkg/descheduler/balance"
@@ -47,7 +48,7 @@ type runnableProfile interface {
 func (d *Descheduler) setUp(ctx context.Context) (err error) {
 	metrics.Register()
 	d.trigger = newTrigger(d.options.Clock)
-	d.factory = informers.NewSharedInformerFactoryWithOptions(d.kube, 0, informers.WithTransform(moves.ForPlanning))
+	d.factory = informers.NewSharedInformerFactoryWithOptions(d.kube, 0, informers.WithTransform(informer.SharingTemplates(moves.ForPlanning)))
 	d.podsOn, err = podutil.BuildGetPodsAssignedToNodeFunc(d.factory.Core().V1().Pods().Informer())
 	if err != nil {
 		return err

@@ -30,7 +30,7 @@ const (
 )
 
 // skewedCluster has policies, and for upstream's plugin a spread constraint on each pod that wants the same shape.
-func skewedCluster(apps int, constrained bool) map[string]apiruntime.Object {
+func skewedCluster(apps, skewed int, constrained bool) map[string]apiruntime.Object {
 	nodes, pods, replicaSets, policies := &corev1.NodeList{}, &corev1.PodList{}, &appsv1.ReplicaSetList{}, &v1alpha1.TopologySchedulingPolicyList{}
 	for i := range apps * nodesPerApp {
 		nodes.Items = append(nodes.Items, *newNode(i))
@@ -40,7 +40,7 @@ func skewedCluster(apps int, constrained bool) map[string]apiruntime.Object {
 		replicaSets.Items, policies.Items = append(replicaSets.Items, *a.rs), append(policies.Items, *a.policy)
 		for j := range podsPerApp {
 			node := (i*podsPerApp + j) % (len(nodes.Items) / zones * zones)
-			if i%skewEvery == 0 && j < skew*zones && j%zones == 1 {
+			if i%skewEvery == 0 && i/skewEvery < skewed && j < skew*zones && j%zones == 1 {
 				node--
 			}
 			pod := pt.Ready(a.pod(fmt.Sprint("pod-", len(pods.Items)), nodeName(node)))[0]
@@ -57,13 +57,13 @@ func skewedCluster(apps int, constrained bool) map[string]apiruntime.Object {
 // passes times one plugin on one cluster.
 type passes struct {
 	plugin        string
-	apps          int
+	skewed        int
 	server        *httptest.Server
 	first, second *series
 }
 
-func newPasses(plugin string, apps int) *passes {
-	return &passes{plugin, apps, serveLists(skewedCluster(apps, plugin == upstreamSpread)), &series{unit: "s"}, &series{unit: "s"}}
+func newPasses(plugin string, apps, skewed int) *passes {
+	return &passes{plugin, skewed, serveLists(skewedCluster(apps, skewed, plugin == upstreamSpread)), &series{unit: "s"}, &series{unit: "s"}}
 }
 
 // round starts a descheduler, lets its caches fill, and times two dry passes. Each must find the skewed pods.
@@ -86,24 +86,26 @@ func (p *passes) round(ctx context.Context) {
 		start := time.Now()
 		check(d.Once(ctx))
 		seconds.add(time.Since(start).Seconds())
-		if evictions := strings.Count(printed.String(), "would evict"); evictions < p.apps/skewEvery*skew {
+		if evictions := strings.Count(printed.String(), "would evict"); evictions < p.skewed*skew {
 			panic(fmt.Sprintf("%s would evict only %d pods:\n%s", p.plugin, evictions, printed))
 		}
 	}
 }
 
 func measureDescheduler(ctx context.Context, rounds int) {
-	const apps = 1000
-	ours, upstream, tenth := newPasses(topologypolicy.Name, apps), newPasses(upstreamSpread, apps), newPasses(topologypolicy.Name, apps/10)
+	const apps, skewed = 1000, 1000 / skewEvery
+	ours, upstream := newPasses(topologypolicy.Name, apps, skewed), newPasses(upstreamSpread, apps, skewed)
+	tenth, inShape := newPasses(topologypolicy.Name, apps/10, skewed/10), newPasses(topologypolicy.Name, apps, 0)
 	for range rounds {
-		for _, p := range []*passes{ours, upstream, tenth} {
+		for _, p := range []*passes{ours, upstream, tenth, inShape} {
 			p.round(ctx)
 		}
 	}
-	for _, p := range []*passes{ours, upstream, tenth} {
+	for _, p := range []*passes{ours, upstream, tenth, inShape} {
 		p.server.Close()
 	}
 	row("The descheduler's first pass, against upstream's spread plugin", ours.first, upstream.first)
 	row("The same, against ours on a tenth of the cluster", ours.first, tenth.first)
 	row("Its second pass, with nothing changed and the same 100 moves to plan, against its first", ours.second, ours.first)
+	row("The same with every workload in shape", inShape.second, inShape.first)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -55,24 +56,27 @@ func newFleetServer(f *fleet) *fleetServer {
 	schedulers := &v1alpha1.SchedulerList{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: "SchedulerList"}}
 	rest, mux := listHandler(map[string]runtime.Object{"nodes": f.nodes, "namespaces": f.namespaces, "schedulers": schedulers}), http.NewServeMux()
 	mux.Handle("/", rest)
+	listed := sync.OnceFunc(func() { close(s.podsListed) })
 	serve := func(prefix, resource, mediaType string, list func() []byte) {
 		s.events[resource] = make(chan watch.Event, 1<<16)
 		mux.HandleFunc("GET "+prefix+"/"+resource, func(response http.ResponseWriter, request *http.Request) {
 			switch query := request.URL.Query(); {
-			case query.Has("sendInitialEvents"), query.Has("labelSelector"): // Only released pods are selected by label, and there are none.
+			case query.Has("labelSelector"): // Only released pods are selected by label, and there are none.
+				rest(response, request)
+			case query.Has("sendInitialEvents") && resource == "pods":
+				listed()
+				stream(response, request, mediaType, s.initialPods, s.events[resource])
+			case query.Has("sendInitialEvents"):
 				rest(response, request)
 			case query.Has("watch"):
-				stream(response, request, mediaType, s.events[resource])
+				stream(response, request, mediaType, func(func(watch.Event) bool) {}, s.events[resource])
 			default:
 				respond(response, mediaType, list())
 			}
 		})
 	}
-	pods, replicaSets, listed := asProtobuf(f.pods), asProtobuf(f.replicaSets), sync.OnceFunc(func() { close(s.podsListed) })
-	serve("/api/v1", "pods", runtime.ContentTypeProtobuf, func() []byte {
-		listed()
-		return pods
-	})
+	replicaSets := asProtobuf(f.replicaSets)
+	serve("/api/v1", "pods", runtime.ContentTypeProtobuf, func() []byte { return asProtobuf(f.pods) })
 	serve("/apis/apps/v1", "replicasets", runtime.ContentTypeProtobuf, func() []byte { return replicaSets })
 	ours := "/apis/" + v1alpha1.SchemeGroupVersion.String()
 	serve(ours, clusterPolicies, runtime.ContentTypeJSON, func() []byte {
@@ -111,8 +115,20 @@ func respond(response http.ResponseWriter, mediaType string, body []byte) {
 	_, _ = response.Write(body)
 }
 
+// initialPods are the events with which the API server streams a list, so that a client never holds all of it at once.
+func (s *fleetServer) initialPods(yield func(watch.Event) bool) {
+	for i := range s.fleet.pods.Items {
+		if !yield(watch.Event{Type: watch.Added, Object: s.fleet.pods.Items[i].DeepCopy()}) {
+			return
+		}
+	}
+	yield(watch.Event{Type: watch.Bookmark, Object: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		ResourceVersion: "1", Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"},
+	}}})
+}
+
 // stream answers a watch.
-func stream(response http.ResponseWriter, request *http.Request, mediaType string, events <-chan watch.Event) {
+func stream(response http.ResponseWriter, request *http.Request, mediaType string, initial iter.Seq[watch.Event], events <-chan watch.Event) {
 	response.Header().Set("Content-Type", mediaType)
 	info, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), mediaType)
 	var objects runtime.Encoder = info.Serializer
@@ -120,6 +136,9 @@ func stream(response http.ResponseWriter, request *http.Request, mediaType strin
 		objects = builtInEncoder
 	}
 	encoder := restwatch.NewEncoder(streaming.NewEncoder(info.StreamSerializer.NewFrameWriter(response), info.StreamSerializer), objects)
+	for event := range initial {
+		_ = encoder.Encode(&event)
+	}
 	for {
 		if len(events) == 0 {
 			response.(http.Flusher).Flush()
