@@ -87,6 +87,7 @@ func TestEveryMetricOfTheRulesAndTheDashboardIsExported(t *testing.T) {
 	batchPort := b.freePort()
 	b.run("scheduler", append(b.schedulerFlags(), "--kubeconfig="+cluster.Kubeconfig, "--bind-address=127.0.0.1", "--secure-port="+batchPort)...)
 	b.gang(kube.Volcano, "huge", 2, requesting("1000"))
+	b.gang(kube.Volcano, "small", 1, requesting("1"))
 	ports = append(ports, batchPort)
 	f.eventually(func() error {
 		labelsOf := map[string]sets.Set[string]{}
