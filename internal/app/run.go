@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -18,6 +19,9 @@ import (
 
 	"github.com/super-scheduling/super-scheduling/internal/app/preflight"
 )
+
+// gcPercent is below Go's default. Nearly all of the heap is caches that live long, and the default would let it grow to twice their size.
+const gcPercent = 50
 
 // Loop is a component's work.
 type Loop interface {
@@ -32,6 +36,9 @@ type Loop interface {
 // Run checks the permissions, serves the endpoints, and runs the loop while this replica leads.
 // The process must exit when it returns.
 func (o *Options) Run(ctx context.Context, connection *rest.Config, loop Loop) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	if err := preflight.CheckLeader(ctx, connection, o.LeaderElection, slices.Concat(loop.Permissions(), o.servingPermissions())...); err != nil {
 		return err
 	}
