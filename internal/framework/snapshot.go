@@ -37,8 +37,8 @@ type nodeVersion struct {
 }
 
 // Follow calls changed for each node that is new or differs from the last call, and gone for each that has left.
-// During the call the node's Info has the new state, and its other fields the old. The first kept pods are the same in both.
-func (f *SnapshotFollower[T]) Follow(infos []fwk.NodeInfo, changed func(node *SeenNode[T], kept int), gone func(*SeenNode[T])) {
+// During the call the node's Info has the new state, and its other fields the old. Up to the index same, both have the same pods.
+func (f *SnapshotFollower[T]) Follow(infos []fwk.NodeInfo, changed func(node *SeenNode[T], same int), gone func(*SeenNode[T])) {
 	if len(infos) != len(f.versions) {
 		f.reorder(infos, gone)
 	}
@@ -52,12 +52,12 @@ func (f *SnapshotFollower[T]) Follow(infos []fwk.NodeInfo, changed func(node *Se
 			(!version.unconfirmed || pods[len(pods)-1] == f.nodes[i].Pods[len(pods)-1]) {
 			continue
 		}
-		node, kept := f.nodes[i], 0
-		for kept < min(len(pods), len(node.Pods)) && pods[kept] == node.Pods[kept] {
-			kept++
+		node, same := f.nodes[i], 0
+		for same < min(len(pods), len(node.Pods)) && pods[same] == node.Pods[same] {
+			same++
 		}
-		changed(node, kept)
-		node.Node, node.Pods = info.Node(), slices.Replace(node.Pods, kept, len(node.Pods), pods[kept:]...)
+		changed(node, same)
+		node.Node, node.Pods = info.Node(), slices.Replace(node.Pods, same, len(node.Pods), pods[same:]...)
 		*version = nodeVersion{info, info.GetGeneration(), int32(len(pods)), true, len(pods) > 0 && !isScheduled(pods[len(pods)-1].GetPod())}
 	}
 }
@@ -77,7 +77,7 @@ func (f *SnapshotFollower[T]) skipUnchanged(infos []fwk.NodeInfo, i int) int {
 // Nodes returns the nodes of the last call of Follow, in the snapshot's order.
 func (f *SnapshotFollower[T]) Nodes() iter.Seq[*SeenNode[T]] { return slices.Values(f.nodes) }
 
-// reorder follows the snapshot after nodes came or went. A node keeps its NodeInfo for life.
+// reorder follows the snapshot after nodes came or went. A node with another NodeInfo counts as gone, and as new.
 func (f *SnapshotFollower[T]) reorder(infos []fwk.NodeInfo, gone func(*SeenNode[T])) {
 	left := make(map[fwk.NodeInfo]int, len(f.nodes))
 	for i, node := range f.nodes {

@@ -33,11 +33,11 @@ func SharingTemplates(first cache.TransformFunc) cache.TransformFunc {
 }
 
 // shareTemplate leaves the lists of containers apart, since each pod mounts a volume of its own for its token.
+// It leaves the affinity apart too, because upstream's RemoveDuplicates sorts its values in place.
 func shareTemplate(pod, sibling *corev1.Pod) {
 	share(&pod.Labels, sibling.Labels)
 	share(&pod.OwnerReferences, sibling.OwnerReferences)
 	share(&pod.Spec.NodeSelector, sibling.Spec.NodeSelector)
-	share(&pod.Spec.Affinity, sibling.Spec.Affinity)
 	share(&pod.Spec.Tolerations, sibling.Spec.Tolerations)
 	shareContainers(pod.Spec.InitContainers, sibling.Spec.InitContainers)
 	shareContainers(pod.Spec.Containers, sibling.Spec.Containers)

@@ -78,8 +78,8 @@ func (c *ClusterCache) Current() *Cluster {
 // Keep replaces the cluster with one that was derived from it. What was added to a node lasts until that node is read again.
 func (c *ClusterCache) Keep(derived *Cluster) { c.cluster = derived }
 
-// DropOutdated frees the objects that have changed since Current was last called. If it never was, nothing is built.
-func (c *ClusterCache) DropOutdated() {
+// CatchUp is Current for a caller that needs no cluster now: it frees outdated objects, but does not build the first cluster.
+func (c *ClusterCache) CatchUp() {
 	if c.cluster == nil {
 		c.changed.Take()
 	} else {

@@ -16,8 +16,8 @@ import (
 type Cluster struct {
 	infos []fwk.NodeInfo // by name, unless they are a snapshot's
 	index map[string]int
-	// affine has, in order, at least the positions of the nodes that have a pod with inter-pod affinity. The filters ask for those in every search.
-	affine []int
+	// withAffinity has, in order, at least the positions of the nodes that have a pod with inter-pod affinity. The filters ask for those in every search.
+	withAffinity []int
 	// start is the position in infos at which Find begins.
 	start int
 }
@@ -28,7 +28,7 @@ func (c *Cluster) NodeInfos() []fwk.NodeInfo { return c.infos }
 // StartingAt returns the cluster with Find beginning at a node. A caller that
 // fills nodes one after the other need then not pass over the full ones again.
 func (c *Cluster) StartingAt(node string) *Cluster {
-	return &Cluster{infos: c.infos, index: c.index, affine: c.affine, start: c.index[node]}
+	return &Cluster{infos: c.infos, index: c.index, withAffinity: c.withAffinity, start: c.index[node]}
 }
 
 // NewCluster leaves out pods that are finished, or on none of the nodes. Terminating pods still use capacity.
@@ -68,7 +68,7 @@ func FromSnapshot(infos []fwk.NodeInfo) *Cluster {
 
 // clone returns a cluster whose nodes can be replaced.
 func (c *Cluster) clone() *Cluster {
-	return &Cluster{infos: slices.Clone(c.infos), index: c.index, affine: slices.Clip(c.affine)}
+	return &Cluster{infos: slices.Clone(c.infos), index: c.index, withAffinity: slices.Clip(c.withAffinity)}
 }
 
 // noteAffinity must follow each addition of pods to a node.
@@ -76,8 +76,8 @@ func (c *Cluster) noteAffinity(i int) {
 	if len(c.infos[i].GetPodsWithAffinity()) == 0 {
 		return
 	}
-	if at, known := slices.BinarySearch(c.affine, i); !known {
-		c.affine = slices.Insert(c.affine, at, i)
+	if at, known := slices.BinarySearch(c.withAffinity, i); !known {
+		c.withAffinity = slices.Insert(c.withAffinity, at, i)
 	}
 }
 

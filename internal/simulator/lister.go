@@ -43,7 +43,7 @@ func (l *lister) HavePodsWithRequiredAntiAffinityList() ([]fwk.NodeInfo, error) 
 
 func (l *lister) having(pods func(fwk.NodeInfo) []fwk.PodInfo) []fwk.NodeInfo {
 	var infos []fwk.NodeInfo
-	for _, i := range l.cluster.affine {
+	for _, i := range l.cluster.withAffinity {
 		if info := l.cluster.infos[i]; len(pods(info)) > 0 {
 			infos = append(infos, info)
 		}

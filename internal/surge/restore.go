@@ -35,7 +35,7 @@ func Restore(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) 
 // RestoreFor is Restore for those who know the pod's Deployment, which may be nil, and who will try again.
 // If the ReplicaSet has been deleted and the Deployment is about to create it anew, it fails, so that the pod serves on.
 func RestoreFor(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, d *appsv1.Deployment) (bool, error) {
-	if !placement.IsReleased(pod) || (pod.DeletionTimestamp != nil && !WasDeleted(pod)) {
+	if !placement.IsReleased(pod) || (pod.DeletionTimestamp != nil && !WasDeletedNotEvicted(pod)) {
 		return false, nil
 	}
 	r, err := Of(pod)
@@ -64,10 +64,12 @@ func RestoreFor(ctx context.Context, client kubernetes.Interface, pod *corev1.Po
 	return true, nil
 }
 
-// WasDeleted tells whether a released pod is terminating, but was not evicted. Its ReplicaSet may have deleted it in a scale-in, before it saw
-// the release. It then creates and deletes no pod for five minutes, unless it sees this one terminate as its own. So such a pod is restored too.
-func WasDeleted(pod *corev1.Pod) bool {
-	isEviction := func(c corev1.PodCondition) bool { return c.Type == corev1.DisruptionTarget }
+// WasDeletedNotEvicted tells whether a released pod is terminating for another cause than an eviction. Its ReplicaSet may have deleted it in
+// a scale-in, before seeing the release. Unless the pod is restored and terminates as its own, that ReplicaSet then does nothing for five minutes.
+func WasDeletedNotEvicted(pod *corev1.Pod) bool {
+	isEviction := func(c corev1.PodCondition) bool {
+		return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue
+	}
 	return placement.IsReleased(pod) && pod.DeletionTimestamp != nil && !slices.ContainsFunc(pod.Status.Conditions, isEviction)
 }
 

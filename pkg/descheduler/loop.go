@@ -143,7 +143,7 @@ func (d *Descheduler) pass(ctx context.Context, full bool) error {
 	}()
 	d.trigger.reset()
 	if d.env != nil {
-		d.cluster.DropOutdated()
+		d.cluster.CatchUp()
 		d.env.Released.CatchUp()
 		d.env.FollowsSurge = false
 	}

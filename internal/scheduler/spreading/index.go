@@ -39,9 +39,9 @@ func newIndex() *index {
 
 // narrow returns the pods of the snapshot that have whichever of some labels is on the fewest nodes. There must be a label.
 func (x *index) narrow(snapshot []fwk.NodeInfo, labels []podLabel) narrowedNodes {
-	x.snapshot.Follow(snapshot, func(node *seenNode, kept int) {
-		x.remove(node.Info, node.Pods[kept:])
-		x.add(node.Info, node.Info.GetPods()[kept:], x.keys)
+	x.snapshot.Follow(snapshot, func(node *seenNode, same int) {
+		x.remove(node.Info, node.Pods[same:])
+		x.add(node.Info, node.Info.GetPods()[same:], x.keys)
 	}, func(gone *seenNode) { x.remove(gone.Info, gone.Pods) })
 	for _, label := range labels {
 		if x.keys.Has(label.key) {

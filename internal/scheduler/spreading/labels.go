@@ -30,7 +30,8 @@ func isSoft(constraint corev1.TopologySpreadConstraint) bool {
 	return constraint.WhenUnsatisfiable == corev1.ScheduleAnyway
 }
 
-// countedLabels returns the labels that a pod must have to count for any soft constraint of this one. There may be none.
+// countedLabels returns the labels that every soft constraint of a pod requires of the pods that it counts. There may be none.
+// The plugin looks up the default selector again, so a Service that is deleted in between still affects this one pod.
 func countedLabels(pod *corev1.Pod, byDefault defaultSelector) []podLabel {
 	if len(pod.Spec.TopologySpreadConstraints) == 0 {
 		return requiredLabels(pod.Namespace, byDefault(pod))

@@ -84,7 +84,7 @@ func (c *Controller) Healthy() error { return c.queue.Healthy() }
 
 func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	pod, err := c.pods.Pods(name.Namespace).Get(name.Name)
-	if err == nil && surge.WasDeleted(pod) {
+	if err == nil && surge.WasDeletedNotEvicted(pod) {
 		_, err = surge.Restore(ctx, c.client, pod)
 		return informer.IgnoreOutdated(err)
 	}

@@ -42,15 +42,15 @@ func (t *MoveTracker) release(ctx context.Context, move Move, save, revert func(
 	if err := save(ctx); err != nil {
 		return &BlockReason{Text: err.Error(), RetryIn: rejectionRetry}
 	}
-	// A ReplicaSet that is scaling in must not lose a pod meanwhile: see [surge.WasDeleted]. The cache could be too old to tell.
-	live, err := t.Env.Released.client.AppsV1().Deployments(move.Pod.Namespace).Get(ctx, move.Release.Deployment.Name, metav1.GetOptions{})
-	if err != nil || live.Status.ObservedGeneration < live.Generation || move.Release.WhyOutdated(live) != "" {
-		text := fmt.Sprintf("the Deployment has just changed, or cannot be read: %v", errors.Join(err, revert(ctx)))
-		return &BlockReason{Text: text, Quiet: err == nil, Temporary: true, InvalidatesPlan: true, RetryIn: conflictRetry}
+	if blocked := t.checkLiveDeployment(ctx, move); blocked != nil {
+		if err := revert(ctx); err != nil {
+			return &BlockReason{Text: err.Error(), InvalidatesPlan: true, RetryIn: rejectionRetry}
+		}
+		return blocked
 	}
 	release := *move.Release
 	release.Plugin, release.Deadline = t.Plugin, metav1.NewTime(release.Deadline.Add(move.ExtraWait))
-	err = t.Env.Released.release(ctx, move.Pod, release)
+	err := t.Env.Released.release(ctx, move.Pod, release)
 	if err == nil {
 		move.count(resultReleased)
 		return nil
@@ -69,6 +69,18 @@ func (t *MoveTracker) release(ctx context.Context, move Move, save, revert func(
 		return t.Env.Denials.add(ControllerOf(move.Pod), text+"; allow that, or set moveStrategy: Evict")
 	}
 	return &BlockReason{Text: text, InvalidatesPlan: true, RetryIn: conflictRetry}
+}
+
+// checkLiveDeployment keeps a pod from being released while its ReplicaSet scales in: see [surge.WasDeletedNotEvicted]. The cache could be too old to tell.
+func (t *MoveTracker) checkLiveDeployment(ctx context.Context, move Move) *BlockReason {
+	live, err := t.Env.Released.client.AppsV1().Deployments(move.Pod.Namespace).Get(ctx, move.Release.Deployment.Name, metav1.GetOptions{})
+	switch {
+	case err != nil && !apierrors.IsNotFound(err):
+		return &BlockReason{Text: "the Deployment cannot be read: " + err.Error(), InvalidatesPlan: true, RetryIn: rejectionRetry}
+	case err != nil || live.Status.ObservedGeneration < live.Generation || move.Release.WhyOutdated(live) != "":
+		return &BlockReason{Text: "the Deployment has just changed", Quiet: true, Temporary: true, InvalidatesPlan: true, RetryIn: conflictRetry}
+	}
+	return nil
 }
 
 // followSurge decides what becomes of a record's surges, and evicts their pods if the replacements are available.

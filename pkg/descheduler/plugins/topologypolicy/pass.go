@@ -26,7 +26,7 @@ type policyPass struct {
 	planner *Planner // set by rebalance
 }
 
-// countPods returns a pass for each policy in scope, and for each workload of those that count by workload.
+// countPods returns a pass for each policy of the namespaces to count, and for each workload of those that count by workload.
 func (pl *Plugin) countPods(policies *placement.Policies) []*policyPass {
 	matching, passOf := map[*placement.Policy][]*corev1.Pod{}, map[types.UID]*placement.Policy{}
 	chosen := pl.namespacesToCount(policies)

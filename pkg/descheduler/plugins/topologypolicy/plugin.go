@@ -30,8 +30,8 @@ type Environment struct {
 	*moves.Environment
 	Store *StatusStore
 	// Members are the clusters behind virtual nodes. There may be none.
-	Members *multicluster.MemberClusters
-	scopes  []*scope
+	Members  *multicluster.MemberClusters
+	recounts []*recount
 }
 
 // Plugin can be enabled at balance or at deschedule.
@@ -41,7 +41,7 @@ type Plugin struct {
 	selector labels.Selector
 	tracker  *moves.MoveTracker
 	checker  *moves.Checker
-	scope    *scope
+	recount  *recount
 	// eventsLeft is how many more events about blocked moves the current pass may write.
 	eventsLeft int
 }
@@ -56,10 +56,10 @@ func Register(registry pluginregistry.Registry, env *Environment) {
 	build := func(_ context.Context, object runtime.Object, handle frameworktypes.Handle) (frameworktypes.Plugin, error) {
 		args := object.(*Args)
 		selector, err := args.Selector()
-		own := &scope{}
-		env.scopes = append(env.scopes, own)
+		own := &recount{}
+		env.recounts = append(env.recounts, own)
 		return &Plugin{
-			Environment: env, scope: own, args: args, selector: selector, checker: env.Checker(&args.Limits, handle.Evictor()),
+			Environment: env, recount: own, args: args, selector: selector, checker: env.Checker(&args.Limits, handle.Evictor()),
 			tracker: &moves.MoveTracker{Env: env.Environment, Limits: &args.Limits, Plugin: Name, Evictor: handle.Evictor()},
 		}, err
 	}

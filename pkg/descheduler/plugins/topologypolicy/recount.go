@@ -10,8 +10,8 @@ import (
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
-// scope picks the namespaces that a pass must count. One in which the last pass found nothing to do is left out until something in it changes.
-type scope struct {
+// recount picks the namespaces that a pass must count. One in which the last pass found nothing to do is left out until something in it changes.
+type recount struct {
 	// changed has the namespaces for the next pass, or NamespaceAll.
 	changed informer.Changes
 	// policies are those of the last pass, and nil before the first.
@@ -28,32 +28,33 @@ func (n namespaces) has(namespace string) bool {
 // MarkChanged has every profile count a namespace, or all, in its next pass. Call it for each change to
 // a pod, a ReplicaSet or a StatefulSet, and to the labels of nodes. It must not be called before the profiles are built.
 func (e *Environment) MarkChanged(namespace string) {
-	for _, s := range e.scopes {
+	for _, s := range e.recounts {
 		s.changed.Add(namespace)
 	}
 }
 
 // namespacesToCount starts a pass.
 func (pl *Plugin) namespacesToCount(policies *placement.Policies) namespaces {
-	chosen, last := pl.scope.changed.Take(), pl.scope.policies
-	pl.scope.policies = policies
+	chosen, last := pl.recount.changed.Take(), pl.recount.policies
+	pl.recount.policies = policies
 	// Nothing marks the namespace of a pod that gets stuck in a member cluster.
-	if last == nil || chosen.Has(corev1.NamespaceAll) || len(pl.Members.All()) > 0 {
-		return namespaces(sets.New(corev1.NamespaceAll))
-	}
-	if policies != last {
+	if last == nil || len(pl.Members.All()) > 0 {
+		chosen.Insert(corev1.NamespaceAll)
+	} else if policies != last {
 		chosen = chosen.Union(policies.ChangedNamespaces(last))
 	}
 	for _, policy := range policies.All() {
 		for _, record := range pl.Store.of(policy) {
-			chosen.Insert(cmp.Or(record.Namespace, policy.Namespace()))
+			namespace := cmp.Or(record.Namespace, policy.Namespace())
+			chosen.Insert(namespace)
+			pl.countAgain(namespace) // Another profile may drop the record before our next pass.
 		}
 	}
 	return namespaces(chosen)
 }
 
 // countAgain keeps a namespace in the next pass.
-func (pl *Plugin) countAgain(namespace string) { pl.scope.changed.Add(namespace) }
+func (pl *Plugin) countAgain(namespace string) { pl.recount.changed.Add(namespace) }
 
 func (pl *Plugin) podsIn(chosen namespaces) []*corev1.Pod {
 	if chosen.has(corev1.NamespaceAll) {
