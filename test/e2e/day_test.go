@@ -182,6 +182,9 @@ func (u *user) marks() []string {
 	pods, err := cluster.Pods(interrupted, metav1.NamespaceAll, "")
 	u.must(err)
 	for _, pod := range pods {
+		if pod.Namespace == ours {
+			delete(pod.Labels, v1alpha1.IgnoreClusterPoliciesLabel) // It is in the templates of the chart's own pods.
+		}
 		note(pod.ObjectMeta)
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(keys)), func(key string) bool {
