@@ -90,8 +90,11 @@ func (r *Index) reclaimableFor(q *Queue, want Resources, name corev1.ResourceNam
 		return 0
 	}
 	d := r.divide()
+	if !d.isWithinShare(q, want) {
+		return 0
+	}
 	for other, shares := range d.shares {
-		if other != q && other.isReclaimable() && d.isWithinShare(q, want) {
+		if other != q && other.isReclaimable() {
 			amount += max(other.Allocated[name]-int64(shares[name]+roundingError), 0)
 		}
 	}

@@ -40,3 +40,12 @@ func (a *attempt) prepare(nodes []fwk.NodeInfo) {
 	}
 	a.withReserved, a.reservedPods = a.cluster.WithAll(reserved), framework.NewPodSet(reserved...)
 }
+
+// prepareOnSnapshot is prepare for PostFilter, which is not given the nodes. It tells whether they could be read.
+func (pl *Gang) prepareOnSnapshot(a *attempt) bool {
+	nodes, err := pl.handle.SnapshotSharedLister().NodeInfos().List()
+	if err == nil {
+		a.prepare(nodes)
+	}
+	return err == nil
+}

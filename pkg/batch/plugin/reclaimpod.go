@@ -26,14 +26,9 @@ func reservationKeyOf(pod *corev1.Pod) batch.Key {
 // reclaimForPod returns the node that a pod will have once others are gone, if there is one.
 func (pl *Gang) reclaimForPod(ctx context.Context, pod *corev1.Pod) string {
 	a, leaving := pl.machine.AttemptToReclaim(pod)
-	if a == nil {
+	if a == nil || !pl.prepareOnSnapshot(a) {
 		return ""
 	}
-	nodes, err := pl.handle.SnapshotSharedLister().NodeInfos().List()
-	if err != nil {
-		return ""
-	}
-	a.prepare(nodes)
 	soon := withoutTerminating(a.withReserved, pl.machine.clock.Now()).WithoutAll(leaving.Has)
 	if len(a.ownNodes) > 0 && a.cluster.Node(a.ownNodes[0]) != nil && pl.planner.FitsOn(ctx, soon, pod, a.ownNodes[0]) {
 		return a.ownNodes[0]

@@ -98,14 +98,9 @@ func (pl *Gang) preemptForPod(ctx context.Context, state fwk.CycleState, pod *co
 // deleteStuckGangsFor returns the node that a pod will have once stuck gangs are gone, if there is one.
 func (pl *Gang) deleteStuckGangsFor(ctx context.Context, pod *corev1.Pod) string {
 	a := pl.machine.AttemptOnStuckGangs(pod)
-	if a == nil {
+	if a == nil || !pl.prepareOnSnapshot(a) {
 		return ""
 	}
-	nodes, err := pl.handle.SnapshotSharedLister().NodeInfos().List()
-	if err != nil {
-		return ""
-	}
-	a.prepare(nodes)
 	soon := withoutTerminating(a.withReserved, pl.machine.clock.Now())
 	if pl.planner.place(ctx, soon, a.request, nil, nil).complete {
 		return ""
