@@ -42,14 +42,10 @@ func (f *SnapshotFollower[T]) Follow(infos []fwk.NodeInfo, changed func(node *Se
 	if len(infos) != len(f.versions) {
 		f.reorder(infos, gone)
 	}
-	for i := f.skipUnchanged(infos, 0); i < len(infos); i = f.skipUnchanged(infos, i+1) {
+	for i := f.skipUnchanged(infos, 0); i < len(infos); i = f.skipUnchanged(infos, i) {
 		info, pods := infos[i].(*kubeframework.NodeInfo), infos[i].GetPods()
 		if f.versions[i].info != info {
 			f.reorder(infos, gone)
-		}
-		version := &f.versions[i]
-		if version.seen && version.generation == info.Generation && int(version.pods) == len(pods) &&
-			(!version.unconfirmed || pods[len(pods)-1] == f.nodes[i].Pods[len(pods)-1]) {
 			continue
 		}
 		node, same := f.nodes[i], 0
@@ -58,16 +54,17 @@ func (f *SnapshotFollower[T]) Follow(infos []fwk.NodeInfo, changed func(node *Se
 		}
 		changed(node, same)
 		node.Node, node.Pods = info.Node(), slices.Replace(node.Pods, same, len(node.Pods), pods[same:]...)
-		*version = nodeVersion{info, info.GetGeneration(), int32(len(pods)), true, len(pods) > 0 && !isScheduled(pods[len(pods)-1].GetPod())}
+		f.versions[i] = nodeVersion{info, info.GetGeneration(), int32(len(pods)), true, len(pods) > 0 && !isScheduled(pods[len(pods)-1].GetPod())}
 	}
 }
 
-// skipUnchanged returns the next position at which a node may have changed. Most of a cycle's time goes into waiting for
-// memory here, so the loop makes no calls, and the CPU can fetch many nodes at once.
+// skipUnchanged returns the position of the first changed node from i on. Most of a cycle's time goes into waiting for
+// memory here, so the loop reads the fields directly, and the CPU can fetch many nodes at once.
 func (f *SnapshotFollower[T]) skipUnchanged(infos []fwk.NodeInfo, i int) int {
 	for ; i < len(infos); i++ {
 		info, version := infos[i].(*kubeframework.NodeInfo), &f.versions[i]
-		if version.info != info || version.generation != info.Generation || int(version.pods) != len(info.Pods) || version.unconfirmed || !version.seen {
+		if version.info != info || version.generation != info.Generation || int(version.pods) != len(info.Pods) || !version.seen ||
+			(version.unconfirmed && info.Pods[version.pods-1] != f.nodes[i].Pods[version.pods-1]) {
 			break
 		}
 	}

@@ -73,22 +73,26 @@ func newPodCache(workloads placement.Workloads) *podCache {
 func (c *podCache) Sync(policies *placement.Policies, infos []fwk.NodeInfo) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var changed sets.Set[string]
 	if policies != c.policies {
-		changed = policies.ChangedNamespaces(c.policies)
+		changed := policies.ChangedNamespaces(c.policies)
 		c.policies = policies
 		clear(c.domains)
 		c.rematchWaiting(changed)
+		c.rematchPlaced(changed)
 	}
 	c.nodes.Follow(infos, c.recountChanged, func(gone *nodeEntry) {
 		c.countPlaced(gone.Data, -1)
 		clear(c.domains)
 	})
-	if len(changed) == 0 {
+}
+
+// rematchPlaced recounts the known nodes that have a pod in one of some namespaces.
+func (c *podCache) rematchPlaced(namespaces sets.Set[string]) {
+	if len(namespaces) == 0 {
 		return
 	}
 	for entry := range c.nodes.Nodes() {
-		if slices.ContainsFunc(entry.Pods, func(p fwk.PodInfo) bool { return changed.Has(p.GetPod().Namespace) }) {
+		if slices.ContainsFunc(entry.Pods, func(p fwk.PodInfo) bool { return namespaces.Has(p.GetPod().Namespace) }) {
 			c.recount(entry, 0)
 		}
 	}
