@@ -42,6 +42,7 @@ func main() {
 	fmt.Printf("%d CPUs, %s, %s/%s. Medians of %d rounds, with the lowest and the highest.\n\n", runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH, *rounds)
 	fmt.Println("| Work | Measured | Against | Ratio |\n| --- | --- | --- | --- |")
 	for _, name := range chosen {
+		fmt.Printf("| **%s** | | | |\n", name)
 		ctx, stop := context.WithCancel(context.Background())
 		parts[name](ctx, *rounds)
 		stop()

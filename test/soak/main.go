@@ -1,6 +1,6 @@
 // Soak runs two replicas of each of our binaries under a seeded stream of changes and faults. Run it with `make soak`.
 //
-// A run is made of episodes: some changes, at most one fault among them, and then a pause in which the
+// A run is made of episodes: some changes, with faults among them, and then a pause in which the
 // cluster must become exact and stay still. A judge reads etcd's own history throughout.
 package main
 
@@ -39,23 +39,25 @@ func main() {
 	seed := flag.Uint64("seed", rand.Uint64N(1_000_000), "It fixes the changes and the faults, but not their timing.")
 	operations := flag.Int("operations", 2000, "The number of changes.")
 	faults := flag.Int("faults", 100, "The number of faults. The last fifth of the changes has none, to see whether memory grows.")
+	perPause := flag.Int("faults-per-pause", 1, "How many faults follow one another before the cluster may settle. More make the run shorter.")
 	flag.Parse()
-	if flag.NArg() > 0 || *faults < 0 || *operations <= *faults {
-		fmt.Fprintln(os.Stderr, "The soak takes only flags, and needs more -operations than -faults, which may be 0.")
+	if flag.NArg() > 0 || *faults < 0 || *operations <= *faults || *perPause < 1 || *faults%*perPause != 0 {
+		fmt.Fprintln(os.Stderr, "The soak takes only flags. It needs more -operations than -faults, which is 0 or a multiple of -faults-per-pause.")
 		os.Exit(2)
 	}
 	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	fmt.Println("seed", *seed)
-	err := run(ctx, *seed, *operations, *faults)
+	err := run(ctx, *seed, *operations, *faults, *perPause)
 	stop()
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%v\n\nTo repeat it: make soak SOAKFLAGS='-seed %d -operations %d -faults %d'\n", err, *seed, *operations, *faults)
+		fmt.Fprintf(os.Stderr, "%v\n\nTo repeat it: make soak SOAKFLAGS='-seed %d -operations %d -faults %d -faults-per-pause %d'\n",
+			err, *seed, *operations, *faults, *perPause)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, seed uint64, operations, faults int) (err error) {
+func run(ctx context.Context, seed uint64, operations, faults, perPause int) (err error) {
 	s := &soak{random: rand.New(rand.NewPCG(seed, seed))}
 	s.Cluster, err = localcluster.StartWith(ctx)
 	if err != nil {
@@ -72,14 +74,17 @@ func run(ctx context.Context, seed uint64, operations, faults int) (err error) {
 	if err := s.setUp(ctx); err != nil {
 		return err
 	}
-	start, calm := time.Now(), max(faults/4, 1)
+	start, faulty := time.Now(), faults/perPause
 	var usages []usage
-	for episode, episodes := 0, faults+calm; episode < episodes; episode++ {
-		changes := operations*(episode+1)/episodes - operations*episode/episodes
-		if err := s.episode(ctx, changes, episode < faults); err != nil {
+	for episode, episodes := 0, faulty+max(faulty/4, 1); episode < episodes; episode++ {
+		changes, strikes := share(operations, episode, episodes), perPause
+		if episode >= faulty {
+			strikes = 0
+		}
+		if err := s.episode(ctx, changes, strikes); err != nil {
 			return fmt.Errorf("episode %d: %w\nIt did: %q", episode+1, err, s.diary)
 		}
-		if episode >= faults {
+		if episode >= faulty {
 			u, err := s.fleet.usage(ctx)
 			if err != nil {
 				return err
@@ -155,33 +160,52 @@ func (s *soak) note(format string, args ...any) {
 	s.diary = append(s.diary, time.Now().Format("15:04:05.0 ")+fmt.Sprintf(format, args...))
 }
 
-func (s *soak) episode(ctx context.Context, changes int, faulty bool) error {
+// share returns the size of one of so many nearly equal parts of a total.
+func share(total, part, parts int) int { return total*(part+1)/parts - total*part/parts }
+
+// episode spreads its faults evenly among its changes. The changes go on during a fault, but the next fault waits for it to end.
+func (s *soak) episode(ctx context.Context, changes, faults int) error {
 	s.diary = nil
-	faultAt, over := s.random.IntN(max(changes, 1)), make(chan error, 1)
-	for i := range max(changes, 1) {
-		if faulty && i == faultAt {
-			name, strike := s.drawFault()
-			s.note("%s", name)
-			go func() { over <- s.judge.during(strike) }()
+	over := make(chan error, 1)
+	over <- nil
+	for fault := range faults {
+		around := share(changes, fault, faults)
+		before := s.random.IntN(max(around, 1))
+		if err := errors.Join(s.change(ctx, before), <-over); err != nil {
+			return err
 		}
-		if i < changes {
-			name, apply := s.world.drawChange()
-			s.note("%s", name)
-			if apply != nil {
-				if err := persist(ctx, apply); err != nil {
-					return fmt.Errorf("%s: %w", name, err)
-				}
+		name, strike := s.drawFault()
+		s.note("%s", name)
+		go func() { over <- s.judge.during(strike) }()
+		if err := s.change(ctx, around-before); err != nil {
+			return err
+		}
+	}
+	if faults == 0 {
+		if err := s.change(ctx, changes); err != nil {
+			return err
+		}
+	}
+	if err := <-over; err != nil {
+		return err
+	}
+	s.note("quiet")
+	return s.quiet(ctx)
+}
+
+// change makes so many random changes, with a short rest after each.
+func (s *soak) change(ctx context.Context, changes int) error {
+	for range changes {
+		name, apply := s.world.drawChange()
+		s.note("%s", name)
+		if apply != nil {
+			if err := persist(ctx, apply); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
 			}
 		}
 		time.Sleep(time.Duration(s.random.IntN(400)) * time.Millisecond)
 	}
-	if faulty {
-		if err := <-over; err != nil {
-			return err
-		}
-	}
-	s.note("quiet")
-	return s.quiet(ctx)
+	return nil
 }
 
 // keepLogs saves what the cluster's processes have printed, which Stop would delete.
