@@ -13,7 +13,9 @@ import (
 const recentControllers = 1024
 
 // SharingTemplates returns a transform that first applies another. It then has each pod use the memory of the last pod
-// of the same controller, for the parts in which the two are equal. Those are most of a pod, and nobody may change a cached object.
+// of the same controller, for the parts in which the two are equal. Those are most of a pod.
+//
+// Changing a cached pod in place, which client-go forbids anyway, would therefore change its siblings too.
 func SharingTemplates(first cache.TransformFunc) cache.TransformFunc {
 	lastOf := lru.New(recentControllers)
 	return func(object any) (any, error) {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
+	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/kubectl/pkg/util/podutils"
 	"k8s.io/utils/clock"
 	nodeutil "sigs.k8s.io/descheduler/pkg/descheduler/node"
@@ -114,6 +115,7 @@ func (t *trigger) watch(factory informers.SharedInformerFactory, policies *place
 			t.fire()
 		}),
 		watchIfRequeued[policyv1.PodDisruptionBudget](t, factory.Policy().V1().PodDisruptionBudgets().Informer()),
+		watchIfRequeued[corev1.Namespace](t, core.Namespaces().Informer()),
 		watchIfRequeued[corev1.PersistentVolumeClaim](t, core.PersistentVolumeClaims().Informer()))
 }
 
@@ -133,5 +135,11 @@ func watchIfRequeued[T any](t *trigger, objects cache.SharedInformer) error {
 
 func sameForMoves(a, b *corev1.Pod) bool {
 	return a.Spec.NodeName == b.Spec.NodeName && placement.HoldsSlot(a) == placement.HoldsSlot(b) && a.Status.Phase == b.Status.Phase &&
-		podutils.IsPodReady(a) == podutils.IsPodReady(b) && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations)
+		podutils.IsPodReady(a) == podutils.IsPodReady(b) && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
+		equality.Semantic.DeepEqual(a.OwnerReferences, b.OwnerReferences) && equality.Semantic.DeepEqual(heldResources(a), heldResources(b))
+}
+
+// heldResources returns what a pod takes of its node. After a resize in place, that shrinks only once the kubelet reports it.
+func heldResources(pod *corev1.Pod) corev1.ResourceList {
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
 }

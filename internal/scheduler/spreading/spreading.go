@@ -3,10 +3,13 @@
 // For each pod with a soft constraint, which by default is each pod of a Deployment, that plugin matches a selector against
 // every pod of the cluster. Here Kubernetes' own code still counts and scores, but is shown only the pods that have
 // a label which the selector requires. The others could not have matched.
+//
+// For that, each profile's instance of the plugin is overwritten with one that reads our view of the snapshot: see [framework.ReplaceSpreadPlugin].
 package spreading
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -110,17 +113,22 @@ func (a *accelerated) RunScorePlugins(ctx context.Context, state fwk.CycleState,
 		scores[i].Name = totals[i].Name
 		scores[i].Score, status = a.plugin.Score(ctx, state, pod, node)
 		if !status.IsSuccess() {
-			return nil, status
+			return nil, failure("Score", status)
 		}
 	}
 	if status := a.plugin.NormalizeScore(ctx, state, pod, scores); !status.IsSuccess() {
-		return nil, status
+		return nil, failure("NormalizeScore", status)
 	}
 	for i, score := range scores {
 		totals[i].Scores = append(totals[i].Scores, fwk.PluginScore{Name: name, Score: a.weight * score.Score})
 		totals[i].TotalScore += a.weight * score.Score
 	}
 	return totals, nil
+}
+
+// failure names the plugin and its phase, as the profile would have.
+func failure(phase string, status *fwk.Status) *fwk.Status {
+	return fwk.AsStatus(fmt.Errorf("running %s of plugin %q: %w", phase, name, status.AsError()))
 }
 
 // lister is the snapshot as the plugin sees it: narrowed during a PreScore, and whole at other times.

@@ -104,7 +104,7 @@ func (pl *Plugin) Balance(ctx context.Context, nodes []*corev1.Node) *frameworkt
 				continue
 			}
 		}
-		pl.countAgain(c.distribution.Policy.Namespace())
+		pl.countAgain(c.distribution.Policy.Namespace()) // Under a cluster policy, that of the workload.
 		switch paused := c.whyPaused(); {
 		case paused == "":
 			c.rebalance(ctx, sources, stuck, crowded)

@@ -26,7 +26,8 @@ func (n namespaces) has(namespace string) bool {
 }
 
 // MarkChanged has every profile count a namespace, or all, in its next pass. Call it for each change to
-// a pod, a ReplicaSet or a StatefulSet, and to the labels of nodes. It must not be called before the profiles are built.
+// a pod, a ReplicaSet or a StatefulSet, and to a node's labels or its being drained. Nothing else has an idle namespace
+// counted, not even the start of an interval. It must not be called before the profiles are built.
 func (e *Environment) MarkChanged(namespace string) {
 	for _, s := range e.recounts {
 		s.changed.Add(namespace)
