@@ -86,6 +86,13 @@ func (e evictions) are(want int) {
 	}
 }
 
+// areNoneAndIdle is for a scenario that goes on to wake the descheduler. Counting creates a pod, which would start a pass by itself.
+func (e evictions) areNoneAndIdle() {
+	e.Helper()
+	e.are(0)
+	time.Sleep(2 * time.Second)
+}
+
 // reach waits for at least these many.
 func (e evictions) reach(want int) {
 	e.Helper()

@@ -48,17 +48,19 @@ func TestPolicyAdoptsRunningPods(t *testing.T) {
 	evicted.are(3)
 }
 
+// repelFrom creates a pod that keeps the pods of web out of a zone: those of its own namespace, or of the selected ones.
+func (w *world) repelFrom(zone string, namespaces *metav1.LabelSelector) *corev1.Pod {
+	w.Helper()
+	rival := barePod("rival", "rival")
+	rival.Spec.NodeName = w.nodeName(zone, 0)
+	rival.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+		TopologyKey: corev1.LabelTopologyZone, NamespaceSelector: namespaces, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
+	}}}}
+	w.createPods(rival)
+	return rival
+}
+
 func TestNoEvictionWithoutADestination(t *testing.T) {
-	// repel puts a pod in zone b that keeps out the app's pods, of its own namespace or of those selected.
-	repel := func(w *world, namespaces *metav1.LabelSelector) *corev1.Pod {
-		rival := barePod("rival", "rival")
-		rival.Spec.NodeName = w.nodeName("b", 0)
-		rival.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
-			TopologyKey: corev1.LabelTopologyZone, NamespaceSelector: namespaces, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
-		}}}}
-		w.createPods(rival)
-		return rival
-	}
 	// Each bars zone b, and returns what opens it again.
 	for reason, bar := range map[string]func(w *world) (open func()){
 		"untolerated taint": func(w *world) func() {
@@ -73,24 +75,9 @@ func TestNoEvictionWithoutADestination(t *testing.T) {
 			fillers := w.fill("b")
 			return func() { w.delete(fillers[0]) }
 		},
-		"Insufficient cpu": func(w *world) func() { // A pod is resized in place, and its kubelet has yet to report that.
-			filler := w.fill("b")[0].(*corev1.Pod)
-			w.eventually(func() error { return atLeastReady(2)(byName(w.pods("app=filler"))) })
-			report := func(cpu string) {
-				w.patchStatus(filler, fmt.Sprintf(`{"containerStatuses": [{"name": "main", "resources": {"requests": {"cpu": %q}}}]}`, cpu))
-			}
-			report(filler.Spec.Containers[0].Resources.Requests.Cpu().String())
-			w.must(cluster.SubResource("resize").Patch(w.Context(), filler, client.RawPatch(types.JSONPatchType,
-				[]byte(`[{"op": "replace", "path": "/spec/containers/0/resources/requests/cpu", "value": "1m"}]`))))
-			return func() { report("1m") }
-		},
 		"anti-affinity": func(w *world) func() {
-			rival := repel(w, nil)
+			rival := w.repelFrom("b", nil)
 			return func() { w.delete(rival) }
-		},
-		"existing pods anti-affinity": func(w *world) func() {
-			repel(w, &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "trusted", Operator: metav1.LabelSelectorOpDoesNotExist}}})
-			return func() { w.kubectl("label", "namespace", w.namespace, "trusted=true") }
 		},
 		"no nodes": func(w *world) func() {
 			w.must(cluster.DeleteAllOf(w.Context(), &corev1.Node{}, client.MatchingLabels{corev1.LabelTopologyZone: "b"}))
@@ -104,10 +91,44 @@ func TestNoEvictionWithoutADestination(t *testing.T) {
 			evicted := w.countEvictions()
 			w.deschedule()
 			w.expectEvent("MoveBlocked", "zone b has 0 of 1 (a 7/6, c 2/2); zone b: ", reason)
-			time.Sleep(2 * time.Second) // Lets the passes end that the descheduler's own writes cause, so that only the opening can start the next.
-			evicted.are(0)
+			evicted.areNoneAndIdle()
 			w.within(5*time.Second, open, func() { evicted.reach(1) })
 			w.rest("6/1/2")
+			evicted.are(1)
+		})
+	}
+}
+
+// Probes are off here. The scheduler would bind a probe's pod when the zone opens, whether or not the descheduler noticed.
+func TestAnIdleDeschedulerNoticesThatAMoveFits(t *testing.T) {
+	// Each bars zone b, and returns what opens it again.
+	for change, bar := range map[string]func(w *world) (open func()){
+		"a kubelet reports a resize in place": func(w *world) func() {
+			filler := w.fill("b")[0].(*corev1.Pod)
+			w.eventually(func() error { return atLeastReady(2)(byName(w.pods("app=filler"))) })
+			report := func(cpu string) {
+				w.patchStatus(filler, fmt.Sprintf(`{"containerStatuses": [{"name": "main", "resources": {"requests": {"cpu": %q}}}]}`, cpu))
+			}
+			report(filler.Spec.Containers[0].Resources.Requests.Cpu().String())
+			w.must(cluster.SubResource("resize").Patch(w.Context(), filler, client.RawPatch(types.JSONPatchType,
+				[]byte(`[{"op": "replace", "path": "/spec/containers/0/resources/requests/cpu", "value": "1m"}]`))))
+			return func() { report("1m") }
+		},
+		"the namespace gets a label": func(w *world) func() {
+			w.repelFrom("b", &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "trusted", Operator: metav1.LabelSelectorOpDoesNotExist}}})
+			return func() { w.kubectl("label", "namespace", w.namespace, "trusted=true") }
+		},
+	} {
+		t.Run(change, func(t *testing.T) {
+			w := newWorld(t)
+			open := bar(w)
+			w.misplace("7/0/2")
+			evicted := w.countEvictions()
+			w.deschedule(w.policyFlag(ourProfile("probeTimeout: 0s")))
+			w.expectEvent("MoveBlocked", "zone b has 0 of 1")
+			evicted.areNoneAndIdle()
+			open()
+			w.rest("6/1/2") // That is long before the next interval.
 			evicted.are(1)
 		})
 	}
