@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// Crash kills etcd or kube-apiserver with SIGKILL, and after a pause starts it again with the same arguments and data.
+// Crash kills etcd, kube-apiserver or kube-controller-manager with SIGKILL, and after a pause starts it again with the same arguments and data.
 func (c *Cluster) Crash(server string, pause time.Duration) error {
 	processes, err := procfs.AllProcs()
 	if err != nil {

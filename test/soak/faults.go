@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/super-scheduling/super-scheduling/internal/app/command"
+	"github.com/super-scheduling/super-scheduling/test/kube"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
@@ -38,9 +39,9 @@ func (s *soak) drawFault() (string, func() error) {
 			return s.fleet.signalLeader(binary, syscall.SIGSTOP, leaseDuration+2*time.Second)
 		}
 	case kind < 66:
-		return "crash the API server", func() error { return s.Crash("kube-apiserver", time.Second) }
+		return "crash the API server", func() error { return s.crash("kube-apiserver") }
 	case kind < 72:
-		return "crash etcd", func() error { return s.Crash("etcd", time.Second) }
+		return "crash etcd", func() error { return s.crash("etcd") }
 	}
 	return "delay and drop requests", func() error {
 		s.network.unreliable.Store(true)
@@ -49,6 +50,19 @@ func (s *soak) drawFault() (string, func() error) {
 		s.network.unreliable.Store(false)
 		return nil
 	}
+}
+
+// crash takes a server down for a second, and then restarts kube-controller-manager, whose watch of pods could stay broken for a minute.
+// A ReplicaSet waits to see each pod that it has created. It would wait for ever for one that collectOrphans deletes in that minute.
+func (s *soak) crash(server string) error {
+	if err := s.Crash(server, time.Second); err != nil {
+		return err
+	}
+	ctx := context.Background()
+	if err := kube.Eventually(ctx, recovery, func() error { return s.Core.CoreV1().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }); err != nil {
+		return err
+	}
+	return s.Crash("kube-controller-manager", 0)
 }
 
 // network is a proxy between our binaries and the API server.
