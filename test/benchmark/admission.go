@@ -60,7 +60,7 @@ func measureAdmission(ctx context.Context, rounds int) {
 		named.add(cost("many", map[string]string{"app": "app-0", v1alpha1.PolicyLabel: "app-0"}))
 	}
 	row("The API server's CPU for a new pod beside 500 policies in its namespace, against one", many, one)
-	row("The same for a pod that names its policy by label", named, one)
+	row("Its CPU for a pod that names one of those 500 by label, against one policy", named, one)
 }
 
 // measureClusterAdmission creates a ReplicaSet's pods with and without a cluster policy in turn. The admission policies are installed throughout.
@@ -94,5 +94,5 @@ func measureClusterAdmission(ctx context.Context, c *localcluster.Cluster, round
 		time.Sleep(time.Second)
 	}
 	row("The API server's CPU for a new pod under a cluster policy, against no policy", ruled, free)
-	row("The same for a pod in a namespace that the policy does not select", unselected, free)
+	row("Its CPU for a pod in a namespace that the cluster policy does not select, against no policy", unselected, free)
 }

@@ -107,7 +107,7 @@ func measureAssignment(ctx context.Context, rounds int) {
 		}
 		row("From creation to bind, a Deployment of 1,000 pods under a policy against none; kube-scheduler "+limit.words, ruled, free)
 		if len(ruledAlone.values) > 0 {
-			row("The same for one more pod in an idle cluster", ruledAlone, freeAlone)
+			row("From a scale-out by one pod to its bind in an idle cluster, under a policy against none", ruledAlone, freeAlone)
 		}
 		scheduler.Stop()
 	}

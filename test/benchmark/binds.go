@@ -186,11 +186,11 @@ func measureBinds(ctx context.Context, rounds int) {
 		bareFree.add(b.bind(ctx, ourScheduler, b.free, bare))
 		bareBatch.add(b.bind(ctx, batchScheduler, b.free, bare))
 	}
-	row("Binds of a Deployment's pods under a policy, against stock with a hard spread constraint", &ruled.rate, &stockHard.rate)
-	row("The same, against ours with PodTopologySpread off", &ruled.rate, &ruledUnspread.rate)
-	row("Binds of a Deployment's pods with no policy, against stock", &free.rate, &stock.rate)
-	row("The same, against ours with PodTopologySpread off", &free.rate, &freeUnspread.rate)
-	row("Binds of pods with no owner and no policy, against stock", &bareFree.rate, &bareStock.rate)
-	row("Binds of those pods on the batch profile, against the default profile", &bareBatch.rate, &bareFree.rate)
-	row("The scheduler's resident memory with 20,000 pods and 1,000 policies, against stock", &ruled.resident, &stock.resident)
+	row("Our scheduler binding a Deployment's pods under a policy, against kube-scheduler with a hard spread constraint", &ruled.rate, &stockHard.rate)
+	row("Ours under a policy, against the same with PodTopologySpread off", &ruled.rate, &ruledUnspread.rate)
+	row("Ours binding a Deployment's pods with no policy, against kube-scheduler", &free.rate, &stock.rate)
+	row("Ours with no policy, against the same with PodTopologySpread off", &free.rate, &freeUnspread.rate)
+	row("Ours binding pods with no owner and no policy, against kube-scheduler", &bareFree.rate, &bareStock.rate)
+	row("Ours binding those on the batch profile, against the default profile", &bareBatch.rate, &bareFree.rate)
+	row("Our scheduler's resident memory with 20,000 pods and 1,000 policies, against kube-scheduler's", &ruled.resident, &stock.resident)
 }

@@ -105,7 +105,7 @@ func measureDescheduler(ctx context.Context, rounds int) {
 		p.server.Close()
 	}
 	row("The descheduler's first pass, against upstream's spread plugin", ours.first, upstream.first)
-	row("The same, against ours on a tenth of the cluster", ours.first, tenth.first)
+	row("Its first pass, against that on a tenth of the cluster", ours.first, tenth.first)
 	row("Its second pass, with nothing changed and the same 100 moves to plan, against its first", ours.second, ours.first)
-	row("The same with every workload in shape", inShape.second, inShape.first)
+	row("Its second pass with every workload in shape, against its first", inShape.second, inShape.first)
 }

@@ -225,9 +225,9 @@ func measureFleet(ctx context.Context, rounds, workloads int) {
 		r.stop()
 	}
 	row(fmt.Sprintf("The controller's CPU per pod to count %d Deployments of ten pods under a cluster policy, against one of %d", workloads, pods), countMany, countOne)
-	row(fmt.Sprintf("The same to assign and count %d more, against one more of %d", added, added*podsPerWorkload), assignMany, assignOne)
+	row(fmt.Sprintf("Its CPU per pod to assign and count %d more, against one more of %d", added, added*podsPerWorkload), assignMany, assignOne)
 	row(fmt.Sprintf("Its reconciles after a change to one of %d Deployments, against one of %d", workloads, fewWorkloads), &amongMany.reconciles, &amongFew.reconciles)
-	row("Its CPU for that change", &amongMany.cpu, &amongFew.cpu)
+	row("Its CPU for that change, against the same", &amongMany.cpu, &amongFew.cpu)
 	measureClusterAdmission(ctx, c, rounds)
 }
 

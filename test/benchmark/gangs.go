@@ -30,8 +30,8 @@ func measureGangs(ctx context.Context, rounds int) {
 		stockLarge.add(b.place(ctx, stockScheduler, 1000, 0, nil))
 		large.add(b.place(ctx, batchScheduler, 1000, 1000, nil))
 	}
-	row("500 gangs of 4, against stock with the same pods and no gang", &small.rate, &stockSmall.rate)
-	row("One gang of 1,000, against the same", &large.rate, &stockLarge.rate)
+	row("500 gangs of 4, against kube-scheduler with the same pods and no gang", &small.rate, &stockSmall.rate)
+	row("One gang of 1,000, against kube-scheduler with the same pods and no gang", &large.rate, &stockLarge.rate)
 }
 
 func measureWaitingGangs(ctx context.Context, rounds int) {

@@ -40,5 +40,5 @@ func measureMemory(_ context.Context, rounds int) {
 		first.Spec.NodeName = inShape
 	}
 	row("The controller's resident memory with 5,000 nodes and 150,000 pods under a cluster policy, against kube-scheduler's", controller, stock)
-	row("The descheduler's, against the same", descheduler, stock)
+	row("The descheduler's resident memory there, against kube-scheduler's", descheduler, stock)
 }
