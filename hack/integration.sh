@@ -14,11 +14,16 @@ read -r -d '' -a names < <(sed -nE '/^func TestMain\(/d; s/^func (Test[[:alnum:]
 
 # Neighbouring scenarios tend to take as long as each other, so they are dealt out in turn.
 pids=()
+failures=$(mktemp)
+trap 'rm -f "$failures"' EXIT
 for ((shard = 0; shard < shards; shard++)); do
   own=()
   for ((i = shard; i < ${#names[@]}; i += shards)); do own+=("${names[i]}"); done
   pattern=$(IFS='|' && echo "^(${own[*]})\$")
-  ("$binary" -test.v -test.timeout=60m -test.run "$pattern" 2>&1 | while IFS= read -r line; do echo "[$((shard + 1))] $line"; done) &
+  ("$binary" -test.v -test.timeout=60m -test.run "$pattern" 2>&1 | while IFS= read -r line; do
+    echo "[$((shard + 1))] $line"
+    if [[ $line == *'--- FAIL'* ]]; then echo "$line" >>"$failures"; fi
+  done) &
   pids+=($!)
 done
 
@@ -26,4 +31,5 @@ status=0
 for pid in "${pids[@]}"; do
   wait "$pid" || status=1
 done
+cat "$failures" # They would otherwise be lost among thousands of lines.
 exit $status

@@ -285,9 +285,14 @@ func TestFleetMovesAtABoundedPace(t *testing.T) {
 	}))
 	first := w.deschedule()
 	w.clusterPolicy(pt.Policy("web", "0/1"))
-	evicted.reach(40)
-	first.Kill()
-	w.deschedule()
+	// Each wait is for one round of moves, since all of them can take longer than a wait lasts.
+	for moved := limit; moved <= 100; moved += limit {
+		evicted.reach(moved)
+		if moved == 40 {
+			first.Kill()
+			w.deschedule()
+		}
+	}
 	w.expectInShape(100, 100)
 	stop()
 	w.expectShapes(100, "0/1/0")

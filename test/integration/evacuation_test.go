@@ -3,6 +3,7 @@ package integration
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -64,6 +65,7 @@ func TestZoneIsEvacuatedAndRefilled(t *testing.T) {
 		stop := w.always(atLeastReady(120))
 
 		w.evacuate("b")
+		w.countDown(func() []string { return slices.Collect(maps.Keys(byName(w.podsIn("b")))) })
 		w.kubectl("wait", "--for=condition=Evacuated", "topologyevacuation/"+w.namespace, "--timeout=55s")
 		if a, b, c := len(w.podsIn("a")), len(w.podsIn("b")), len(w.podsIn("c")); b != 0 || 5*max(a-c, c-a) > max(a, c) {
 			t.Errorf("the zones have %d, %d and %d pods", a, b, c)
@@ -82,6 +84,15 @@ func TestZoneIsEvacuatedAndRefilled(t *testing.T) {
 			e.Spec.Until = new(metav1.NewTime(time.Now().Add(2 * time.Second)))
 		})
 		w.expectEvacuation(v1alpha1.ReasonEnded)
+		w.countDown(func() (differing []string) {
+			now := w.shapes()
+			for workload, shape := range before {
+				if now[workload] != shape {
+					differing = append(differing, fmt.Sprintf("%s is %s and was %s", workload, now[workload], shape))
+				}
+			}
+			return differing
+		})
 		w.eventually(func() error {
 			if diff := cmp.Diff(before, w.shapes()); diff != "" {
 				return errors.New(diff)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -92,6 +93,21 @@ func (w *world) eventually(check func() error) {
 		}
 		return check()
 	}))
+}
+
+// countDown waits until nothing is left. Many moves take longer than one, so the wait starts again at each new low.
+func (w *world) countDown(left func() []string) {
+	w.Helper()
+	for least := math.MaxInt; least > 0; {
+		w.eventually(func() error {
+			now := left()
+			if len(now) >= least {
+				return fmt.Errorf("these are left: %v", now)
+			}
+			least = len(now)
+			return nil
+		})
+	}
 }
 
 // within fails if a change takes longer than the limit to have its effect.
