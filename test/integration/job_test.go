@@ -299,7 +299,7 @@ func TestALargeJobCostsCallsInProportion(t *testing.T) {
 	w.create(w.job("plugins: {svc: [], env: []}, tasks: [{name: worker, replicas: 1000, TEMPLATE}]"))
 	// The calls are what counts here, not the machine's speed, so each stage has a wait of its own.
 	w.expectJob("seen/worker:1000")
-	for _, running := range []int32{1, 500} {
+	for _, running := range []int32{1, 250, 500, 750} {
 		job := &volcanojobs.Job{}
 		w.expectStatus(job, "train", func() string {
 			return fmt.Sprintf("%d running: %t, with %+v", running, job.Status.Running >= running, job.Status)
