@@ -63,6 +63,15 @@ func homeOf(app int) (_, shared string) {
 // maxSurges are the apps' strategies. Those with Recreate or 0 do not qualify for a surge, so their pods are evicted.
 var maxSurges = []string{"25%", "2", "Recreate", "1", "50%", "0", "25%"}
 
+// setStrategy does not switch to Recreate in the middle of a rollout. Kubernetes' Deployment controller cannot
+// scale two active ReplicaSets under that strategy, so the next change of replicas would stop the Deployment for good.
+func setStrategy(d *appsv1.Deployment, maxSurge string) {
+	status := d.Status
+	if maxSurge != "Recreate" || (status.ObservedGeneration == d.Generation && status.Replicas == *d.Spec.Replicas && status.UpdatedReplicas == status.Replicas) {
+		d.Spec.Strategy = strategy(maxSurge)
+	}
+}
+
 func strategy(maxSurge string) appsv1.DeploymentStrategy {
 	if maxSurge == "Recreate" {
 		return appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
@@ -233,7 +242,7 @@ func (w *world) drawChange() (string, func(context.Context) error) {
 	case kind < 3:
 		maxSurge := maxSurges[w.random.IntN(len(maxSurges))]
 		return fmt.Sprintf("set the maxSurge of %s to %s", a.name, maxSurge), func(ctx context.Context) error {
-			return kube.Edit(ctx, w.Client, a.namespace, a.name, func(d *appsv1.Deployment) { d.Spec.Strategy = strategy(maxSurge) })
+			return kube.Edit(ctx, w.Client, a.namespace, a.name, func(d *appsv1.Deployment) { setStrategy(d, maxSurge) })
 		}
 	case kind < 5:
 		for other := range w.nodes {
