@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,13 +46,7 @@ func (w *world) awaitGate(covered *world) {
 	w.Helper()
 	pod := barePod("probe", "none")
 	pod.Namespace, pod.OwnerReferences = covered.namespace, pt.ControlledBy("apps/v1", placement.KindReplicaSet, "probe")
-	w.eventually(func() error {
-		admitted, err := cluster.Admit(w.Context(), pod)
-		if err == nil && w.method == byNodeAffinity && !placement.IsGated(admitted) {
-			return errors.New("new pods are not gated")
-		}
-		return err
-	})
+	w.awaitGateFor(pod)
 }
 
 func (w *world) clusterStatus() v1alpha1.TopologySchedulingPolicyStatus {

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -9,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
 	"github.com/super-scheduling/super-scheduling/test/kube"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
@@ -101,6 +104,32 @@ func (m method) adapt(object client.Object) {
 	if m == byNodeAffinity && spec != nil && spec.SchedulerName == "super-scheduler" {
 		spec.SchedulerName = corev1.DefaultSchedulerName
 	}
+}
+
+// awaitGateBy waits until admission knows a new policy's matchLabels. A pod that is created before that is not gated.
+func (w *world) awaitGateBy(selector *v1alpha1.LabelSelector) {
+	w.Helper()
+	if w.method != byNodeAffinity || len(selector.MatchLabels) == 0 || len(selector.MatchExpressions) > 0 {
+		return
+	}
+	pod := barePod("probe", "none")
+	pod.Namespace = w.namespace
+	for key, value := range selector.MatchLabels {
+		pod.Labels[key] = string(value)
+	}
+	w.awaitGateFor(pod)
+}
+
+// awaitGateFor waits until admission lets a pod in, and gates it if the method has gates.
+func (w *world) awaitGateFor(pod *corev1.Pod) {
+	w.Helper()
+	w.eventually(func() error {
+		admitted, err := cluster.Admit(w.Context(), pod)
+		if err == nil && w.method == byNodeAffinity && !placement.IsGated(admitted) {
+			return errors.New("new pods are not gated")
+		}
+		return err
+	})
 }
 
 // stopController stops the shared controller until the scenario ends.

@@ -128,6 +128,9 @@ func (w *world) create(objects ...client.Object) {
 		object.SetNamespace(w.namespace)
 		w.method.adapt(object)
 		w.must(cluster.Create(w.Context(), object))
+		if policy, isPolicy := object.(*v1alpha1.TopologySchedulingPolicy); isPolicy && policy.Spec.LabelSelector != nil {
+			w.awaitGateBy(policy.Spec.LabelSelector)
+		}
 	}
 }
 
