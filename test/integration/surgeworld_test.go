@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
@@ -16,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
-	"k8s.io/kubectl/pkg/util/podutils"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
@@ -171,19 +169,7 @@ func (w *world) runningButStuck(shape string, edits ...func(*appsv1.Deployment))
 // makeReady waits for a number of pods of app=web to run, and makes them Ready.
 func (w *world) makeReady(count int) {
 	w.Helper()
-	var running []corev1.Pod
-	w.eventually(func() error {
-		running = slices.DeleteFunc(w.pods(web), func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodRunning })
-		if len(running) != count {
-			return fmt.Errorf("%d pods run, want %d", len(running), count)
-		}
-		return nil
-	})
-	for _, pod := range running {
-		if !podutils.IsPodReady(&pod) {
-			w.patchStatus(&pod, fmt.Sprintf(`{"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": %q}]}`, time.Now().Format(time.RFC3339)))
-		}
-	}
+	w.eventually(func() error { return cluster.MakeReady(w.Context(), w.namespace, web, count) })
 }
 
 func progressDeadline(seconds int32) func(*appsv1.Deployment) {

@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/kubectl/pkg/util/podutils"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
@@ -152,6 +154,28 @@ func (c *Client) Shape(ctx context.Context, namespace, selector string, domains 
 		}
 	}
 	return shape, nil
+}
+
+// MakeReady makes the running pods of a selector Ready. If there is not the given number of them, it fails and changes nothing.
+func (c *Client) MakeReady(ctx context.Context, namespace, selector string, count int) error {
+	pods, err := c.Pods(ctx, namespace, selector)
+	if err != nil {
+		return err
+	}
+	running := slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodRunning })
+	if len(running) != count {
+		return fmt.Errorf("%d pods run, want %d", len(running), count)
+	}
+	patch := fmt.Appendf(nil, `{"status": {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": %q}]}}`, time.Now().Format(time.RFC3339))
+	for _, pod := range running {
+		if podutils.IsPodReady(&pod) {
+			continue
+		}
+		if err := c.Status().Patch(ctx, &pod, client.RawPatch(types.StrategicMergePatchType, patch)); err != nil {
+			return Final(err)
+		}
+	}
+	return nil
 }
 
 // Admit returns a pod as admission would leave it. It creates nothing, and supplies a name and a container.

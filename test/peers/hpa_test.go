@@ -2,20 +2,15 @@ package peers
 
 import (
 	"fmt"
-	"slices"
 	"testing"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 	pt "github.com/super-scheduling/super-scheduling/pkg/placement/placementtest"
 	"github.com/super-scheduling/super-scheduling/test/kube"
-	"github.com/super-scheduling/super-scheduling/test/kube/podwatch"
 	"github.com/super-scheduling/super-scheduling/test/localcluster"
 )
 
@@ -88,19 +83,5 @@ func (w *zonedWorld) startSurge(shape string) (name string) {
 // makeReady waits for a number of the policy's pods to run, and makes them Ready.
 func (w *zonedWorld) makeReady(count int) {
 	w.Helper()
-	var running []corev1.Pod
-	w.eventually(func() error {
-		running = slices.DeleteFunc(w.pods(webPods), func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodRunning })
-		if len(running) != count {
-			return fmt.Errorf("%d pods run, want %d", len(running), count)
-		}
-		return nil
-	})
-	patch := fmt.Appendf(nil, `{"status": {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": %q}]}}`, time.Now().Format(time.RFC3339))
-	for _, pod := range running {
-		if !podwatch.IsReady(&pod) {
-			_, err := w.cluster.Core.CoreV1().Pods(namespace).Patch(w.Context(), pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
-			w.must(err)
-		}
-	}
+	w.eventually(func() error { return w.cluster.MakeReady(w.Context(), namespace, webPods, count) })
 }
