@@ -168,7 +168,8 @@ func (d *Descheduler) setUpEnvironment(ctx context.Context) error {
 		d.env.Surge = moves.NewSurgeSources(d.factory)
 		err = d.trigger.watchSurgeSources(d.factory)
 	}
-	return errors.Join(err, d.trigger.watch(d.factory, d.env.Placement, d.plugins.Topology.MarkChanged))
+	_, nodeErr := informer.Handle(d.factory.Core().V1().Nodes().Informer(), d.env.ObserveNode)
+	return errors.Join(err, nodeErr, d.trigger.watch(d.factory, d.env.Placement, d.plugins.Topology.MarkChanged))
 }
 
 // records returns the records of moves of all our plugins.

@@ -324,6 +324,31 @@ func TestAReplacementThatWaitsIsAMiss(t *testing.T) {
 	evicted.are(1)
 }
 
+func TestAnOutageDuringThreeMovesDoesNotStopRebalancing(t *testing.T) {
+	for _, strategy := range []string{"Surge", "Evict"} {
+		t.Run(strategy, func(t *testing.T) {
+			w := newWorld(t)
+			scheduler := w.runScheduler("two-profiles.yaml", cluster.Kubeconfig)
+			d := deployment("web", 12, scheduledBy("first"), func(t *corev1.PodTemplateSpec) { t.Spec.TerminationGracePeriodSeconds = new(int64(1)) })
+			w.start(pt.Policy("web", "12/0"), d, "12/0/0")
+			scheduler.Stop()
+			w.deschedule(w.policyFlag(ourProfile("replacementTimeout: 8s, missBackoff: 100ms, maxUnavailable: 3, moveStrategy: " + strategy)))
+			w.reshape(pt.Policy("web", "9/3"))
+			w.eventually(func() error {
+				return containsAll(w.kubectl("get", "tsp", "web", "-o=jsonpath={.status.moves[0].inFlight[*].strategy}"), strings.Repeat(strategy+" ", 2)+strategy)
+			})
+			w.cordon("b", true)
+			w.expectEvent("MoveMissed", "found no node in time", "a node changed meanwhile")
+			if misses := w.policy("web").Status.Moves[0].Misses; misses != 2 {
+				t.Fatalf("%d failed moves are recorded, want 2", misses)
+			}
+			w.cordon("b", false)
+			w.runScheduler("two-profiles.yaml", cluster.Kubeconfig)
+			w.expect(web, "9/3/0")
+		})
+	}
+}
+
 func TestRestartRepeatsNothing(t *testing.T) {
 	w := newWorld(t)
 	// A StatefulSet creates the replacement only when the evicted pod has stopped.

@@ -50,6 +50,8 @@ type Environment struct {
 	SingleRun, Finishing bool
 	// FollowsSurge is set by a pass that leaves a surge in flight.
 	FollowsSurge bool
+
+	nodeChanges nodeChanges
 }
 
 // Node returns a node from the cache, or nil if it is gone.

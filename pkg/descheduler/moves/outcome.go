@@ -66,6 +66,8 @@ func (t *MoveTracker) report(ctx context.Context, o Outcome) {
 		t.Env.Reporter.Report(ctx, *o.About, Undone, fmt.Sprintf("the probe of %s with pod %s is undone, because %s", o.Probed(), o.pods(), o.whyUndone()))
 	case o.Undone > 0:
 		t.Env.Reporter.Report(ctx, *o.About, Undone, fmt.Sprintf("the surge of %s is undone, because %s", o.pods(), o.whyUndone()))
+	case o.Failed > 0 && o.NodesChanged:
+		t.Env.Reporter.Report(ctx, *o.About, Failed, "failed move "+failure+"; a node changed meanwhile, so the move will be tried again")
 	case o.Failed > 0 && t.KeepsTrying:
 		t.Env.Reporter.Report(ctx, *o.About, Failed, "failed move "+failure)
 	case o.Failed > 0:

@@ -47,6 +47,8 @@ type Observation struct {
 	ResetFailures bool
 	// IgnoreResult is true if the moves count as neither succeeded nor failed.
 	IgnoreResult bool
+	// NodesChanged is true if the moves may have failed because of what became of a node: see [Environment.NodesChangedUnder].
+	NodesChanged bool
 	// Cause labels the metric. About gets the events, unless it is nil. WrongPlace completes "a replacement ..." in them.
 	Cause      Cause
 	About      *corev1.ObjectReference
@@ -189,7 +191,7 @@ func (t *MoveTracker) end(o Outcome, succeeded, failed int) Outcome {
 		o.Undone, o.Excused, o.After.EvenOutAfter = failed, true, new(metav1.NewTime(t.Env.Clock.Now().Add(evenOutBackoff)).Rfc3339Copy())
 	case failed > 0:
 		most := int32(MaxFailedMoves)
-		if t.KeepsTrying {
+		if t.KeepsTrying || o.NodesChanged { // One outage can fail all moves in flight, and must not end rebalancing for good.
 			most--
 		}
 		o.Failed, o.After.Misses = failed, min(o.Before.Misses+int32(failed), most)

@@ -131,6 +131,7 @@ func TestFollow(t *testing.T) {
 		"one never found a node":       {Progress{Open: 2, Unplaced: 1}, late, nil, "[update MoveMissed]; 1 1; 0 2 1m0s"},
 		"one went back":                {Progress{Open: 2}, 0, nil, "[update MoveMissed]; 1 1; 0 2 1m0s"},
 		"both went back":               {Progress{Open: 3}, 0, nil, "[update MoveMissed MovesStopped]; 0 2; 0 3 2m0s"},
+		"a node changed meanwhile":     {Progress{Open: 3}, 0, func(f *fixture) { f.seen.NodesChanged = true }, "[update MoveMissed]; 0 2; 0 2 1m0s"},
 		"no more failures than moves":  {Progress{Open: 9}, 0, nil, "[update MoveMissed MovesStopped]; 0 2; 0 3 2m0s"},
 		"the cache is behind":          {Progress{Open: 3, StillRunning: 2}, 0, nil, "[requeue in 1m30s update]; 0 0; 2 1 0s"},
 		"the evictions were not made":  {Progress{Open: 3, StillRunning: 2}, late, nil, "[update]; 0 0; 0 1 0s"},

@@ -65,7 +65,7 @@ func (c *policyPass) Observe(record v1alpha1.WorkloadMoves) moves.Observation {
 		seen.ResetFailures = seen.ResetFailures || len(misplacedPods(c.distribution, c.Placement)) == 0
 	}
 	if len(record.InFlight) > 0 {
-		seen.Progress = c.progress(record, w)
+		seen.Progress, seen.NodesChanged = c.progress(record, w), c.NodesChangedUnder(record, w)
 		// maxConcurrentMoves must bound the pods that are down, or a fleet of slow starters would restart almost at once.
 		seen.Starting = c.distribution.Policy.CountsByWorkload() && !moves.IsSurge(record) && slices.ContainsFunc(c.byController[record.UID], c.isStarting)
 		if record.InFlight[0].Probe != "" {
