@@ -11,10 +11,10 @@ import (
 )
 
 // Crash kills etcd, kube-apiserver or kube-controller-manager with SIGKILL, and after a pause starts it again with the same arguments and data.
-func (c *Cluster) Crash(server string, pause time.Duration) error {
+func (c *Cluster) Crash(server string, pause time.Duration) (*Process, error) {
 	processes, err := procfs.AllProcs()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, process := range processes {
 		// envtest does not tell the ids of our children.
@@ -29,11 +29,10 @@ func (c *Cluster) Crash(server string, pause time.Duration) error {
 			}
 		}
 		if err := syscall.Kill(process.PID, syscall.SIGKILL); err != nil {
-			return err
+			return nil, err
 		}
 		time.Sleep(pause)
-		_, err := c.Run("tools/"+server, command[1:]...)
-		return err
+		return c.Run("tools/"+server, command[1:]...)
 	}
-	return fmt.Errorf("%s does not run", server)
+	return nil, fmt.Errorf("%s does not run", server)
 }

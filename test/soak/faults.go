@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -55,14 +56,24 @@ func (s *soak) drawFault() (string, func() error) {
 // crash takes a server down for a second, and then restarts kube-controller-manager, whose watch of pods could stay broken for a minute.
 // A ReplicaSet waits to see each pod that it has created. It would wait for ever for one that collectOrphans deletes in that minute.
 func (s *soak) crash(server string) error {
-	if err := s.Crash(server, time.Second); err != nil {
+	if _, err := s.Crash(server, time.Second); err != nil {
 		return err
 	}
 	ctx := context.Background()
 	if err := kube.Eventually(ctx, recovery, func() error { return s.Core.CoreV1().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }); err != nil {
 		return err
 	}
-	return s.Crash("kube-controller-manager", 0)
+	manager, err := s.Crash("kube-controller-manager", 0)
+	if err != nil {
+		return err
+	}
+	// It would exit if the next fault took the API server away while it starts.
+	return kube.Eventually(ctx, recovery, func() error {
+		if !strings.Contains(manager.Output(), `"Starting controller" name="replicaset"`) {
+			return errors.New("kube-controller-manager has not started its controllers")
+		}
+		return nil
+	})
 }
 
 // network is a proxy between our binaries and the API server.
