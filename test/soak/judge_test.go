@@ -162,6 +162,9 @@ func TestTheJudgeOfSurges(t *testing.T) {
 		late, tooMany               = "after its deadline", "its maxSurge allows"
 	)
 	surging := func() *history { return newHistory().release("old-1") }
+	oneLost := func() *history {
+		return newHistory().scale(4).start("lost", "b").pause().release("old-1").restore("old-1").lose("b").remove("lost")
+	}
 	for _, test := range []struct {
 		name    string
 		history *history
@@ -187,6 +190,9 @@ func TestTheJudgeOfSurges(t *testing.T) {
 		{"an undo drops a spare Ready pod", surging().start("new", "b").restore("old-1").remove("old-2"), ""},
 		{"an undo drops a needed pod", surging().create("new").restore("old-1").remove("old-1"), scaledIn},
 		{"an undo and a scale-in", surging().create("new").scale(2).restore("old-1").remove("new").remove("old-1"), ""},
+		{"a scale-in keeps a pod that has just gone", oneLost().scale(1).remove("old-1").remove("old-2").remove("old-3"), ""},
+		{"a scale-in long after a loss", oneLost().scale(1).wait(time.Minute).remove("old-1").remove("old-2").remove("old-3"), scaledIn},
+		{"a loss excuses no further pod", oneLost().remove("old-1").remove("old-2"), scaledIn},
 		{"an undo and a lost node", surging().create("new").restore("old-1").lose("a").remove("old-1"), ""},
 
 		{"released until the controller's sweep", surging().wait(80 * time.Second).restore("old-1"), ""},

@@ -31,6 +31,8 @@ type soak struct {
 	network *network
 	fleet   *replicas
 	judge   *judge
+	// rest is the longest wait between two changes.
+	rest time.Duration
 	// diary has what the current episode has done.
 	diary []string
 }
@@ -40,6 +42,7 @@ func main() {
 	operations := flag.Int("operations", 2000, "The number of changes.")
 	faults := flag.Int("faults", 100, "The number of faults. The last fifth of the changes has none, to see whether memory grows.")
 	perPause := flag.Int("faults-per-pause", 1, "How many faults follow one another before the cluster may settle. More make the run shorter.")
+	rest := flag.Duration("rest", 400*time.Millisecond, "The longest wait between two changes.")
 	flag.Parse()
 	if flag.NArg() > 0 || *faults < 0 || *operations <= *faults || *perPause < 1 || *faults%*perPause != 0 {
 		fmt.Fprintln(os.Stderr, "The soak takes only flags. It needs more -operations than -faults, which is 0 or a multiple of -faults-per-pause.")
@@ -48,17 +51,17 @@ func main() {
 	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	fmt.Println("seed", *seed)
-	err := run(ctx, *seed, *operations, *faults, *perPause)
+	err := run(ctx, *seed, *operations, *faults, *perPause, *rest)
 	stop()
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%v\n\nTo repeat it: make soak SOAKFLAGS='-seed %d -operations %d -faults %d -faults-per-pause %d'\n",
-			err, *seed, *operations, *faults, *perPause)
+		fmt.Fprintf(os.Stderr, "%v\n\nTo repeat it: make soak SOAKFLAGS='-seed %d -operations %d -faults %d -faults-per-pause %d -rest %s'\n",
+			err, *seed, *operations, *faults, *perPause, *rest)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, seed uint64, operations, faults, perPause int) (err error) {
-	s := &soak{random: rand.New(rand.NewPCG(seed, seed))}
+func run(ctx context.Context, seed uint64, operations, faults, perPause int, rest time.Duration) (err error) {
+	s := &soak{random: rand.New(rand.NewPCG(seed, seed)), rest: rest}
 	s.Cluster, err = localcluster.StartWith(ctx)
 	if err != nil {
 		return err
@@ -203,7 +206,7 @@ func (s *soak) change(ctx context.Context, changes int) error {
 				return fmt.Errorf("%s: %w", name, err)
 			}
 		}
-		time.Sleep(time.Duration(s.random.IntN(400)) * time.Millisecond)
+		time.Sleep(time.Duration(s.random.Float64() * float64(s.rest)))
 	}
 	return nil
 }

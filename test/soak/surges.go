@@ -36,6 +36,8 @@ type release struct {
 	readyBefore int
 	// mostReady is the most Ready replicas that the revision has had at once since the release.
 	mostReady int
+	// losses are the times at which, after an undo, a Ready pod was evicted or went with its node.
+	losses []time.Time
 }
 
 // revisionHistory is what has happened to one ReplicaSet since the last pause.
@@ -231,10 +233,19 @@ func (j *judge) checkScaleIn(pod *corev1.Pod) {
 	// Evictions have their own rule, and the pods of lost nodes are deleted by the soak.
 	if evictionOf(pod) != nil || j.zones[pod.Spec.NodeName].seen.Has(-1) {
 		r.readyBefore--
+		r.losses = append(r.losses, j.now())
 		return
 	}
 	replicas, released := j.ready(r.revision)
-	if keep := j.readyToKeep(r); replicas+released < keep {
+	// The ReplicaSet may have chosen this pod before it saw the latest losses.
+	asSeen := *r
+	for _, lost := range r.losses {
+		if j.now().Sub(lost) < stillness {
+			replicas++
+			asSeen.readyBefore++
+		}
+	}
+	if keep := j.readyToKeep(&asSeen); replicas+released < keep {
 		j.find("Ready pod %s was removed after an undo, which leaves %d Ready pods of %d", pod.Name, replicas+released, keep)
 	}
 }
