@@ -342,8 +342,12 @@ func TestAnOutageDuringThreeMovesDoesNotStopRebalancing(t *testing.T) {
 			if misses := w.policy("web").Status.Moves[0].Misses; misses != 2 {
 				t.Fatalf("%d failed moves are recorded, want 2", misses)
 			}
-			w.cordon("b", false)
 			w.runScheduler("two-profiles.yaml", cluster.Kubeconfig)
+			probe := barePod("probe", "none") // The last try must not start before the scheduler does.
+			probe.Spec.SchedulerName = "first"
+			w.createPods(probe)
+			w.eventually(func() error { return containsAll(w.pods("app=none")[0].Spec.NodeName, w.namespace) })
+			w.cordon("b", false)
 			w.expect(web, "9/3/0")
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	nodeutil "sigs.k8s.io/descheduler/pkg/descheduler/node"
 
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
 
 // nodeChanges remembers when each node was last relabelled, or went out of service or back into it.
@@ -23,7 +24,7 @@ func isInService(node *corev1.Node) bool {
 	return node != nil && nodeutil.IsReady(node) && !IsDraining(node)
 }
 
-// ObserveNode takes a node informer's event.
+// ObserveNode records a node's change for NodesChangedUnder. For a new node before is nil, and for a deleted one after is.
 func (e *Environment) ObserveNode(before, after *corev1.Node) {
 	c := &e.nodeChanges
 	c.mu.Lock()
@@ -39,8 +40,8 @@ func (e *Environment) ObserveNode(before, after *corev1.Node) {
 	}
 }
 
-// NodesChangedUnder tells whether a node that a record's moves in flight were planned for is out of service,
-// or if it or a replacement's node has changed since the replacements were created.
+// NodesChangedUnder tells whether nodes may be to blame if a record's moves in flight fail. They are if a planned node is out of service.
+// They also are if a planned node or a replacement's node has changed since the replacements were created.
 func (e *Environment) NodesChangedUnder(record v1alpha1.WorkloadMoves, w *Workload) bool {
 	var nodes []string
 	for _, move := range record.InFlight {
@@ -49,8 +50,8 @@ func (e *Environment) NodesChangedUnder(record v1alpha1.WorkloadMoves, w *Worklo
 		}
 		nodes = append(nodes, move.Node)
 	}
-	if len(nodes) == 0 || len(w.pods) < max(w.Size, len(nodes)) {
-		return false // The youngest pods are not all replacements.
+	if len(nodes) == 0 || len(w.pods) < max(w.Size, len(nodes)) || placement.OwnerOf(w.pods[0]) == (placement.Owner{}) {
+		return false // The youngest pods may not be replacements.
 	}
 	replacements := slices.SortedFunc(slices.Values(w.pods), ByAge)[len(w.pods)-len(nodes):]
 	for _, pod := range replacements {

@@ -27,8 +27,8 @@ func TestNodesChangedUnderAMove(t *testing.T) {
 		node    string
 		changes []change
 		// early makes the changes in the second in which the replacement is created. missing has it never created.
-		early, missing bool
-		want           bool
+		early, missing, unowned bool
+		want                    bool
 	}{
 		"nothing":                                 {},
 		"the planned node is deleted":             {node: "b", changes: []change{nil}, want: true},
@@ -41,6 +41,7 @@ func TestNodesChangedUnderAMove(t *testing.T) {
 		"the replacement's node is relabelled":    {node: "c", changes: []change{relabel}, want: true},
 		"an older pod's node is relabelled":       {node: "a", changes: []change{relabel}},
 		"an older pod is not taken for a new one": {node: "a", changes: []change{relabel}, missing: true},
+		"the workload's size is not known":        {node: "b", changes: []change{relabel}, unowned: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			nodes, clock := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil), clocktesting.NewFakePassiveClock(now.Add(2*time.Second))
@@ -67,7 +68,11 @@ func TestNodesChangedUnderAMove(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			replacement, older := pt.Pod("new", "c", nil), pt.Pod("old", "a", nil)
+			rs := pt.Revision("web", 1, 2)
+			if tc.unowned {
+				rs = nil
+			}
+			replacement, older := pt.Pod("new", "c", rs), pt.Pod("old", "a", rs)
 			replacement.CreationTimestamp, older.CreationTimestamp = metav1.NewTime(now), metav1.NewTime(now.Add(-time.Hour))
 			w := &Workload{Size: 2, pods: []*corev1.Pod{replacement, older}}
 			if tc.missing {

@@ -25,6 +25,12 @@ type Outcome struct {
 // ProbeFailed tells whether a probe is undone because its replacement did not start.
 func (o Outcome) ProbeFailed() bool { return o.Excused && o.Probed() != "" }
 
+// getsAnotherTry tells whether moves that failed together would stop rebalancing, although one outage may explain them all.
+// The try that follows is a single move, which gets no such excuse. That bounds the cost of a wrong guess.
+func (o Outcome) getsAnotherTry(failed int) bool {
+	return o.NodesChanged && failed > 1 && int(o.Before.Misses)+failed >= MaxFailedMoves
+}
+
 func (o Outcome) whyUndone() string {
 	if o.Excused {
 		return "its replacement " + o.Why
@@ -66,8 +72,8 @@ func (t *MoveTracker) report(ctx context.Context, o Outcome) {
 		t.Env.Reporter.Report(ctx, *o.About, Undone, fmt.Sprintf("the probe of %s with pod %s is undone, because %s", o.Probed(), o.pods(), o.whyUndone()))
 	case o.Undone > 0:
 		t.Env.Reporter.Report(ctx, *o.About, Undone, fmt.Sprintf("the surge of %s is undone, because %s", o.pods(), o.whyUndone()))
-	case o.Failed > 0 && o.NodesChanged:
-		t.Env.Reporter.Report(ctx, *o.About, Failed, "failed move "+failure+"; a node changed meanwhile, so the move will be tried again")
+	case o.getsAnotherTry(o.Failed):
+		t.Env.Reporter.Report(ctx, *o.About, Failed, "failed move "+failure+"; a node changed meanwhile, so one more move will be tried")
 	case o.Failed > 0 && t.KeepsTrying:
 		t.Env.Reporter.Report(ctx, *o.About, Failed, "failed move "+failure)
 	case o.Failed > 0:

@@ -14,7 +14,7 @@ import (
 	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
 
-// MaxFailedMoves is the number of failed moves in a row after which a workload's pods are no longer moved.
+// MaxFailedMoves is the number of failed moves in a row after which a workload's pods are no longer moved. An outage can add one try.
 const MaxFailedMoves = 3
 
 // MoveTracker starts the moves of one plugin in one profile, and follows each until it has succeeded or failed.
@@ -191,7 +191,7 @@ func (t *MoveTracker) end(o Outcome, succeeded, failed int) Outcome {
 		o.Undone, o.Excused, o.After.EvenOutAfter = failed, true, new(metav1.NewTime(t.Env.Clock.Now().Add(evenOutBackoff)).Rfc3339Copy())
 	case failed > 0:
 		most := int32(MaxFailedMoves)
-		if t.KeepsTrying || o.NodesChanged { // One outage can fail all moves in flight, and must not end rebalancing for good.
+		if t.KeepsTrying || o.getsAnotherTry(failed) {
 			most--
 		}
 		o.Failed, o.After.Misses = failed, min(o.Before.Misses+int32(failed), most)

@@ -118,6 +118,8 @@ func TestFollow(t *testing.T) {
 	// Two moves are in flight after one failed move. They should leave one slot open, within 30 s of grace and a minute.
 	const late = 90 * time.Second
 	reset := func(f *fixture) { f.seen.ResetFailures = true }
+	outage := func(f *fixture) { f.seen.NodesChanged = true }
+	lastTry := func(f *fixture) { outage(f); f.record.Misses, f.record.InFlight = 2, f.record.InFlight[:1] }
 	for name, tc := range map[string]struct {
 		progress Progress
 		after    time.Duration
@@ -131,7 +133,8 @@ func TestFollow(t *testing.T) {
 		"one never found a node":       {Progress{Open: 2, Unplaced: 1}, late, nil, "[update MoveMissed]; 1 1; 0 2 1m0s"},
 		"one went back":                {Progress{Open: 2}, 0, nil, "[update MoveMissed]; 1 1; 0 2 1m0s"},
 		"both went back":               {Progress{Open: 3}, 0, nil, "[update MoveMissed MovesStopped]; 0 2; 0 3 2m0s"},
-		"a node changed meanwhile":     {Progress{Open: 3}, 0, func(f *fixture) { f.seen.NodesChanged = true }, "[update MoveMissed]; 0 2; 0 2 1m0s"},
+		"a node changed meanwhile":     {Progress{Open: 3}, 0, outage, "[update MoveMissed]; 0 2; 0 2 1m0s"},
+		"and again in the last try":    {Progress{Open: 3}, 0, lastTry, "[update MoveMissed MovesStopped]; 0 1; 0 3 2m0s"},
 		"no more failures than moves":  {Progress{Open: 9}, 0, nil, "[update MoveMissed MovesStopped]; 0 2; 0 3 2m0s"},
 		"the cache is behind":          {Progress{Open: 3, StillRunning: 2}, 0, nil, "[requeue in 1m30s update]; 0 0; 2 1 0s"},
 		"the evictions were not made":  {Progress{Open: 3, StillRunning: 2}, late, nil, "[update]; 0 0; 0 1 0s"},

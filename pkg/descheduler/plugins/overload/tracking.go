@@ -92,7 +92,7 @@ func (p *pass) Observe(record v1alpha1.WorkloadMoves) moves.Observation {
 		seen.Outdated = "its ReplicaSet is gone"
 	}
 	if len(record.InFlight) > 0 {
-		seen.Progress, seen.NodesChanged = p.progress(entry, w, pods, from), p.NodesChangedUnder(record, w)
+		seen.Progress = p.progress(entry, w, pods, from)
 	}
 	if node := p.Node(from); node != nil {
 		seen.About = new(moves.NodeReference(node))
