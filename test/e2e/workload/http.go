@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 )
 
@@ -38,6 +40,7 @@ func serve(address string) (shutDown func()) {
 // call requests a URL at a steady rate, on a new connection each time and with no retry. A request that hangs delays no other.
 // It prints "TIME ok ANSWER" or "TIME failed ERROR" for each, in the order in which they were sent.
 func call(url string) {
+	awaitService(strings.TrimPrefix(url, "http://"))
 	client := &http.Client{Timeout: callTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
 	lines := make(chan chan string, 2*callTimeout/callInterval)
 	go func() {
@@ -55,6 +58,19 @@ func call(url string) {
 				line <- fmt.Sprint(sent, " ok ", answer)
 			}
 		}()
+	}
+}
+
+// awaitService returns once an address takes a connection. An attempt that kube-proxy has no rule for yet can stay in the node's
+// connection tracking for two minutes, and swallow a later one from the same port. So these come from below the ephemeral ports.
+func awaitService(address string) {
+	for port := 1024; ; port++ {
+		dialer := net.Dialer{Timeout: time.Second, LocalAddr: &net.TCPAddr{Port: port}}
+		if connection, err := dialer.DialContext(context.Background(), "tcp", address); err == nil {
+			_ = connection.Close() // Nothing was sent.
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
 	}
 }
 
