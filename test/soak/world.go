@@ -321,13 +321,18 @@ func (w *world) setUnschedulable(ctx context.Context, value bool) error {
 }
 
 // collectOrphans deletes the pods of lost nodes, for which Kubernetes would take a minute.
+// It also deletes those that kube-controller-manager marked as Failed just before it crashed. If their node is back, they would stay.
 func (w *world) collectOrphans(ctx context.Context) error {
-	var errs []error
+	orphans := []client.MatchingFields{{"status.phase": string(corev1.PodFailed)}}
 	for i, n := range w.nodes {
-		for _, in := range namespaces {
-			if n.lost {
-				errs = append(errs, w.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(in), client.GracePeriodSeconds(0), client.MatchingFields{"spec.nodeName": nodeName(i)}))
-			}
+		if n.lost {
+			orphans = append(orphans, client.MatchingFields{"spec.nodeName": nodeName(i)})
+		}
+	}
+	var errs []error
+	for _, in := range namespaces {
+		for _, fields := range orphans {
+			errs = append(errs, w.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(in), client.GracePeriodSeconds(0), fields))
 		}
 	}
 	return errors.Join(errs...)
