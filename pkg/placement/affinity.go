@@ -154,14 +154,14 @@ func countMatches(rs Requirements, nodes []*corev1.Node) (count int) {
 	return count
 }
 
-// liesIn tells whether every node that meets the requirements is in a domain.
+// liesIn tells whether every node that meets the requirements is in a domain, evacuations aside.
 func (p *Policy) liesIn(rs Requirements, domain int) bool {
 	keys := []string{p.Object.Spec.TopologyKey}
 	if alias, has := keyAliases[keys[0]]; has {
 		keys = append(keys, alias)
 	}
 	withSomeKey := func(holds func(key string) bool) bool { return slices.ContainsFunc(keys, holds) }
-	return withSomeKey(func(key string) bool { return rs.imply(p.definition(domain, key)) }) && !slices.ContainsFunc(p.evacuatedFrom(domain), rs.overlap) &&
+	return withSomeKey(func(key string) bool { return rs.imply(p.definition(domain, key)) }) &&
 		!slices.ContainsFunc(p.mayOverlap(domain), func(d int) bool {
 			return !withSomeKey(func(key string) bool { return !rs.overlap(p.definition(d, key)) })
 		})

@@ -59,15 +59,18 @@ func AssignmentOf(pod *corev1.Pod) Assignment {
 
 // AssignedDomain returns the domain that a pod is assigned to, or Unplaced if it has no assignment.
 // It returns Outside if the policy no longer has the domain, or was edited so that the pod could be bound in another domain.
+// It also does for an unschedulable pod that could be bound to an evacuated node. One that has not been tried yet keeps its slot,
+// because it is about to be bound, and most likely to a node that is not evacuated.
 func (p *Policy) AssignedDomain(pod *corev1.Pod) int {
 	if !IsAssigned(pod) {
 		return Unplaced
 	}
 	a := AssignmentOf(pod)
-	if domain := p.indexOf(v1alpha1.DomainName(a.Domain)); domain != Outside && p.liesIn(a.Affinity, domain) {
-		return domain
+	domain := p.indexOf(v1alpha1.DomainName(a.Domain))
+	if domain == Outside || !p.liesIn(a.Affinity, domain) || (IsUnschedulable(pod) && slices.ContainsFunc(p.evacuatedFrom(domain), a.Affinity.overlap)) {
+		return Outside
 	}
-	return Outside
+	return domain
 }
 
 // Assign returns a copy of a pod with an assignment, and without our gate.

@@ -77,8 +77,13 @@ func TestPartOfADomainIsEvacuated(t *testing.T) {
 		t.Errorf("the nodes are in %d and %d, and new pods get %s", policy.DomainOf(c.Nodes[0]), policy.DomainOf(c.Nodes[1]), affinity)
 	}
 	for assigned, want := range map[int]int{len(affinity): 0, 1: placement.Outside} {
-		if got := policy.AssignedDomain(placement.Assign(podOf("web", ""), placement.Assignment{Domain: "a", Affinity: affinity[:assigned]})); got != want {
-			t.Errorf("a pod that is assigned %s counts in %d", affinity[:assigned], got)
+		pod := placement.Assign(podOf("web", ""), placement.Assignment{Domain: "a", Affinity: affinity[:assigned]})
+		if got := policy.AssignedDomain(pod); got != 0 {
+			t.Errorf("a new pod that is assigned %s counts in %d", affinity[:assigned], got)
+		}
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
+		if got := policy.AssignedDomain(pod); got != want {
+			t.Errorf("an unschedulable pod that is assigned %s counts in %d", affinity[:assigned], got)
 		}
 	}
 	if c.Compile(pt.Policy("web", "1/1").Obj()).Refresh(policy) {

@@ -196,3 +196,16 @@ func TestAnEvacuationElsewhereEndsNoWait(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAssignedPodKeepsItsSlotWhenANodeIsEvacuated(t *testing.T) {
+	w := byNodeAffinity.worldWithoutScheduler(t)
+	w.addZones()
+	w.create(pt.Policy("web", "1/1/1").Obj(), deployment("web", 2))
+	w.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonPodsPending, "1 assigned to zone a, 1 assigned to zone b")
+	object := pt.Evacuation(corev1.LabelHostname, w.nodeName("c", 0))
+	object.Name = w.namespace
+	w.createGlobal(object)
+	w.expectEvacuation(v1alpha1.ReasonComplete)
+	w.scale("web", 3)
+	w.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonPodsPending, "1 assigned to zone a, 1 assigned to zone b, 1 assigned to zone c")
+}
