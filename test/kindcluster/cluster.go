@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 	kindcmd "sigs.k8s.io/kind/pkg/cmd"
+	kindexec "sigs.k8s.io/kind/pkg/exec"
 	"sigs.k8s.io/yaml"
 
 	"github.com/super-scheduling/super-scheduling/test/kube"
@@ -74,6 +75,9 @@ func (c *Cluster) Start(ctx context.Context) error {
 	}
 	err = c.provider.Create(c.Name, cluster.CreateWithV1Alpha4Config(definition), cluster.CreateWithNodeImage(c.NodeImage),
 		cluster.CreateWithKubeconfigPath(c.Kubeconfig), cluster.CreateWithRetain(true))
+	if failed := kindexec.RunErrorForError(err); failed != nil {
+		return fmt.Errorf("%w:\n%s", err, failed.Output) // kind's error leaves out what kubeadm has printed.
+	}
 	if err != nil {
 		return err
 	}
