@@ -207,6 +207,46 @@ func TestASlotStaysTakenWhileItsBindIsInDoubt(t *testing.T) {
 	p.await(second, "a")
 }
 
+func TestABindInDoubtHoldsNoSlotForAPodThatHasEnded(t *testing.T) {
+	rs := pt.Revision("web", 1, 2)
+	for name, steps := range map[string]string{
+		"deleted before the bind fails": "delete hold",
+		"deleted afterwards":            "hold delete",
+		"bound after all, and deleted":  "hold bind delete",
+		"terminating":                   "hold bind terminate",
+		"replaced under its name":       "hold replace",
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProfile(t, pt.Policy("web", "1/1"), rs, pt.Node("a"), pt.Node("b"))
+			pod, store := p.newPod("first", rs), p.SharedInformerFactory().Core().V1().Pods().Informer().GetStore()
+			p.expect(pod, "a")
+			update := func(edit func(*corev1.Pod)) {
+				before := pod
+				pod = pod.DeepCopy()
+				edit(pod)
+				p.must(store.Update(pod))
+				p.plugin.pods.Observe(before, pod, epoch)
+			}
+			for step := range strings.FieldsSeq(steps) {
+				switch step {
+				case "hold":
+					p.plugin.pods.HoldSlot(pod, pt.Node("a"), p.plugin.podLister, epoch)
+				case "bind":
+					update(func(pod *corev1.Pod) { pod.Spec.NodeName = "a" })
+				case "terminate":
+					update(func(pod *corev1.Pod) { pod.DeletionTimestamp = &metav1.Time{} })
+				case "replace":
+					update(func(pod *corev1.Pod) { pod.UID = "another" })
+				case "delete":
+					p.must(store.Delete(pod))
+					p.plugin.pods.Observe(pod, nil, epoch)
+				}
+			}
+			p.expect(p.newPod("second", rs), "a")
+		})
+	}
+}
+
 func TestOnlyTheFirstPodsOfANewWorkloadAreGated(t *testing.T) {
 	for ready, gated := range map[int32]bool{0: true, 1: false} {
 		rs := pt.Revision("web", 1, 1)

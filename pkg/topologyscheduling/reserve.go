@@ -41,7 +41,7 @@ func (pl *TopologyScheduling) Unreserve(ctx context.Context, state fwk.CycleStat
 	if s == nil || s.node == nil || !framework.BindIsInDoubt(ctx, state) {
 		return
 	}
-	pl.pods.HoldSlot(pod, s.node, pl.clock.Now())
+	pl.pods.HoldSlot(pod, s.node, pl.podLister, pl.clock.Now())
 	go func() {
 		if framework.WaitForBindOutcome(context.WithoutCancel(ctx), pl.profile, pod) {
 			time.Sleep(snapshotAge)

@@ -32,17 +32,23 @@ func waits(pod *corev1.Pod) bool {
 	return pod != nil && pod.Spec.NodeName == "" && placement.HoldsSlot(pod)
 }
 
+// hasEnded tells from what now has a pod's name, if anything, whether that pod can no longer hold a slot.
+func hasEnded(pod, latest *corev1.Pod) bool {
+	return latest == nil || latest.UID != pod.UID || !placement.HoldsSlot(latest)
+}
+
 // Observe follows the pod informer. It returns the policy in which the event may have opened a slot, if any.
 func (c *podCache) Observe(before, after *corev1.Pod, now time.Time) (opened *placement.Policy) {
-	if !waits(before) && !waits(after) {
+	ended := before != nil && hasEnded(before, after)
+	if !ended && !waits(before) && !waits(after) {
 		return nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if before != nil && (!waits(after) || after.UID != before.UID) {
-		if w := c.waiting[before.UID]; w != nil && w.bindingTo == nil {
-			if placement.IsAssigned(w.pod) && (after == nil || after.Spec.NodeName == "") {
-				opened = w.policy // An assigned pod has left its slot without ever having a node.
+	if before != nil && (ended || !waits(after)) {
+		if w := c.waiting[before.UID]; w != nil && (ended || w.bindingTo == nil) {
+			if w.bindingTo != nil || (placement.IsAssigned(w.pod) && (after == nil || after.Spec.NodeName == "")) {
+				opened = w.policy // The pod has left a slot in which the snapshot never had it.
 			}
 			c.remove(w)
 		}
@@ -80,10 +86,14 @@ func stillWaits(pod *corev1.Pod, pods corelisters.PodLister) bool {
 	return err == nil && stored.UID == pod.UID && waits(stored)
 }
 
-// HoldSlot counts a pod on a node until ReleaseSlot, whether or not the snapshot has it there.
-func (c *podCache) HoldSlot(pod *corev1.Pod, node *corev1.Node, now time.Time) {
+// HoldSlot counts a pod on a node until ReleaseSlot or the pod's end, whether or not the snapshot has it there.
+func (c *podCache) HoldSlot(pod *corev1.Pod, node *corev1.Node, pods corelisters.PodLister, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	// A bind also fails because its pod was deleted. The pod's replacement then needs the slot at once.
+	if stored, _ := pods.Pods(pod.Namespace).Get(pod.Name); hasEnded(pod, stored) {
+		return
+	}
 	w := c.entryFor(pod, now)
 	// The scheduler retries the pod after its back-off, which activating it would cut short.
 	w.bindingTo, w.tried = node, false
