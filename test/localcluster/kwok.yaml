@@ -52,6 +52,8 @@ spec:
   selector:
     matchExpressions:
     - {key: .metadata.deletionTimestamp, operator: Exists}
+    # kwok deletes by name, and its own request sets this to 0. A second request could hit a StatefulSet's next pod.
+    - {key: '.metadata.deletionGracePeriodSeconds | tostring', operator: NotIn, values: ["0"]}
   delay:
     durationMilliseconds: 0
     durationFrom: {expressionFrom: '.metadata.annotations["kwok.example/stop-after"]'}
