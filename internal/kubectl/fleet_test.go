@@ -32,6 +32,10 @@ func serve(t *testing.T, lists map[string]runtime.Object) string {
 			return
 		}
 		response.Header().Set("Content-Type", "application/json")
+		// Such a request only asks whether the list may be read, and the plugin does not wait long for it.
+		if request.URL.Query().Get("limit") == "1" {
+			list = &metav1.List{}
+		}
 		_ = json.NewEncoder(response).Encode(list)
 	}))
 	for _, list := range lists {
