@@ -14,15 +14,14 @@ read -r -d '' -a names < <(sed -nE '/^func TestMain\(/d; s/^func (Test[[:alnum:]
 
 # Neighbouring scenarios tend to take as long as each other, so they are dealt out in turn.
 pids=()
-failures=$(mktemp)
-trap 'rm -f "$failures"' EXIT
+logs=$(mktemp -d)
+trap 'rm -rf "$logs"' EXIT
 for ((shard = 0; shard < shards; shard++)); do
   own=()
   for ((i = shard; i < ${#names[@]}; i += shards)); do own+=("${names[i]}"); done
   pattern=$(IFS='|' && echo "^(${own[*]})\$")
-  ("$binary" -test.v -test.timeout=60m -test.run "$pattern" 2>&1 | while IFS= read -r line; do
+  ("$binary" -test.v -test.timeout=60m -test.run "$pattern" 2>&1 | tee "$logs/$shard" | while IFS= read -r line; do
     echo "[$((shard + 1))] $line"
-    if [[ $line == *'--- FAIL'* ]]; then echo "$line" >>"$failures"; fi
   done) &
   pids+=($!)
 done
@@ -31,5 +30,7 @@ status=0
 for pid in "${pids[@]}"; do
   wait "$pid" || status=1
 done
-cat "$failures" # They would otherwise be lost among thousands of lines.
+# The failures would otherwise be lost among thousands of lines. Each comes with the first line of each of its messages.
+awk '/^=== RUN +[^\/]+$/ {logged = ""} /^ +[a-z0-9_]+\.go:[0-9]+: / {logged = logged substr($0, 1, 500) "\n"}
+  /^ *--- FAIL/ {printf "%s\n%s", $0, logged; logged = ""}' "$logs"/*
 exit $status
