@@ -12,7 +12,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 	"time"
 
@@ -70,7 +69,7 @@ func run(ctx context.Context, seed uint64, operations, faults, perPause int, res
 	defer func() {
 		stop()
 		if err != nil {
-			err = errors.Join(err, s.keepLogs())
+			err = errors.Join(err, s.keepEvidence(context.WithoutCancel(ctx)))
 		}
 		err = errors.Join(err, s.Stop())
 	}()
@@ -209,16 +208,4 @@ func (s *soak) change(ctx context.Context, changes int) error {
 		time.Sleep(time.Duration(s.random.Float64() * float64(s.rest)))
 	}
 	return nil
-}
-
-// keepLogs saves what the cluster's processes have printed, which Stop would delete.
-func (s *soak) keepLogs() error {
-	dir := s.Path("_output/soak")
-	errs := []error{os.RemoveAll(dir), os.MkdirAll(dir, 0o755)}
-	logs, _ := filepath.Glob(filepath.Join(s.Dir, "*.log"))
-	for _, log := range logs {
-		text, err := os.ReadFile(log)
-		errs = append(errs, err, os.WriteFile(filepath.Join(dir, filepath.Base(log)), text, 0o600))
-	}
-	return errors.Join(append(errs, fmt.Errorf("the logs are in %s", dir))...)
 }
