@@ -86,6 +86,30 @@ func (d *deployed) workload() *Workload {
 	return WorkloadOf(slices.DeleteFunc(slices.Clone(d.pods), placement.IsReleased), pt.ReplicaSets{d.replicaSet})
 }
 
+func TestNoMoveStartsInThePassInWhichAPodIsGivenBack(t *testing.T) {
+	d := newDeployed()
+	restored := d.pods[1]
+	d.pods[1] = surge.Release{Hash: "5d8f", ReplicaSet: surge.Object{Name: "web-1", UID: d.replicaSet.UID}, Deployment: surge.Object{Name: "web"}}.Applied(restored)
+	replacement := restored.DeepCopy()
+	replacement.Name, replacement.UID = "new", "new"
+	d.pods = append(d.pods, replacement)
+	env := d.environment(t)
+	checker := env.Checker(defaults(), filters{})
+
+	env.Released.CatchUp()
+	counted := d.workload()
+	if err := env.Released.pods.Update(restored); err != nil {
+		t.Fatal(err)
+	}
+	if _, blocked := checker.Check(d.pods[0], counted, d.record); blocked == nil || blocked.RetryIn == 0 {
+		t.Errorf("with counts that lack the pod: got %+v, want a retry", blocked)
+	}
+	env.Released.CatchUp()
+	if _, blocked := checker.Check(d.pods[0], counted, d.record); blocked != nil {
+		t.Errorf("in the next pass: got %+v", blocked)
+	}
+}
+
 func TestWhichPodsQualifyForASurge(t *testing.T) {
 	byHash := &metav1.LabelSelector{MatchLabels: map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: "5d8f"}}
 	volume := func(readOnly bool, modes ...corev1.PersistentVolumeAccessMode) func(*deployed) {

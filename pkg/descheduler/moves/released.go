@@ -27,6 +27,8 @@ type ReleasedPods struct {
 	pods   cache.Indexer
 	// written are the pods that we have released, until the cache shows it.
 	written map[types.UID]*corev1.Pod
+	// atPassStart is how many each ReplicaSet had at the last CatchUp.
+	atPassStart map[types.UID]int
 }
 
 // NewReleasedPods adds an index to an informer of pods, which must not have started.
@@ -46,7 +48,7 @@ func ReplicaSetOf(released *corev1.Pod) types.UID {
 	return release.ReplicaSet.UID
 }
 
-// CatchUp forgets the releases that the cache shows. Call it before a pass reads any pod.
+// CatchUp forgets the releases that the cache shows, and counts all that there are. Call it before a pass reads any pod.
 func (r *ReleasedPods) CatchUp() {
 	maps.DeleteFunc(r.written, func(_ types.UID, written *corev1.Pod) bool {
 		cached, err := corelisters.NewPodLister(r.pods).Pods(written.Namespace).Get(written.Name)
@@ -56,6 +58,10 @@ func (r *ReleasedPods) CatchUp() {
 		order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, written.ResourceVersion)
 		return err != nil || order >= 0
 	})
+	r.atPassStart = map[types.UID]int{}
+	for _, pod := range r.All() {
+		r.atPassStart[ReplicaSetOf(pod)]++
+	}
 }
 
 // Has tells whether a pod is released, even if the cache is behind.
