@@ -240,16 +240,6 @@ func (j *judge) allowTwoLeaders(d time.Duration) {
 	j.twoLeadersUntil = j.now().Add(d)
 }
 
-// hasStopped tells whether a policy's status says that the descheduler leaves an app as it is.
-func (j *judge) hasStopped(app string) bool {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	policy := j.policy(j.policyOf(app)).object
-	return policy != nil && slices.ContainsFunc(policy.Status.Moves, func(m v1alpha1.WorkloadMoves) bool {
-		return m.Misses >= failedMovesToStop && strings.HasPrefix(m.Workload, "ReplicaSet/"+app+"-")
-	})
-}
-
 // policyOf returns the name of the policy that has an app now.
 func (j *judge) policyOf(app string) string {
 	if j.policy(app).object == nil {

@@ -85,8 +85,8 @@ type appHistory struct {
 	// maxSurges has 0 for the strategy Recreate.
 	maxSurges        recent[intstr.IntOrString]
 	progressDeadline time.Duration
-	// timeouts counts the surges that were undone at their deadline since one last finished.
-	timeouts int
+	// excusedFailures counts the moves that have failed through the soak's own doing since a surge last finished.
+	excusedFailures int
 }
 
 func newJudge() *judge {
@@ -147,6 +147,9 @@ func (j *judge) podChanged(name string, pod *corev1.Pod) {
 		j.binds++
 		j.bound.Insert(name)
 		j.checkBind(pod, history)
+		if j.wasMisledByARelabel(pod) {
+			history.excusedFailures++
+		}
 	case pod.Spec.NodeName == "": // Replacing a pod that has no node costs nothing.
 	case evictionOf(before) == nil && evictionOf(pod) != nil && before.DeletionTimestamp == nil: // Evicting a pod that is ending does nothing.
 		j.moved = time.Now()
@@ -216,7 +219,7 @@ func (j *judge) checkEviction(pod *corev1.Pod, history *appHistory) {
 	j.checkReadyCount(pod, history)
 	if isReleased(pod) { // Its cause was checked when it was released.
 		j.surges.finished++
-		history.timeouts = 0
+		history.excusedFailures = 0
 		return
 	}
 	j.checkCause(pod, history, "evicted")

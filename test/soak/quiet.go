@@ -18,8 +18,6 @@ const (
 	stillness = 2 * time.Second
 	// lingering is longer than the descheduler's back-off for a node and its wait after an error.
 	lingering = 15 * time.Second
-	// failedMovesToStop is the number of failed moves in a row after which the descheduler leaves a workload as it is.
-	failedMovesToStop = 3
 )
 
 // quiet waits until every satisfiable policy is exact, no pod is released and nothing moves. From then on the judge forgives no stale decision.
@@ -52,21 +50,6 @@ func (s *soak) quiet(ctx context.Context) error {
 	})
 	s.judge.forget()
 	return errors.Join(err, s.world.deleteExpired(ctx))
-}
-
-// restartStopped rolls out each app whose rebalancing has stopped for good reason, as its owner would.
-// An outage can outlast several of a slow app's deadlines. If the judge has not seen those pass, the app must become exact unaided.
-func (s *soak) restartStopped(ctx context.Context) error {
-	for _, a := range s.world.apps {
-		if s.judge.timeouts(a.name) >= failedMovesToStop && s.judge.hasStopped(a.name) {
-			if err := s.Restart(ctx, a.namespace, a.name); err != nil {
-				return err
-			}
-			s.judge.forgetTimeouts(a.name)
-			fmt.Printf("Rolled out %s, whose rebalancing had stopped after %d surges timed out.\n", a.name, failedMovesToStop)
-		}
-	}
-	return nil
 }
 
 // linger follows the last pause, to see what a back-off may have hidden from it.

@@ -186,7 +186,7 @@ func (j *judge) podRestored(pod *corev1.Pod, r *release) {
 	j.surges.undone++
 	// The descheduler's deadline is in whole seconds, and starts before a request that may be delayed.
 	if j.now().After(r.deadline.Add(-3 * time.Second)) {
-		history.timeouts++
+		history.excusedFailures++ // An outage can outlast a slow app's deadline.
 	}
 	for _, other := range revision {
 		if other.Spec.NodeName == "" {
@@ -280,17 +280,4 @@ func (j *judge) stillReleased() error {
 		errs = append(errs, fmt.Errorf("pod %s stays released", name))
 	}
 	return errors.Join(errs...)
-}
-
-// timeouts returns how many of an app's surges have been undone at their deadline since one last finished.
-func (j *judge) timeouts(app string) int {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.app(app).timeouts
-}
-
-func (j *judge) forgetTimeouts(app string) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.app(app).timeouts = 0
 }

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
+)
+
+// failedMovesToStop is the number of failed moves in a row after which the descheduler leaves a workload as it is.
+const failedMovesToStop = 3
+
+// restartStopped rolls out each app whose rebalancing has stopped for good reason, as its owner would.
+// If the judge has not seen a cause for each failed move, the app must become exact unaided.
+func (s *soak) restartStopped(ctx context.Context) error {
+	for _, a := range s.world.apps {
+		if s.judge.excusedFailures(a.name) >= failedMovesToStop && s.judge.hasStopped(a.name) {
+			if err := s.Restart(ctx, a.namespace, a.name); err != nil {
+				return err
+			}
+			s.judge.forgetFailures(a.name)
+			fmt.Printf("Rolled out %s, whose rebalancing had stopped after %d moves timed out or met a relabelled node.\n", a.name, failedMovesToStop)
+		}
+	}
+	return nil
+}
+
+// wasMisledByARelabel tells whether a replacement has just gone to a full zone, on a node that was in another since the last pause.
+// After a fault a scheduler can see the old label for a minute. The default back-off outlasts that, and the soak's does not.
+func (j *judge) wasMisledByARelabel(pod *corev1.Pod) bool {
+	zones := j.zones[pod.Spec.NodeName]
+	if zones.now < 0 || !slices.ContainsFunc(zones.seen.UnsortedList(), func(zone int) bool { return zone >= 0 && zone != zones.now }) {
+		return false
+	}
+	_, released := j.ready(pod.GenerateName)
+	if released == 0 && !slices.Contains(slices.Collect(maps.Values(j.evictedFirst)), pod.GenerateName) {
+		return false
+	}
+	return slices.ContainsFunc(j.appStates(), func(a *appState) bool {
+		fewest, _ := a.layout.bounds(a.size, zones.now)
+		return a.name == pod.Labels["app"] && a.placed[zones.now] > fewest
+	})
+}
+
+// hasStopped tells whether a policy's status says that the descheduler leaves an app as it is.
+func (j *judge) hasStopped(app string) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	policy := j.policy(j.policyOf(app)).object
+	return policy != nil && slices.ContainsFunc(policy.Status.Moves, func(m v1alpha1.WorkloadMoves) bool {
+		return m.Misses >= failedMovesToStop && strings.HasPrefix(m.Workload, "ReplicaSet/"+app+"-")
+	})
+}
+
+func (j *judge) excusedFailures(app string) int {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.app(app).excusedFailures
+}
+
+func (j *judge) forgetFailures(app string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.app(app).excusedFailures = 0
+}
