@@ -49,7 +49,9 @@ type judge struct {
 	policies    map[string]*policyHistory
 	evacuations map[string]*evacuationHistory
 	// evictedFirst has the revision of each pod that was evicted without a surge since the last pause.
-	evictedFirst            map[string]string
+	evictedFirst map[string]string
+	// unexcusedEvictions counts those pods by revision, less the ones whose moves have been excused.
+	unexcusedEvictions      map[string]int
 	paused, twoLeadersUntil time.Time
 
 	moved            time.Time
@@ -96,6 +98,7 @@ func newJudge() *judge {
 		bound: sets.New[string](), replaced: sets.New[string](),
 		releases: map[string]*release{}, revisions: map[string]*revisionHistory{}, restoredSince: map[string]sets.Set[string]{}, now: time.Now,
 		closed: map[string]*recent[bool]{}, policies: map[string]*policyHistory{}, evacuations: map[string]*evacuationHistory{}, evictedFirst: map[string]string{},
+		unexcusedEvictions: map[string]int{},
 	}
 }
 
@@ -147,9 +150,7 @@ func (j *judge) podChanged(name string, pod *corev1.Pod) {
 		j.binds++
 		j.bound.Insert(name)
 		j.checkBind(pod, history)
-		if j.wasMisledByARelabel(pod) {
-			history.excusedFailures++
-		}
+		j.excuseIfMisled(pod, history)
 	case pod.Spec.NodeName == "": // Replacing a pod that has no node costs nothing.
 	case evictionOf(before) == nil && evictionOf(pod) != nil && before.DeletionTimestamp == nil: // Evicting a pod that is ending does nothing.
 		j.moved = time.Now()
@@ -224,6 +225,7 @@ func (j *judge) checkEviction(pod *corev1.Pod, history *appHistory) {
 	}
 	j.checkCause(pod, history, "evicted")
 	j.evictedFirst[pod.Name] = pod.GenerateName
+	j.unexcusedEvictions[pod.GenerateName]++
 	j.checkMovesInFlight(pod)
 }
 
@@ -314,6 +316,7 @@ func (j *judge) forget() {
 	defer j.mu.Unlock()
 	j.forgetEvacuations()
 	clear(j.evictedFirst)
+	clear(j.unexcusedEvictions)
 	for _, policy := range j.policies {
 		policy.shapes.forget()
 	}

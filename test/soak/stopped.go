@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -30,15 +29,26 @@ func (s *soak) restartStopped(ctx context.Context) error {
 	return nil
 }
 
-// wasMisledByARelabel tells whether a replacement has just gone to a full zone, on a node that was in another since the last pause.
+// excuseIfMisled excuses a move whose replacement has just been bound by a node's old label. An eviction is excused at most once.
+func (j *judge) excuseIfMisled(pod *corev1.Pod, history *appHistory) {
+	_, released := j.ready(pod.GenerateName)
+	if (released == 0 && j.unexcusedEvictions[pod.GenerateName] == 0) || !j.wasMisledByARelabel(pod) {
+		return
+	}
+	if released == 0 {
+		j.unexcusedEvictions[pod.GenerateName]--
+	}
+	history.excusedFailures++
+}
+
+// wasMisledByARelabel tells whether a pod has just gone to a full zone, soon after a fault, on a node that was in another zone since the last pause.
 // After a fault a scheduler can see the old label for a minute. The default back-off outlasts that, and the soak's does not.
 func (j *judge) wasMisledByARelabel(pod *corev1.Pod) bool {
-	zones := j.zones[pod.Spec.NodeName]
-	if zones.now < 0 || !slices.ContainsFunc(zones.seen.UnsortedList(), func(zone int) bool { return zone >= 0 && zone != zones.now }) {
+	if !j.inFault && j.now().After(j.faultEnded.Add(faultLasts)) {
 		return false
 	}
-	_, released := j.ready(pod.GenerateName)
-	if released == 0 && !slices.Contains(slices.Collect(maps.Values(j.evictedFirst)), pod.GenerateName) {
+	zones := j.zones[pod.Spec.NodeName]
+	if zones.now < 0 || !slices.ContainsFunc(zones.seen.UnsortedList(), func(zone int) bool { return zone >= 0 && zone != zones.now }) {
 		return false
 	}
 	return slices.ContainsFunc(j.appStates(), func(a *appState) bool {

@@ -2,37 +2,44 @@ package main
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func TestOnlyARelabelledNodeExcusesAMisplacedReplacement(t *testing.T) {
-	// The node c is in each of some zones in turn. The policy wants every pod in b.
-	for name, tc := range map[string]struct {
-		zones          []string
-		paused, moving bool
-		want           int
-	}{
-		"just relabelled":           {zones: []string{"b", "a"}, moving: true, want: 1},
-		"relabelled before a pause": {zones: []string{"b", "a"}, paused: true, moving: true},
-		"never relabelled":          {zones: []string{"a"}, moving: true},
-		"now in the right zone":     {zones: []string{"a", "b"}, moving: true},
-		"no replacement":            {zones: []string{"b", "a"}},
-	} {
+// relabel puts the node c in each of some zones in turn.
+func (h *history) relabel(zones ...string) *history {
+	for _, zone := range zones {
+		h.nodeChanged("c", &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelTopologyZone: zone}}})
+	}
+	return h
+}
+
+func TestOnlyARelabelledNodeAndAFaultExcuseAMisplacedReplacement(t *testing.T) {
+	// The policy wants every pod in zone b.
+	web := func() *history {
 		h := newHistory()
 		h.app("web").shared = "web"
-		for _, zone := range tc.zones {
-			h.nodeChanged("c", &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelTopologyZone: zone}}})
-		}
-		if tc.paused {
-			h.pause()
-		}
-		if tc.moving {
-			h.release("old-1")
-		}
-		if got := h.start("new", "c").excusedFailures("web"); got != tc.want {
-			t.Errorf("%s: %d failures are excused, want %d", name, got, tc.want)
+		return h
+	}
+	misled := func() *history { return web().fault().relabel("b", "a") }
+	for name, test := range map[string]struct {
+		history *history
+		want    int
+	}{
+		"a surge":                     {misled().release("old-1"), 1},
+		"an eviction":                 {misled().evict("old-1"), 1},
+		"two binds after an eviction": {misled().evict("old-1").start("other", "c"), 1},
+		"no move":                     {misled(), 0},
+		"no fault":                    {web().relabel("b", "a").release("old-1"), 0},
+		"a fault long ago":            {misled().wait(faultLasts + time.Second).release("old-1"), 0},
+		"relabelled before a pause":   {misled().pause().release("old-1"), 0},
+		"never relabelled":            {web().fault().relabel("a").release("old-1"), 0},
+		"now in the right zone":       {web().fault().relabel("a", "b").release("old-1"), 0},
+	} {
+		if got := test.history.start("new", "c").excusedFailures("web"); got != test.want {
+			t.Errorf("%s: %d failures are excused, want %d", name, got, test.want)
 		}
 	}
 }
