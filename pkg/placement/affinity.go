@@ -161,7 +161,7 @@ func (p *Policy) liesIn(rs Requirements, domain int) bool {
 		keys = append(keys, alias)
 	}
 	withSomeKey := func(holds func(key string) bool) bool { return slices.ContainsFunc(keys, holds) }
-	return withSomeKey(func(key string) bool { return rs.imply(p.definition(domain, key)) }) &&
+	return withSomeKey(func(key string) bool { return rs.Imply(p.definition(domain, key)) }) &&
 		!slices.ContainsFunc(p.mayOverlap(domain), func(d int) bool {
 			return !withSomeKey(func(key string) bool { return !rs.overlap(p.definition(d, key)) })
 		})

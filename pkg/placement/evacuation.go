@@ -72,7 +72,7 @@ func (p *Policy) compileEvacuations(c Cluster) {
 	}
 	for d := range p.Domains {
 		// A domain without nodes is evacuated if any node that it could get would be.
-		isCovered := slices.ContainsFunc(p.evacuated, p.definition(d, key).imply)
+		isCovered := slices.ContainsFunc(p.evacuated, p.definition(d, key).Imply)
 		p.Domains[d].Evacuated = isCovered || (hasNodes[d] && !keepsNodes[d])
 	}
 }

@@ -75,8 +75,8 @@ func (rs Requirements) overlap(other Requirements) bool {
 	return slices.Concat(rs, other).satisfiable()
 }
 
-// imply tells whether every node that meets the requirements meets the others too.
-func (rs Requirements) imply(others Requirements) bool {
+// Imply tells whether every node that meets the requirements meets the others too.
+func (rs Requirements) Imply(others Requirements) bool {
 	return !slices.ContainsFunc(others, func(r corev1.NodeSelectorRequirement) bool { return rs.overlap(Requirements{negate(r)}) })
 }
 

@@ -209,3 +209,30 @@ func TestAnAssignedPodKeepsItsSlotWhenANodeIsEvacuated(t *testing.T) {
 	w.scale("web", 3)
 	w.expectCondition("web", v1alpha1.ConditionSatisfied, v1alpha1.ReasonPodsPending, "1 assigned to zone a, 1 assigned to zone b, 1 assigned to zone c")
 }
+
+func TestAWaitingPodMayUseTheNodesOfAnEvacuationThatHasEnded(t *testing.T) {
+	for name, hasRoom := range map[string]bool{"one has room": true, "an autoscaler may add one": false} {
+		t.Run(name, func(t *testing.T) {
+			w := byNodeAffinity.newWorld(t)
+			evacuated := w.nodeName("a", 0)
+			w.kubectl("cordon", w.nodeName("a", 1))
+			if !hasRoom {
+				w.kubectl("cordon", evacuated)
+			}
+			object := pt.Evacuation(corev1.LabelHostname, evacuated)
+			object.Name = w.namespace
+			w.createGlobal(object)
+			w.expectEvacuation(v1alpha1.ReasonComplete)
+			w.create(pt.Policy("web", "1/1/1").Obj(), deployment("web", 3))
+			w.expectWaiting(1, "zone a")
+
+			w.must(cluster.Delete(w.Context(), object))
+			w.expectEvent("ReplacedUnbound", "covers only a part of zone a")
+			if !hasRoom {
+				w.expectWaiting(1, "zone a")
+				w.kubectl("uncordon", evacuated)
+			}
+			w.settle("1/1/1")
+		})
+	}
+}

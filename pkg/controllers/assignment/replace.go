@@ -14,11 +14,12 @@ import (
 // An assignment is final, so the controller can only change it by evicting a pod that has no node. It does so only if
 //
 //   - the policy no longer wants the pod in its domain,
+//   - the pod's affinity keeps it off a part of its domain, as it does after an evacuation has ended,
 //   - the fallback's wait is over, and another domain has free capacity or has not been tried in this outage, or
 //   - the pod has been unschedulable for a long time, and another domain that is open to it has free capacity.
 //
 // In each case the successor is planned first, with the code that will assign it. A pod whose successor would
-// end up in the same domain stays, and so pods are never replaced in a circle.
+// wait in the same domain, with no wider affinity, stays, and so pods are never replaced in a circle.
 
 const (
 	// longWait is how long a pod without a fallback waits before it takes free capacity in another open domain.
@@ -112,8 +113,13 @@ func (p *planner) replacement(ctx context.Context, w waitingPod, siblings []wait
 	// The successor is planned with the pod's own slot open.
 	p.distribution.CountsByOwner.Move(p.policy, w.Owner, from, placement.Unplaced)
 	open := p.candidatesFor(successor, w.Owner, noWait)
-	if cause, why := p.replacementCause(w, open); cause != "" {
-		if c := p.choose(ctx, successor, w.Owner, open); p.successorIsBetterOff(w, cause, c, siblings) {
+	cause, why := p.replacementCause(w, open)
+	tooNarrow := w.Domain != placement.Outside && p.isStuck(w) && p.hasTooNarrowAffinity(ctx, w)
+	if tooNarrow {
+		cause, why = policyChanged, "the node affinity that it was assigned covers only a part of "+p.policy.Describe(w.Domain)
+	}
+	if cause != "" {
+		if c := p.choose(ctx, successor, w.Owner, open); tooNarrow || p.successorIsBetterOff(w, cause, c, siblings) {
 			p.simulation.cancel(w.Pod)
 			if c.outcome != noOpenDomain {
 				p.occupy(w.MatchingPod, c)
@@ -125,6 +131,19 @@ func (p *planner) replacement(ctx context.Context, w waitingPod, siblings []wait
 	}
 	p.distribution.CountsByOwner.Move(p.policy, w.Owner, placement.Unplaced, from)
 	return decision{}, false
+}
+
+// hasTooNarrowAffinity tells whether a pod's domain has more to offer than the pod's affinity allows: a node
+// that the pod fits on, or a wider affinity, under which an autoscaler may add one.
+func (p *planner) hasTooNarrowAffinity(ctx context.Context, w waitingPod) bool {
+	own, successor := placement.AssignmentOf(w.Pod).Affinity, placement.WithoutAffinity(w.Pod)
+	offered := p.simulation.affinities(successor, p.policy, w.Domain)
+	if !slices.ContainsFunc(offered, func(affinity placement.Requirements) bool { return !affinity.Imply(own) }) {
+		return false
+	}
+	// A successor that fits on no node gets the first affinity.
+	isWider := own.Imply(offered[0]) && !offered[0].Imply(own)
+	return isWider || p.simulation.search(ctx, successor, offered).node != ""
 }
 
 // replacementCause returns why a pod may leave its domain, as a metric label and as text. Both are empty if it must stay.
