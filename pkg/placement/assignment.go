@@ -59,18 +59,23 @@ func AssignmentOf(pod *corev1.Pod) Assignment {
 
 // AssignedDomain returns the domain that a pod is assigned to, or Unplaced if it has no assignment.
 // It returns Outside if the policy no longer has the domain, or was edited so that the pod could be bound in another domain.
-// It also does for an unschedulable pod that could be bound to an evacuated node. One that has not been tried yet keeps its slot,
-// because it is about to be bound, and most likely to a node that is not evacuated.
+// It also returns Outside for a pod that an evacuation displaces.
 func (p *Policy) AssignedDomain(pod *corev1.Pod) int {
 	if !IsAssigned(pod) {
 		return Unplaced
 	}
 	a := AssignmentOf(pod)
 	domain := p.indexOf(v1alpha1.DomainName(a.Domain))
-	if domain == Outside || !p.liesIn(a.Affinity, domain) || (IsUnschedulable(pod) && slices.ContainsFunc(p.evacuatedFrom(domain), a.Affinity.overlap)) {
+	if domain == Outside || !p.liesIn(a.Affinity, domain) || p.displaces(pod, domain, a.Affinity) {
 		return Outside
 	}
 	return domain
+}
+
+// displaces tells whether an assigned pod must give up its slot, because its affinity allows evacuated nodes. Only a pod that
+// will be replaced does: an unschedulable one of a ReplicaSet or a StatefulSet. Any other may yet be bound in its domain.
+func (p *Policy) displaces(pod *corev1.Pod, domain int, affinity Requirements) bool {
+	return IsUnschedulable(pod) && OwnerOf(pod) != (Owner{}) && slices.ContainsFunc(p.evacuatedFrom(domain), affinity.overlap)
 }
 
 // Assign returns a copy of a pod with an assignment, and without our gate.

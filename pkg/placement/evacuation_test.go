@@ -85,6 +85,10 @@ func TestPartOfADomainIsEvacuated(t *testing.T) {
 		if got := policy.AssignedDomain(pod); got != want {
 			t.Errorf("an unschedulable pod that is assigned %s counts in %d", affinity[:assigned], got)
 		}
+		pod.OwnerReferences = nil
+		if got := policy.AssignedDomain(pod); got != 0 {
+			t.Errorf("an unschedulable pod that nothing would replace is assigned %s, and counts in %d", affinity[:assigned], got)
+		}
 	}
 	if c.Compile(pt.Policy("web", "1/1").Obj()).Refresh(policy) {
 		t.Error("the evacuation does not change the policy")
