@@ -50,8 +50,8 @@ type judge struct {
 	evacuations map[string]*evacuationHistory
 	// evictedFirst has the revision of each pod that was evicted without a surge since the last pause.
 	evictedFirst map[string]string
-	// unexcusedEvictions counts those pods by revision, less the ones whose moves have been excused.
-	unexcusedEvictions      map[string]int
+	// unexcusedMoves counts by revision the moves that have started since the last pause, less those that have been excused.
+	unexcusedMoves          map[string]int
 	paused, twoLeadersUntil time.Time
 
 	moved            time.Time
@@ -98,7 +98,7 @@ func newJudge() *judge {
 		bound: sets.New[string](), replaced: sets.New[string](),
 		releases: map[string]*release{}, revisions: map[string]*revisionHistory{}, restoredSince: map[string]sets.Set[string]{}, now: time.Now,
 		closed: map[string]*recent[bool]{}, policies: map[string]*policyHistory{}, evacuations: map[string]*evacuationHistory{}, evictedFirst: map[string]string{},
-		unexcusedEvictions: map[string]int{},
+		unexcusedMoves: map[string]int{},
 	}
 }
 
@@ -225,7 +225,7 @@ func (j *judge) checkEviction(pod *corev1.Pod, history *appHistory) {
 	}
 	j.checkCause(pod, history, "evicted")
 	j.evictedFirst[pod.Name] = pod.GenerateName
-	j.unexcusedEvictions[pod.GenerateName]++
+	j.unexcusedMoves[pod.GenerateName]++
 	j.checkMovesInFlight(pod)
 }
 
@@ -316,11 +316,12 @@ func (j *judge) forget() {
 	defer j.mu.Unlock()
 	j.forgetEvacuations()
 	clear(j.evictedFirst)
-	clear(j.unexcusedEvictions)
+	clear(j.unexcusedMoves)
 	for _, policy := range j.policies {
 		policy.shapes.forget()
 	}
-	for _, history := range j.apps {
+	for name, history := range j.apps {
+		history.excusedFailures = min(history.excusedFailures, j.recordedFailures(name))
 		history.sizes.forget()
 		history.maxSurges.forget()
 		history.most = 0

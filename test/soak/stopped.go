@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/super-scheduling/super-scheduling/apis/scheduling/v1alpha1"
 )
 
 // failedMovesToStop is the number of failed moves in a row after which the descheduler leaves a workload as it is.
@@ -29,16 +27,12 @@ func (s *soak) restartStopped(ctx context.Context) error {
 	return nil
 }
 
-// excuseIfMisled excuses a move whose replacement has just been bound by a node's old label. An eviction is excused at most once.
+// excuseIfMisled excuses a move whose replacement has just been bound by a node's old label. A move is excused at most once.
 func (j *judge) excuseIfMisled(pod *corev1.Pod, history *appHistory) {
-	_, released := j.ready(pod.GenerateName)
-	if (released == 0 && j.unexcusedEvictions[pod.GenerateName] == 0) || !j.wasMisledByARelabel(pod) {
-		return
+	if j.unexcusedMoves[pod.GenerateName] > 0 && j.wasMisledByARelabel(pod) {
+		j.unexcusedMoves[pod.GenerateName]--
+		history.excusedFailures++
 	}
-	if released == 0 {
-		j.unexcusedEvictions[pod.GenerateName]--
-	}
-	history.excusedFailures++
 }
 
 // wasMisledByARelabel tells whether a pod has just gone to a full zone, soon after a fault, on a node that was in another zone since the last pause.
@@ -61,10 +55,19 @@ func (j *judge) wasMisledByARelabel(pod *corev1.Pod) bool {
 func (j *judge) hasStopped(app string) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	policy := j.policy(j.policyOf(app)).object
-	return policy != nil && slices.ContainsFunc(policy.Status.Moves, func(m v1alpha1.WorkloadMoves) bool {
-		return m.Misses >= failedMovesToStop && strings.HasPrefix(m.Workload, "ReplicaSet/"+app+"-")
-	})
+	return j.recordedFailures(app) >= failedMovesToStop
+}
+
+// recordedFailures returns how many moves of an app have failed in a row, by its policy's status.
+func (j *judge) recordedFailures(app string) (most int) {
+	if policy := j.policy(j.policyOf(app)).object; policy != nil {
+		for _, record := range policy.Status.Moves {
+			if strings.HasPrefix(record.Workload, "ReplicaSet/"+app+"-") {
+				most = max(most, int(record.Misses))
+			}
+		}
+	}
+	return most
 }
 
 func (j *judge) excusedFailures(app string) int {

@@ -28,15 +28,17 @@ func TestOnlyARelabelledNodeAndAFaultExcuseAMisplacedReplacement(t *testing.T) {
 		history *history
 		want    int
 	}{
-		"a surge":                     {misled().release("old-1"), 1},
-		"an eviction":                 {misled().evict("old-1"), 1},
-		"two binds after an eviction": {misled().evict("old-1").start("other", "c"), 1},
-		"no move":                     {misled(), 0},
-		"no fault":                    {web().relabel("b", "a").release("old-1"), 0},
-		"a fault long ago":            {misled().wait(faultLasts + time.Second).release("old-1"), 0},
-		"relabelled before a pause":   {misled().pause().release("old-1"), 0},
-		"never relabelled":            {web().fault().relabel("a").release("old-1"), 0},
-		"now in the right zone":       {web().fault().relabel("a", "b").release("old-1"), 0},
+		"a surge":                                {misled().release("old-1"), 1},
+		"an eviction":                            {misled().evict("old-1"), 1},
+		"two binds after an eviction":            {misled().evict("old-1").start("other", "c"), 1},
+		"two binds after a release":              {misled().release("old-1").start("other", "c"), 1},
+		"a failure that status lacks at a pause": {misled().evict("old-1").start("other", "c").pause(), 0},
+		"no move":                                {misled(), 0},
+		"no fault":                               {web().relabel("b", "a").release("old-1"), 0},
+		"a fault long ago":                       {misled().wait(faultLasts + time.Second).release("old-1"), 0},
+		"relabelled before a pause":              {misled().pause().release("old-1"), 0},
+		"never relabelled":                       {web().fault().relabel("a").release("old-1"), 0},
+		"now in the right zone":                  {web().fault().relabel("a", "b").release("old-1"), 0},
 	} {
 		if got := test.history.start("new", "c").excusedFailures("web"); got != test.want {
 			t.Errorf("%s: %d failures are excused, want %d", name, got, test.want)

@@ -148,6 +148,7 @@ func (j *judge) podReleased(pod *corev1.Pod) {
 	r := &release{app: app, revision: pod.GenerateName, deadline: j.now().Add(history.progressDeadline), size: annotation.Replicas, readyBefore: replicas + released}
 	j.moved = time.Now()
 	j.surges.started++
+	j.unexcusedMoves[pod.GenerateName]++
 	if annotation.Probe != "" {
 		j.surges.probes++
 		r.deadline = r.deadline.Add(probeTimeout)
