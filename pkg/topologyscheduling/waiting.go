@@ -32,7 +32,7 @@ func waits(pod *corev1.Pod) bool {
 	return pod != nil && pod.Spec.NodeName == "" && placement.HoldsSlot(pod)
 }
 
-// hasEnded tells from what now has a pod's name, if anything, whether that pod can no longer hold a slot.
+// hasEnded tells whether a pod can no longer hold a slot. latest is the pod that now has its name, or nil.
 func hasEnded(pod, latest *corev1.Pod) bool {
 	return latest == nil || latest.UID != pod.UID || !placement.HoldsSlot(latest)
 }

@@ -71,7 +71,7 @@ func (c *Checker) checkStrategies(pod *corev1.Pod, w *Workload, record v1alpha1.
 		return Permit{}, Delay("a pod of %s is already moving", w.Name)
 	case c.Env.Released.atPassStart[w.UID] > len(record.InFlight):
 		// If the pod is back with its ReplicaSet, the counts of this pass lack it.
-		return Permit{}, &BlockReason{Text: "a surge has ended during this pass", Quiet: true, Temporary: true, RetryIn: conflictRetry}
+		return Permit{}, &BlockReason{Text: "a released pod was given back or evicted during this pass", Quiet: true, Temporary: true, RetryIn: conflictRetry}
 	}
 	permit, blocked := c.qualify(pod, w, len(record.InFlight))
 	permit.NoEviction = c.Limits.checkEviction(pod, w)
