@@ -41,7 +41,7 @@ func (s *soak) quiet(ctx context.Context) error {
 		}
 		if err := errors.Join(s.judge.stillGated(), s.judge.stillReleased(), s.judge.unsettled(), s.exact(ctx), s.fleet.ready(ctx)); err != nil {
 			time.Sleep(500 * time.Millisecond) // The cluster needs the CPU more than we do.
-			return errors.Join(err, s.world.endOverduePods(ctx))
+			return errors.Join(err, s.world.standInForKwok(ctx))
 		}
 		if s.judge.lastMove() != moved {
 			return errors.New("pods move again")

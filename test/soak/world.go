@@ -337,17 +337,3 @@ func (w *world) collectOrphans(ctx context.Context) error {
 	}
 	return errors.Join(errs...)
 }
-
-// endOverduePods does what a kubelet would for a pod whose grace period is over.
-// kwok can miss a deletion while the pod's node is away or the API server is down, and a Recreate rollout would wait for ever.
-func (w *world) endOverduePods(ctx context.Context) error {
-	var pods corev1.PodList
-	errs := []error{w.List(ctx, &pods)}
-	for _, pod := range pods.Items {
-		if pod.DeletionTimestamp != nil && time.Now().After(pod.DeletionTimestamp.Time) {
-			fmt.Printf("Ended %s on %s, which kwok had left past its grace period.\n", pod.Name, pod.Spec.NodeName)
-			errs = append(errs, client.IgnoreNotFound(w.Delete(ctx, &pod, client.GracePeriodSeconds(0))))
-		}
-	}
-	return errors.Join(errs...)
-}
