@@ -72,8 +72,9 @@ func (p *Policy) AssignedDomain(pod *corev1.Pod) int {
 	return domain
 }
 
-// displaces tells whether an assigned pod must give up its slot, because its affinity allows evacuated nodes. Only a pod that
-// will be replaced does: an unschedulable one of a ReplicaSet or a StatefulSet. Any other may yet be bound in its domain.
+// displaces tells whether an assigned pod must give up its slot, because its affinity allows evacuated nodes. Only an unschedulable pod
+// of a ReplicaSet or a StatefulSet does, since the controller replaces it. One that has not been tried yet is about to be bound,
+// and one of another owner may yet be.
 func (p *Policy) displaces(pod *corev1.Pod, domain int, affinity Requirements) bool {
 	return IsUnschedulable(pod) && OwnerOf(pod) != (Owner{}) && slices.ContainsFunc(p.evacuatedFrom(domain), affinity.overlap)
 }

@@ -42,6 +42,8 @@ type choice struct {
 	node     string // Set only for fitsOnNode.
 }
 
+func (c choice) isIn(domain int) bool { return c.outcome != noOpenDomain && c.Domain == domain }
+
 // choose picks among the candidates of a pod that is counted as Unplaced. It changes neither counts nor bookings.
 func (p *planner) choose(ctx context.Context, pod *corev1.Pod, owner placement.Owner, open candidates) choice {
 	if len(open.options) == 1 && open.options[0].Domain == placement.Outside {

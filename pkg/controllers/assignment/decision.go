@@ -99,6 +99,7 @@ const (
 	policyChanged     = "policy_changed"
 	fallbackDue       = "fallback"
 	capacityElsewhere = "capacity_elsewhere"
+	narrowAffinity    = "narrow_affinity"
 )
 
 // replaceFor evicts a pod that has no node.

@@ -129,6 +129,18 @@ func (r *rig) state() (bound, waiting []int, gated int) {
 	return bound, waiting, gated
 }
 
+// expectAfter runs the rig for some time. want has the bound pods, the waiting ones, the gated ones and the replacements.
+func (r *rig) expectAfter(t *testing.T, duration time.Duration, want string) {
+	t.Helper()
+	if err := r.run(duration, 20*time.Second); err != nil {
+		t.Fatal(err)
+	}
+	bound, waiting, gated := r.state()
+	if got := fmt.Sprint(bound, waiting, gated, total(r.replaced)); got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+}
+
 func TestPlans(t *testing.T) {
 	checker := newChecker(t)
 	usual := func() pt.PolicyBuilder { return pt.Policy("web", "6/1/2") }
@@ -136,8 +148,7 @@ func TestPlans(t *testing.T) {
 		policy   pt.PolicyBuilder
 		replicas int
 		capacity string
-		// want has the bound pods, the waiting ones, the gated ones and the replacements.
-		want string
+		want     string
 	}{
 		"free capacity":                   {usual(), 9, "9/9/9", "[6 1 2] [0 0 0] 0 0"},
 		"no capacity":                     {usual(), 9, "0/0/0", "[0 0 0] [6 1 2] 0 0"},
@@ -152,21 +163,14 @@ func TestPlans(t *testing.T) {
 		"only fallback domains are tried": {usual().Fallback(time.Minute, "c"), 1, "0/0/0", "[0 0 0] [0 0 1] 0 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t.Context(), checker, tc.policy, tc.replicas, pt.Numbers(tc.capacity))
-			if err := r.run(10*time.Minute, 20*time.Second); err != nil {
-				t.Fatal(err)
-			}
-			bound, waiting, gated := r.state()
-			if got := fmt.Sprint(bound, waiting, gated, total(r.replaced)); got != tc.want {
-				t.Errorf("got %s, want %s", got, tc.want)
-			}
+			newRig(t.Context(), checker, tc.policy, tc.replicas, pt.Numbers(tc.capacity)).expectAfter(t, 10*time.Minute, tc.want)
 		})
 	}
 }
 
 func total(counts []int) (sum int) {
-	for _, recordMetrics := range counts {
-		sum += recordMetrics
+	for _, count := range counts {
+		sum += count
 	}
 	return sum
 }

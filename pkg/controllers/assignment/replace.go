@@ -19,7 +19,7 @@ import (
 //   - the pod has been unschedulable for a long time, and another domain that is open to it has free capacity.
 //
 // In each case the successor is planned first, with the code that will assign it. A pod whose successor would
-// wait in the same domain, with no wider affinity, stays, and so pods are never replaced in a circle.
+// wait in the same domain stays, unless the successor gets a wider affinity. So pods are never replaced in a circle.
 
 const (
 	// longWait is how long a pod without a fallback waits before it takes free capacity in another open domain.
@@ -115,11 +115,12 @@ func (p *planner) replacement(ctx context.Context, w waitingPod, siblings []wait
 	open := p.candidatesFor(successor, w.Owner, noWait)
 	cause, why := p.replacementCause(w, open)
 	tooNarrow := w.Domain != placement.Outside && p.isStuck(w) && p.hasTooNarrowAffinity(ctx, w)
-	if tooNarrow {
-		cause, why = policyChanged, "the node affinity that it was assigned covers only a part of "+p.policy.Describe(w.Domain)
-	}
-	if cause != "" {
-		if c := p.choose(ctx, successor, w.Owner, open); tooNarrow || p.successorIsBetterOff(w, cause, c, siblings) {
+	if cause != "" || tooNarrow {
+		c := p.choose(ctx, successor, w.Owner, open)
+		if tooNarrow && (cause == "" || c.isIn(w.Domain)) {
+			cause, why = narrowAffinity, "the node affinity that it was assigned covers only a part of "+p.policy.Describe(w.Domain)
+		}
+		if p.successorIsBetterOff(w, cause, c, siblings) {
 			p.simulation.cancel(w.Pod)
 			if c.outcome != noOpenDomain {
 				p.occupy(w.MatchingPod, c)
@@ -166,8 +167,8 @@ func (p *planner) replacementCause(w waitingPod, open candidates) (cause, why st
 
 // successorIsBetterOff tells whether a successor that follows the choice would gain anything over the pod.
 func (p *planner) successorIsBetterOff(w waitingPod, cause string, c choice, siblings []waitingPod) bool {
-	if comesBack := c.outcome != noOpenDomain && c.Domain == w.Domain && w.Domain != placement.Outside; comesBack {
-		return false
+	if w.Domain != placement.Outside && c.isIn(w.Domain) {
+		return cause == narrowAffinity
 	}
 	return cause == policyChanged || c.outcome == fitsOnNode || c.outcome == unassigned || (cause == fallbackDue && p.worthTrying(w, c, siblings))
 }

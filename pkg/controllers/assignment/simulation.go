@@ -2,6 +2,7 @@ package assignment
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -49,11 +50,11 @@ type searchResult struct {
 type searchKey struct {
 	controller types.UID
 	revision   string
-	affinity   string
+	affinities string
 }
 
 func searchKeyFor(pod *corev1.Pod, affinities []placement.Requirements) searchKey {
-	s := searchKey{controller: pod.UID, revision: pod.Labels[appsv1.ControllerRevisionHashLabelKey], affinity: affinities[0].String()}
+	s := searchKey{controller: pod.UID, revision: pod.Labels[appsv1.ControllerRevisionHashLabelKey], affinities: fmt.Sprint(affinities)}
 	// Only these controllers create all their pods from one template. Even their pods can differ in volumes and devices.
 	ref := metav1.GetControllerOfNoCopy(pod)
 	if ref != nil && slices.Contains([]string{placement.KindReplicaSet, placement.KindStatefulSet, "Job"}, ref.Kind) &&
