@@ -4145,6 +4145,31 @@ spec:
       variables.before.spec == variables.after.spec && variables.before.metadata.?finalizers == variables.after.metadata.?finalizers
 
 ---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "super-scheduling-descheduler-released-pods.super-scheduling"
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+      - {key: scheduling.sigs.k8s.io/released, operator: Exists}
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
+  matchConditions:
+  - name: is-the-replicaset-controller
+    expression: request.userInfo.username == 'system:serviceaccount:kube-system:replicaset-controller'
+  validations:
+  - message: the pod has just been released from this ReplicaSet for a move, so the ReplicaSet will count its pods again
+    reason: Forbidden
+    expression: dyn(oldObject).metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'ReplicaSet' && o.?controller.orValue(false))
+
+---
 # Source: super-scheduling/templates/loadwatcher.yaml
 # A role cannot tell one node's agent from another's. A pod's token names its node, and this policy limits the agent to that node's Lease.
 apiVersion: admissionregistration.k8s.io/v1
@@ -4214,6 +4239,20 @@ metadata:
     app.kubernetes.io/name: descheduler
 spec:
   policyName: "super-scheduling-descheduler.super-scheduling"
+  validationActions: [Deny]
+
+
+---
+# Source: super-scheduling/templates/descheduler.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "super-scheduling-descheduler-released-pods.super-scheduling"
+  labels:
+    app.kubernetes.io/instance: super-scheduling
+    app.kubernetes.io/name: descheduler
+spec:
+  policyName: "super-scheduling-descheduler-released-pods.super-scheduling"
   validationActions: [Deny]
 
 

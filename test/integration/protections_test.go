@@ -1,11 +1,7 @@
 package integration
 
 import (
-	"encoding/json"
-	"encoding/pem"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -144,44 +140,11 @@ func TestUpstreamsPluginsDoNotFightAPolicy(t *testing.T) {
 	}
 }
 
-// evictionWebhook serves a real admission webhook for the namespace's evictions. Deny returns its message, or none.
+// evictionWebhook serves a webhook for the namespace's evictions.
 func (w *world) evictionWebhook(deny func(*admissionv1.AdmissionRequest) string) {
 	w.Helper()
-	var inForce atomic.Bool
-	server := httptest.NewTLSServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-		review := &admissionv1.AdmissionReview{}
-		if err := json.NewDecoder(request.Body).Decode(review); err != nil {
-			http.Error(response, err.Error(), http.StatusBadRequest)
-			return
-		}
-		message := "probe"
-		if review.Request.Name == "probe" {
-			inForce.Store(true)
-		} else {
-			message = deny(review.Request)
-		}
-		// Some webhooks answer as if they had failed.
-		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: message == "", Result: &metav1.Status{Message: message, Code: http.StatusInternalServerError}}
-		_ = json.NewEncoder(response).Encode(review)
-	}))
-	w.Cleanup(server.Close)
-	w.createGlobal(&admissionregistrationv1.ValidatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: w.namespace},
-		Webhooks: []admissionregistrationv1.ValidatingWebhook{{
-			Name: "evictions.example.com", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionregistrationv1.SideEffectClassNoneOnDryRun),
-			ClientConfig:      admissionregistrationv1.WebhookClientConfig{URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})},
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: w.namespace}},
-			Rules: []admissionregistrationv1.RuleWithOperations{{
-				Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.Create},
-				Rule:       admissionregistrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods/eviction"}},
-			}},
-		}},
-	})
-	w.eventually(func() error {
-		if err := cluster.Core.CoreV1().Pods(w.namespace).EvictV1(w.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: "probe"}}); !inForce.Load() {
-			return fmt.Errorf("the webhook is not in force: %w", err)
-		}
-		return nil
+	w.webhook(admissionregistrationv1.Create, "pods/eviction", deny, func() error {
+		return cluster.Core.CoreV1().Pods(w.namespace).EvictV1(w.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: "probe"}})
 	})
 }
 

@@ -140,7 +140,9 @@ func (c *Cluster) startComponents(ctx context.Context, binaries []string) error 
 }
 
 func (c *Cluster) runComponents(ctx context.Context, binaries []string) error {
-	_, err := c.Run("tools/kube-controller-manager", quiet, fast, burst, "--leader-elect=false", "--controllers="+strings.Join(controllers, ","), "--kubeconfig="+c.Kubeconfig)
+	// Each controller has its own account, as under kubeadm, so that admission policies can tell them apart.
+	_, err := c.Run("tools/kube-controller-manager", quiet, fast, burst, "--leader-elect=false", "--use-service-account-credentials",
+		"--controllers="+strings.Join(controllers, ","), "--kubeconfig="+c.Kubeconfig)
 	if err := errors.Join(err, c.runKwok()); err != nil {
 		return err
 	}
@@ -202,15 +204,15 @@ profiles: [{schedulerName: %q}]
 	return c, nil
 }
 
-// installRoles creates our namespace, the roles of manifests/install, and the admission policies that confine the controller and the descheduler.
+// installRoles creates our namespace, the roles of manifests/install, and the admission policies of the controller and the descheduler.
 func (c *Cluster) installRoles(ctx context.Context) error {
 	if err := c.CreateFile(ctx, "", c.Path("manifests/install/namespace.yaml")); err != nil {
 		return err
 	}
 	return c.CreateShipped(ctx, "install", func(object *unstructured.Unstructured) bool {
 		labels := object.GetLabels()
-		confines := strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy") && (labels[componentLabel] == "controller" || labels["app.kubernetes.io/name"] == "descheduler")
-		return confines || object.GroupVersionKind().Group == rbacv1.GroupName
+		isTheirPolicy := strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy") && (labels[componentLabel] == "controller" || labels["app.kubernetes.io/name"] == "descheduler")
+		return isTheirPolicy || object.GroupVersionKind().Group == rbacv1.GroupName
 	})
 }
 

@@ -15,6 +15,7 @@
 {{ include "descheduler.workload" . }}
 {{ include "descheduler.access" . }}
 {{ include "descheduler.confinement" . }}
+{{ include "descheduler.releasedPodsPolicy" . }}
 {{ include "descheduler.monitoring" . }}
 {{ include "descheduler.load" . }}
 {{ include "descheduler.restore" . }}
