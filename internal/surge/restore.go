@@ -65,7 +65,7 @@ func RestoreFor(ctx context.Context, client kubernetes.Interface, pod *corev1.Po
 }
 
 // WasDeletedNotEvicted tells whether a released pod is terminating for another cause than an eviction. Its ReplicaSet may have deleted it in
-// a scale-in, before seeing the release. Unless the pod is restored and terminates as its own, that ReplicaSet then does nothing for five minutes.
+// a scale-in, before seeing the release. Unless the pod is restored and terminates as its own, that ReplicaSet then does nothing for at least five minutes.
 // The chart's admission policy denies such a deletion, but only if the ReplicaSet controller has an account of its own.
 func WasDeletedNotEvicted(pod *corev1.Pod) bool {
 	isEviction := func(c corev1.PodCondition) bool {

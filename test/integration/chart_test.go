@@ -350,19 +350,22 @@ func TestChartsGrantConfineAndCleanUpSurges(t *testing.T) {
 	const (
 		profile                          = "descheduler deschedulerPolicy.profiles[0].name=p,deschedulerPolicy.profiles[0].plugins."
 		rights, confined, restore, reads = "replicasets/finalizers", "is-the-descheduler", "args: [restore]", "volumeattachments"
+		protected                        = "is-the-replicaset-controller"
 	)
 	// Each key is a chart and its values.
 	for name, tc := range map[string]struct{ want, absent []string }{
 		"descheduler kind=CronJob":                     {[]string{rights, confined, restore}, []string{"untaint"}},
 		"descheduler confined=null":                    {[]string{confined}, nil},
-		"descheduler confined=false":                   {[]string{rights, restore}, []string{confined}},
+		"descheduler confined=false":                   {[]string{rights, restore, protected}, []string{confined}},
+		"descheduler protectReleasedPods=null":         {[]string{protected}, nil},
+		"descheduler protectReleasedPods=false":        {[]string{confined}, []string{protected}},
 		"descheduler rbac.create=false":                {[]string{confined}, []string{rights, restore}},
 		profile + "deschedule.enabled[0]=" + ourPlugin: {[]string{rights, confined, restore}, nil},
 		profile + "balance.enabled[0]=" + loadPlugin:   {[]string{rights, confined, restore, "args: [untaint]"}, nil},
 		profile + "balance.enabled[0]=ReplacePodsOnDrainingNodes": {
 			[]string{rights, confined, restore, reads}, []string{"topologyschedulingpolicies/status", "verbs: [get, patch]", "untaint"},
 		},
-		profile + "balance.enabled[0]=RemoveDuplicates": {[]string{reads}, []string{rights, confined, restore}},
+		profile + "balance.enabled[0]=RemoveDuplicates": {[]string{reads}, []string{rights, confined, protected, restore}},
 
 		"descheduler deschedulerPolicy.strategies." + ourPlugin + ".enabled=true":  {[]string{rights, confined, restore}, nil},
 		"descheduler deschedulerPolicy.strategies." + ourPlugin + ".enabled=false": {nil, []string{rights, confined, restore}},

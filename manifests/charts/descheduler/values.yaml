@@ -77,6 +77,8 @@ commonLabels: {}
 # With one of our plugins, an admission policy limits the account to releasing and restoring pods, and forbids it to delete one.
 # Turn that off if a webhook changes labels on each update, or if another program uses the account.
 confined: true
+# With one of our plugins, an admission policy keeps a ReplicaSet from deleting a pod that has just been released from it.
+protectReleasedPods: true
 rbac:
   create: true
 serviceAccount:

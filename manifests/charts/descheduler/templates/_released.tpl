@@ -1,9 +1,10 @@
 {{/*
 A ReplicaSet that scales in may delete a pod that has just been released, because its cache is behind. It then waits to see
-that pod end as its own, which it never does, and creates and deletes nothing for five minutes. Denied, it tries again at once.
+that pod end as its own, which it never does, and creates and deletes nothing for at least five minutes. Denied, it tries again at once.
 */}}
 {{- define "descheduler.releasedPodsPolicy" }}
-{{- if include "descheduler.releasesPods" . }}
+{{- /* After `helm upgrade --reuse-values` the value may be absent. */}}
+{{- if and (include "descheduler.releasesPods" .) (ne (toString .Values.protectReleasedPods) "false") }}
 {{- $name := printf "%s-released-pods.%s" (include "descheduler.fullname" .) (include "descheduler.namespace" .) }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
