@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	cosched "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 	"sigs.k8s.io/yaml"
@@ -156,7 +157,11 @@ func TestHostileValuesHarmNoOtherNamespace(t *testing.T) {
 			untyped := &unstructured.Unstructured{}
 			gvk, err := cluster.GroupVersionKindFor(kind)
 			untyped.SetGroupVersionKind(gvk)
-			w.must(errors.Join(err, cluster.DeleteAllOf(context.WithoutCancel(t.Context()), untyped, client.InNamespace(hostile.namespace))))
+			w.must(err)
+			// A busy API server ends the request after a minute, with only some of the Jobs deleted.
+			w.must(retry.OnError(retry.DefaultRetry, apierrors.IsTimeout, func() error {
+				return cluster.DeleteAllOf(context.WithoutCancel(t.Context()), untyped, client.InNamespace(hostile.namespace))
+			}))
 		}
 	})
 	w.addNode("a", 100)

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/crypto/ssh"
@@ -286,16 +287,21 @@ func TestAJobsObjectsComeAndGoWithIt(t *testing.T) {
 
 func TestALargeJobCostsCallsInProportion(t *testing.T) {
 	w := idleBatchWorld(t)
-	var calls atomic.Int32
+	var calls, statusWrites atomic.Int32
 	w.run("controller", append(slices.Clone(unhurried), "--batch", "--job-scheduler-name="+batchScheduler, "--kubeconfig="+w.proxy(
 		func(response http.ResponseWriter, request *http.Request, apiServer http.Handler) {
-			if strings.Contains(request.URL.Path, w.namespace) || strings.Contains(request.URL.Path, "/queues/") {
+			switch path := request.URL.Path; {
+			case !strings.Contains(path, w.namespace) && !strings.Contains(path, "/queues/"):
+			case strings.HasSuffix(path, "/status"), request.Method == http.MethodPatch && strings.Contains(path, "/podgroups/"):
+				statusWrites.Add(1)
+			default:
 				calls.Add(1)
 			}
 			apiServer.ServeHTTP(response, request)
 		}))...)
 	w.startScheduler()
 	w.addNodes("a", 32, nil)
+	start := time.Now()
 	w.create(w.job("plugins: {svc: [], env: []}, tasks: [{name: worker, replicas: 1000, TEMPLATE}]"))
 	// The calls are what counts here, not the machine's speed, so each stage has a wait of its own.
 	w.expectJob("seen/worker:1000")
@@ -306,9 +312,11 @@ func TestALargeJobCostsCallsInProportion(t *testing.T) {
 		}, "running: true")
 	}
 	w.expectJob("Pending:0 Running:1000", "Phase:Running")
-	t.Logf("%d calls", calls.Load())
-	if calls.Load() > 1500 {
-		t.Errorf("the controller made %d calls for 1,000 pods", calls.Load())
+	// The statuses of the Job, its PodGroup and its Queue are each written at most once in 300 ms, so their count follows the time and not the pods.
+	allowedWrites := 50 + 3*int32(time.Since(start)/(300*time.Millisecond))
+	t.Logf("%d calls, and %d status writes of %d allowed", calls.Load(), statusWrites.Load(), allowedWrites)
+	if calls.Load() > 1100 || statusWrites.Load() > allowedWrites {
+		t.Error("the controller made too many calls for 1,000 pods")
 	}
 }
 
