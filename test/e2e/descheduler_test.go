@@ -69,8 +69,8 @@ func (u *user) released() []corev1.Pod {
 	return pods
 }
 
-// awaitProbe waits until the pods of web have fallen back to a shape and are Ready, and one more waits for a lost zone as a probe.
-func (u *user) awaitProbe(shape string) {
+// awaitProbe waits until the pods of web have fallen back to one of the shapes and are Ready, and one more waits for a lost zone as a probe.
+func (u *user) awaitProbe(shapes ...string) {
 	u.Helper()
 	u.eventually(func() error {
 		if slices.ContainsFunc(u.pods("web"), func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" && !podwatch.IsReady(&pod) }) {
@@ -79,7 +79,15 @@ func (u *user) awaitProbe(shape string) {
 		if released := u.released(); len(released) != 1 || !strings.Contains(released[0].Annotations[v1alpha1.ReleaseAnnotation], `"probe"`) {
 			return fmt.Errorf("%d pods are released, want one for a probe", len(released))
 		}
-		return u.hasShape("web", kube.Zones, shape+" +1 pending")
+		var errs []error
+		for _, shape := range shapes {
+			err := u.hasShape("web", kube.Zones, shape+" +1 pending")
+			if err == nil {
+				return nil
+			}
+			errs = append(errs, err)
+		}
+		return errors.Join(errs...)
 	})
 }
 
@@ -158,7 +166,8 @@ func TestDescheduler(t *testing.T) {
 		step{"a drained and restored zone gets its pods back", func(u *user) {
 			const zone = corev1.LabelTopologyZone + "=c"
 			u.kubectl("drain", "--selector", zone, "--pod-selector", "app=web")
-			u.awaitProbe("5/4/0")
+			// Zones a and b tie for the third pod, and a hash of the namespace's random name decides.
+			u.awaitProbe("5/4/0", "4/5/0")
 			evictions, watch := u.watchEvictions(), u.watchPods("web")
 			u.kubectl("uncordon", "--selector", zone)
 			u.reach("3/3/3")
