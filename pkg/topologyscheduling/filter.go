@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
 )
@@ -21,7 +22,7 @@ type preFilterState struct {
 	// options are the domains that the pod may enter, and preemptable those in which it may evict.
 	options, preemptable []placement.Option
 	// chosen has the nodes of the only option, if the probe has found one.
-	chosen sets.Set[fwk.NodeInfo]
+	chosen sets.Set[*kubeframework.NodeInfo]
 	// reason is given for every other node; reported records that it has been.
 	reason   string
 	reported *atomic.Bool
@@ -71,7 +72,7 @@ func (*TopologyScheduling) Filter(_ context.Context, state fwk.CycleState, _ *co
 	if s == nil {
 		return missingState()
 	}
-	if s.chosen.Has(info) {
+	if own, ok := info.(*kubeframework.NodeInfo); ok && s.chosen.Has(own) {
 		return nil
 	}
 	if _, ok := s.optionFor(info.Node()); ok {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
+	kubeframework "k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/super-scheduling/super-scheduling/internal/framework"
 	"github.com/super-scheduling/super-scheduling/pkg/placement"
@@ -50,8 +51,8 @@ type nodesByDomain map[int]*domainNodes
 type domainNodes struct {
 	infos []fwk.NodeInfo
 	names sets.Set[string]
-	// has saves Filter a look at the labels of a node that is the snapshot's own, and no clone.
-	has sets.Set[fwk.NodeInfo]
+	// has saves Filter a look at the labels of a node that is the snapshot's own, and no clone. Pointers hash faster than interfaces.
+	has sets.Set[*kubeframework.NodeInfo]
 	// lastFit is where the probe looks first. Only the scheduling cycle uses it.
 	lastFit int
 	// subdomains has the nodes by the value of a label, for each key that a pod has been spread by.
@@ -175,10 +176,10 @@ func (c *podCache) groupNodes(policy *placement.Policy) nodesByDomain {
 // with adds a node. On nil it starts a new group.
 func (n *domainNodes) with(info fwk.NodeInfo) *domainNodes {
 	if n == nil {
-		n = &domainNodes{names: sets.New[string](), has: sets.New[fwk.NodeInfo](), subdomains: map[string]map[string]*domainNodes{}}
+		n = &domainNodes{names: sets.New[string](), has: sets.New[*kubeframework.NodeInfo](), subdomains: map[string]map[string]*domainNodes{}}
 	}
 	n.infos = append(n.infos, info)
 	n.names.Insert(info.Node().Name)
-	n.has.Insert(info)
+	n.has.Insert(info.(*kubeframework.NodeInfo))
 	return n
 }
