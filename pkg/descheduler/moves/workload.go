@@ -77,7 +77,7 @@ func (w *Workload) isAvailable(brokenSince, now time.Time) (available bool, retr
 func (w *Workload) whyUnplaced() string {
 	if w != nil && w.replicaSet != nil && len(w.pods) < w.Size {
 		for _, condition := range w.replicaSet.Status.Conditions {
-			if condition.Type == appsv1.ReplicaSetReplicaFailure {
+			if condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Reason == "FailedCreate" {
 				return "could not be created (" + condition.Message + ")"
 			}
 		}
