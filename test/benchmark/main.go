@@ -15,8 +15,10 @@ import (
 	"k8s.io/klog/v2"
 )
 
+const allParts = "plugin,binds,descheduler,controller,assignment,scale,memory,admission,fleet,gangs,waiting,volcano,profiles"
+
 func main() {
-	only := flag.String("only", "plugin,binds,descheduler,controller,assignment,scale,memory,admission,fleet,gangs,waiting,volcano,profiles", "The parts to run.")
+	only := flag.String("only", allParts, "The parts to run.")
 	rounds := flag.Int("rounds", 5, "How often to take each measurement.")
 	workloads := flag.Int("workloads", 5000, "The size of the part fleet, at least 50.")
 	gangs := flag.Int("gangs", 500, "The size of the part volcano, a multiple of 50.")
@@ -31,9 +33,18 @@ func main() {
 		"volcano": func(ctx context.Context, rounds int) { measureBesideVolcano(ctx, rounds, *gangs) },
 	}
 	chosen := strings.Split(*only, ",")
-	if *rounds < 1 || *workloads < fewWorkloads || *gangs < fewGangs || *gangs%fewGangs != 0 || slices.ContainsFunc(chosen, func(name string) bool { return parts[name] == nil }) {
-		flag.Usage()
-		os.Exit(2)
+	unknown := slices.IndexFunc(chosen, func(name string) bool { return parts[name] == nil })
+	switch {
+	case flag.NArg() > 0:
+		refuse(fmt.Sprintf("%q is not a flag; separate the parts of -only with commas", flag.Arg(0)))
+	case unknown >= 0:
+		refuse(fmt.Sprintf("-only: there is no part %q; the parts are %s", chosen[unknown], allParts))
+	case *rounds < 1:
+		refuse("-rounds must be at least 1")
+	case *workloads < fewWorkloads:
+		refuse(fmt.Sprint("-workloads must be at least ", fewWorkloads))
+	case *gangs < fewGangs || *gangs%fewGangs != 0:
+		refuse(fmt.Sprint("-gangs must be a positive multiple of ", fewGangs))
 	}
 	if *profile != "" {
 		check(pprof.StartCPUProfile(must(os.Create(*profile))))
@@ -47,6 +58,11 @@ func main() {
 		parts[name](ctx, *rounds)
 		stop()
 	}
+}
+
+func refuse(why string) {
+	fmt.Fprintln(os.Stderr, why)
+	os.Exit(2)
 }
 
 // A benchmark that cannot do its work has no result, so every error ends it. The local cluster dies with it.
