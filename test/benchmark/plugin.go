@@ -155,7 +155,7 @@ func measurePlugin(ctx context.Context, rounds int) {
 		oursSmall.add(small.perPod(ctx, 1000, small.runOurs))
 		oursMany.add(many.perPod(ctx, 1000, many.runOurs))
 	}
-	row("PodTopologySpread's time per pod at 150,000 pods, against TopologyScheduling's", stock, ours)
+	row("PodTopologySpread's time per pod for a hard constraint at 150,000 pods, against TopologyScheduling's for a policy", stock, ours)
 	row("TopologyScheduling at 150,000 pods, against 15,000", ours, oursSmall)
 	row("TopologyScheduling with 1,000 policies in turn, against one", oursMany, ours)
 }

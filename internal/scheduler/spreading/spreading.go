@@ -1,8 +1,8 @@
 // Package spreading speeds up PodTopologySpread's scoring, and leaves its scores as they are.
 //
-// For each pod with a soft constraint, which by default is each pod of a Deployment, that plugin matches a selector against
-// every pod of the cluster. Here Kubernetes' own code still counts and scores, but is shown only the pods that have
-// a label which the selector requires. The others could not have matched.
+// For each pod with a soft constraint, which by default is each pod of a Deployment, that plugin visits every pod of the cluster,
+// and matches a selector against those of the pod's namespace. Here Kubernetes' own code still counts and scores, but is shown
+// only the pods that have a label which the selector requires. The others could not have matched.
 //
 // For that, each profile's instance of the plugin is overwritten with one that reads our view of the snapshot: see [framework.ReplaceSpreadPlugin].
 package spreading
